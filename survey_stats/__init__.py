@@ -1,0 +1,55 @@
+"""R-style formulas for survey models, and county estimates whose intervals cover.
+
+Each name is imported on first use, so ``--help`` loads no statistics and a logit loads no PyMC.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from survey_stats import bayes as bayes
+    from survey_stats.core import errors as errors
+    from survey_stats.core.errors import SurveyStatsError as SurveyStatsError
+    from survey_stats.data import examples as examples
+    from survey_stats.data.places import fips as fips
+    from survey_stats.data.reading import read as read
+    from survey_stats.data.recoding import recode as recode
+    from survey_stats.models.binary import logit as logit
+    from survey_stats.models.binary import probit as probit
+    from survey_stats.models.contract import Fit as Fit
+    from survey_stats.population.population import Population as Population
+    from survey_stats.population.simulation import simulate as simulate
+    from survey_stats.report.document import write_report as write_report
+    from survey_stats.report.flow import sample_flow as sample_flow
+    from survey_stats.study.runner import run_study as run_study
+
+__version__ = "0.1.0"
+
+_MODULES = {"bayes": "bayes", "examples": "data.examples", "errors": "core.errors"}
+_HOMES = {
+    "SurveyStatsError": "core.errors",
+    "fips": "data.places",
+    "read": "data.reading",
+    "recode": "data.recoding",
+    "logit": "models.binary",
+    "probit": "models.binary",
+    "Fit": "models.contract",
+    "Population": "population.population",
+    "simulate": "population.simulation",
+    "write_report": "report.document",
+    "sample_flow": "report.flow",
+    "run_study": "study.runner",
+}
+__all__ = [*_MODULES, *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return importlib.import_module(f"{__name__}.{_MODULES[name]}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""Errors, limits, seeds and the way answers are compared: what every other folder shares."""

@@ -1,0 +1,41 @@
+"""When two values count as the same answer, whatever their type, case or spacing."""
+
+import math
+import re
+from collections.abc import Iterable
+from numbers import Real
+
+import numpy as np
+
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_WHOLE = re.compile(r"0*(\d+)(\.0*)?", re.ASCII)
+_PUNCTUATION = str.maketrans("’‘“”–—−", "''\"\"---")
+_YES_NO = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0}
+
+
+def answer_text(value: object) -> str:
+    """How a value is written as a level: 2, 2.0 and "2" are all "2"."""
+    if isinstance(value, str):
+        return " ".join(value.split())
+    if isinstance(value, bool | np.bool_):
+        return str(bool(value))
+    if isinstance(value, Real) and math.isfinite(value) and value == math.floor(value):
+        return str(math.floor(value))
+    return str(value)
+
+
+def answer_key(value: object) -> str:
+    """The form in which answers are compared.
+
+    >>> answer_key(" Don’t  KNOW"), answer_key("01001") == answer_key(1001.0)
+    ("don't know", True)
+    """
+    text = answer_text(value).translate(_PUNCTUATION).casefold()
+    whole = _WHOLE.fullmatch(text)
+    return whole[1] if whole else text
+
+
+def yes_no(answers: Iterable[object]) -> list[float] | None:
+    """1 for each Yes, True or 1 and 0 for each No, False or 0; None if there is anything else."""
+    keys = [answer_key(answer) for answer in answers]
+    return [_YES_NO[key] for key in keys] if all(key in _YES_NO for key in keys) else None

@@ -1,0 +1,35 @@
+"""Stated limits, checked before anything of that size is allocated."""
+
+from dataclasses import dataclass
+from numbers import Integral
+
+from survey_stats.core.errors import LimitError, OptionError
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A largest allowed count of something."""
+
+    most: int
+    unit: str
+
+    def check(self, count: int, what: str, remedy: str = "") -> None:
+        if count > self.most:
+            raise LimitError(
+                f"{what} needs {count:,} {self.unit}; the limit is {self.most:,}. {remedy}".strip()
+            )
+
+
+FORMULA_LENGTH = Limit(20_000, "characters")
+NESTING = Limit(50, "levels of nesting")
+COLUMNS = Limit(2_000, "design columns")
+COARSE_GROUPS = Limit(5_000, "groups outside its largest group term")
+CELLS = Limit(1_000_000, "cells per area")
+DRAWS = Limit(100_000, "draws")
+STORED = Limit(500_000_000, "numbers in memory at once")
+
+
+def check_count(option: str, value: object, least: int) -> None:
+    """Refuse a count that is not a whole number, or is too small."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise OptionError(f"{option} must be a whole number, at least {least}; got {value!r}.")

@@ -1,0 +1,71 @@
+"""What a frame remembers of its preparation. It lives in ``DataFrame.attrs`` as plain values."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+_KEY = "survey_stats"
+SIMULATED_NOTE = "Simulated data: these figures describe no real people."
+
+
+@dataclass(frozen=True)
+class Step:
+    """One line of the sample flow: what was done, and how many rows were left."""
+
+    name: str
+    left: int
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Variable labels, the sample flow so far, and remarks for the reader."""
+
+    labels: dict[str, str] = field(default_factory=dict)
+    steps: tuple[Step, ...] = ()
+    notes: tuple[str, ...] = ()
+    blanked: tuple[str, ...] = ()
+    """Columns in which reading turned a declared answer into a missing value."""
+    simulated: bool = False
+
+    @classmethod
+    def of(cls, data: pd.DataFrame) -> "Provenance":
+        """The frame's record, with a step added if its rows were changed by other means."""
+        saved = dict(data.attrs.get(_KEY, {}))
+        steps = tuple(Step(*step) for step in saved.pop("steps", ()))
+        record = cls(
+            dict(saved.get("labels", {})),
+            steps,
+            tuple(saved.get("notes", ())),
+            tuple(saved.get("blanked", ())),
+            saved.get("simulated", False),
+        )
+        if not steps:
+            return record.after("Rows in the data", len(data))
+        if steps[-1].left != len(data):
+            return record.after("Rows changed outside survey_stats", len(data))
+        return record
+
+    def after(self, name: str, left: int) -> "Provenance":
+        return replace(self, steps=(*self.steps, Step(name, left)))
+
+    def noting(self, *notes: str) -> "Provenance":
+        return replace(self, notes=tuple(dict.fromkeys((*self.notes, *notes))))
+
+    def attach(self, data: pd.DataFrame) -> pd.DataFrame:
+        """Store this record on a frame that the caller owns, and return the frame."""
+        saved = vars(self) | {"steps": [[step.name, step.left] for step in self.steps]}
+        data.attrs = data.attrs | {_KEY: saved}
+        return data
+
+    def label(self, column: str) -> str:
+        return self.labels.get(column, column)
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        return (SIMULATED_NOTE,) if self.simulated else ()
+
+    def flow(self) -> pd.DataFrame:
+        left = np.array([step.left for step in self.steps])
+        names = [step.name for step in self.steps]
+        return pd.DataFrame({"step": names, "removed": -np.diff(left, prepend=left[0]), "left": left})

@@ -1,0 +1,1 @@
+"""Reading files, recoding answers, naming places, and simulated examples."""

@@ -1,0 +1,1 @@
+"""R-style formulas, turned into frozen designs that replay on new data."""

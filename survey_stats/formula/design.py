@@ -1,0 +1,237 @@
+"""The design: learnt once from the fitted rows, frozen, and replayed on any other rows."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import patsy
+from pandas.arrays import BooleanArray
+
+from survey_stats.core import frames, limits
+from survey_stats.core.answers import NUMBER, yes_no
+from survey_stats.core.arrays import Floats
+from survey_stats.core.errors import DataError, listing
+from survey_stats.formula import screening, values
+from survey_stats.formula.bases import Memory
+from survey_stats.formula.expression import Evaluator, columns_in
+from survey_stats.formula.syntax import Node
+from survey_stats.formula.terms import Formula
+from survey_stats.formula.values import Value
+
+INTERCEPT = "Intercept"
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A raw column as the fit saw it."""
+
+    kind: Literal["number", "yes/no", "logical", "answers"]
+    levels: tuple[str, ...] = ()
+    ordered: bool = False
+
+    @classmethod
+    def of(cls, value: Value) -> "Variable":
+        if isinstance(value, pd.Categorical):
+            return cls("answers", tuple(value.categories), value.ordered)
+        if isinstance(value, BooleanArray):
+            return cls("logical")
+        return cls("number" if values.zero_one(value) is None else "yes/no")
+
+    def conform(self, column: pd.Series) -> Value:
+        """New values in the fitted column's terms, or an error that shows both sides."""
+        value = values.from_column(column)
+        if self.kind == "answers":
+            found = values.answers(value).remove_unused_categories()
+            places = values.positions(self.levels, found.categories)
+            coded, given = yes_no(self.levels), yes_no(found.categories)
+            if coded and given and -1 in places:
+                places = values.positions(coded, given)
+            if unseen := [x for x, i in zip(found.categories, places, strict=True) if i < 0]:
+                raise DataError(
+                    f"Column {column.name!r} has {listing(unseen)}, which the fit never saw. "
+                    f"Its levels are {listing(self.levels, 30)}. Recode one side to match."
+                )
+            codes = frames.per_answer(found, np.array(places, dtype=int), -1)
+            return pd.Categorical.from_codes(codes, pd.Index(self.levels, object), self.ordered)
+        coded = values.zero_one(value) if self.kind != "number" else None
+        if coded is not None:
+            return values.logical(coded) if self.kind == "logical" else coded
+        if values.is_text(value):
+            found = value.remove_unused_categories()
+            if self.kind != "logical" and all(map(NUMBER.fullmatch, found.categories)):
+                return frames.per_answer(found, found.categories.astype(float))
+        elif self.kind != "logical":
+            return values.numbers(value)
+        raise DataError(
+            f"Column {column.name!r} was {'a number' if self.kind == 'number' else 'yes/no'} in "
+            f"the fit, but here holds {listing(values.answers(value).categories, 5)}. "
+            "Recode it, with values= for bands."
+        )
+
+
+@dataclass(frozen=True)
+class Coding:
+    """How one factor enters: as levels under a contrast, or as ``width`` numeric columns."""
+
+    levels: tuple[str, ...] = ()
+    contrast: str = "Treatment"
+    width: int = 0
+    """0 for a plain vector, whose column takes no suffix."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of the design matrix."""
+
+    name: str
+    term: str
+    variables: tuple[str, ...]
+    """The raw columns that feed it."""
+    parts: tuple[tuple[str, str], ...]
+    """For each of its factors, the factor's text and the level or basis number, if any."""
+
+
+def _coding(node: Node, value: Value, data: pd.DataFrame) -> Coding:
+    if isinstance(value, np.ndarray) and value.ndim and len(value) == len(data):
+        return Coding(width=value.shape[1] if value.ndim == 2 else 0)
+    if not isinstance(value, pd.Categorical | values.Factor | BooleanArray):
+        raise node.error("A term must give one value for each row.")
+    found = values.answers(value).remove_unused_categories()
+    if node.kind == "name" and not isinstance(data[node.value].dtype, pd.CategoricalDtype):
+        screening.screen_text(node.value, found)
+    limits.COLUMNS.check(
+        len(found.categories), f"The factor {node.text!r}", "Is it an ID or free text?"
+    )
+    if len(found.categories) < 2:
+        raise node.error(
+            f"In the rows used this is always {listing(found.categories)}, so it can explain "
+            "nothing. Take it out of the formula."
+        )
+    return Coding(tuple(found.categories), getattr(value, "contrast", "Treatment"))
+
+
+@dataclass(frozen=True)
+class Design:
+    """All that is needed to build a formula's matrix from any frame with its columns."""
+
+    formula: Formula
+    variables: Mapping[str, Variable]
+    codings: Mapping[Node, Coding]
+    memory: dict[str, Memory]
+
+    @classmethod
+    def learn(cls, formula: Formula, data: pd.DataFrame) -> "Design":
+        """Learn levels, knots and scalings from rows that have no missing predictor."""
+        columns = {}
+        for name in formula.predictor_columns:
+            value = values.from_column(frames.column(data, name))
+            is_answers = isinstance(value, pd.Categorical)
+            columns[name] = value.remove_unused_categories() if is_answers else value
+        evaluator = Evaluator(columns)
+        codings = {}
+        for node in formula.factors:
+            screening.screen_codes(node, columns)
+            codings[node] = _coding(node, evaluator(node), data)
+        sizes = {node: len(c.levels[1:]) or c.width or 1 for node, c in codings.items()}
+        width = sum(math.prod(sizes[node] for node in term) for term in formula.terms)
+        limits.COLUMNS.check(width, "This formula", "Use fewer levels or interactions.")
+        variables = {name: Variable.of(value) for name, value in columns.items()}
+        return cls(formula, variables, codings, evaluator.memory)
+
+    @cached_property
+    def _layout(self) -> tuple[Any, list[int], tuple[Column, ...]]:
+        """patsy's design, the order that puts its columns as the formula has them, and names."""
+        lookups = {node: patsy.LookupFactor(node.text) for node in self.codings}
+        prototype = {
+            node.text: patsy.builtins.C(
+                coding.levels[:1], getattr(patsy, coding.contrast), list(coding.levels)
+            )
+            if coding.levels
+            else np.zeros((1, coding.width or 1))
+            for node, coding in self.codings.items()
+        }
+        terms = ([()] if self.formula.intercept else []) + list(self.formula.terms)
+        wanted = [patsy.Term([lookups[node] for node in term]) for term in terms]
+        [info] = patsy.design_matrix_builders([wanted], lambda: iter([prototype]), eval_env=0)
+        limits.COLUMNS.check(len(info.column_names), "This formula", "Use fewer interactions.")
+        order, columns = [], []
+        for term, key in zip(terms, wanted, strict=True):
+            order += range(len(info.column_names))[info.term_slices[key]]
+            text = ":".join(node.text for node in term) or INTERCEPT
+            for subterm in info.term_codings[key]:
+                suffixes = [
+                    [
+                        (factor.name(), suffix)
+                        for suffix in subterm.contrast_matrices[factor].column_suffixes
+                    ]
+                    if factor in subterm.contrast_matrices
+                    else [(node.text, f"[{i + 1}]") for i in range(self.codings[node].width)]
+                    or [(node.text, "")]
+                    for node in term
+                    if (factor := lookups[node]) in subterm.factors
+                ]
+                # As in R, the first factor's levels change fastest.
+                for reversed_parts in product(*suffixes[::-1]):
+                    parts = reversed_parts[::-1]
+                    name = ":".join(map("".join, parts)) or INTERCEPT
+                    levels = tuple((factor, suffix[1:-1]) for factor, suffix in parts)
+                    columns.append(Column(name, text, columns_in(term), levels))
+        names = pd.Index([column.name for column in columns])
+        if names.has_duplicates:
+            raise DataError(f"Two terms are named {listing(names[names.duplicated()])}. Rename one.")
+        return info, order, tuple(columns)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # patsy's objects refuse to be pickled; they are rebuilt on first use.
+        return {name: value for name, value in vars(self).items() if name != "_layout"}
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return self._layout[2]
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def matrix(self, data: pd.DataFrame) -> Floats:
+        """The design matrix. A row with a missing predictor is all NaN."""
+        info, order, _ = self._layout
+        limits.STORED.check(len(data) * len(order), "This design matrix")
+        columns = {
+            name: variable.conform(frames.column(data, name))
+            for name, variable in self.variables.items()
+        }
+        known = np.ones(len(data), dtype=bool)
+        for value in columns.values():
+            known &= ~np.asarray(pd.isna(value))
+        if not known.all():
+            filled = np.full((len(data), len(order)), np.nan)
+            filled[known] = self.matrix(data[known])
+            return filled
+        if not self.codings or not len(data):
+            return np.ones((len(data), len(order)))
+        evaluator = Evaluator(columns, self.memory)
+        coded = {node.text: self._coded(node, evaluator(node)) for node in self.codings}
+        no_check = patsy.NAAction(NA_types=[])
+        [matrix] = patsy.build_design_matrices([info], coded, NA_action=no_check)
+        return np.asarray(matrix).take(order, axis=1)
+
+    def _coded(self, node: Node, value: Value) -> Value:
+        levels = self.codings[node].levels
+        if levels:
+            found = values.answers(value).remove_unused_categories()
+            if unseen := [level for level in found.categories if level not in levels]:
+                raise node.error(f"The fit never saw {listing(unseen)}, only {listing(levels)}.")
+            value = found.set_categories(levels)
+        bad = value.codes < 0 if levels else ~np.isfinite(value).reshape(len(value), -1).all(axis=1)
+        if bad.any():
+            raise node.error(
+                f"This is infinite or undefined in {bad.sum():,} rows, as the log of zero would "
+                "be. Change the transform, or declare those values missing."
+            )
+        return value

@@ -1,0 +1,48 @@
+"""The left-hand side: which answer is the event."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from survey_stats.core import frames
+from survey_stats.core.arrays import Floats
+from survey_stats.core.errors import DataError, listing
+from survey_stats.formula import screening, values
+from survey_stats.formula.expression import Evaluator
+from survey_stats.formula.terms import Formula
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A yes/no outcome's name, and its event in words, such as ``prepared = Yes``."""
+
+    name: str
+    event: str
+
+
+def read_outcome(formula: Formula, data: pd.DataFrame) -> tuple[Outcome, Floats]:
+    """The outcome, and its value as 1 or 0 in each row."""
+    node, names = formula.outcome, formula.outcome_columns
+    columns = {name: values.from_column(frames.column(data, name)) for name in names}
+    screening.screen_codes(node, columns)
+    value = Evaluator(columns)(node)
+    if isinstance(value, str | float | list | values.Contrast) or np.ndim(value) > 1:
+        raise node.error("The outcome must give one value for each row.")
+    y = values.zero_one(value)
+    if y is None or np.isnan(y).any():
+        levels = values.answers(value).remove_unused_categories().categories
+        example = repr(levels[-1]) if values.is_text(value) else levels[-1]
+        raise node.error(
+            f"The outcome must be 1/0, True/False or Yes/No, but it holds {listing(levels, 8)}. "
+            f"Declare non-answers missing, or name the event, as in {node.text} == {example}."
+        )
+    if y.min() == y.max():
+        raise DataError(
+            f"The outcome {node.text} is {'yes' if y[0] else 'no'} in all {len(y):,} rows used, "
+            "so there is nothing to model."
+        )
+    event = node.text
+    if node.kind == "name":
+        event += f" = {values.answers(value[y == 1][:1])[0]}"
+    return Outcome(names[0] if len(names) == 1 else node.text, event), y

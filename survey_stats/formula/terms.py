@@ -1,0 +1,190 @@
+"""The algebra of model terms: ``+ - : * / ^ .`` and ``(1 | group)``, as R expands them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+from survey_stats.core import limits
+from survey_stats.formula.expression import columns_in
+from survey_stats.formula.syntax import COMPARISONS, Node, parse
+
+Term = tuple[Node, ...]
+"""The factors that are multiplied together in one term."""
+
+_LOGICAL_OPERATORS = (*COMPARISONS, "&", "!", "%in%", "%%")
+
+
+@dataclass(frozen=True)
+class GroupTerm:
+    """A ``(1 | group)`` term: one intercept for each combination of its columns' values."""
+
+    columns: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return ":".join(self.columns)
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A formula with its operators expanded. Terms go by degree, then as written."""
+
+    text: str
+    outcome: Node
+    intercept: bool
+    terms: tuple[Term, ...]
+    groups: tuple[GroupTerm, ...]
+
+    @property
+    def factors(self) -> tuple[Node, ...]:
+        return tuple(dict.fromkeys(factor for term in self.terms for factor in term))
+
+    @property
+    def outcome_columns(self) -> tuple[str, ...]:
+        return columns_in([self.outcome])
+
+    @property
+    def predictor_columns(self) -> tuple[str, ...]:
+        return columns_in(self.factors)
+
+    @property
+    def group_columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for group in self.groups for name in group.columns))
+
+
+def _distinct(terms: Iterable[Term]) -> list[Term]:
+    found: dict[frozenset[Node], Term] = {}
+    for term in terms:
+        found.setdefault(frozenset(term), tuple(dict.fromkeys(term)))
+        limits.COLUMNS.check(len(found), "This formula", "Use fewer interactions.")
+    return list(found.values())
+
+
+def _interact(left: list[Term], right: list[Term]) -> list[Term]:
+    return _distinct(a + b for a in left for b in right)
+
+
+def _cross(left: list[Term], right: list[Term]) -> list[Term]:
+    return _distinct([*left, *right, *_interact(left, right)])
+
+
+def _nest(outer: list[Term], inner: list[Term]) -> list[Term]:
+    return _distinct([*outer, *_interact([sum(outer, ())], inner)])
+
+
+def _without(terms: list[Term], removed: list[Term]) -> list[Term]:
+    gone = set(map(frozenset, removed))
+    return [term for term in terms if frozenset(term) not in gone]
+
+
+def _power(node: Node, base: list[Term]) -> list[Term]:
+    if len(base) == 1:
+        raise node.error(
+            f"In a formula ^ crosses terms, so this would be plain {node.args[0].text}. "
+            f"For a power write I({node.text})."
+        )
+    exponent = node.args[1]
+    if exponent.kind != "number" or not float(exponent.value).is_integer() or exponent.value == "0.0":
+        raise exponent.error("The order of interactions must be a whole number, at least 1.")
+    terms = base
+    for _ in range(min(int(float(exponent.value)), len(base)) - 1):
+        terms = _cross(terms, base)
+    return terms
+
+
+def _expand(node: Node, dot: Sequence[str]) -> list[Term]:
+    if node.kind == "name" and node.value == ".":
+        return [(replace(node, value=name),) for name in dot]
+    if node.kind in ("name", "call"):
+        return [(node,)]
+    if node.kind == "brackets":
+        inner = node.args[0]
+        if _is_group(node):
+            raise node.error("A group term stands on its own: add it with +.")
+        return [(node,)] if inner.is_operator(*_LOGICAL_OPERATORS) else _expand(inner, dot)
+    if node.is_operator("^"):
+        return _power(node, _expand(node.args[0], dot))
+    if node.is_operator("+", "-", ":", "*", "/") and len(node.args) > 1:
+        combine = {"-": _without, ":": _interact, "*": _cross, "/": _nest}.get(
+            node.value, lambda left, right: _distinct([*left, *right])
+        )
+        return reduce(combine, (_expand(arg, dot) for arg in node.args))
+    if node.is_operator("|"):
+        raise node.error("Put a group term in brackets, as in y ~ x + (1 | county).")
+    if node.kind == "text":
+        raise node.error("A column's name goes in `backticks`, not in quotation marks.")
+    raise node.error("This is not a model term. Put arithmetic or a comparison inside I(...).")
+
+
+def _is_group(node: Node) -> bool:
+    return node.kind == "brackets" and node.args[0].is_operator("|")
+
+
+def _groups(node: Node) -> list[GroupTerm]:
+    varying, *grouping = node.args[0].args
+    if varying != Node("number", "1.0") or len(grouping) > 1:
+        raise node.error(
+            "Only group intercepts, (1 | group), are supported. For 'a or b' write I(a | b)."
+        )
+    terms = _expand(grouping[0], ())
+    for factor in (factor for term in terms for factor in term):
+        if factor.kind != "name":
+            raise factor.error("A group is a plain column; numeric codes need no factor().")
+    return [GroupTerm(tuple(factor.value for factor in term)) for term in terms]
+
+
+def _summands(node: Node, added: bool = True) -> list[tuple[bool, Node]]:
+    """The top-level pieces of a right-hand side, each marked as added or removed."""
+    if not node.is_operator("+", "-"):
+        return [(added, node)]
+    sign = added == (node.value == "+")
+    if len(node.args) == 1:
+        return _summands(node.args[0], sign)
+    rest = [piece for arg in node.args[1:] for piece in _summands(arg, sign)]
+    return [*_summands(node.args[0], added), *rest]
+
+
+def read_formula(text: str, available: Sequence[str], reserved: Iterable[str] = ()) -> Formula:
+    """Expand a formula against the available columns.
+
+    ``.`` stands for every column but the outcome's, the groups' and the ``reserved`` ones.
+
+    >>> formula = read_formula("y ~ (a + b)^2 + (1 | g)", ["y", "a", "b", "g"])
+    >>> [[factor.text for factor in term] for term in formula.terms], formula.groups[0].name
+    ([['a'], ['b'], ['a', 'b']], 'g')
+    """
+    tree = parse(text)
+    if not tree.is_operator("~") or tree.args[0].is_operator("~"):
+        raise tree.error("A formula has one ~, with the outcome on its left: y ~ x.")
+    outcome, right = tree.args
+    summands = _summands(right)
+    named = [outcome, *(node for _, node in summands)]
+    columns_in(named, available=[*available, "."])
+    groups = [g for added, node in summands if added and _is_group(node) for g in _groups(node)]
+    taken = {*columns_in([outcome]), *reserved, *(name for g in groups for name in g.columns)}
+    dot = [name for name in available if name not in taken]
+
+    intercept = True
+    terms: list[Term] = []
+    for added, node in summands:
+        if node.kind == "number" and node.value in ("0.0", "1.0"):
+            intercept = added == (node.value == "1.0")
+        elif not added:
+            terms = _without(terms, _expand(node, dot))
+        elif not _is_group(node):
+            terms = _distinct([*terms, *_expand(node, dot)])
+    formula = Formula(
+        " ".join(text.split()),
+        outcome,
+        intercept,
+        tuple(sorted(terms, key=len)),
+        tuple({frozenset(group.columns): group for group in groups}.values()),
+    )
+    if not formula.outcome_columns:
+        raise outcome.error("The outcome must come from a column.")
+    if not (formula.terms or intercept):
+        raise right.error("The model has no terms left, not even an intercept.")
+    used = {*formula.predictor_columns, *formula.group_columns}
+    for name in used.intersection(formula.outcome_columns):
+        raise right.error(f"{name!r} is part of the outcome, so it cannot also predict it.")
+    return formula

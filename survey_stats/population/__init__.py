@@ -1,0 +1,1 @@
+"""Populations of areas, and the simulation that carries a fit into them."""
