@@ -1,0 +1,1 @@
+"""The Fit contract and the maximum-likelihood models."""

@@ -1,0 +1,160 @@
+"""The one question every model answers.
+
+For these people, what is the probability of the event, under each draw of the uncertainty?
+Averages and county simulation ask only this, and never which model they hold.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from survey_stats.core import frames, limits, seeds
+from survey_stats.core.arrays import Floats
+from survey_stats.core.errors import DataError, OptionError, listing, suggestion
+from survey_stats.display.table import Displayed
+from survey_stats.formula.design import Variable
+from survey_stats.models.groups import Group
+from survey_stats.models.links import Link
+from survey_stats.models.sample import Sample
+from survey_stats.models.uncertainty import Asymptotic, Sampled
+
+BLOCK = 4_000_000
+"""How many numbers, draws times rows, are computed at once."""
+
+
+def blocks(rows: int, draws: int) -> Iterator[slice]:
+    size = max(BLOCK // draws, 1)
+    return (slice(start, start + size) for start in range(0, rows, size))
+
+
+@dataclass(frozen=True)
+class Additive:
+    """A probability of the form F(index of the cell + shift of the area), draws by rows."""
+
+    link: Link
+    cell_index: Callable[[pd.DataFrame], Floats]
+    area_shift: Callable[[pd.DataFrame], Floats] | None
+
+
+class Predictor(ABC):
+    """A model with its uncertainty resolved into a fixed set of draws."""
+
+    @abstractmethod
+    def probability(self, data: pd.DataFrame) -> Floats:
+        """The event's probability, draws by rows; NaN where a predictor is missing."""
+
+    def additive(self, area_columns: Collection[str]) -> Additive | None:
+        """The fast form, if no term mixes these columns with the others."""
+        return None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fit(Displayed):
+    """An immutable fitted model."""
+
+    sample: Sample
+    uncertainty: Asymptotic | Sampled
+    refitter: Callable[..., Any]
+
+    @property
+    @abstractmethod
+    def event(self) -> str:
+        """What the probabilities are about, in words."""
+
+    @property
+    @abstractmethod
+    def variables(self) -> Mapping[str, Variable]:
+        """The raw columns that a prediction needs, apart from groups."""
+
+    @property
+    @abstractmethod
+    def groups(self) -> tuple[Group, ...]: ...
+
+    @abstractmethod
+    def predictor(self, parameters: Floats, seed: int) -> Predictor:
+        """The model under these draws of its parameters. The seed is for new groups' effects."""
+
+    @abstractmethod
+    def tidy(self, level: float = 0.95) -> pd.DataFrame: ...
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        """What every output made from this fit must say."""
+        return self.sample.provenance.caveats
+
+    def marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table made from this fit, with a ``note`` column if there are caveats."""
+        return table.assign(note=" ".join(self.caveats)) if self.caveats else table
+
+    @property
+    def nobs(self) -> int:
+        return len(self.sample.data)
+
+    @property
+    def missing(self) -> dict[str, int]:
+        """How many rows each column was missing in."""
+        return dict(self.sample.missing)
+
+    def flow(self) -> pd.DataFrame:
+        """The sample flow: each step, the rows it removed and the rows left."""
+        return self.sample.provenance.flow()
+
+    def refit(self, data: pd.DataFrame, **options: Any) -> Self:
+        """The same model on other rows, or with other options such as ``weights=``."""
+        refitted: Self = self.refitter(data=data, **options)
+        return refitted
+
+    def _people(self, data: pd.DataFrame | None, at: Mapping[str, object] | None) -> pd.DataFrame:
+        people = self.sample.data if data is None else data
+        frames.check_frame(people)
+        known = [*self.variables, *(name for group in self.groups for name in group.term.columns)]
+        for name, value in (at or {}).items():
+            if name not in known:
+                raise OptionError(f"The model does not use {name!r}. {suggestion(name, known)}")
+            if not pd.api.types.is_scalar(value):
+                raise OptionError(f"at= takes one value for {name!r}; got {value!r}.")
+        return people.assign(**(at or {}))
+
+    def predict(self, data: pd.DataFrame | None = None) -> pd.Series:
+        """Each row's probability of the event: at the estimate, or the posterior mean.
+
+        Without ``data``, the rows that were fitted. A row with a missing predictor gets NaN.
+        """
+        people, parameters = self._people(data, None), self.uncertainty.typical()
+        predictor = self.predictor(parameters, seeds.DEFAULT_SEED)
+        result = np.empty(len(people))
+        for rows in blocks(len(people), len(parameters)):
+            result[rows] = predictor.probability(people.iloc[rows]).mean(axis=0)
+        return pd.Series(result, people.index, name="probability")
+
+    def probability_draws(
+        self, data: pd.DataFrame | None = None, *, draws: int = 1000, seed: int = seeds.DEFAULT_SEED
+    ) -> Floats:
+        """Each row's probability under each draw of the uncertainty, draws by rows."""
+        people = self._people(data, None)
+        limits.check_count("draws", draws, least=1)
+        limits.STORED.check(draws * len(people), "This prediction", "Ask for fewer draws or rows.")
+        return self.predictor(self.uncertainty.draws(draws, seed), seed).probability(people)
+
+    def average(self, at: Mapping[str, object] | None = None, level: float = 0.95) -> pd.Series:
+        """The weighted mean probability over the fitted rows, with its uncertainty.
+
+        ``at`` first sets variables to one value for everyone, as Stata's ``margins, at()`` does.
+        """
+        people, shares = self._people(None, at), self.sample.weights / self.sample.weights.sum()
+
+        def mean(parameters: Floats) -> Floats:
+            predictor = self.predictor(parameters, seeds.DEFAULT_SEED)
+            total = np.zeros(len(parameters))
+            for rows in blocks(len(people), len(parameters)):
+                total += predictor.probability(people.iloc[rows]) @ shares[rows]
+            if np.isnan(total).any():
+                raise DataError(f"at= gives a missing value for one of {listing(at or {})}.")
+            return total[:, None]
+
+        row = self.uncertainty.summarise(mean, level).iloc[0]
+        return row[["estimate", "std_error", "conf_low", "conf_high"]].rename(self.event)

@@ -1,0 +1,91 @@
+"""Finding, and naming, the terms that leave a model without a finite, unique estimate."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import linalg, optimize
+
+from survey_stats.core.arrays import Floats
+from survey_stats.core.errors import CollinearityError, SeparationError, listing
+
+_COLLINEAR = 1e-10
+
+
+def whitening(x: Floats, names: Sequence[str]) -> Floats:
+    """The upper-triangular T for which x T has orthogonal columns of mean square one.
+
+    Fitting on x T makes the optimiser blind to units, such as dollars beside their square.
+    """
+    n, p = x.shape
+    if n < p:
+        raise CollinearityError(f"The model has {p} coefficients, but only {n} rows to fit them.")
+    gram = x.T @ x
+    norms = np.sqrt(np.diag(gram))
+    if not norms.all():
+        empty = [name for name, norm in zip(names, norms, strict=True) if not norm]
+        raise CollinearityError(
+            f"{listing(empty)} is zero in every row used, so it has no coefficient. Take it out "
+            "of the formula or, in an interaction, merge the levels that never occur together."
+        )
+    gram /= np.outer(norms, norms)
+    # Cholesky squares the condition number, so a doubtful matrix gets the slower QR.
+    if np.linalg.cond(gram) < 1e8:
+        r = linalg.cholesky(gram)
+    else:
+        r = np.linalg.qr(x / norms, mode="r")
+    for j in np.flatnonzero(np.abs(np.diag(r)) < _COLLINEAR)[:1]:
+        mix = linalg.solve_triangular(r[:j, :j], r[:j, j])
+        others = [names[i] for i in np.flatnonzero(np.abs(mix) > 1e-7 * np.abs(mix).max())]
+        raise CollinearityError(
+            f"In the rows used, {names[j]!r} is an exact combination of {listing(others)}, so "
+            "their coefficients cannot be told apart. Take one of them out of the formula."
+        )
+    return np.asarray(linalg.solve_triangular(r, np.eye(p)) / norms[:, None] * np.sqrt(n))
+
+
+def _separating_direction(signed: Floats, cost: Floats) -> Floats | None:
+    """Minimise Σ cost |b| subject to signed · b ≥ 0 in every row and a total of one.
+
+    The constraints are added as they are violated, since few rows ever bind.
+    """
+    total = signed.sum(axis=0)
+    active = np.zeros(len(signed), dtype=bool)
+    active[:: max(len(signed) // 500, 1)] = True
+    while True:
+        rows = signed[active]
+        found = optimize.linprog(
+            np.tile(cost, 2),
+            A_ub=np.hstack([-rows, rows]),
+            b_ub=np.zeros(len(rows)),
+            A_eq=np.concatenate([total, -total])[None],
+            b_eq=[len(signed)],
+        )
+        if not found.success:
+            return None
+        direction = np.subtract(*np.split(found.x, 2))
+        slack = np.where(active, 0, signed @ direction)
+        if slack.min() > -1e-7:
+            return np.asarray(direction)
+        active[np.argsort(slack)[:500]] = True
+
+
+def check_separation(x: Floats, y: Floats, names: Sequence[str], outcome: str) -> None:
+    """Refuse data in which some combination of columns never predicts the outcome wrongly."""
+    constant = np.ptp(x, axis=0) == 0
+    shifted = x - np.where(constant, 0, x.min(axis=0)) if constant.any() else x
+    signed = shifted / np.abs(shifted).max(axis=0) * (2 * y - 1)[:, None]
+    guilty = np.zeros(len(names), dtype=bool)
+    settled = np.zeros(len(y), dtype=bool)
+    while not settled.all():
+        direction = _separating_direction(signed[~settled], np.where(constant, 1e-3, 1))
+        if direction is None:
+            break
+        guilty |= (np.abs(direction) > 1e-9 * np.abs(direction).max()) & ~constant
+        settled |= signed @ direction > 1e-6
+    if settled.any():
+        raise SeparationError(
+            f"{listing(np.array(names)[guilty])} predicts {outcome} perfectly in "
+            f"{settled.sum():,} of {len(y):,} rows, so maximum likelihood has no finite estimate. "
+            'Use penalty="firth" or the Bayesian fit (ss.bayes), or merge the rare level with '
+            "another."
+        )
