@@ -1,0 +1,144 @@
+"""A normal approximation to a multilevel posterior, used only to choose the sampler's axes.
+
+Sampling coefficients and group effects as they stand mixes badly: the intercept trades off
+against the effects, and the effects' scale depends on their standard deviation. The sampler
+instead moves in units of this approximation. That is an exact change of variables, so a poor
+approximation costs time and never accuracy.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg, sparse
+
+from survey_stats.core.arrays import Floats, Ints
+from survey_stats.models.links import Link
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Distinct rows of a binary regression. Group terms go from fewest levels to most."""
+
+    x: Floats
+    yes: Floats
+    no: Floats
+    """The total weight of respondents with, and without, the event."""
+    codes: tuple[Ints, ...]
+
+    @property
+    def sizes(self) -> list[int]:
+        return [int(codes.max()) + 1 for codes in self.codes]
+
+
+@dataclass(frozen=True)
+class GroupAxes:
+    """Given what precedes them, a term's effects are about N(v (pull − coupling · before), v).
+
+    Here v = 1 / (information + 1 / sd²), and ``before`` is the coefficients and coarser effects.
+    """
+
+    information: Floats
+    pull: Floats
+    coupling: Floats
+
+
+@dataclass(frozen=True)
+class Axes:
+    """Coefficients are about centre + basis · (z × √(noise + spread · sd²)) for normal z."""
+
+    centre: Floats
+    basis: Floats
+    noise: Floats
+    spread: Floats
+    sd: Floats
+    groups: tuple[GroupAxes, ...]
+
+    def unwhitened(self, whiten: Floats) -> "Axes":
+        """The same axes for columns x, having been chosen for the columns x @ whiten."""
+        p, groups = len(whiten), []
+        for group in self.groups:
+            raw = linalg.solve_triangular(whiten, group.coupling[:, :p].T, trans="T").T
+            # Rounding fills in what were exact zeros, and the kernel skips only exact ones.
+            raw[np.abs(raw) < 1e-10 * np.abs(raw).max(axis=0)] = 0
+            groups.append(replace(group, coupling=np.hstack([raw, group.coupling[:, p:]])))
+        return replace(
+            self, centre=whiten @ self.centre, basis=whiten @ self.basis, groups=tuple(groups)
+        )
+
+
+def indicators(codes: Ints) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
+
+
+def _eliminate(precision: Floats, pull: Floats, start: int, sd: float) -> tuple[Floats, Floats]:
+    """Integrate the effects from ``start`` onward out of a normal, given their prior's sd."""
+    block = precision[start:, start:] + np.eye(len(pull) - start) / sd**2
+    gain = linalg.solve(block, precision[start:, :start], assume_a="pos").T
+    return precision[:start, :start] - gain @ precision[start:, :start], (
+        pull[:start] - gain @ pull[start:]
+    )
+
+
+def choose_axes(rows: Rows, link: Link, prior_precision: Floats, prior_pull: Floats) -> Axes:
+    """Alternate Newton steps on the effects with fixed-point steps on their variances.
+
+    The largest group term has a diagonal block and is integrated out first, so the cost is
+    cubic only in the number of coefficients and coarser effects.
+    """
+    p, sizes = rows.x.shape[1], rows.sizes
+    edges = np.cumsum([p, *sizes])
+    top = sparse.hstack([sparse.csr_array(rows.x), *map(indicators, rows.codes[:-1])], "csr")
+    finest = indicators(rows.codes[-1]) if sizes else sparse.csr_array((len(rows.x), 0))
+    sd = np.full(len(sizes), 0.5)
+    mode, ones = np.zeros(edges[-1]), np.ones(len(rows.x))
+    split = top.shape[1]
+    for _ in range(40):
+        index = top @ mode[:split] + finest @ mode[split:]
+        up, curve_up = link.derivatives(index, ones)
+        down, curve_down = link.derivatives(index, -ones)
+        weight = rows.yes * curve_up + rows.no * curve_down
+        working = rows.yes * up + rows.no * down + weight * index
+        weighted = sparse.diags_array(weight) @ top
+        last = GroupAxes(finest.T @ weight, finest.T @ working, (finest.T @ weighted).toarray())
+        variance = 1 / (last.information + (sd[-1] ** -2 if sizes else 0))
+        gain = last.coupling * variance[:, None]
+        precision = (top.T @ weighted).toarray() - last.coupling.T @ gain
+        pull = top.T @ working - gain.T @ last.pull
+        precision[:p, :p] += prior_precision
+        pull[:p] += prior_pull
+        shrinkage = np.concatenate([np.zeros(p), np.repeat(sd[:-1] ** -2, sizes[:-1])])
+        covariance = linalg.cho_solve(
+            linalg.cho_factor(precision + np.diag(shrinkage)), np.eye(split)
+        )
+        target = covariance @ pull
+        step = np.concatenate([target, variance * last.pull - gain @ target]) - mode
+        move = np.abs(top @ step[:split] + finest @ step[split:]).max()
+        mode += step * min(1, 2 / max(move, 1e-12))
+        across = -gain @ covariance
+        variances = np.concatenate([np.diag(covariance), variance - np.sum(across * gain, axis=1)])
+        used_sd, sd = sd, sd.copy()
+        for k, (start, stop) in enumerate(zip(edges, edges[1:], strict=False)):
+            # One imagined effect of 0.5 keeps the estimate off zero when the groups look alike.
+            informed = sizes[k] - variances[start:stop].sum() / used_sd[k] ** 2
+            sd[k] = np.sqrt((np.sum(mode[start:stop] ** 2) + 0.25) / (informed + 1))
+        if move < 1e-3 and np.allclose(sd, used_sd, rtol=1e-2):
+            break
+
+    groups = [last] if sizes else []
+    for start, group_sd in zip(edges[:-2][::-1], used_sd[:-1][::-1], strict=True):
+        coupling = precision[start:, :start]
+        groups.insert(0, GroupAxes(np.diag(precision)[start:].clip(0), pull[start:], coupling))
+        precision, pull = _eliminate(precision, pull, start, group_sd)
+
+    # How much of the coefficients' variance each term's sd² brings, along axes that untangle it.
+    with_effects = np.vstack([covariance[:, :p], across[:, :p]])
+    root = linalg.cholesky(covariance[:p, :p], lower=True)
+    loadings = [
+        linalg.solve_triangular(root, with_effects[start:stop].T, lower=True) / group_sd
+        for start, stop, group_sd in zip(edges, edges[1:], used_sd, strict=False)
+    ]
+    _, rotation = linalg.eigh(sum((part @ part.T for part in loadings), np.zeros((p, p))))
+    shares = np.array([np.sum((rotation.T @ part) ** 2, axis=1) for part in loadings])
+    shares = shares.reshape(len(sizes), p).T
+    noise = np.maximum(1 - shares.sum(axis=1), 1e-6)
+    return Axes(mode[:p], root @ rotation, noise, shares / used_sd**2, used_sd, tuple(groups))
