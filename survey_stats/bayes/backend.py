@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from survey_stats.bayes.target import Target
 from survey_stats.core.arrays import Floats
 
 with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ 0.23's notice
@@ -19,16 +20,6 @@ with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ 
     from nutpie.compiled_pyfunc import from_pyfunc
     from pytensor.compile import Mode
     from pytensor.graph import Apply, Op
-
-
-@dataclass(frozen=True)
-class Target:
-    """A posterior on axes along which it is close to a standard normal."""
-
-    log_density: Callable[[Floats], tuple[float, Floats]]
-    parameters: Callable[[Floats], Floats]
-    """Maps a point on those axes to the parameters that are kept."""
-    centre: Floats
 
 
 @dataclass(frozen=True)
@@ -100,7 +91,9 @@ def run_chains(
         [np.dtype(np.float64)],
         [(kept,)],
         ["parameters"],
-        make_initial_point_fn=lambda s: target.centre + np.random.default_rng(s).uniform(-1, 1, size),
+        make_initial_point_fn=lambda s: (
+            target.centre + np.random.default_rng(s).uniform(-1, 1, size)
+        ),
     )
     # nutpie's blocking call answers Ctrl-C with a partial trace, which would pass for a result.
     sampler = nutpie.sample(

@@ -6,30 +6,51 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from survey_stats.bayes.multilevel import Problem
 from survey_stats.bayes.priors import choose_priors
 from survey_stats.bayes.settings import Settings
 from survey_stats.core.errors import OptionError
-from survey_stats.formula.terms import Formula
 from survey_stats.models.identification import whitening
 from survey_stats.models.links import LOGIT, PROBIT, Link
 from survey_stats.models.regression import Equation
-from survey_stats.models.sample import Sample, Sampling, read_formulas, select_rows
+from survey_stats.models.sample import Sampling, read_formulas, select_rows
 from survey_stats.models.uncertainty import Sampled
 
 if TYPE_CHECKING:
     from survey_stats.bayes.fit import BayesFit
 
 
-def prepare(formula: str, data: pd.DataFrame, sampling: Sampling) -> tuple[Formula, Sample]:
-    """Read the formula and choose the rows, refusing what the Bayesian fit cannot do soundly."""
+def _pose(
+    link: Link,
+    formula: str,
+    data: pd.DataFrame,
+    priors: Mapping[str, str] | None,
+    weights: str | None,
+) -> Problem:
+    sampling = Sampling(weights=weights)
     [parsed] = read_formulas([formula], data, sampling)
-    if parsed.groups and sampling.weights:
+    if parsed.groups and weights:
         raise OptionError(
             "weights= cannot go with group terms: unequal weights would pass for differences "
             "between groups. Put the variables that the weights were built from in the formula; "
             "ss.simulate then adjusts to the population."
         )
-    return parsed, select_rows([parsed], data, sampling)
+    sample = select_rows([parsed], data, sampling)
+    equation, x, y = Equation.learn(parsed, sample.data)
+    chosen = choose_priors(equation, x, sample.unit_weights, link, priors or {})
+    return Problem(x, y, sample, equation, link, chosen, whitening(x, equation.design.names))
+
+
+def check(
+    formula: str,
+    data: pd.DataFrame,
+    priors: Mapping[str, str] | None = None,
+    weights: str | None = None,
+    **options: Any,
+) -> Equation:
+    """Raise any error that `logit` would raise before it starts to sample."""
+    Settings.of(options)
+    return _pose(LOGIT, formula, data, priors, weights).equation
 
 
 def _fit(
@@ -40,30 +61,23 @@ def _fit(
     weights: str | None,
     **options: Any,
 ) -> "BayesFit":
-    settings = Settings.of(options)
-    parsed, sample = prepare(formula, data, Sampling(weights=weights))
-    equation, x, y = Equation.learn(parsed, sample.data)
-    whiten = whitening(x, equation.design.names)
-    chosen = choose_priors(equation, x, sample.unit_weights, link, priors or {})
+    settings, problem = Settings.of(options), _pose(link, formula, data, priors, weights)
 
     # PyMC takes seconds to load, so mistakes in the input are reported first.
-    from survey_stats.bayes import multilevel
     from survey_stats.bayes.fit import BayesFit
     from survey_stats.bayes.sampling import sample_posterior
 
-    problem = multilevel.Problem(x, y, sample, equation.groups, link, chosen, whiten)
-    effects = [f"{g.term.name}[{':'.join(level)}]" for g in equation.groups for level in g.levels]
-    names = [*chosen.coefficients, *chosen.deviations, *effects]
+    names = problem.names
     chains, diagnostics = sample_posterior(problem.target(), names, settings)
     draws = chains.draws.reshape(-1, len(names))
     return BayesFit(
-        sample=sample,
+        sample=problem.sample,
         uncertainty=Sampled(problem.widened(draws) if weights else draws),
         refitter=partial(_fit, link, formula, priors=priors, weights=weights, **options),
-        equation=equation,
+        equation=problem.equation,
         link=link,
         diagnostics=diagnostics,
-        _priors=chosen,
+        _priors=problem.priors,
         _statistics=chains.statistics,
     )
 

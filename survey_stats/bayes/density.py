@@ -72,7 +72,9 @@ class Posterior(NamedTuple):
             dense(axes.spread),
             np.concatenate([[], *(group.information for group in axes.groups)]),
             np.concatenate([[], *(group.pull for group in axes.groups)]),
-            SparseRows.of(sparse.vstack([sparse.csr_array((0, design.shape[1])), *couplings], "csr")),
+            SparseRows.of(
+                sparse.vstack([sparse.csr_array((0, design.shape[1])), *couplings], "csr")
+            ),
             priors.anchor,
             as_array(priors.coefficients),
             as_array(priors.deviations),
@@ -111,7 +113,9 @@ def _likelihood(index: float, yes: float, no: float, probit: bool) -> tuple[floa
     if not probit:
         small = math.exp(-abs(index))
         p = (1.0 if index > 0 else small) / (1 + small)
-        return yes * index - (yes + no) * (max(index, 0.0) + math.log(1 + small)), yes - (yes + no) * p
+        return yes * index - (yes + no) * (max(index, 0.0) + math.log(1 + small)), yes - (
+            yes + no
+        ) * p
     value = slope = 0.0
     for weight, sign in ((yes, 1.0), (no, -1.0)):
         if weight > 0:

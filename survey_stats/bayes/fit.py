@@ -1,6 +1,6 @@
 """The result of a Bayesian logit or probit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from survey_stats.bayes.priors import Priors
 from survey_stats.bayes.sampling import Diagnostics
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, suggestion
+from survey_stats.display.table import Table
 from survey_stats.formula.outcome import read_outcome
 from survey_stats.models.regression import RegressionFit
 from survey_stats.models.uncertainty import Sampled, summarise_draws
@@ -83,6 +84,9 @@ class BayesFit(RegressionFit):
         table = pd.concat([levels, summarise_draws(effects, level)], axis=1)
         return self.marked(table.assign(respondents=found.respondents))
 
+    def checks(self) -> Table:
+        return replace(self.diagnostics.summary(), facts=self.caveats)
+
     def _moments(self) -> tuple[Floats, Floats]:
         coefficients, _, _ = self.equation.split(self.uncertainty.values)
         return coefficients.mean(axis=0), np.atleast_2d(np.cov(coefficients, rowvar=False))
@@ -103,7 +107,11 @@ class BayesFit(RegressionFit):
         ]
         for group in self.groups:
             if unknown := self.nobs - sum(group.respondents):
-                notes.append(f"{unknown:,} rows of unknown {group.term.name} still inform the other terms.")
+                notes.append(
+                    f"{unknown:,} rows of unknown {group.term.name} still inform the other terms."
+                )
         if weights := self.sample.sampling.weights:
-            notes.append(f"Sampling weights: {weights}. A pseudo-posterior, widened to the sandwich.")
+            notes.append(
+                f"Sampling weights: {weights}. A pseudo-posterior, widened to the sandwich."
+            )
         return f"Bayesian {'multilevel ' * bool(sizes)}{self.link.name}", facts, notes

@@ -8,12 +8,13 @@ from scipy import linalg
 
 from survey_stats.bayes import density
 from survey_stats.bayes.approximation import Rows, choose_axes
-from survey_stats.bayes.backend import Target
 from survey_stats.bayes.priors import Priors
+from survey_stats.bayes.target import Target
 from survey_stats.core import limits
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.models.groups import Group, levels_of
 from survey_stats.models.links import Link
+from survey_stats.models.regression import Equation
 from survey_stats.models.sample import Sample
 
 
@@ -40,14 +41,20 @@ class Problem:
     x: Floats
     y: Floats
     sample: Sample
-    groups: tuple[Group, ...]
+    equation: Equation
     link: Link
     priors: Priors
     whiten: Floats
 
+    @property
+    def names(self) -> list[str]:
+        groups = self.equation.groups
+        effects = [f"{g.term.name}[{':'.join(level)}]" for g in groups for level in g.levels]
+        return [*self.priors.coefficients, *self.priors.deviations, *effects]
+
     def target(self) -> Target:
         """The posterior, whose kept parameters are in the order that `Equation` reads them."""
-        codes = [_codes(group, self.sample.data) for group in self.groups]
+        codes = [_codes(group, self.sample.data) for group in self.equation.groups]
         order = np.argsort([column.max() for column in codes], kind="stable")
         rows = merge_rows(self.x, self.y, self.sample.unit_weights, [codes[k] for k in order])
         limits.COARSE_GROUPS.check(sum(rows.sizes[:-1]), "This model", "Use fewer group terms.")
@@ -60,7 +67,9 @@ class Problem:
 
         p, place = self.x.shape[1], np.argsort(order)
         starts = np.cumsum([p, *rows.sizes])
-        effects = [starts[place[k]] + np.arange(len(g.levels)) for k, g in enumerate(self.groups)]
+        effects = [
+            starts[place[k]] + np.arange(len(g.levels)) for k, g in enumerate(self.equation.groups)
+        ]
         kept = np.concatenate([np.arange(p), starts[-1] + place, *effects]).astype(np.intp)
 
         def log_density(point: Floats) -> tuple[float, Floats]:

@@ -40,7 +40,11 @@ def _read(name: str, text: str, for_sd: bool) -> Prior:
     problem = OptionError(f"The prior for {name!r} is {text!r}. Write {_FORMS}, with numbers.")
     try:
         node = parse(text)
-        if node.kind != "call" or columns_in(node.args) or any(a.kind == "keyword" for a in node.args):
+        if (
+            node.kind != "call"
+            or columns_in(node.args)
+            or any(a.kind == "keyword" for a in node.args)
+        ):
             raise problem
         arguments = [Evaluator({})(arg) for arg in node.args]
     except FormulaError:

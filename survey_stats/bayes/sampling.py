@@ -9,8 +9,9 @@ from rich.console import Console
 from rich.progress import Progress
 
 from survey_stats.bayes import backend
-from survey_stats.bayes.backend import Chains, Target
+from survey_stats.bayes.backend import Chains
 from survey_stats.bayes.settings import Settings
+from survey_stats.bayes.target import Target
 from survey_stats.core import limits, seeds
 from survey_stats.core.errors import ConvergenceError
 from survey_stats.display.table import Displayed, Row, Table
@@ -41,12 +42,16 @@ class Diagnostics(Displayed):
         for part in ("bulk", "tail"):
             ess = table[f"ess_{part}"]
             worst = f"{ess.min():,.0f}, for {ess.idxmin()}"
-            checks.append((f"Smallest {part} ESS", worst, f"at least {LEAST_ESS}", ess.min() >= LEAST_ESS))
+            checks.append(
+                (f"Smallest {part} ESS", worst, f"at least {LEAST_ESS}", ess.min() >= LEAST_ESS)
+            )
         return [*checks, ("Divergences", f"{self.divergences:,}", "none", not self.divergences)]
 
     @property
     def failures(self) -> list[str]:
-        return [f"{name}: {value} (needs {need})" for name, value, need, ok in self._checks() if not ok]
+        return [
+            f"{name}: {value} (needs {need})" for name, value, need, ok in self._checks() if not ok
+        ]
 
     @property
     def passed(self) -> bool:
@@ -57,7 +62,9 @@ class Diagnostics(Displayed):
 
     def summary(self) -> Table:
         rows = [Row((*cells, "passed" if ok else "FAILED")) for *cells, ok in self._checks()]
-        note = f"{self.chains} chains of {self.draws:,} draws; {len(self.by_parameter):,} parameters."
+        note = (
+            f"{self.chains} chains of {self.draws:,} draws; {len(self.by_parameter):,} parameters."
+        )
         if self.attempts > 1:
             note += f" Sampled {self.attempts} times, each longer or more careful than the last."
         header = ("Check", "Worst value", "Requirement", "Result")
@@ -72,7 +79,11 @@ def sample_posterior(
     console = Console(stderr=True)
     for attempt in range(1, _ATTEMPTS + 1):
         limits.STORED.check(settings.chains * draws * len(names), "This posterior")
-        show = console.is_terminal or console.is_jupyter if settings.progress is None else settings.progress
+        show = (
+            console.is_terminal or console.is_jupyter
+            if settings.progress is None
+            else settings.progress
+        )
         with Progress(console=console, disable=not show, transient=console.is_terminal) as bar:
             label = "Sampling" if attempt == 1 else f"Sampling again ({attempt} of {_ATTEMPTS})"
             task = bar.add_task(label, total=settings.chains * (tune + draws))
@@ -86,7 +97,9 @@ def sample_posterior(
                 on_draw=partial(bar.advance, task),
             )
             bar.update(task, description="Checking convergence")
-            columns = zip(("r_hat", "ess_bulk", "ess_tail"), backend.diagnose(chains.draws), strict=True)
+            columns = zip(
+                ("r_hat", "ess_bulk", "ess_tail"), backend.diagnose(chains.draws), strict=True
+            )
         table = pd.DataFrame(dict(columns), index=list(names))
         divergences = int(chains.statistics["diverging"].sum())
         diagnostics = Diagnostics(table, divergences, settings.chains, draws, attempt)

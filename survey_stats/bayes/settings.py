@@ -38,5 +38,7 @@ class Settings:
                     "and strata as group terms, as in y ~ x + (1 | psu)."
                 )
             if name not in known:
-                raise OptionError(f"{name}= is not an option. {suggestion(name, [*known, 'priors', 'weights'])}")
+                raise OptionError(
+                    f"{name}= is not an option. {suggestion(name, [*known, 'priors', 'weights'])}"
+                )
         return cls(**options)

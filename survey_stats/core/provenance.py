@@ -68,4 +68,6 @@ class Provenance:
     def flow(self) -> pd.DataFrame:
         left = np.array([step.left for step in self.steps])
         names = [step.name for step in self.steps]
-        return pd.DataFrame({"step": names, "removed": -np.diff(left, prepend=left[0]), "left": left})
+        return pd.DataFrame(
+            {"step": names, "removed": -np.diff(left, prepend=left[0]), "left": left}
+        )

@@ -68,7 +68,9 @@ class Table(Displayed):
 
     def html(self) -> str:
         def line(cells: tuple[str, ...], tag: str, role: str) -> str:
-            styles = [f"text-align:{'left' if i < self.stub else 'right'}" for i in range(len(cells))]
+            styles = [
+                f"text-align:{'left' if i < self.stub else 'right'}" for i in range(len(cells))
+            ]
             styles[0] += ";padding-left:1.6em" * (role == "indented")
             inner = (
                 f'<{tag} style="{style}">{escape(cell)}</{tag}>'

@@ -183,7 +183,9 @@ class Design:
                     columns.append(Column(name, text, columns_in(term), levels))
         names = pd.Index([column.name for column in columns])
         if names.has_duplicates:
-            raise DataError(f"Two terms are named {listing(names[names.duplicated()])}. Rename one.")
+            raise DataError(
+                f"Two terms are named {listing(names[names.duplicated()])}. Rename one."
+            )
         return info, order, tuple(columns)
 
     def __getstate__(self) -> dict[str, Any]:

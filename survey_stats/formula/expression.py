@@ -187,7 +187,9 @@ def evaluate(text: str, data: pd.DataFrame) -> Value:
     names = columns_in([node], available=[name for name in data.columns if isinstance(name, str)])
     if not names:
         raise node.error("This expression uses no column.")
-    result = Evaluator({name: values.from_column(frames.column(data, name)) for name in names})(node)
+    result = Evaluator({name: values.from_column(frames.column(data, name)) for name in names})(
+        node
+    )
     result = result.answers if isinstance(result, values.Factor) else result
     if np.shape(result) != (len(data),) or isinstance(result, list):
         raise node.error("This expression must give one value for each row.")

@@ -8,6 +8,7 @@ import pandas as pd
 from survey_stats.core import frames
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import DataError, listing
+from survey_stats.core.provenance import Provenance
 from survey_stats.formula import screening, values
 from survey_stats.formula.expression import Evaluator
 from survey_stats.formula.terms import Formula
@@ -19,6 +20,8 @@ class Outcome:
 
     name: str
     event: str
+    label: str
+    """The event for readers: the variable's label, where it has one."""
 
 
 def read_outcome(formula: Formula, data: pd.DataFrame) -> tuple[Outcome, Floats]:
@@ -45,4 +48,5 @@ def read_outcome(formula: Formula, data: pd.DataFrame) -> tuple[Outcome, Floats]
     event = node.text
     if node.kind == "name":
         event += f" = {values.answers(value[y == 1][:1])[0]}"
-    return Outcome(names[0] if len(names) == 1 else node.text, event), y
+    label = Provenance.of(data).labels.get(node.value, event) if node.kind == "name" else event
+    return Outcome(names[0] if len(names) == 1 else node.text, event, label), y

@@ -84,7 +84,11 @@ def _power(node: Node, base: list[Term]) -> list[Term]:
             f"For a power write I({node.text})."
         )
     exponent = node.args[1]
-    if exponent.kind != "number" or not float(exponent.value).is_integer() or exponent.value == "0.0":
+    if (
+        exponent.kind != "number"
+        or not float(exponent.value).is_integer()
+        or exponent.value == "0.0"
+    ):
         raise exponent.error("The order of interactions must be a whole number, at least 1.")
     terms = base
     for _ in range(min(int(float(exponent.value)), len(base)) - 1):

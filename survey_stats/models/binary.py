@@ -9,6 +9,8 @@ from scipy import special, stats
 
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import FormulaError, check_choice
+from survey_stats.display.table import Row, Table
+from survey_stats.formula.outcome import read_outcome
 from survey_stats.formula.terms import Formula
 from survey_stats.models import covariance, identification
 from survey_stats.models.covariance import Test
@@ -97,6 +99,30 @@ class BinaryFit(RegressionFit):
             table["p_value"] = stats.chi2.sf(self._profile_ratios, 1)
         return table.set_axis(self.equation.design.names)
 
+    def checks(self) -> Table:
+        p, weights = self.predict(), self.sample.unit_weights
+        _, y = read_outcome(self.equation.design.formula, self.sample.data)
+        rows = [
+            ("Optimiser", "converged"),
+            ("Collinearity", "none exact"),
+            ("Separation", "allowed for by Firth's penalty" if self.penalty else "none"),
+            (
+                "Rows of the rarer outcome, per coefficient",
+                f"{min(y.sum(), (1 - y).sum()) / len(self.params):,.1f}",
+            ),
+            ("Range of fitted probabilities", f"{p.min():.3f} to {p.max():.3f}"),
+        ]
+        if self.sample.sampling.weights:
+            rows.append(
+                (
+                    "Effective sample size under the weights (Kish)",
+                    f"{self.nobs / np.mean(weights**2):,.0f}",
+                )
+            )
+        return Table(
+            "Estimation checks", ("Check", "Result"), tuple(map(Row, rows)), self.caveats, stub=2
+        )
+
     def _header(self) -> tuple[str, list[str], list[str]]:
         weights = self.sample.sampling.weights
         title = self.link.name.capitalize() + " with Firth's penalty" * bool(self.penalty)
@@ -128,11 +154,17 @@ def _likelihood(
 def _design_aic(deviance: float, naive: Floats, robust: Floats, intercept: bool) -> float:
     """Deviance + 2 × the sum of the slopes' design effects, as R's survey package has it."""
     slopes = slice(int(intercept), None)
-    return deviance + 2 * float(np.trace(np.linalg.solve(naive[slopes, slopes], robust[slopes, slopes])))
+    return deviance + 2 * float(
+        np.trace(np.linalg.solve(naive[slopes, slopes], robust[slopes, slopes]))
+    )
 
 
-def prepare(formula: str, data: pd.DataFrame, sampling: Sampling) -> tuple[Formula, Sample]:
+def _prepare(
+    formula: str, data: pd.DataFrame, penalty: str | None, sampling: Sampling
+) -> tuple[Formula, Sample]:
     """Read the formula and choose the rows, refusing what maximum likelihood cannot fit."""
+    if penalty is not None:
+        check_choice("penalty", penalty, ["firth"])
     [parsed] = read_formulas([formula], data, sampling)
     if parsed.groups:
         name = parsed.groups[0].name
@@ -146,21 +178,30 @@ def prepare(formula: str, data: pd.DataFrame, sampling: Sampling) -> tuple[Formu
     return parsed, sample
 
 
+def check(
+    formula: str, data: pd.DataFrame, penalty: str | None = None, **options: str | None
+) -> Equation:
+    """Raise any error that `logit` would raise before it starts to estimate."""
+    return _likelihood(*_prepare(formula, data, penalty, Sampling(**options)), LOGIT)[0]
+
+
 def _fit(
     link: Link, formula: str, data: pd.DataFrame, penalty: str | None, **options: str | None
 ) -> BinaryFit:
-    if penalty is not None:
-        check_choice("penalty", penalty, ["firth"])
-    parsed, sample = prepare(formula, data, Sampling(**options))
+    parsed, sample = _prepare(formula, data, penalty, Sampling(**options))
     equation, model, whiten, x = _likelihood(parsed, sample, link)
     if penalty:
         estimate = Firth(model).estimate()
         information = Firth(model).information(estimate)
     else:
-        check = partial(
-            identification.check_separation, x, model.endog, equation.design.names, equation.outcome.name
+        separation = partial(
+            identification.check_separation,
+            x,
+            model.endog,
+            equation.design.names,
+            equation.outcome.name,
         )
-        estimate = maximum_likelihood(model, check)
+        estimate = maximum_likelihood(model, separation)
         information = -model.hessian(estimate)
     variance = naive = np.linalg.inv(information)
     if sample.sampling.method != "classical":

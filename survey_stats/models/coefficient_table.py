@@ -25,9 +25,7 @@ def _label(column: Column, record: Provenance) -> str:
     return " × ".join(parts) or column.name
 
 
-def term_rows(
-    design: Design, record: Provenance, cells: dict[str, tuple[str, ...]]
-) -> list[Row]:
+def term_rows(design: Design, record: Provenance, cells: dict[str, tuple[str, ...]]) -> list[Row]:
     """One row per name in ``cells``; a factor's levels come under a heading with its reference."""
     rows: list[Row] = []
     levels = {node.text: coding.levels for node, coding in design.codings.items()}
@@ -38,11 +36,15 @@ def term_rows(
             continue
         if level == f"T.{levels[factor][1]}":
             labelled = len(column.variables) == 1 and column.variables[0] in record.labels
-            rows.append(Row((record.label(column.variables[0]) if labelled else factor,), "heading"))
+            rows.append(
+                Row((record.label(column.variables[0]) if labelled else factor,), "heading")
+            )
             rows.append(Row((levels[factor][0], "(reference)"), "indented"))
         rows.append(Row((level[2:], *cells[column.name]), "indented"))
     others = [name for name in cells if name not in set(design.names)]
-    return rows + [Row((name, *cells[name]), "plain" if i else "footer") for i, name in enumerate(others)]
+    return rows + [
+        Row((name, *cells[name]), "plain" if i else "footer") for i, name in enumerate(others)
+    ]
 
 
 def coefficient_table(

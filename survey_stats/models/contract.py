@@ -15,7 +15,7 @@ import pandas as pd
 from survey_stats.core import frames, limits, seeds
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import DataError, OptionError, listing, suggestion
-from survey_stats.display.table import Displayed
+from survey_stats.display.table import Displayed, Table
 from survey_stats.formula.design import Variable
 from survey_stats.models.groups import Group
 from survey_stats.models.links import Link
@@ -81,6 +81,13 @@ class Fit(Displayed):
     @abstractmethod
     def tidy(self, level: float = 0.95) -> pd.DataFrame: ...
 
+    @abstractmethod
+    def summary(self, level: float = 0.95, odds_ratios: bool = False) -> Table: ...
+
+    @abstractmethod
+    def checks(self) -> Table:
+        """The diagnostics that suit this way of estimating."""
+
     @property
     def caveats(self) -> tuple[str, ...]:
         """What every output made from this fit must say."""
@@ -98,10 +105,6 @@ class Fit(Displayed):
     def missing(self) -> dict[str, int]:
         """How many rows each column was missing in."""
         return dict(self.sample.missing)
-
-    def flow(self) -> pd.DataFrame:
-        """The sample flow: each step, the rows it removed and the rows left."""
-        return self.sample.provenance.flow()
 
     def refit(self, data: pd.DataFrame, **options: Any) -> Self:
         """The same model on other rows, or with other options such as ``weights=``."""

@@ -20,7 +20,9 @@ class Firth:
 
     def information(self, params: Floats) -> Floats:
         model = self.model
-        return weighted_gram(model.exog, model.weights * model.link.information(model.exog @ params))
+        return weighted_gram(
+            model.exog, model.weights * model.link.information(model.exog @ params)
+        )
 
     def _leverage_root(self, params: Floats) -> tuple[Floats, float]:
         """Q, whose squared rows sum to the leverages, and ½ log det I."""
@@ -97,11 +99,15 @@ class Profile:
 
         def end(side: int) -> float:
             def excess(errors: float) -> float:
-                return float(np.sqrt(self.ratio(self.centre + side * errors * self.error)) - critical)
+                return float(
+                    np.sqrt(self.ratio(self.centre + side * errors * self.error)) - critical
+                )
 
             near, far = 0.0, critical
             while excess(far) < 0:
                 near, far = far, far * 1.3
-            return float(self.centre + side * self.error * optimize.brentq(excess, near, far, xtol=1e-7))
+            return float(
+                self.centre + side * self.error * optimize.brentq(excess, near, far, xtol=1e-7)
+            )
 
         return end(-1), end(1)

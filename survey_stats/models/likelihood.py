@@ -36,7 +36,9 @@ class BinaryLikelihood(LikelihoodModel):
         return -weighted_gram(self.exog, self.weights * curvature)
 
     def _slopes(self, params: Floats) -> Floats:
-        return np.asarray(self.weights * self.sign * self.link.hazard(self.sign * (self.exog @ params)))
+        return np.asarray(
+            self.weights * self.sign * self.link.hazard(self.sign * (self.exog @ params))
+        )
 
     def objective(self, params: Floats) -> tuple[float, Floats, Floats]:
         return self.loglike(params), self.score(params), -self.hessian(params)

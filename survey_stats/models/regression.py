@@ -96,7 +96,7 @@ class RegressionFit(Fit):
 
     @property
     def event(self) -> str:
-        return self.equation.outcome.event
+        return self.equation.outcome.label
 
     @property
     def variables(self) -> Mapping[str, Variable]:
@@ -172,7 +172,12 @@ class RegressionFit(Fit):
                 title,
                 ("", "Odds ratio" if odds_ratios else "Estimate"),
                 (),
-                (*self.caveats, self.formula, f"Event: {self.event}. N = {self.nobs:,}.", *facts),
+                (
+                    *self.caveats,
+                    self.formula,
+                    f"Event: {self.equation.outcome.event}. N = {self.nobs:,}.",
+                    *facts,
+                ),
                 tuple(notes),
             ),
             level,

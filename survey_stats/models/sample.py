@@ -43,7 +43,11 @@ class Sampling:
             return
         if self.method == "cluster" and not self.cluster:
             raise OptionError("vce='cluster' needs cluster=, the column that names the clusters.")
-        for option in ("strata", "subpop", *(["weights", "cluster"] * (self.method == "classical"))):
+        for option in (
+            "strata",
+            "subpop",
+            *(["weights", "cluster"] * (self.method == "classical")),
+        ):
             if getattr(self, option):
                 raise OptionError(f"vce={self.vce!r} would ignore {option}=. Leave vce out.")
 
@@ -168,7 +172,7 @@ def select_rows(formulas: Sequence[Formula], data: pd.DataFrame, sampling: Sampl
     def drop_missing(name: str, rows: Mask) -> None:
         if rows.any():
             missing[name] = int(rows.sum())
-            drop(f"Missing {record.label(name)}", rows)
+            drop(f"Missing: {record.label(name)}", rows)
 
     for name in sampling.columns:
         drop_missing(name, frames.is_missing(frames.column(data, name)))
@@ -195,4 +199,6 @@ def select_rows(formulas: Sequence[Formula], data: pd.DataFrame, sampling: Sampl
         flow = "; ".join(f"{step.name}: {step.left:,} left" for step in record.steps)
         raise DataError(f"No rows are left to fit. {flow}.")
     units = _units(data, sampling, kept | outside if sampling.method == "survey" else kept, kept)
-    return Sample(record.attach(data[kept].copy()), kept, weights[kept], sampling, units, missing, record)
+    return Sample(
+        record.attach(data[kept].copy()), kept, weights[kept], sampling, units, missing, record
+    )

@@ -1,0 +1,157 @@
+"""A simulated preparedness survey with known county shares.
+
+The population's make-up and the logit coefficients follow Tables 3 and 5 of Jiang, Chen, Yang,
+Ji, Dong and Ji (2023), Sustainability 15(10), 8035. Miami-Dade's margins are the Census Bureau's
+published figures, with the paper's rates of experience and information. Every respondent, every
+place effect and every other county is invented.
+"""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from survey_stats.core import limits, seeds
+from survey_stats.core.arrays import Floats
+from survey_stats.core.provenance import Provenance, Step
+
+STATE_SD, COUNTY_SD = 0.30, 0.35
+"""The spread of the true place effects, in log-odds."""
+
+_INTERCEPT, _AGE_SLOPE = -2.327, 2.100 / (95 - 18)
+_AGE_BANDS = {"18-24": (18, 24), "25-34": (25, 34), "35-44": (35, 44), "45-54": (45, 54)}
+_AGE_BANDS |= {"55-64": (55, 64), "65-74": (65, 74), "75+": (75, 89)}
+_AGE_SHARES = [8, 15, 16, 17, 19, 16, 9]  # chosen to give Table 3's mean age, 50.5
+_MIAMI_DADE_AGES = [238131, 388968, 380348, 403554, 326645, 226265, 197088]
+_MIAMI_DADE_ADULTS = 2_160_999
+
+# Each level's percentage in Table 3, its coefficient in Table 5, and its size in Miami-Dade.
+_LEVELS = {
+    "experience": {"No": (27.37, 0, 28), "Yes": (72.63, 0.941, 72)},
+    "informed": {"No": (39.71, 0, 57), "Yes": (60.29, 1.227, 43)},
+    "sex": {"Female": (49.88, 0, 1124813), "Male": (50.12, 0.169, 1036186)},
+    # The census's yearly bands are split evenly where they straddle the paper's monthly ones.
+    "income": {
+        "Under $1,000": (7.23, 0, 11.16),
+        "$1,000 to $3,999": (34.29, 0.302, 35.92),
+        "$4,000 to $9,999": (40.03, 1.145, 34.38),
+        "$10,000 or more": (18.45, 1.549, 18.54),
+    },
+    "education": {
+        "Less than high school": (5.67, 0, 389375),
+        "High school": (17.96, -0.311, 603084),
+        "Vocational": (5.42, -0.048, 206327),  # the census's associate degrees
+        "Some college": (24.31, -0.184, 385975),
+        "College graduate": (28.74, -0.337, 370870),
+        "Postgraduate": (17.89, -0.526, 205368),
+    },
+    "race": {
+        "White": (75.00, 0, 2028500),
+        "Black": (20.26, -0.222, 469202),
+        "Asian": (2.12, -0.940, 43152),
+        "American Indian": (1.68, 0.031, 5101),
+        "Pacific Islander": (0.94, 0.121, 790),
+    },
+}
+_STATES = ("Fable", "Figment", "Legend", "Mirage", "Myth", "Reverie")
+_COUNTIES = ("Imaginary", "Invented", "Made-Up", "Notional", "Pretend", "Unreal")
+
+
+@dataclass(frozen=True)
+class Example:
+    """Simulated respondents, their counties' margins, and each county's true prepared share."""
+
+    survey: pd.DataFrame
+    margins: pd.DataFrame
+    truth: pd.Series
+
+
+def _areas(rng: np.random.Generator) -> pd.DataFrame:
+    invented = [
+        (
+            f"9{s}{2 * c + 1:03}",
+            f"{county} County",
+            f"State of {state}",
+            round(rng.lognormal(11, 0.9)),
+        )
+        for s, state in enumerate(_STATES, start=1)
+        for c, county in enumerate(_COUNTIES)
+    ]
+    rows = [("12086", "Miami-Dade County", "Florida", _MIAMI_DADE_ADULTS), *invented]
+    return pd.DataFrame(rows, columns=["fips", "county", "state", "adults"])
+
+
+def _shares(rng: np.random.Generator, typical: Floats, miami_dade: Floats, count: int) -> Floats:
+    """Miami-Dade's shares, then those of counties that scatter about the typical ones."""
+    shares = np.vstack([miami_dade, rng.dirichlet(60 * typical / typical.sum(), count - 1)])
+    return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+
+def preparedness(seed: int = 1, respondents: int = 1604) -> Example:
+    """Simulate a survey of Miami-Dade and 36 fictional counties, 11 of which it never reaches.
+
+    The counties are the same for every seed; the place effects and respondents are fresh.
+
+    Examples
+    --------
+    >>> example = preparedness(seed=1)
+    >>> len(example.survey), example.survey["county"].nunique() > 1, len(example.truth)
+    (1604, True, 37)
+    """
+    limits.check_count("respondents", respondents, least=1)
+    fixed, rng = seeds.stream(0, "example counties"), seeds.stream(seed, "example survey")
+    areas = _areas(fixed)
+    tables = {name: np.array(list(levels.values())).T for name, levels in _LEVELS.items()}
+    shares = {
+        name: _shares(fixed, table[0], table[2], len(areas)) for name, table in tables.items()
+    }
+    shares["age"] = _shares(fixed, np.array(_AGE_SHARES), np.array(_MIAMI_DADE_AGES), len(areas))
+    levels = {name: list(levels) for name, levels in _LEVELS.items()} | {"age": list(_AGE_BANDS)}
+    margins = [
+        (area.fips, area.county, area.state, name, level, round(area.adults * share, 2))
+        for a, area in enumerate(areas.itertuples())
+        for name, level, share in [
+            ("adults", "total", 1),
+            *(
+                (v, level, s)
+                for v in shares
+                for level, s in zip(levels[v], shares[v][a], strict=True)
+            ),
+        ]
+    ]
+
+    state = pd.factorize(areas["state"])[0]
+    place = rng.normal(0, STATE_SD, state.max() + 1)[state] + rng.normal(0, COUNTY_SD, len(areas))
+    # From here age is in single years, spread evenly within its band.
+    widths = [high - low + 1 for low, high in _AGE_BANDS.values()]
+    shares["age"] = np.repeat(shares["age"] / widths, widths, axis=1)
+    effects = {name: table[1] for name, table in tables.items()}
+    effects["age"] = _AGE_SLOPE * np.arange(sum(widths))
+    index = _INTERCEPT + reduce(np.add.outer, effects.values())
+    truth = [
+        np.sum(reduce(np.multiply.outer, (s[a] for s in shares.values())) * expit(index + place[a]))
+        for a in range(len(areas))
+    ]
+
+    # The survey misses the last state altogether, and the last county of each other state.
+    reached = (state < state.max()) & (areas["county"] != f"{_COUNTIES[-1]} County")
+    chance = reached * np.sqrt(areas["adults"])
+    home = rng.choice(len(areas), respondents, p=chance / chance.sum())
+    drawn = {name: rng.multinomial(1, table[home]).argmax(axis=1) for name, table in shares.items()}
+    prepared = rng.random(respondents) < expit(index[tuple(drawn.values())] + place[home])
+    survey = areas.loc[home, ["state", "county"]].reset_index(drop=True)
+    survey = survey.assign(
+        prepared=np.where(prepared, "Yes", "No"),
+        age=18 + drawn["age"],
+        **{name: np.array(levels[name])[drawn[name]] for name in _LEVELS},
+    )
+    long = pd.DataFrame(margins, columns=["fips", "county", "state", "variable", "level", "count"])
+    return Example(
+        Provenance(steps=(Step("Simulated respondents", respondents),), simulated=True).attach(
+            survey
+        ),
+        Provenance(simulated=True).attach(long),
+        pd.Series(truth, pd.Index(areas["fips"]), name="simulated true share"),
+    )

@@ -1,0 +1,119 @@
+"""US states and counties by name and by FIPS code."""
+
+import json
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+from survey_stats.core.answers import answer_key
+
+_KINDS = "county|co|parish|city and borough|borough|census area|municipio|municipality|island"
+_KINDS += "|district|planning region"
+_SUFFIX = re.compile(f"(.+?) (?:{_KINDS})|county of (.+)")
+_CITY = re.compile("(.+) city|city of (.+)")
+_STATES_WITH_CITIES = ("24", "29", "32", "51")
+
+
+@dataclass(frozen=True)
+class County:
+    code: str
+    name: str
+    state: str
+
+    @property
+    def is_city(self) -> bool:
+        """Whether it is an independent city, which may share a county's name."""
+        return self.code[:2] in _STATES_WITH_CITIES and self.code[2:] >= "510"
+
+    def __str__(self) -> str:
+        return f"{self.name}{' city' * self.is_city} ({self.code})"
+
+
+def _words(name: str) -> str:
+    """A name without accents, case or punctuation, and with Saint shortened."""
+    plain = "".join(
+        c for c in unicodedata.normalize("NFKD", answer_key(name)) if not unicodedata.combining(c)
+    )
+    plain = " ".join(re.sub(r"\W", " ", re.sub(r"['.]", "", plain)).split())
+    return re.sub(r"\bsaint(e?)\b", r"st\1", plain)
+
+
+def _key(name: str) -> str:
+    return _words(name).replace(" ", "")
+
+
+def _bare(name: str, pattern: re.Pattern[str]) -> str | None:
+    found = pattern.fullmatch(_words(name))
+    return _key(found[1] or found[2]) if found else None
+
+
+@cache
+def _published() -> tuple[dict[str, str], tuple[County, ...]]:
+    table = json.loads(files(__package__).joinpath("counties.json").read_text(encoding="utf-8"))
+    states = {
+        _key(name): entry["names"][0]
+        for code, entry in table.items()
+        for name in (code, *entry["names"])
+    }
+    counties = (
+        County(state + code, name, entry["names"][0])
+        for state, entry in table.items()
+        for code, name in entry["counties"].items()
+    )
+    return states, tuple(counties)
+
+
+def county_code(value: object) -> str | None:
+    """1001, 1001.0 and "01001" as "01001"; None for anything that is not four or five digits."""
+    key = answer_key(value)
+    return key.zfill(5) if re.fullmatch("[0-9]{4,5}", key) else None
+
+
+class Gazetteer:
+    """The published counties, and any others that the user's own table of areas adds."""
+
+    def __init__(self, others: Iterable[County] = ()) -> None:
+        states, counties = _published()
+        self._states = dict(states)
+        self.by_code = {county.code: county for county in counties}
+        for county in others:
+            state = self._states.setdefault(_key(county.state), county.state)
+            self.by_code.setdefault(county.code, County(county.code, county.name, state))
+        self.in_state: dict[str, list[County]] = defaultdict(list)
+        self._by_name: dict[str, list[County]] = defaultdict(list)
+        for county in self.by_code.values():
+            self.in_state[county.state].append(county)
+            self._by_name[_key(county.name)].append(county)
+        for county in list(self.by_code.values())[len(counties) :]:
+            if bare := _bare(county.name, _SUFFIX):
+                self._by_name[bare].append(county)
+
+    def state(self, name: str) -> str | None:
+        """The full name of a state given by name, postal abbreviation or FIPS code."""
+        return self._states.get(_key(name))
+
+    def candidates(self, name: str, state: str | None) -> list[County]:
+        """Every county that a name or code could mean, within a state if one is given."""
+        within = self.in_state[state] if state else []
+        if code := county_code(name):
+            found = [self.by_code[code]] if code in self.by_code else []
+            return [county for county in found if state in (None, county.state)]
+        if answer_key(name).isdigit():
+            return [county for county in within if county.code[2:] == answer_key(name).zfill(3)]
+        if len(within) == 1:
+            return within
+        for key, city in (
+            (_key(name), None),
+            (_bare(name, _SUFFIX), False),
+            (_bare(name, _CITY), True),
+        ):
+            named = self._by_name.get(key or "", [])
+            if found := [
+                c for c in named if state in (None, c.state) and city in (None, c.is_city)
+            ]:
+                return found
+        return []

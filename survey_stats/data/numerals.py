@@ -1,0 +1,45 @@
+"""Deciding whether a column of text is numbers, and what its commas and points mean."""
+
+import numpy as np
+import pandas as pd
+
+from survey_stats.core.arrays import Floats, Mask
+
+NO_NUMBER = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", ".", "NULL", "null", "<NA>")
+"""How programs write a missing number. In a column of words these stay answers."""
+
+
+def _pattern(decimal: str) -> str:
+    point, group = ("\\.", ",") if decimal == "." else (",", ".")
+    whole = f"([0-9]+|[1-9][0-9]{{0,2}}([{group} '’\u00a0\u202f][0-9]{{3}})+)"
+    return f"[-+−]?({whole}({point}[0-9]*)?|{point}[0-9]+)([eE][-+]?[0-9]+)?"
+
+
+def are_numerals(texts: pd.Series, decimal: str) -> Mask:
+    return np.asarray(texts.str.fullmatch(_pattern(decimal)), dtype=bool)
+
+
+def are_codes(texts: pd.Series) -> bool:
+    """Whether digits would be damaged as numbers: ZIP and FIPS codes, and very long IDs."""
+    return bool(texts.str.fullmatch("0[0-9]+|[0-9]{16,}").any())
+
+
+def to_floats(texts: pd.Series, decimal: str) -> Floats:
+    bare = texts.str.replace("−", "-").str.replace(f"[^-+0-9eE{decimal}]", "", regex=True)
+    return np.asarray(bare.str.replace(",", ".").astype("float64[pyarrow]"), dtype=np.float64)
+
+
+def tidy_numbers(values: Floats) -> np.ndarray:
+    """Integers where every value is one, as pandas would read them."""
+    whole = np.all((values == np.round(values)) & (np.abs(values) < 2**53))
+    return values.astype(np.int64) if whole else values
+
+
+def retyped(answers: pd.Categorical) -> np.ndarray | pd.Categorical:
+    """Numbers if every answer is a plain numeral; otherwise the answers."""
+    used = answers.remove_unused_categories()
+    texts = pd.Series(used.categories, dtype="string[pyarrow]")
+    plain = are_numerals(texts, ".") & ~np.asarray(texts.str.contains(","), dtype=bool)
+    if not plain.all() or are_codes(texts):
+        return answers
+    return tidy_numbers(np.append(to_floats(texts, "."), np.nan)[used.codes])

@@ -1,0 +1,99 @@
+"""How one variable is made. The same keys serve Python, the study file and the margins."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from survey_stats.core.answers import answer_key
+from survey_stats.core.errors import OptionError, listing
+from survey_stats.data.schema import AnswerField, Answers, Names, Section, explain
+from survey_stats.formula.expression import columns_in
+from survey_stats.formula.syntax import parse
+
+_WAYS = ("values", "yes", "breaks", "when", "compute", "any_of", "count_of")
+_BOX_KEYS = ("none", "dont_know", "ticked", "unticked")
+
+
+class Rule(Section):
+    """A variable's source, at most one way of deriving it, and how it is shown."""
+
+    source: str | None = Field(None, alias="from")
+    label: str | None = None
+    missing: Answers = []
+    values: dict[AnswerField, AnswerField] | None = None
+    yes: Answers | None = None
+    no: Answers | None = None
+    breaks: list[float] | None = None
+    when: str | None = None
+    compute: str | None = None
+    any_of: Names | None = None
+    count_of: Names | None = None
+    none: Names = []
+    dont_know: Names = []
+    ticked: Answers | None = None
+    unticked: Answers | None = None
+    levels: Answers | None = None
+    reference: AnswerField | None = None
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        ways = [way for way in _WAYS if getattr(self, way) is not None]
+        if len(ways) > 1:
+            raise ValueError(f"choose one of {listing(ways)}")
+        if ways and not getattr(self, ways[0]):
+            raise ValueError(f"{ways[0]} is empty")
+        if self.no is not None and self.yes is None:
+            raise ValueError("no needs yes beside it")
+        if not self.boxes and (stray := self.given(*_BOX_KEYS)):
+            raise ValueError(f"{listing(stray)} goes with any_of or count_of")
+        if self.source and (self.boxes or self.expression):
+            raise ValueError(f"{ways[0]} names its own columns, so leave from out")
+        if self.missing and self.expression:
+            raise ValueError(f"declare missing answers on the columns that {ways[0]} uses")
+        for answers in (
+            [*(self.values or []), *(self.yes or []), *(self.no or []), *self.missing],
+            self.levels or [],
+            self.all_boxes,
+        ):
+            keys = [x if len(str(x)) == 1 else answer_key(x) for x in answers]
+            if twice := [x for i, x in enumerate(answers) if keys[i] in keys[:i]]:
+                raise ValueError(f"{listing(twice)} is listed twice")
+        return self
+
+    @property
+    def boxes(self) -> list[str]:
+        return self.any_of or self.count_of or []
+
+    @property
+    def all_boxes(self) -> list[str]:
+        return [*self.boxes, *self.none, *self.dont_know]
+
+    @property
+    def expression(self) -> str | None:
+        return self.when or self.compute
+
+    def sources(self, name: str) -> list[str]:
+        """The columns that the variable ``name`` is made from."""
+        if self.expression:
+            return list(columns_in([parse(self.expression)]))
+        return self.all_boxes or [self.source or name]
+
+
+Rules = Mapping[str, Mapping[str, Any] | Rule]
+
+
+def read_rules(variables: Rules) -> dict[str, Rule]:
+    if not isinstance(variables, Mapping):
+        raise OptionError(
+            'The variables are a dict of rules, such as {"old": {"when": "age > 64"}}.'
+        )
+    rules, problems = {}, []
+    for name, rule in variables.items():
+        try:
+            rules[name] = Rule.model_validate(rule)
+        except ValidationError as failure:
+            problems += explain(failure, Rule, name)
+    if problems:
+        raise OptionError("\n".join(problems))
+    return rules

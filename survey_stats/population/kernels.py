@@ -1,0 +1,47 @@
+"""share[a, d] = Σ_c weight[a, c] F(index[d, c] + shift[d, a]), without an F for every term."""
+
+import numba
+import numpy as np
+from numpy.polynomial import chebyshev
+from scipy import special
+
+from survey_stats.core.arrays import Floats
+
+_LARGEST_LOG_ODDS = 300
+
+
+def odds_against(log_odds: Floats) -> Floats:
+    """exp(−log-odds), bounded so that a product of two can be neither zero nor infinite."""
+    return np.ascontiguousarray(np.exp(-log_odds.clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS)))
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+def logistic_shares(weights: Floats, cell_odds: Floats, area_odds: Floats) -> Floats:
+    """The logit's F is 1 / (1 + cell odds × area odds), so the exponentials are taken apart."""
+    shares = np.empty((len(weights), len(cell_odds)))
+    for d in range(len(cell_odds)):
+        for a in range(len(weights)):
+            total, odds = 0.0, area_odds[d, a]
+            for c in range(weights.shape[1]):
+                total += weights[a, c] / (1 + cell_odds[d, c] * odds)
+            shares[a, d] = total
+    return shares
+
+
+def normal_shares(weights: Floats, index: Floats, shift: Floats) -> Floats:
+    """The probit's sum is smooth in the shift, so it is interpolated from Chebyshev nodes.
+
+    The error is below 1e-10. With fewer areas than nodes, the sum is taken directly.
+    """
+    shares = np.empty((len(weights), len(index)))
+    for d, (cells, areas) in enumerate(zip(index, shift, strict=True)):
+        middle, radius = (areas.max() + areas.min()) / 2, np.ptp(areas) / 2 + 1e-9
+        count = int(9 + 7 * radius)
+        if count >= len(areas):
+            shares[:, d] = np.sum(weights * special.ndtr(cells + areas[:, None]), axis=1)
+            continue
+        nodes = chebyshev.chebpts1(count)
+        at_nodes = weights @ special.ndtr(cells[:, None] + middle + radius * nodes)
+        series = np.linalg.solve(chebyshev.chebvander(nodes, count - 1), at_nodes.T)
+        shares[:, d] = chebyshev.chebval((areas - middle) / radius, series, tensor=False)
+    return shares

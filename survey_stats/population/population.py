@@ -1,0 +1,288 @@
+"""Who lives in each area."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from survey_stats.core import frames
+from survey_stats.core.answers import answer_key
+from survey_stats.core.arrays import Ints, Mask
+from survey_stats.core.errors import PopulationError, SurveyStatsError, listing, suggestion
+from survey_stats.core.provenance import Provenance
+from survey_stats.data.recoding import recode
+from survey_stats.data.rules import Rules, read_rules
+from survey_stats.display.table import Displayed, Row, Table
+from survey_stats.formula import values
+from survey_stats.formula.expression import condition
+from survey_stats.population import tables
+from survey_stats.population.tables import Block
+
+_NAME_COLUMNS = ("name", "area_name", "county", "county_name")
+
+
+def _lookup(keys: pd.Series, among: pd.Series | pd.Index) -> Ints:
+    """Where each key stands among the others, or -1."""
+    answers = frames.as_answers(keys)
+    return frames.per_answer(
+        answers, np.array(values.positions(among, answers.categories), int), -1
+    )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Population(Displayed):
+    """Areas, their attributes, and the make-up of their people. Its methods return new objects.
+
+    Examples
+    --------
+    >>> margins = pd.DataFrame(
+    ...     {"fips": 1001, "variable": "sex", "level": ["f", "m"], "count": [21_000, 20_000]}
+    ... )
+    >>> Population.from_margins(margins, area="fips", total="sex").totals.to_dict()
+    {'01001': 41000.0}
+    """
+
+    universe: pd.DataFrame
+    """Every area that was read, with its attributes, whether or not `where` has kept it."""
+    chosen: Mask
+    blocks: tuple[Block, ...]
+    base: pd.Series | None
+    """The number of people in each area of the universe, named for their unit."""
+    simulated: bool
+
+    @classmethod
+    def from_margins(cls, margins: pd.DataFrame, *, area: str, total: str | None = None) -> Self:
+        """From a long table of ``area``, ``variable``, ``level`` and ``count``.
+
+        Any other column is an attribute of the area. Margins are used as shares, and variables
+        are taken to be independent within an area. ``total`` names the variable or attribute
+        that counts the people whom the shares are about.
+        """
+        areas, blocks = tables.read_margins(margins, area)
+        base = None
+        if total in blocks:
+            block = blocks[str(total)]
+            if len(block.cells) > 1 and "total" in map(answer_key, block.cells[total]):
+                raise PopulationError(
+                    f"{total!r} has a total among its levels, so people would count twice."
+                )
+            base = pd.Series(block.counts.sum(axis=1), areas.index, name=total)
+            base = base.where(base > 0)
+        elif total in areas.columns and frames.is_numeric(areas[total]):
+            base = areas[total].astype(float)
+        elif total is not None:
+            raise PopulationError(
+                f"total={total!r} is not a count in the margins. {suggestion(total, blocks)}"
+            )
+        everywhere = np.ones(len(areas), dtype=bool)
+        return cls(
+            areas, everywhere, tuple(blocks.values()), base, Provenance.of(margins).simulated
+        )
+
+    @classmethod
+    def from_cells(cls, cells: pd.DataFrame, *, area: str, count: str) -> Self:
+        """From one row per area and combination of variables, with its number of people.
+
+        A column that has one value in each area is an attribute of the area.
+        """
+        areas, block = tables.read_cells(cells, area, count)
+        base = pd.Series(block.counts.sum(axis=1), areas.index, name=count)
+        return cls(areas, np.ones(len(areas), bool), (block,), base, Provenance.of(cells).simulated)
+
+    def __len__(self) -> int:
+        return int(self.chosen.sum())
+
+    @property
+    def area(self) -> str:
+        """The name of the area column."""
+        return str(self.universe.index.name)
+
+    @property
+    def areas(self) -> pd.DataFrame:
+        """One row per area: the area column, then the attributes."""
+        return self.universe[self.chosen].reset_index()
+
+    @property
+    def variables(self) -> list[str]:
+        return [name for block in self.blocks for name in block.cells.columns]
+
+    @property
+    def totals(self) -> pd.Series | None:
+        return None if self.base is None else self.base[self.chosen].copy()
+
+    @property
+    def names(self) -> pd.Series:
+        """Each area's name for people, such as "Miami-Dade County, Florida"."""
+        areas = self.universe[self.chosen]
+        codes = areas.index.to_series().astype(str)
+        column = next((name for name in _NAME_COLUMNS if name in areas.columns), None)
+        names = codes if column is None else areas[column].astype(object).fillna(codes).astype(str)
+        if "state" in areas.columns:
+            states = ", " + areas["state"].astype(object).fillna("").astype(str)
+            names = pd.Series(
+                [
+                    name.removesuffix(state) + state.removesuffix(", ")
+                    for name, state in zip(names, states, strict=True)
+                ],
+                areas.index,
+            )
+        return names.where(~names.duplicated(keep=False), names + " (" + codes + ")").rename("name")
+
+    def find(self, place: object) -> object:
+        """The code of the area with this code, full name, or name without its state."""
+        names, key = self.names, answer_key(place)
+        for labels in (names.index, names, names.str.rpartition(", ")[0]):
+            found = names[np.array([answer_key(label) == key for label in labels])]
+            if len(found) == 1:
+                return found.index[0]
+            if len(found) > 1:
+                raise PopulationError(f"{place!r} could be {listing(found)}. Give the full name.")
+        raise PopulationError(f"No area is called {place!r}. {suggestion(place, names)}")
+
+    def where(self, expression: str | None = None, /, **attributes: object) -> Self:
+        """Keep some areas: ``where(state="Florida")``, with a list, or ``where("risk > 20")``."""
+        areas, chosen = self.universe.reset_index(), self.chosen.copy()
+        if expression is not None:
+            chosen &= condition(expression, areas).to_numpy(dtype=bool, na_value=False)
+        for name, wanted in attributes.items():
+            answers = frames.as_answers(frames.column(areas, name, "the areas' attributes"))
+            listed = list(wanted) if pd.api.types.is_list_like(wanted) else [wanted]  # type: ignore[call-overload]
+            places = values.positions(answers.categories, listed)
+            if -1 in places:
+                absent = listed[places.index(-1)]
+                raise PopulationError(
+                    f"No area has {name} = {absent!r}. {suggestion(absent, answers.categories)}"
+                )
+            chosen &= np.isin(answers.codes, places)
+        if not chosen.any():
+            raise PopulationError("No area meets all of these conditions.")
+        return replace(self, chosen=chosen)
+
+    def recode(self, variables: Rules) -> Self:
+        """Rename or recode variables and attributes, by the rules of `survey_stats.recode`.
+
+        People in a level that is declared missing are taken to be like the rest of their area.
+        """
+        parts = [self.universe.reset_index(), *(block.cells for block in self.blocks)]
+        problems = []
+        for name, rule in read_rules(variables).items():
+            try:
+                sources, known = rule.sources(name), [column for part in parts for column in part]
+                for source in (source for source in sources if source not in known):
+                    raise PopulationError(
+                        f"The population has no {source!r}. {suggestion(source, known)}"
+                    )
+                homes = [i for i, part in enumerate(parts) if set(sources) <= set(part.columns)]
+                if not homes:
+                    raise PopulationError(
+                        f"{name!r} needs {listing(sources)} together, but the margins give them "
+                        "apart. Combine them in the formula instead."
+                    )
+                if name == self.area:
+                    raise PopulationError(f"The area column, {name!r}, cannot be recoded.")
+                column = recode(parts[homes[0]], {name: rule})[name]
+                parts = [part.drop(columns=name, errors="ignore") for part in parts]
+                parts[homes[0]][name] = column
+            except SurveyStatsError as problem:
+                problems.append(str(problem))
+        if problems:
+            raise PopulationError("\n".join(problems))
+        blocks = tuple(
+            replace(block, cells=part) for block, part in zip(self.blocks, parts[1:], strict=True)
+        )
+        return replace(self, universe=parts[0].set_index(self.area), blocks=blocks)
+
+    def join(
+        self,
+        table: pd.DataFrame,
+        *,
+        on: str | None = None,
+        columns: Sequence[str] | None = None,
+        partial: bool = False,
+    ) -> Self:
+        """Add attributes, such as area-level predictors, from a table with one row per area.
+
+        ``on`` is its column of area codes, or a column that is also an attribute, such as the
+        state. An area that it lacks is an error unless ``partial`` is true.
+        """
+        frames.check_frame(table, "The attributes")
+        on, areas = on or self.area, self.universe.reset_index()
+        keys = frames.column(table, on, "the attributes")
+        columns = [columns] if isinstance(columns, str) else columns
+        names = list(table.columns.drop(on) if columns is None else columns)
+        added = {name: frames.column(table, name, "the attributes").array for name in names}
+        if clash := [name for name in names if name in (*areas.columns, *self.variables)]:
+            raise PopulationError(
+                f"The population already has {listing(clash)}. Choose others with columns=."
+            )
+        repeated = pd.Series(frames.as_answers(keys)).dropna()
+        if len(repeated := repeated[repeated.duplicated()].unique()):
+            raise PopulationError(
+                f"The attributes have more than one row for {on} {listing(repeated)}."
+            )
+        ours = areas[on if on in areas.columns else self.area]
+        rows = _lookup(ours, keys)
+        if (lacking := self.chosen & (rows < 0)).any() and not (partial and rows.max() >= 0):
+            spare = keys[~np.isin(np.arange(len(keys)), rows)]
+            raise PopulationError(
+                f"The attributes have no row for {ours.name} {listing(ours[lacking].unique())}. Their "
+                f"own unmatched rows are {listing(spare)}. Do the two use codes of different years? "
+                "Leave those areas out with where, or pass partial=True."
+            )
+        new = {name: column.take(rows, allow_fill=True) for name, column in added.items()}
+        return replace(self, universe=self.universe.assign(**new))
+
+    def attach(self, survey: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+        """The survey with these attributes of each respondent's area, for use as predictors.
+
+        A respondent of unknown area still gets an attribute that their state, say, settles.
+        """
+        areas, result = self.universe.reset_index(), survey.copy()
+        keys = [name for name in areas.columns if name in survey.columns and name not in columns]
+        if not keys:
+            frames.column(survey, self.area, "the survey")
+        for name in [columns] if isinstance(columns, str) else columns:
+            if name in survey.columns:
+                raise PopulationError(f"The survey already has a column {name!r}.")
+            attribute, rows = (
+                frames.column(areas, name, "the areas' attributes"),
+                np.full(len(survey), -1),
+            )
+            for key in keys:
+                if key == self.area or (
+                    key == "state" and attribute.groupby(areas[key]).nunique().max() == 1
+                ):
+                    rows = np.where(rows < 0, _lookup(survey[key], areas[key]), rows)
+            result[name] = attribute.array.take(rows, allow_fill=True)
+        return result
+
+    def tidy(self) -> pd.DataFrame:
+        """The margins as a long table of shares."""
+        parts = []
+        for block in self.blocks:
+            for name in block.cells.columns:
+                counts = pd.DataFrame(
+                    block.counts[self.chosen].T, columns=self.universe.index[self.chosen]
+                )
+                counts = counts.groupby(block.cells[name].rename("level"), observed=True).sum()
+                shares = (counts / counts.sum()).T.stack().rename("share").reset_index()
+                parts.append(shares.astype({"level": object}).assign(variable=name))
+        columns = [self.area, "variable", "level", "share"]
+        return (
+            pd.concat(parts, ignore_index=True)[columns] if parts else pd.DataFrame(columns=columns)
+        )
+
+    def summary(self) -> Table:
+        rows = [
+            Row((name, listing(frames.as_answers(block.cells[name]).categories, 6)))
+            for block in self.blocks
+            for name in block.cells.columns
+        ]
+        facts = [*Provenance(simulated=self.simulated).caveats]
+        if self.totals is not None:
+            facts.append(f"{self.totals.sum():,.0f} in all ({self.totals.name}).")
+        notes = (f"Attributes: {listing(self.universe.columns)}.",)
+        title = f"Population of {len(self):,} areas, by {self.area}"
+        return Table(title, ("Variable", "Levels"), tuple(rows), tuple(facts), notes, stub=2)

@@ -1,0 +1,130 @@
+"""Reading a long table of margins, or a table of cells, into areas and blocks of counts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from survey_stats.core import frames, limits
+from survey_stats.core.answers import answer_key
+from survey_stats.core.arrays import Floats, Ints
+from survey_stats.core.errors import PopulationError, listing
+from survey_stats.data import numerals
+from survey_stats.data.gazetteer import Gazetteer, county_code
+
+
+@dataclass(frozen=True)
+class Block:
+    """Variables whose joint distribution is known in each area. Blocks are independent."""
+
+    cells: pd.DataFrame
+    counts: Floats
+    """Areas by cells."""
+
+
+def _area_codes(values: pd.Series) -> tuple[Ints, pd.Index]:
+    """Each row's area, and the areas in order of appearance. FIPS codes get their zeros back."""
+    answers = frames.as_answers(values)
+    if (answers.codes < 0).any():
+        raise PopulationError(f"{np.sum(answers.codes < 0):,} rows have no {values.name!r}.")
+    rows, used = pd.factorize(answers.codes)
+    names = list(answers.categories[used])
+    keys = [answer_key(name) for name in names]
+    if all(key.isdigit() for key in keys):
+        width = max(map(len, keys))
+        named_so = any(word in str(values.name).lower() for word in ("fips", "geoid"))
+        if named_so or (
+            width in (4, 5) and {*map(county_code, keys)} <= Gazetteer().by_code.keys()
+        ):
+            full = {1: 2, 4: 5, 10: 11}.get(width, width)  # states, counties and tracts
+            names = [key.zfill(max(full, len(name))) for key, name in zip(keys, names, strict=True)]
+        elif frames.is_numeric(values):
+            return rows, pd.Index([int(key) for key in keys], name=values.name)
+    return rows, pd.Index(names, name=values.name)
+
+
+def _counts(values: pd.Series) -> Floats:
+    if not frames.is_numeric(values):
+        levels = pd.Series(frames.as_answers(values).categories, dtype="string[pyarrow]")
+        words = levels[~numerals.are_numerals(levels, ".")]
+        raise PopulationError(
+            f"The column {values.name!r} must be numbers, but it is text, such as "
+            f"{listing(words if len(words) else levels, 4)}."
+        )
+    counts = frames.as_floats(values)
+    if (bad := (counts < 0) | np.isinf(counts)).any():
+        raise PopulationError(
+            f"The column {values.name!r} is negative or infinite in {bad.sum():,} rows, such as "
+            f"{counts[bad][0]:g}. The Census Bureau writes such codes where it has no estimate."
+        )
+    return counts
+
+
+def _attributes(table: pd.DataFrame, rows: Ints, index: pd.Index) -> tuple[pd.DataFrame, list[str]]:
+    """The columns that have one value per area, and the names of the others."""
+    varying = []
+    for name in table.columns:
+        codes = pd.Series(frames.as_answers(frames.column(table, name)).codes)
+        if codes.where(codes >= 0).groupby(rows).nunique().max() > 1:
+            varying.append(name)
+    constant = table.drop(columns=varying).groupby(rows).first()
+    return constant.reindex(range(len(index))).set_axis(index), varying
+
+
+def read_margins(margins: pd.DataFrame, area: str) -> tuple[pd.DataFrame, dict[str, Block]]:
+    """The areas with their attributes, and one block per variable. An absent level counts zero."""
+    frames.check_frame(margins, "The margins")
+    names = [area, "variable", "level", "count"]
+    areas, variable, level, count = (frames.column(margins, name, "the margins") for name in names)
+    if margins.empty:
+        raise PopulationError("The margins have no rows.")
+    rows, index = _area_codes(areas)
+    counts, variables = _counts(count), frames.as_answers(variable).remove_unused_categories()
+    if (blank := (variables.codes < 0) | frames.is_missing(level)).any():
+        raise PopulationError(
+            f"{blank.sum():,} rows of the margins lack a variable or a level, the first for "
+            f"{area} {index[rows[blank][0]]!r}. If the level is None or NA, read with ss.read."
+        )
+    attributes, varying = _attributes(margins.drop(columns=names), rows, index)
+    if varying:
+        raise PopulationError(
+            f"Other columns of the margins describe the area, but {listing(varying)} changes "
+            f"within one {area}. Drop it, or keep the rows for one of its values."
+        )
+    if both := [name for name in variables.categories if name in attributes.columns]:
+        raise PopulationError(f"{listing(both)} is both a variable and a column of the margins.")
+    blocks = {}
+    for code, name in enumerate(variables.categories):
+        chosen = variables.codes == code
+        levels = frames.as_answers(level[chosen]).remove_unused_categories()
+        limits.STORED.check(len(index) * len(levels.categories), f"The margin {name!r}")
+        pairs = pd.MultiIndex.from_arrays([rows[chosen], levels.codes])
+        for row, place in pairs[pairs.duplicated()][:1]:
+            raise PopulationError(
+                f"The margins give {name} = {levels.categories[place]} more than once for "
+                f"{area} {index[row]!r}. Remove the repeats, or add them up."
+            )
+        table = np.zeros((len(index), len(levels.categories)))
+        table[rows[chosen], levels.codes] = counts[chosen]
+        distinct = pd.Categorical(levels.categories, levels.categories)
+        blocks[name] = Block(pd.DataFrame({name: numerals.retyped(distinct)}), table)
+    return attributes, blocks
+
+
+def read_cells(cells: pd.DataFrame, area: str, count: str) -> tuple[pd.DataFrame, Block]:
+    """The areas with their attributes, and one block. Repeated cells are added up."""
+    frames.check_frame(cells, "The cells")
+    areas, counts = (frames.column(cells, name, "the cells") for name in (area, count))
+    if cells.empty:
+        raise PopulationError("The cells have no rows.")
+    rows, index = _area_codes(areas)
+    others = cells.drop(columns=[area, count])
+    attributes, varying = _attributes(others, rows, index)
+    cell = np.zeros(len(cells), dtype=np.intp)
+    if varying:
+        cell = others.groupby(varying, dropna=False, observed=True).ngroup().to_numpy()
+    _, first = np.unique(cell, return_index=True)
+    limits.STORED.check(len(index) * len(first), "This table of cells", "Drop any ID column.")
+    table = np.zeros((len(index), len(first)))
+    np.add.at(table, (rows, cell), _counts(counts))
+    return attributes, Block(others[varying].iloc[first].reset_index(drop=True), table)

@@ -1,0 +1,122 @@
+"""The report: one HTML file that needs nothing else to open."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from survey_stats import __version__
+from survey_stats.core.errors import check_level
+from survey_stats.display import plots
+from survey_stats.display.table import Table, level_text, percent
+from survey_stats.models.contract import Fit
+from survey_stats.population.estimates import Estimates
+from survey_stats.report import figures
+from survey_stats.report.flow import sample_flow
+
+
+def _area_section(
+    estimates: Estimates, highlight: Sequence[object], level: float
+) -> dict[str, Any]:
+    names = estimates.population.names
+    table = estimates.tidy(level).set_axis(names.index).sort_values("estimate", kind="stable")
+    chosen = [estimates.population.find(area) for area in highlight]
+    chosen = list(dict.fromkeys(chosen or table.index[[0, len(table) // 2, -1]]))
+    lowest, highest = (
+        f"{percent(table['estimate'].iloc[i])} in {names[table.index[i]]}" for i in (0, -1)
+    )
+    spread = f"Across {len(table):,} areas the estimates run from {lowest} to {highest}."
+    return {
+        "event": estimates.event,
+        "lead": spread if len(table) > 1 else f"The estimate is {lowest}.",
+        "chosen_title": "Chosen areas" if highlight else "The lowest, middle and highest areas",
+        "chosen": replace(estimates.summary(level, chosen), notes=()),
+        "distributions": plots.data_url(figures.distributions(estimates, chosen, level)),
+        "ranked": plots.data_url(
+            figures.ranked_intervals(estimates, chosen if highlight else [], level)
+        ),
+        "all": estimates.summary(level),
+    }
+
+
+def _model_sections(
+    fits: Mapping[str, Fit], level: float, odds_ratios: Collection[str]
+) -> dict[str, list[Table]]:
+    def titled(table: Table, name: str) -> Table:
+        return replace(table, title=f"{name}: {table.title}")
+
+    sharing: dict[Table, list[str]] = {}
+    for name, fit in fits.items():
+        sharing.setdefault(sample_flow(fit).summary(), []).append(name)
+    return {
+        "flows": [replace(flow, title="; ".join(names)) for flow, names in sharing.items()],
+        "models": [
+            titled(fit.summary(level, name in odds_ratios), name) for name, fit in fits.items()
+        ],
+        "checks": [titled(fit.checks(), name) for name, fit in fits.items()],
+    }
+
+
+def report_html(
+    title: str,
+    fits: Mapping[str, Fit],
+    estimates: Estimates | None = None,
+    *,
+    highlight: Sequence[object] = (),
+    notes: Sequence[str] = (),
+    level: float = 0.95,
+    odds_ratios: Collection[str] = (),
+) -> str:
+    """The report as text. `write_report` describes the arguments."""
+    check_level(level)
+    highlight = [highlight] if isinstance(highlight, str) else highlight
+    results: list[Fit | Estimates] = [*fits.values(), *filter(None, [estimates])]
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("survey_stats.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    return pages.get_template("report.html.jinja").render(
+        title=title,
+        caveats=list(dict.fromkeys(caveat for result in results for caveat in result.caveats)),
+        notes=[notes] if isinstance(notes, str) else notes,
+        level=level_text(level),
+        areas=estimates and _area_section(estimates, highlight, level),
+        version=__version__,
+        **_model_sections(fits, level, odds_ratios),
+    )
+
+
+def write_report(
+    path: str | PathLike[str],
+    title: str,
+    fits: Mapping[str, Fit],
+    estimates: Estimates | None = None,
+    **options: Any,
+) -> Path:
+    """Write a self-contained HTML report, and return its path. It holds no respondent's row.
+
+    Parameters
+    ----------
+    fits
+        Models by name. Each gets its sample flow, its table and its diagnostics.
+    estimates
+        The result of `simulate`, for the distributions and the ranked interval plot.
+    **options
+        ``highlight``, the areas to show in full; ``notes``, paragraphs of your own; ``level``;
+        ``odds_ratios``, the names of the logits to show that way.
+
+    Examples
+    --------
+    >>> import survey_stats as ss
+    >>> fit = ss.logit("prepared ~ age", ss.examples.preparedness().survey)
+    >>> write_report(getfixture("tmp_path") / "report.html", "Preparedness", {"Age": fit}).name
+    'report.html'
+    """
+    page = report_html(title, fits, estimates, **options)
+    Path(path).write_text(page, encoding="utf-8")
+    return Path(path)

@@ -1,0 +1,44 @@
+"""The sample-flow table."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from survey_stats.core import frames
+from survey_stats.core.provenance import Provenance
+from survey_stats.display.table import Displayed, Row, Table
+from survey_stats.models.contract import Fit
+
+
+@dataclass(frozen=True, repr=False)
+class SampleFlow(Displayed):
+    record: Provenance
+    title: str = "Sample flow"
+
+    def tidy(self) -> pd.DataFrame:
+        """One row per ``step``, with the rows ``removed`` and ``left``."""
+        return self.record.flow()
+
+    def summary(self) -> Table:
+        rows = [
+            Row((step, f"{removed:,}" if i else "", f"{left:,}"))
+            for i, (step, removed, left) in enumerate(self.tidy().itertuples(index=False))
+        ]
+        header = ("Step", "Rows removed", "Rows left")
+        return Table(self.title, header, tuple(rows), self.record.caveats, self.record.notes)
+
+
+def sample_flow(source: pd.DataFrame | Fit) -> SampleFlow:
+    """How many rows each step removed, from the file to a prepared frame or to a fit.
+
+    Examples
+    --------
+    >>> import survey_stats as ss
+    >>> adults = ss.recode(pd.DataFrame({"age": [15, 30, 45]}), keep={"Adults": "age >= 18"})
+    >>> sample_flow(adults).tidy().to_dict("list")
+    {'step': ['Rows in the data', 'Keep: Adults'], 'removed': [0, 1], 'left': [3, 2]}
+    """
+    if isinstance(source, Fit):
+        return SampleFlow(source.sample.provenance)
+    frames.check_frame(source)
+    return SampleFlow(Provenance.of(source))

@@ -1,0 +1,67 @@
+"""The output folder. A run replaces only what an earlier run wrote, and only once it has finished."""
+
+import hashlib
+import tempfile
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from survey_stats.core.errors import StudyError, listing
+
+_RECORD = ".survey-stats"
+"""Lists the SHA-256 of each file that a run wrote here."""
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as problem:
+        raise StudyError(f"Cannot write to {folder}: {problem.strerror}.") from None
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _ours(folder: Path) -> list[str]:
+    record = folder / _RECORD
+    return record.read_text(encoding="ascii", errors="replace").split() if record.exists() else []
+
+
+def check_folder(folder: Path, names: Collection[str], inputs: Collection[Path]) -> None:
+    """Refuse a folder that cannot be written, or in which writing would destroy something."""
+    with _writing(folder):
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+        present = [path for name in names if (path := folder / name).exists()]
+        foreign = [
+            path.name
+            for path in present
+            if any(map(path.samefile, inputs)) or _digest(path.read_bytes()) not in _ours(folder)
+        ]
+    if foreign:
+        raise StudyError(
+            f"{folder} holds {listing(foreign)}, which is an input, was edited, or was not written "
+            "by survey-stats. Move it away, or choose another --out folder."
+        )
+
+
+def write_files(folder: Path, files: Mapping[str, str | None], inputs: Collection[Path]) -> None:
+    """Write all the files aside, then move them in. None removes a file left by an earlier run."""
+    check_folder(folder, files, inputs)
+    contents = {name: text.encode() for name, text in files.items() if text is not None}
+    with _writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        # The record goes first and keeps the old digests, so an interrupted run locks no one out.
+        old = [_digest((folder / name).read_bytes()) for name in files if (folder / name).exists()]
+        contents = {
+            _RECORD: "\n".join([*old, *map(_digest, contents.values())]).encode()
+        } | contents
+        with tempfile.TemporaryDirectory(prefix=f"{_RECORD}-", dir=folder) as aside:
+            for name, content in contents.items():
+                Path(aside, name).write_bytes(content)
+            for name in contents:
+                Path(aside, name).replace(folder / name)
+        for name in files.keys() - contents.keys():
+            (folder / name).unlink(missing_ok=True)

@@ -1,0 +1,201 @@
+"""The keys of a study file."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
+
+from survey_stats.core import limits, seeds
+from survey_stats.core.errors import StudyError, listing, suggestion
+from survey_stats.data.reading import read_text
+from survey_stats.data.rules import Rule
+from survey_stats.data.schema import AnswerField, Answers, Names, Section, explain
+
+KINDS = ("logit", "probit", "bayes.logit", "bayes.probit")
+ML_OPTIONS = ("weights", "cluster", "strata", "subpop", "vce", "lonely_psu", "penalty")
+BAYES_OPTIONS = (
+    "weights",
+    "priors",
+    "seed",
+    "draws",
+    "tune",
+    "chains",
+    "target_accept",
+    "allow_unconverged",
+)
+
+
+def _missing(value: Any) -> Any:
+    return TypeAdapter(dict[str, Answers] if isinstance(value, dict) else Answers).validate_python(
+        value
+    )
+
+
+def _conditions(value: Any) -> Any:
+    texts = [value] if isinstance(value, str) else value
+    return {str(text): text for text in texts} if isinstance(texts, list) else texts
+
+
+def _kind(value: Any) -> Any:
+    if value not in KINDS:
+        raise ValueError(f"{value!r} is not a kind of model. {suggestion(value, KINDS)}")
+    return value
+
+
+class TextFile(Section):
+    """How to read a table's file."""
+
+    missing: Annotated[Any, BeforeValidator(_missing)] = []
+    encoding: str = "utf-8"
+    sep: str | None = None
+    decimal: str | None = None
+    header: int | None = None
+
+    def one_of(self, *keys: str) -> Self:
+        if len(self.given(*keys)) != 1:
+            raise ValueError(f"give exactly one of {listing(keys)}")
+        return self
+
+
+class Place(Section):
+    county: str = "county"
+    state: str | None = None
+    settle: dict[str, AnswerField] = {}
+    unmatched: Literal["error", "unknown"] = "error"
+
+
+class Survey(TextFile):
+    file: str | None = None
+    example: Literal["preparedness"] | None = None
+    simulated: bool = False
+    keep: Annotated[dict[str, str], BeforeValidator(_conditions)] = {}
+    place: Place | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        return self.one_of("file", "example")
+
+
+class Variable(Rule):
+    census: Rule | None = None
+
+
+class Model(Section):
+    kind: Annotated[str, BeforeValidator(_kind)]
+    formula: str
+    label: str | None = None
+    odds_ratios: bool = False
+    weights: str | None = None
+    cluster: str | None = None
+    strata: str | None = None
+    subpop: str | None = None
+    vce: str | None = None
+    lonely_psu: str | None = None
+    penalty: str | None = None
+    priors: dict[str, str] = {}
+    seed: int | None = None
+    draws: int | None = None
+    tune: int | None = None
+    chains: int | None = None
+    target_accept: float | None = None
+    allow_unconverged: bool = False
+
+    @property
+    def bayesian(self) -> bool:
+        return self.kind.startswith("bayes.")
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.given(*(BAYES_OPTIONS if self.bayesian else ML_OPTIONS))
+
+    @model_validator(mode="after")
+    def _options_suit_kind(self) -> Self:
+        if stray := self.given(*ML_OPTIONS, *BAYES_OPTIONS).keys() - self.options.keys():
+            raise ValueError(f"{listing(sorted(stray))} is not an option of kind {self.kind!r}")
+        if self.odds_ratios and self.kind.endswith("probit"):
+            raise ValueError("a probit has no odds ratios")
+        return self
+
+
+class Attributes(TextFile):
+    file: str
+    on: str | None = None
+    columns: Names | None = None
+    partial: bool = False
+
+
+class Areas(TextFile):
+    margins: str | None = None
+    cells: str | None = None
+    example: Literal["preparedness"] | None = None
+    area: str
+    total: str | None = None
+    count: str | None = None
+    attributes: list[Attributes] = []
+    variables: dict[str, Rule] = {}
+    where: dict[str, Answers] = {}
+    keep: str | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        self.one_of("margins", "cells", "example")
+        if bool(self.cells) != bool(self.count) or (self.cells and self.total):
+            raise ValueError("cells needs count; margins may have total")
+        return self
+
+
+class Estimation(Section):
+    model: str | None = None
+    draws: int = Field(1000, ge=2, le=limits.DRAWS.most)
+    area_sd: float | None = None
+    highlight: Answers = Field([], max_length=30)
+
+
+class Study(Section):
+    title: str
+    notes: Names = []
+    seed: int = Field(seeds.DEFAULT_SEED, ge=0)
+    level: float = Field(0.95, gt=0, lt=1)
+    survey: Survey
+    variables: dict[str, Variable] = {}
+    models: dict[str, Model] = Field(min_length=1)
+    population: Areas | None = None
+    estimates: Estimation = Estimation()
+
+    @property
+    def estimating_model(self) -> str:
+        return self.estimates.model or next(iter(self.models))
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if self.population is None and self.given("estimates"):
+            raise ValueError("[estimates] needs a [population] table")
+        if self.population and not self.estimates.model and len(self.models) > 1:
+            raise ValueError(
+                f"estimates.model: say which of {listing(self.models)} gives the estimates"
+            )
+        if (name := self.estimating_model) not in self.models:
+            raise ValueError(
+                f"estimates.model: there is no model {name!r}. {suggestion(name, self.models)}"
+            )
+        labels = [model.label or name for name, model in self.models.items()]
+        if len(set(labels)) < len(labels):
+            raise ValueError("models: two models have the same label")
+        return self
+
+
+def faults(path: Path, problems: list[str]) -> StudyError:
+    listed = ("- " + problem.replace("\n", "\n  ") for problem in problems)
+    return StudyError("\n".join([f"{path.name} needs mending before anything is fitted:", *listed]))
+
+
+def read_study(path: Path) -> Study:
+    text = read_text(path, "utf-8", "Save it again with the UTF-8 encoding, which TOML requires.")
+    try:
+        return Study.model_validate(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as problem:
+        hint = "Text needs straight quotation marks; write a Windows path with / or in 'single quotes'."
+        raise faults(path, [f"It is not valid TOML: {problem}. {hint}"]) from None
+    except ValidationError as failure:
+        raise faults(path, explain(failure, Study)) from None
