@@ -7,6 +7,7 @@ approximation costs time and never accuracy.
 """
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from scipy import linalg, sparse
@@ -117,7 +118,7 @@ def choose_axes(rows: Rows, link: Link, prior_precision: Floats, prior_pull: Flo
         across = -gain @ covariance
         variances = np.concatenate([np.diag(covariance), variance - np.sum(across * gain, axis=1)])
         used_sd, sd = sd, sd.copy()
-        for k, (start, stop) in enumerate(zip(edges, edges[1:], strict=False)):
+        for k, (start, stop) in enumerate(pairwise(edges)):
             # One imagined effect of 0.5 keeps the estimate off zero when the groups look alike.
             informed = sizes[k] - variances[start:stop].sum() / used_sd[k] ** 2
             sd[k] = np.sqrt((np.sum(mode[start:stop] ** 2) + 0.25) / (informed + 1))

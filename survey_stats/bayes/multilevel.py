@@ -30,7 +30,7 @@ def merge_rows(x: Floats, y: Floats, weights: Floats, codes: list[Ints]) -> Rows
     table = pd.DataFrame(np.column_stack([*codes, x]))
     row = table.groupby(list(table.columns)).ngroup().to_numpy()
     _, first = np.unique(row, return_index=True)
-    yes, no = np.bincount(row, weights * y), np.bincount(row, weights * (1 - y))
+    yes, no = (np.bincount(row, weights * side).astype(float) for side in (y, 1 - y))
     return Rows(x[first], yes, no, tuple(column[first] for column in codes))
 
 

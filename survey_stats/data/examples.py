@@ -28,7 +28,7 @@ _MIAMI_DADE_AGES = [238131, 388968, 380348, 403554, 326645, 226265, 197088]
 _MIAMI_DADE_ADULTS = 2_160_999
 
 # Each level's percentage in Table 3, its coefficient in Table 5, and its size in Miami-Dade.
-_LEVELS = {
+_LEVELS: dict[str, dict[str, tuple[float, float, float]]] = {
     "experience": {"No": (27.37, 0, 28), "Yes": (72.63, 0.941, 72)},
     "informed": {"No": (39.71, 0, 57), "Yes": (60.29, 1.227, 43)},
     "sex": {"Female": (49.88, 0, 1124813), "Male": (50.12, 0.169, 1036186)},

@@ -24,7 +24,8 @@ class PlaceError(DataError):
         ]
         rest = [f"  and {len(lines) - 60:,} more"] if len(lines) > 60 else []
         remedy = (
-            f'Settle each with a FIPS code or "{UNKNOWN}", as in settle={{"{problems.place.iloc[0]}": '
+            f'Settle each with a FIPS code or "{UNKNOWN}", as in '
+            f'settle={{"{problems.place.iloc[0]}": '
             f'"{UNKNOWN}"}}, or pass unmatched="{UNKNOWN}" for them all. Rows of unknown county '
             "keep their state."
         )
@@ -50,7 +51,8 @@ def _settled(settle: Mapping[str, object], gazetteer: Gazetteer) -> dict[str, Co
         code = county_code(choice) or answer_text(choice)
         if choice is not None and answer_key(choice) != UNKNOWN and code not in gazetteer.by_code:
             raise OptionError(
-                f'{place!r} is settled as {choice!r}, which is neither a county\'s FIPS code nor "{UNKNOWN}".'
+                f"{place!r} is settled as {choice!r}, which is neither a county's FIPS code nor "
+                f'"{UNKNOWN}".'
             )
         name, comma, state = str(place).rpartition(",")
         spelt = f"{name.strip()}, {gazetteer.state(state) or state.strip()}" if comma else place

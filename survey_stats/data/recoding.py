@@ -54,7 +54,8 @@ def _yes_or_no(column: pd.Series, yes: list[Answer], no: list[Answer] | None) ->
         found = values.positions(levels, yes)
         for answer in (answer for answer, place in zip(yes, found, strict=True) if place < 0):
             raise DataError(
-                f"No row of {column.name!r} has the answer {answer!r}. {suggestion(answer, levels)} "
+                f"No row of {column.name!r} has the answer {answer!r}. "
+                f"{suggestion(answer, levels)} "
                 "If it is right, list the other answers under no."
             )
         no = [level for i, level in enumerate(levels) if i not in found]
@@ -125,7 +126,8 @@ def _arranged(column: pd.Series, rule: Rule) -> pd.Series | pd.Categorical:
         [place] = values.positions(present, [rule.reference])
         if place < 0:
             raise DataError(
-                f"No row has the reference level {rule.reference!r}. {suggestion(rule.reference, present)}"
+                f"No row has the reference level {rule.reference!r}. "
+                f"{suggestion(rule.reference, present)}"
             )
         if place:
             order = [present[place], *answers.categories.drop(present[place])]

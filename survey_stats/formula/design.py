@@ -48,9 +48,9 @@ class Variable:
         if self.kind == "answers":
             found = values.answers(value).remove_unused_categories()
             places = values.positions(self.levels, found.categories)
-            coded, given = yes_no(self.levels), yes_no(found.categories)
-            if coded and given and -1 in places:
-                places = values.positions(coded, given)
+            fitted, given = yes_no(self.levels), yes_no(found.categories)
+            if fitted and given and -1 in places:
+                places = values.positions(fitted, given)
             if unseen := [x for x, i in zip(found.categories, places, strict=True) if i < 0]:
                 raise DataError(
                     f"Column {column.name!r} has {listing(unseen)}, which the fit never saw. "

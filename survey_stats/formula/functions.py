@@ -89,7 +89,7 @@ def _cut(
         raise Unsuitable("Give three or more rising breaks, as in c(18, 45, 65, Inf).")
     opening, closing = "(]" if right else "[)"
     names = [f"{opening}{low:g},{high:g}{closing}" for low, high in pairwise(edges)]
-    codes = np.searchsorted(edges, x, side="left" if right else "right") - 1
+    codes = np.digitize(x, edges, right=bool(right)) - 1
     if include_lowest:
         end = 0 if right else -1
         codes[x == edges[end]] = end % len(names)

@@ -42,20 +42,20 @@ def likely_missing_codes(x: Floats) -> list[int]:
 
 def screen_codes(node: Node, columns: Mapping[str, Value]) -> None:
     """Refuse to do arithmetic on what look like undeclared missing codes."""
-    if node.kind == "call" and node.value in _TAKEN_AS_GIVEN and node.args[0].kind == "name":
-        return
-    if node.kind == "name" and isinstance(x := columns.get(node.value), np.ndarray):
-        if codes := likely_missing_codes(x):
-            rest = x[~np.isin(x, codes)]
-            raise DataError(
-                f"Column {node.value!r} holds {', '.join(map(str, codes))} in "
-                f"{len(x) - len(rest):,} rows, while its other values run from "
-                f"{answer_text(np.nanmin(rest))} to {answer_text(np.nanmax(rest))}. If these are "
-                f"codes for no answer, declare them: missing={codes} in ss.read or ss.recode. "
-                f"If they are real values, write as.numeric({node.text}) in its place."
-            )
+    x = columns.get(node.value) if node.kind == "name" else None
+    if isinstance(x, np.ndarray) and (codes := likely_missing_codes(x)):
+        rest = x[~np.isin(x, codes)]
+        raise DataError(
+            f"Column {node.value!r} holds {', '.join(map(str, codes))} in "
+            f"{len(x) - len(rest):,} rows, while its other values run from "
+            f"{answer_text(np.nanmin(rest))} to {answer_text(np.nanmax(rest))}. If these are "
+            f"codes for no answer, declare them: missing={codes} in ss.read or ss.recode. "
+            f"If they are real values, write as.numeric({node.text}) in its place."
+        )
+    as_given = node.kind == "call" and node.value in _TAKEN_AS_GIVEN
     for arg in node.args:
-        screen_codes(arg, columns)
+        if not (as_given and arg.kind == "name"):
+            screen_codes(arg, columns)
 
 
 def screen_text(name: str, answers: pd.Categorical) -> None:

@@ -58,7 +58,8 @@ def check_units(sample: Sample) -> None:
         )
     if lonely and sampling.lonely_rule is None:
         raise DataError(
-            f"In the rows used, these strata of {sampling.strata!r} have one PSU, so their variance "
+            f"In the rows used, these strata of {sampling.strata!r} have one PSU, so their "
+            "variance "
             f"is unknown: {listing(lonely)}. Merge each with a similar stratum, or choose "
             "lonely_psu='centered' (cautious), 'scaled' or 'certainty'. If you filtered the rows, "
             "use subpop= instead."

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import linalg, optimize
 
-from survey_stats.core.arrays import Floats
+from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import CollinearityError, SeparationError, listing
 
 _COLLINEAR = 1e-10
@@ -33,7 +33,7 @@ def whitening(x: Floats, names: Sequence[str]) -> Floats:
         r = linalg.cholesky(gram)
     else:
         r = np.linalg.qr(x / norms, mode="r")
-    for j in np.flatnonzero(np.abs(np.diag(r)) < _COLLINEAR)[:1]:
+    for j in np.flatnonzero(np.abs(np.diag(r)) < _COLLINEAR)[:1].tolist():
         mix = linalg.solve_triangular(r[:j, :j], r[:j, j])
         others = [names[i] for i in np.flatnonzero(np.abs(mix) > 1e-7 * np.abs(mix).max())]
         raise CollinearityError(
@@ -69,23 +69,34 @@ def _separating_direction(signed: Floats, cost: Floats) -> Floats | None:
         active[np.argsort(slack)[:500]] = True
 
 
+def _separated(signed: Floats, cost: Floats) -> tuple[Mask, Mask]:
+    """The columns that separate, and the rows that they settle."""
+    columns, rows = np.zeros(len(cost), dtype=bool), np.zeros(len(signed), dtype=bool)
+    while not rows.all():
+        direction = _separating_direction(signed[~rows], cost)
+        if direction is None:
+            break
+        columns |= np.abs(direction) > 1e-9 * np.abs(direction).max()
+        rows |= signed @ direction > 1e-6
+    return columns, rows
+
+
 def check_separation(x: Floats, y: Floats, names: Sequence[str], outcome: str) -> None:
     """Refuse data in which some combination of columns never predicts the outcome wrongly."""
     constant = np.ptp(x, axis=0) == 0
     shifted = x - np.where(constant, 0, x.min(axis=0)) if constant.any() else x
     signed = shifted / np.abs(shifted).max(axis=0) * (2 * y - 1)[:, None]
-    guilty = np.zeros(len(names), dtype=bool)
-    settled = np.zeros(len(y), dtype=bool)
-    while not settled.all():
-        direction = _separating_direction(signed[~settled], np.where(constant, 1e-3, 1))
-        if direction is None:
-            break
-        guilty |= (np.abs(direction) > 1e-9 * np.abs(direction).max()) & ~constant
-        settled |= signed @ direction > 1e-6
-    if settled.any():
-        raise SeparationError(
-            f"{listing(np.array(names)[guilty])} predicts {outcome} perfectly in "
-            f"{settled.sum():,} of {len(y):,} rows, so maximum likelihood has no finite estimate. "
-            'Use penalty="firth" or the Bayesian fit (ss.bayes), or merge the rare level with '
-            "another."
-        )
+    cost = np.where(constant, 1e-3, 1)
+    guilty, settled = _separated(signed, cost)
+    if not settled.any():
+        return
+    # The shortest direction may lean on an innocent column, so each is tried without.
+    for j in np.flatnonzero(guilty & ~constant)[:20]:
+        others = (guilty | constant) & (np.arange(len(names)) != j)
+        if others.any() and _separated(signed[:, others], cost[others])[1].sum() == settled.sum():
+            guilty[j] = False
+    raise SeparationError(
+        f"{listing(np.array(names)[guilty & ~constant])} predicts {outcome} perfectly in "
+        f"{settled.sum():,} of {len(y):,} rows, so maximum likelihood has no finite estimate. "
+        'Use penalty="firth" or the Bayesian fit (ss.bayes), or merge the rare level with another.'
+    )

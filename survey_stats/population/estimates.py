@@ -56,12 +56,14 @@ class Estimates(Displayed):
         notes = [f"Means and central intervals of {self._shares.shape[1]:,} draws."]
         if self._respondents is None:
             notes.append(
-                f"The variation between areas is assumed, not estimated: sd {self.area_sd:g} in log-odds."
+                f"The variation between areas is assumed, not estimated: sd {self.area_sd:g} in "
+                "log-odds."
             )
         elif unsampled := int((self._respondents == 0).sum()):
             notes.append(
                 f"{unsampled:,} of {len(self.population):,} areas have no respondents, and get a "
-                f"fresh place effect in each draw: {listing(self.population.names.index[self._respondents == 0], 5)}."
+                "fresh place effect in each draw: "
+                f"{listing(self.population.names.index[self._respondents == 0], 5)}."
             )
         if self.unmatched:
             notes.append(

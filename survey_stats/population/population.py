@@ -227,8 +227,10 @@ class Population(Displayed):
         if (lacking := self.chosen & (rows < 0)).any() and not (partial and rows.max() >= 0):
             spare = keys[~np.isin(np.arange(len(keys)), rows)]
             raise PopulationError(
-                f"The attributes have no row for {ours.name} {listing(ours[lacking].unique())}. Their "
-                f"own unmatched rows are {listing(spare)}. Do the two use codes of different years? "
+                f"The attributes have no row for {ours.name} {listing(ours[lacking].unique())}. "
+                "Their "
+                f"own unmatched rows are {listing(spare)}. Do the two use codes of different "
+                "years? "
                 "Leave those areas out with where, or pass partial=True."
             )
         new = {name: column.take(rows, allow_fill=True) for name, column in added.items()}

@@ -112,7 +112,8 @@ def _check_spelling(name: str, survey: set[str], everywhere: pd.Series, chosen: 
         )
     raise PopulationError(
         f"The survey and the population disagree on {name!r}. Only in the survey: "
-        f"{listing(only_theirs.values(), 9)}. Only in the population: {listing(only_ours.values(), 9)}. {cause}"
+        f"{listing(only_theirs.values(), 9)}. Only in the population: "
+        f"{listing(only_ours.values(), 9)}. {cause}"
     )
 
 
@@ -133,7 +134,8 @@ def _check_groups(groups: Sequence[Group], population: Population, cells: pd.Dat
             ]
             if only_ours and only_theirs:
                 raise PopulationError(
-                    f"The levels of {name!r} do not match. Only in the survey: {listing(only_theirs)}. "
+                    f"The levels of {name!r} do not match. Only in the survey: "
+                    f"{listing(only_theirs)}. "
                     f"Only in the population: {listing(only_ours)}. Recode one side."
                 )
 
@@ -185,14 +187,17 @@ def line_up(
     known = [*areas.columns, *population.variables]
     if absent := [name for name in needed if name not in known]:
         raise PopulationError(
-            f"The model uses {listing(absent)}, which the population lacks. {suggestion(absent[0], known)} "
-            "Recode a census variable to that name, add it to the margins, or drop it from the model."
+            f"The model uses {listing(absent)}, which the population lacks. "
+            f"{suggestion(absent[0], known)} "
+            "Recode a census variable to that name, add it to the margins, or drop it from the "
+            "model."
         )
     areas = areas[[name for name in areas.columns if name in needed]]
     for name in areas.columns:
         if (blank := frames.is_missing(areas[name])).any():
             raise PopulationError(
-                f"{name!r} is missing for {blank.sum():,} areas: {listing(population.names[blank], 5)}. "
+                f"{name!r} is missing for {blank.sum():,} areas: "
+                f"{listing(population.names[blank], 5)}. "
                 "Fill it in, or leave those areas out with where."
             )
     reduced = [

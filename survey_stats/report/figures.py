@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -118,10 +119,10 @@ def ranked_intervals(
                 rasterized=not bold,
             )
             face = "white" if label == "No respondents" else colour
-            dot = {"marker": "o", "color": colour, "markerfacecolor": face, "markersize": 4.5}
+            dot: dict[str, Any] = {"color": colour, "markerfacecolor": face, "markersize": 4.5}
             if bold:
-                axes.plot(part["estimate"], part["rank"], linestyle="", zorder=4, **dot)
-            legend.append(Line2D([], [], label=label, **(dot if bold else {"color": colour})))  # type: ignore[arg-type]
+                axes.plot(part["estimate"], part["rank"], "o", zorder=4, **dot)
+            legend.append(Line2D([], [], label=label, marker="o" if bold else "", **dot))
         if named:
             axes.set_yticks(table["rank"], [textwrap.shorten(name, 50) for name in table["name"]])
         else:

@@ -93,7 +93,8 @@ def run_study(
             fits[study.estimating_model], inputs.population, seed=study.seed, **options
         )
         notes.append(
-            f"The estimates come from the model “{labels[study.estimating_model]}”, with seed {study.seed}."
+            f"The estimates come from the model “{labels[study.estimating_model]}”, with seed "
+            f"{study.seed}."
         )
     page = report_html(
         study.title,

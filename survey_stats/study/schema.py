@@ -147,9 +147,9 @@ class Areas(TextFile):
 
 class Estimation(Section):
     model: str | None = None
-    draws: int = Field(1000, ge=2, le=limits.DRAWS.most)
+    draws: int = Field(default=1000, ge=2, le=limits.DRAWS.most)
     area_sd: float | None = None
-    highlight: Answers = Field([], max_length=30)
+    highlight: Answers = Field(default=[], max_length=30)
 
 
 class Study(Section):
@@ -195,7 +195,7 @@ def read_study(path: Path) -> Study:
     try:
         return Study.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as problem:
-        hint = "Text needs straight quotation marks; write a Windows path with / or in 'single quotes'."
+        hint = "Text needs straight quotation marks, and a Windows path needs / or 'single quotes'."
         raise faults(path, [f"It is not valid TOML: {problem}. {hint}"]) from None
     except ValidationError as failure:
         raise faults(path, explain(failure, Study)) from None

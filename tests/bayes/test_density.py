@@ -1,0 +1,72 @@
+"""The fused kernel against the same model in plain PyMC, and against finite differences."""
+
+import numpy as np
+import pymc as pm
+import pytest
+from numpy.testing import assert_allclose
+from scipy import special
+
+from survey_stats.bayes.binary import _pose
+from survey_stats.models.links import LOGIT, PROBIT
+from survey_stats.models.normal import log_cdf_and_hazard
+
+FORMULA = "y ~ x + age + (1 | site) + (1 | g) + (1 | stratum)"
+PRIORS = {"x": "student_t(4, 0.3, 2)", "sd(g)": "normal(0, 0.7)", "sd(stratum)": "cauchy(0, 2)"}
+
+
+def jacobian(function, point):
+    steps = 1e-5 * np.eye(len(point))
+    return np.array([(function(point + h) - function(point - h)) / 2e-5 for h in steps])
+
+
+def plain_model(survey, link):
+    unit = link.logit_units
+    with pm.Model() as model:
+        centre = pm.Normal("centre", 0, 2.5 / unit)
+        index = (
+            centre
+            + pm.StudentT("x", nu=4, mu=0.3, sigma=2) * (survey.x - survey.x.mean()).to_numpy()
+        )
+        slope = pm.Normal("age", 0, 2.5 / unit / survey.age.std(ddof=0))
+        index += slope * (survey.age - survey.age.mean()).to_numpy()
+        deviations = {
+            "site": pm.Exponential("sd_site", unit),
+            "g": pm.HalfNormal("sd_g", 0.7),
+            "stratum": pm.HalfCauchy("sd_stratum", 2),
+        }
+        for name, sd in deviations.items():
+            codes, levels = survey[name].factorize(sort=True)
+            index += pm.Normal(name, 0, sd, shape=len(levels))[codes]
+        cdf = pm.math.sigmoid if link is LOGIT else pm.math.invprobit
+        pm.Bernoulli("y", cdf(index), observed=survey.y.to_numpy())
+    return model.compile_fn(model.logp(jacobian=False), mode="FAST_COMPILE")
+
+
+@pytest.mark.parametrize("link", [LOGIT, PROBIT], ids=lambda link: link.name)
+def test_the_kernel_is_the_plain_model_after_a_change_of_variables(link, survey):
+    target, logp = _pose(link, FORMULA, survey, PRIORS, None).target(), plain_model(survey, link)
+    rng, gaps = np.random.default_rng(1), []
+    for _ in range(4):
+        point = target.centre + rng.normal(0, 0.7, len(target.centre))
+        beta, sd, site, g, stratum = np.split(target.parameters(point), [3, 6, 26, 29])
+        values = {
+            "centre": beta @ [1, survey.x.mean(), survey.age.mean()],
+            "x": beta[1],
+            "age": beta[2],
+        }
+        values |= {"site": site, "g": g, "stratum": stratum}
+        values |= {
+            f"sd_{name}_log__": np.log(sd[k]) for k, name in enumerate(["site", "g", "stratum"])
+        }
+        value, gradient = target.log_density(point)
+        gaps.append(value - logp(values) - np.linalg.slogdet(jacobian(target.parameters, point))[1])
+        assert_allclose(gradient, jacobian(lambda u: target.log_density(u)[0], point), atol=1e-6)
+    assert np.ptp(gaps) < 1e-6
+
+
+@pytest.mark.parametrize("x", [-200, -30.1, -29.9, -5, 0, 3, 40])
+def test_the_normal_log_cdf_holds_in_the_tails(x):
+    hazard = np.exp(-x * x / 2 - special.log_ndtr(x)) / np.sqrt(2 * np.pi)
+    assert log_cdf_and_hazard(float(x)) == pytest.approx(
+        (special.log_ndtr(x), hazard), rel=1e-10, abs=1e-15
+    )

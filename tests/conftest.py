@@ -1,0 +1,56 @@
+import json
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+import survey_stats as ss
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Real surveys and Stata's figures, which sit beside the checkout and are not part of it."""
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("../shared is not there")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def r_results():
+    return json.loads((ROOT / "tests/reference/r_results.json").read_text())
+
+
+@pytest.fixture
+def survey():
+    """The simulated rows that R's results are about."""
+    return pd.read_csv(ROOT / "tests/reference/simulated_survey.csv")
+
+
+@pytest.fixture(scope="session")
+def example():
+    return ss.examples.preparedness(seed=1)
+
+
+@pytest.fixture(scope="session")
+def multilevel(example):
+    people = ss.fips(example.survey, areas=example.margins)
+    formula = "prepared ~ experience + informed + income + (1 | state) + (1 | fips)"
+    return ss.bayes.logit(formula, people, seed=1)
+
+
+@pytest.fixture(scope="session")
+def counties(example):
+    return ss.Population.from_margins(example.margins, area="fips", total="adults")

@@ -1,0 +1,118 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import survey_stats as ss
+from survey_stats.core.errors import DataError
+
+CLEAN = 'zip,age,income,plan\n02134,41,1200.5,None\n33101,,35000,"Kit, radio"\n70112,67,8.25,NA\n'
+EXPECTED = {
+    "zip": ["02134", "33101", "70112"],
+    "age": [41, np.nan, 67],
+    "income": [1200.5, 35000, 8.25],
+    "plan": ["None", "Kit, radio", "NA"],
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def write_and_read(content, **options):
+        path = tmp_path / "survey.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return ss.read(path, **options)
+
+    return write_and_read
+
+
+SAVED_AS = {
+    "clean": CLEAN,
+    "byte-order mark": "\ufeff" + CLEAN,
+    "windows line ends": CLEAN.replace("\n", "\r\n"),
+    "old mac line ends": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "title": "Household survey\n\n" + CLEAN,
+    "padded title": "Household survey,,,\nExported,2023,,\n,,,\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n33101", "\n\n,,,\n  \n33101") + ",,,\n\n",
+    "empty last column": CLEAN.replace("\n", ",\n"),
+    "spaces": 'zip , age,income,plan \n02134, 41 ,1200.5, None\n33101, ,35000, "Kit, radio"\n70112,67,8.25,NA \n',
+    "thousands": CLEAN.replace("35000", '"35,000"'),
+    "missing as NA": CLEAN.replace("33101,,", "33101,NA,"),
+    "missing as a dot": CLEAN.replace("33101,,", "33101,.,"),
+    "semicolons": "sep=;\nzip;age;income;plan\n02134;41;1.200,5;None\n33101;;35.000;Kit, "
+    "radio\n70112;67;8,25;NA\n",
+    "tabs": "zip\tage\tincome\tplan\n02134\t41\t1200.5\tNone\n33101\t\t35000\tKit, "
+    "radio\n70112\t67\t8.25\tNA\n",
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(form, read):
+    pd.testing.assert_frame_equal(read(SAVED_AS[form]), pd.DataFrame(EXPECTED))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a;b\n1.234;x\n2;y\n", r"'a' holds '1.234'. Give decimal="),
+        ("a,b\n1,2\n3,4,5\n6,7\n", "Line 3 .* has 3 fields"),
+        ("a,b\n1,2\n3,4\nSource: FEMA\n", "Line 4 .*Source: FEMA"),
+        ('a,b\n1,x\n2,"y\n3,z\n', "never closed"),
+        ("a,b,a\n1,2,3\n", "more than one column 'a'"),
+        ("a,b\n1,2,3\n4,5,6\n", "more values than line 1 has names"),
+        ("1,2\n3,4\n", "no column names"),
+        ("a,b\n", "no rows"),
+        ("", "no table"),
+        ("county\nDoña Ana\n".encode("cp1252"), "encoding="),
+        ("a,b\n1,2\n".encode("utf-16-le"), "encoding="),
+    ],
+)
+def test_a_doubtful_file_is_refused_with_its_cause(content, message, read):
+    with pytest.raises(DataError, match=message):
+        read(content)
+
+
+def test_options_settle_what_is_doubtful(read):
+    assert read("a;b\n1.234;x\n", decimal=",").a.tolist() == [1234]
+    assert read("a;b\n1.234;x\n", decimal=".").a.tolist() == [1.234]
+    assert read("county\nDoña Ana\n".encode("cp1252"), encoding="cp1252").county[0] == "Doña Ana"
+    assert list(read("How old?,Where?\nage,place\n1,x\n", header=2).columns) == ["age", "place"]
+
+
+def test_declared_answers_are_missing_and_leave_numbers_as_numbers(read):
+    data = read(
+        "age,k,plan\n40,99,don’t know\nRefused,2,Kit\n99,1,Kit\n",
+        missing={"age": "Refused", "k": [99], "plan": ["Don't know"]},
+    )
+    expected = pd.DataFrame(
+        {"age": [40, np.nan, 99], "k": [np.nan, 2, 1], "plan": [np.nan, "Kit", "Kit"]}
+    )
+    pd.testing.assert_frame_equal(data, expected)
+    with pytest.raises(DataError, match="Did you mean 'age'"):
+        read(CLEAN, missing={"agee": [99]})
+
+
+def test_rs_unquoted_na_is_missing_and_its_quoted_na_is_an_answer(read):
+    data = read('"","region","ok"\n"1","NA",TRUE\n"2",NA,NA\n"3","EU",FALSE\n')
+    assert data.region.isna().tolist() == [False, True, False]
+    assert data.ok.tolist() == [True, pd.NA, False]
+
+
+def test_lists_and_long_ids_are_not_turned_into_numbers(read):
+    data = read('boxes,id\n"1,3",12345678901234567891\n2,12345678901234567892\n')
+    assert data.to_dict("list") == {
+        "boxes": ["1,3", "2"],
+        "id": ["12345678901234567891", "12345678901234567892"],
+    }
+
+
+def test_a_wrong_path_gets_a_suggestion(read, tmp_path):
+    read(CLEAN)
+    with pytest.raises(DataError, match=r"Did you mean 'survey\.csv'"):
+        ss.read(tmp_path / "survy.csv")
+
+
+def test_the_fema_survey_reads_as_pandas_reads_it(shared):
+    path = shared / "data/nhs/nhs2023.csv"
+    pd.testing.assert_frame_equal(
+        ss.read(path), pd.read_csv(path, keep_default_na=False, na_values=[""])
+    )

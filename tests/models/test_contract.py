@@ -1,0 +1,84 @@
+"""What every kind of fit must do alike."""
+
+import dataclasses
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import survey_stats as ss
+
+FORMULA = "prepared ~ informed + income + age"
+MODELS = {
+    "logit": partial(ss.logit, FORMULA),
+    "probit": partial(ss.probit, FORMULA, cluster="county", strata="state", lonely_psu="centered"),
+    "firth": partial(ss.logit, FORMULA, penalty="firth"),
+    "bayes.logit": partial(ss.bayes.logit, FORMULA),
+    "bayes.probit": partial(ss.bayes.probit, f"{FORMULA} + (1 | state)"),
+}
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def fit(request, example):
+    return MODELS[request.param](example.survey)
+
+
+def test_tidy_has_the_standard_columns(fit):
+    table = fit.tidy().set_index("term")
+    assert set(table.equation) == {"prepared"}
+    assert ((table.conf_low < table.estimate) & (table.estimate < table.conf_high)).all()
+    assert_allclose(table.loc[fit.params.index, ["estimate", "std_error"]].T, [fit.params, fit.bse])
+    assert_allclose(np.diag(fit.cov_params()), fit.bse**2)
+    assert (fit.conf_int(0.5)[0] > fit.conf_int()[0]).all()
+
+
+def test_the_mean_prediction_is_the_observed_share(fit, example):
+    share = (example.survey.prepared == "Yes").mean()
+    assert fit.predict().mean() == pytest.approx(share, abs=0.003)
+    assert fit.average()["estimate"] == pytest.approx(fit.predict().mean())
+
+
+def test_a_prediction_depends_on_its_own_row_alone(fit, example):
+    rows = example.survey.drop(columns="prepared").iloc[[900, 3, 3]]
+    pd.testing.assert_series_equal(fit.predict(rows), fit.predict().iloc[[900, 3, 3]])
+    assert fit.predict(rows.assign(age=[30, np.nan, 30])).isna().tolist() == [False, True, False]
+    assert fit.predict(rows.head(0)).empty
+
+
+def test_draws_repeat_by_seed_and_agree_with_the_summary(fit):
+    draws = fit.probability_draws(draws=2000, seed=3)
+    assert_array_equal(draws, fit.probability_draws(draws=2000, seed=3))
+    assert not np.array_equal(draws, fit.probability_draws(draws=2000, seed=4))
+    assert draws.mean(axis=1).std() == pytest.approx(fit.average()["std_error"], rel=0.12)
+
+
+def test_an_intervention_sets_everyone(fit, example):
+    everyone = fit.predict(example.survey.assign(informed="Yes")).mean()
+    assert fit.average({"informed": "Yes"})["estimate"] == pytest.approx(everyone)
+    with pytest.raises(ss.SurveyStatsError, match="Did you mean 'informed'"):
+        fit.average({"informd": "Yes"})
+
+
+def test_a_fit_cannot_be_changed(fit):
+    before = fit.tidy()
+    params, table = fit.params, fit.cov_params()
+    params.iloc[0], table.iloc[0, 0] = 99, 99
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        fit.uncertainty = None
+    pd.testing.assert_frame_equal(fit.tidy(), before)
+
+
+def test_a_refit_uses_the_other_rows(fit, example):
+    other = fit.refit(example.survey.head(900))
+    assert (type(other), other.nobs, list(other.params.index)) == (
+        type(fit),
+        900,
+        list(fit.params.index),
+    )
+
+
+def test_every_view_says_that_the_data_are_simulated(fit):
+    for view in (repr(fit), fit._repr_html_(), fit.tidy().to_csv(), str(fit.checks())):
+        assert "Simulated data" in view

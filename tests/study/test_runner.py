@@ -1,0 +1,197 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import survey_stats as ss
+from survey_stats.core.errors import StudyError
+
+STUDY = """
+title = "Towns"
+seed = 4
+[survey]
+file = "survey.csv"
+missing = ["Don't know"]
+keep = { Adults = "age >= 21" }
+[variables.region]
+from = "g"
+census = { from = "area_type", values = { N = "north", W = "west" } }
+[variables.heard]
+any_of = ["tv"]
+dont_know = "unsure"
+[models.main]
+kind = "logit"
+formula = "y ~ region + risk"
+cluster = "site"
+[models.other]
+kind = "probit"
+formula = "y ~ heard"
+[population]
+margins = "margins.csv"
+area = "site"
+attributes = [{ file = "risk.csv" }]
+where = { site = [1, 2, 3] }
+[estimates]
+model = "main"
+area_sd = 0.3
+highlight = [2]
+"""
+
+
+@pytest.fixture
+def run(survey, tmp_path):
+    """Writes a small simulated study, and runs it with some of its text replaced."""
+    unsure = survey.index % 10 == 0
+    answers = survey.assign(
+        tv=survey.flag.map({True: "TV"}).mask(unsure),
+        unsure=pd.Series(unsure).map({True: "Don't know"}),
+    )
+    answers.to_csv(tmp_path / "survey.csv", index=False)
+    rows = [
+        (site, "area_type", level, count)
+        for site in range(1, 21)
+        for level, count in (("N", site), ("W", 10))
+    ]
+    pd.DataFrame(rows, columns=["site", "variable", "level", "count"]).to_csv(
+        tmp_path / "margins.csv", index=False
+    )
+    pd.DataFrame({"site": range(1, 21), "risk": range(20)}).to_csv(
+        tmp_path / "risk.csv", index=False
+    )
+
+    def run(changes=None, out="out", **options):
+        text = STUDY
+        for old, new in (changes or {}).items():
+            assert old in text
+            text = text.replace(old, new)
+        (tmp_path / "study.toml").write_text(text, encoding="utf-8-sig")
+        return ss.run_study(tmp_path / "study.toml", tmp_path / out, **options)
+
+    return run
+
+
+def test_a_study_gives_what_the_library_gives(run, survey, tmp_path):
+    result, adults = run(), survey[survey.age >= 21]
+    fit = ss.logit("y ~ g + risk", adults.assign(risk=adults.site - 1), cluster="site")
+    rows = [
+        (site, g, site - 1, n) for site in (1, 2, 3) for g, n in (("north", site), ("west", 10))
+    ]
+    cells = ss.Population.from_cells(
+        pd.DataFrame(rows, columns=["site", "g", "risk", "n"]), area="site", count="n"
+    )
+    expected = ss.simulate(fit, cells, seed=4, area_sd=0.3).tidy()
+    written = pd.read_csv(tmp_path / "out/estimates.csv")
+    assert_allclose(written, expected[written.columns])
+    assert_allclose(
+        pd.read_csv(tmp_path / "out/coefficients.csv").query("model == 'main'").std_error, fit.bse
+    )
+    assert result.fits["other"].nobs == (adults.index % 10 != 0).sum()
+
+
+@pytest.mark.parametrize(
+    ("changes", "messages"),
+    [
+        (
+            {
+                "title": "titel",
+                "cluster =": "clustre =",
+                "census = { from": "census = { form",
+                '"probit"': '"probt"',
+            },
+            [
+                "Did you mean 'title'",
+                "models.main.clustre",
+                "Did you mean 'cluster'",
+                "Did you mean 'from'",
+                "Did you mean 'probit'",
+            ],
+        ),
+        (
+            {'from = "g"': 'from = "gg"', "y ~ heard": "y ~ herd", "[2]": "[77]"},
+            ["'gg'", "Did you mean 'heard'", "No area is called 77"],
+        ),
+        ({"+ risk": "+ rsk"}, ["Did you mean 'risk'"]),
+        ({"+ risk": "+ x"}, ["'x', which the population lacks"]),
+        ({'N = "north"': 'N = "nord"'}, ["'nord'", "'north'"]),
+        ({'cluster = "site"': 'cluster = "sit"'}, ["Did you mean 'site'"]),
+        ({'cluster = "site"': "draws = 10"}, ["'draws' is not an option of kind 'logit'"]),
+        (
+            {'kind = "probit"': 'kind = "bayes.probit"\npriors = { herd = "normal(0, 1)" }'},
+            ["Did you mean 'heard'"],
+        ),
+        ({"area_sd = 0.3": ""}, ["area_sd="]),
+        ({'model = "main"': 'model = "mian"'}, ["Did you mean 'main'"]),
+        ({"margins.csv": "margin.csv"}, ["Did you mean 'margins.csv'"]),
+        ({"seed = 4": "seed = 'four'"}, ["seed: this must be a valid integer"]),
+        ({'"Towns"': "“Towns”"}, ["not valid TOML", "line 2"]),
+    ],
+)
+def test_every_fault_is_named_before_any_fitting(changes, messages, run, tmp_path):
+    progress = []
+    with pytest.raises(StudyError) as caught:
+        run(changes, say=progress.append)
+    assert [message for message in messages if message not in str(caught.value)] == []
+    assert not progress
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_rerun_replaces_its_own_files_with_the_same_bytes(run):
+    first = run().report.read_bytes()
+    assert run({"Towns": "Cities"}).report.read_bytes() != first
+    assert run().report.read_bytes() == first
+
+
+def test_a_run_leaves_no_stale_estimates(run, tmp_path):
+    run()
+    run({STUDY[STUDY.index("[population]") :]: "", " + risk": ""})
+    assert not (tmp_path / "out/estimates.csv").exists()
+
+
+def test_edited_and_foreign_files_are_never_overwritten(run, tmp_path):
+    run()
+    (tmp_path / "out/estimates.csv").write_text("my own work")
+    with pytest.raises(StudyError, match=r"'estimates\.csv'"):
+        run()
+    assert (tmp_path / "out/estimates.csv").read_text() == "my own work"
+    with pytest.raises(StudyError, match="Cannot write"):
+        run(out="survey.csv")
+
+
+def test_a_full_disk_leaves_the_previous_results_whole(run, tmp_path, monkeypatch):
+    def contents():
+        return {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+
+    def write_bytes(path, content):
+        if path.name == "estimates.csv":
+            raise OSError(28, "No space left on device")
+        return write(path, content)
+
+    run()
+    before, write = contents(), Path.write_bytes
+    monkeypatch.setattr(Path, "write_bytes", write_bytes)
+    with pytest.raises(StudyError, match="No space left"):
+        run({"seed = 4": "seed = 5"})
+    assert contents() == before
+
+
+def test_the_fema_study(root, shared, tmp_path):
+    result = ss.run_study(root / "formulas/nhs2023.toml", tmp_path, data_dir=shared / "data")
+    table = pd.read_csv(tmp_path / "estimates.csv", dtype={"fips": str}).set_index("fips")
+    raw = pd.read_csv(shared / "data/nhs/nhs2023.csv").query('dis_soc != "Don\'t know"')
+    prepared = raw.dis_soc.str.startswith("I have been prepared")
+    assert (len(table), result.fits["main"].nobs) == (3142, len(raw))
+    assert table.index.str.fullmatch(r"\d{5}").all()
+    assert (
+        (table.conf_low > 0.1) & (table.conf_low < table.estimate) & (table.conf_high < 0.9)
+    ).all()
+    assert table.respondents["12086"] == (raw.county == "Miami-Dade").sum()
+    assert table.estimate["12086"] == pytest.approx(
+        prepared[raw.county == "Miami-Dade"].mean(), abs=0.05
+    )
+    assert (table.estimate @ table.respondents) / table.respondents.sum() == pytest.approx(
+        prepared.mean(), abs=0.02
+    )
+    page = result.report.read_text(encoding="utf-8")
+    assert "cannot vouch" in page
+    assert "Simulated" not in page
