@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from survey_stats.models.contract import Fit as Fit
     from survey_stats.population.population import Population as Population
     from survey_stats.population.simulation import simulate as simulate
-    from survey_stats.report.document import write_report as write_report
+    from survey_stats.report.document import Report as Report
     from survey_stats.report.flow import sample_flow as sample_flow
     from survey_stats.study.runner import run_study as run_study
 
@@ -36,7 +36,7 @@ _HOMES = {
     "Fit": "models.contract",
     "Population": "population.population",
     "simulate": "population.simulation",
-    "write_report": "report.document",
+    "Report": "report.document",
     "sample_flow": "report.flow",
     "run_study": "study.runner",
 }

@@ -56,7 +56,7 @@ def run(
     ] = None,
     data_dir: DataDir = None,
 ) -> None:
-    """Check a study, fit its models, write its report and estimates, and print the report's path."""
+    """Check a study, fit its models, write the results, and print the report's path."""
     from survey_stats.study.runner import run_study
 
     with _plain_errors():

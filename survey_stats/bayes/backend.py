@@ -1,6 +1,7 @@
 """PyMC, nutpie and ArviZ behind one door. The differences between their versions live here."""
 
 import threading
+import timeit
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import numpy as np
 import xarray as xr
 
 from survey_stats.bayes.target import Target
+from survey_stats.core import parallel
 from survey_stats.core.arrays import Floats
 
 with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ 0.23's notice
@@ -20,6 +22,8 @@ with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ 
     from nutpie.compiled_pyfunc import from_pyfunc
     from pytensor.compile import Mode
     from pytensor.graph import Apply, Op
+
+_GIL_HANDOVER_SECONDS = 5e-5
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,15 @@ class _CompiledDensity(Op):
         L_op = pullback
 
 
+def _useful_cores(target: Target) -> int:
+    """Chains share the GIL between gradients. Handing it over costs more than a small gradient.
+
+    Each chain has its own seed, so this choice changes the time taken and never the draws.
+    """
+    seconds = min(timeit.repeat(lambda: target.log_density(target.centre), number=1, repeat=5))
+    return min(parallel.cores(), 1 + int(seconds / _GIL_HANDOVER_SECONDS))
+
+
 def run_chains(
     target: Target,
     *,
@@ -61,7 +74,6 @@ def run_chains(
     on_draw: Callable[[], None],
 ) -> Chains:
     """Sample the target as a PyMC model, with nutpie's NUTS on as many cores as there are."""
-    target.log_density(target.centre)  # Kernels compile here, not in several chains at once.
     size, kept = len(target.centre), len(target.parameters(target.centre))
     with pm.Model(model=None) as model:
         pm.Potential("density", _CompiledDensity(target)(pm.Flat("point", shape=size))[0])
@@ -101,6 +113,7 @@ def run_chains(
         draws=draws,
         tune=tune,
         chains=chains,
+        cores=min(chains, _useful_cores(target)),
         seed=seed,
         target_accept=target_accept,
         save_warmup=False,

@@ -9,7 +9,7 @@ from scipy import linalg
 from survey_stats.bayes import density
 from survey_stats.bayes.approximation import Rows, choose_axes
 from survey_stats.bayes.priors import Priors
-from survey_stats.bayes.target import Target
+from survey_stats.bayes.target import Target, bound
 from survey_stats.core import limits
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.models.groups import Group, levels_of
@@ -72,14 +72,14 @@ class Problem:
         ]
         kept = np.concatenate([np.arange(p), starts[-1] + place, *effects]).astype(np.intp)
 
-        def log_density(point: Floats) -> tuple[float, Floats]:
-            return density.log_density(np.array(point), posterior)
+        centre = np.append(np.log(axes.sd), np.zeros(starts[-1]))
+        expand = bound(density.expand, centre, posterior)
 
         def parameters(point: Floats) -> Floats:
-            theta, _, sd = density.expand(np.array(point), posterior)
+            theta, _, sd = expand(point)
             return np.concatenate([theta, sd])[kept]
 
-        return Target(log_density, parameters, np.append(np.log(axes.sd), np.zeros(starts[-1])))
+        return Target(bound(density.log_density, centre, posterior), parameters, centre)
 
     def widened(self, draws: Floats) -> Floats:
         """Stretch a weighted pseudo-posterior about its mean until it has the sandwich's spread.

@@ -8,7 +8,13 @@ from numbers import Real
 import numpy as np
 
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
-_WHOLE = re.compile(r"0*(\d+)(\.0*)?", re.ASCII)
+_WHOLE = re.compile(r"(-?)0*(\d+)(\.0*)?", re.ASCII)
+_UNANSWERED = re.compile(
+    r"(i )?(don'?t|do not|can'?t|cannot) (know|say|recall|remember).*"
+    r"|(i'?d? )?(prefer|rather) not.*"
+    r"|refus.*|declin.*|(not |un)sure|no (answer|response|opinion)|does not apply|skipped|missing"
+    r"|not (asked|applicable|stated|answered)|unknown|dk|n/?a|-([7-9]|[789]{2,})|9+[6-9]"
+)
 _PUNCTUATION = str.maketrans("’‘“”–—−", "''\"\"---")
 _YES_NO = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0}
 
@@ -32,7 +38,12 @@ def answer_key(value: object) -> str:
     """
     text = answer_text(value).translate(_PUNCTUATION).casefold()
     whole = _WHOLE.fullmatch(text)
-    return whole[1] if whole else text
+    return whole[1] + whole[2] if whole else text
+
+
+def looks_unanswered(answer: object) -> bool:
+    """Whether this is one of the usual ways of recording that there was no answer."""
+    return bool(_UNANSWERED.fullmatch(answer_key(answer)))
 
 
 def yes_no(answers: Iterable[object]) -> list[float] | None:

@@ -104,7 +104,10 @@ class Gazetteer:
             return [county for county in found if state in (None, county.state)]
         if answer_key(name).isdigit():
             return [county for county in within if county.code[2:] == answer_key(name).zfill(3)]
-        if len(within) == 1:
+        whole_state = not name or self.state(name) == state
+        if len(within) == 1 and (
+            whole_state or (_key(name), within[0].code) == ("washington", "11001")
+        ):
             return within
         for key, city in (
             (_key(name), None),

@@ -46,6 +46,8 @@ def _own_areas(areas: pd.DataFrame | None) -> list[County]:
 
 
 def _settled(settle: Mapping[str, object], gazetteer: Gazetteer) -> dict[str, County | None]:
+    if not isinstance(settle, Mapping):
+        raise OptionError('settle= is a dict, such as {"St. Louis, Missouri": "29189"}.')
     choices: dict[str, County | None] = {}
     for place, choice in settle.items():
         code = county_code(choice) or answer_text(choice)
@@ -71,7 +73,10 @@ def _reason(name: str, state: str | None, found: list[County], gazetteer: Gazett
         owner = gazetteer.by_code.get(code)
         return f"this code is {owner} in {owner.state}" if owner else "no county has this code"
     options = {county.name: county for county in gazetteer.in_state[state or ""]}
-    near = closest(name.removesuffix(" County"), options)
+    name = name.removesuffix(" County")
+    near = [option for option in options if name.casefold() in option.casefold()] or closest(
+        name, options
+    )
     return "no such county" + (f"; closest is {options[near[0]]}" if near else "")
 
 

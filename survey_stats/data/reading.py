@@ -1,6 +1,7 @@
 """Reading a CSV file as people save it, without guessing where it is ambiguous."""
 
 import codecs
+import re
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -64,7 +65,10 @@ def _fields(text: str, layout: Layout, name: str) -> pa.Table:
         return "error"
 
     places = [str(i) for i in range(len(layout.names))]
-    body = (text[layout.body :].rstrip("\x1a") + "\n").encode()
+    rows = text[layout.body :].rstrip("\x1a") + "\n"
+    if f'{layout.separator} "' in rows:  # Arrow sees a quotation mark only at a field's very start.
+        rows = re.sub(f'("[^"]*")|(?<=[{layout.separator}]) +(?=")', r"\1", rows)
+    body = rows.encode()
     # A last row of our own shows whether an open quotation mark swallowed the end of the file.
     body += layout.separator.join("\0" * len(places)).encode()
     try:

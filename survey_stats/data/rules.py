@@ -21,7 +21,7 @@ class Rule(Section):
     source: str | None = Field(None, alias="from")
     label: str | None = None
     missing: Answers = []
-    values: dict[AnswerField, AnswerField] | None = None
+    values: dict[AnswerField, AnswerField | None] | None = None
     yes: Answers | None = None
     no: Answers | None = None
     breaks: list[float] | None = None
@@ -56,10 +56,14 @@ class Rule(Section):
             self.levels or [],
             self.all_boxes,
         ):
-            keys = [x if len(str(x)) == 1 else answer_key(x) for x in answers]
+            keys = [x if len(str(x)) == 1 and str(x).isalpha() else answer_key(x) for x in answers]
             if twice := [x for i, x in enumerate(answers) if keys[i] in keys[:i]]:
                 raise ValueError(f"{listing(twice)} is listed twice")
         return self
+
+    @property
+    def way(self) -> str | None:
+        return next((way for way in _WAYS if getattr(self, way)), None)
 
     @property
     def boxes(self) -> list[str]:

@@ -10,6 +10,6 @@ def _as_text(value: object) -> object:
 
 
 def csv_text(table: pd.DataFrame) -> str:
-    """The table as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """The table as CSV. Text that a spreadsheet would run gets a leading apostrophe."""
     safe = table.astype(object).map(_as_text).rename(columns=_as_text)
     return str(safe.to_csv(index=False, lineterminator="\n"))

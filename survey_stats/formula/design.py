@@ -33,6 +33,8 @@ class Variable:
     kind: Literal["number", "yes/no", "logical", "answers"]
     levels: tuple[str, ...] = ()
     ordered: bool = False
+    span: tuple[float, float] | None = None
+    """The lowest and highest value of a number."""
 
     @classmethod
     def of(cls, value: Value) -> "Variable":
@@ -40,7 +42,9 @@ class Variable:
             return cls("answers", tuple(value.categories), value.ordered)
         if isinstance(value, BooleanArray):
             return cls("logical")
-        return cls("number" if values.zero_one(value) is None else "yes/no")
+        if values.zero_one(value) is not None:
+            return cls("yes/no")
+        return cls("number", span=(float(value.min()), float(value.max())))
 
     def conform(self, column: pd.Series) -> Value:
         """New values in the fitted column's terms, or an error that shows both sides."""
@@ -63,10 +67,12 @@ class Variable:
             return values.logical(coded) if self.kind == "logical" else coded
         if values.is_text(value):
             found = value.remove_unused_categories()
-            if self.kind != "logical" and all(map(NUMBER.fullmatch, found.categories)):
-                return frames.per_answer(found, found.categories.astype(float))
-        elif self.kind != "logical":
-            return values.numbers(value)
+            if all(map(NUMBER.fullmatch, found.categories)):
+                value = frames.per_answer(found, found.categories.astype(float))
+        if self.kind != "logical" and not values.is_text(value):
+            x = values.numbers(value)
+            if self.kind == "number" or not np.any((x < 0) | (x > 1)):
+                return x
         raise DataError(
             f"Column {column.name!r} was {'a number' if self.kind == 'number' else 'yes/no'} in "
             f"the fit, but here holds {listing(values.answers(value).categories, 5)}. "

@@ -22,11 +22,12 @@ _ARITHMETIC |= {"^": np.power, "%%": np.mod}
 _COMPARISONS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le}
 _COMPARISONS |= {">": operator.gt, ">=": operator.ge}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
-_CONSTANTS: dict[str, Value] = {"Inf": np.inf, "np.inf": np.inf, **functions.CONTRASTS}
+_CONSTANTS: dict[str, Value] = {"Inf": np.inf, "np.inf": np.inf, "NA": np.nan, "np.nan": np.nan}
+_CONSTANTS |= functions.CONTRASTS
 
 
 def _constant(node: Node, parent: Node | None) -> Value:
-    """The value of a name that is no column: Inf in a list, or a contrast inside C()."""
+    """The value of a name that is no column: Inf, NA, or a contrast inside C()."""
     if node.kind != "name" or parent is None:
         return None
     if parent.kind == "keyword" and node.value in ("T", "F"):

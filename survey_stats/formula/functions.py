@@ -57,9 +57,9 @@ def _relevel(memory: bases.Memory, /, x: Value, ref: Value) -> Factor:
     found = values.answers(x)
     if not memory:
         present = found.remove_unused_categories().categories
-        # R counts a numeric ref as a position, patsy too but from 0, and most people mean the code.
-        if isinstance(ref, float) and values.positions(present, [ref])[0] < 0:
-            raise Unsuitable(f"Name the reference level: one of {listing(present)}.")
+        # R reads a bare number as a position, where most people mean the code.
+        if isinstance(ref, float) and values.positions(present, [ref])[0] != ref - 1:
+            raise Unsuitable(f"Name the reference level in quotes: one of {listing(present)}.")
         memory["reference"] = present[values.existing(present, ref)]
     first = memory["reference"]
     return Factor(found.set_categories([first, *found.categories.drop(first, "ignore")], False))
@@ -73,7 +73,7 @@ def _categorical(
         raise Unsuitable(f"The contrast must be one of {listing(CONTRASTS)}, without quotes.")
     factor = _factor(memory.setdefault("factor", {}), data, levels)
     if contrast.reference is not None:
-        factor = _relevel(memory.setdefault("relevel", {}), factor, contrast.reference)
+        factor = _relevel(memory.setdefault("relevel", {}), factor, answer_text(contrast.reference))
     return Factor(factor.answers, contrast.name)
 
 
@@ -141,7 +141,7 @@ def _across(operation: np.ufunc) -> Callable[..., Floats]:
 def _remembered(statistic: Callable[[Floats], np.floating]) -> Callable[..., float]:
     """A summary of the fitted rows, which new data do not change."""
 
-    def summary(memory: bases.Memory, /, x: Value, na_rm: Value = True) -> float:
+    def summary(memory: bases.Memory, /, x: Value, *, na_rm: Value = True) -> float:
         if not memory:
             memory["value"] = float(statistic(vector(x)))
         return float(memory["value"])

@@ -45,8 +45,14 @@ def read_outcome(formula: Formula, data: pd.DataFrame) -> tuple[Outcome, Floats]
             f"The outcome {node.text} is {'yes' if y[0] else 'no'} in all {len(y):,} rows used, "
             "so there is nothing to model."
         )
+    if isinstance(value, values.Factor) and y[value.answers.codes.argmin()] == 1:
+        raise node.error(
+            "R would model the second level of this factor. Name the event: y == level."
+        )
     event = node.text
     if node.kind == "name":
         event += f" = {values.answers(value[y == 1][:1])[0]}"
     label = Provenance.of(data).labels.get(node.value, event) if node.kind == "name" else event
+    if node.kind != "name" and len(names) == 1 and values.is_text(column := columns[names[0]]):
+        event += f", against {listing(column[y == 0].remove_unused_categories().categories, 6)}"
     return Outcome(names[0] if len(names) == 1 else node.text, event, label), y

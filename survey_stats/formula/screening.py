@@ -2,19 +2,22 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from types import EllipsisType
 
 import numpy as np
 import pandas as pd
+from pandas.arrays import BooleanArray
 
 from survey_stats.core.answers import NUMBER, answer_text
-from survey_stats.core.arrays import Floats
+from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import DataError, listing
-from survey_stats.formula.syntax import Node
-from survey_stats.formula.values import Value
+from survey_stats.formula.expression import columns_in, condition
+from survey_stats.formula.syntax import Node, parse
+from survey_stats.formula.values import Value, from_column
 
-_HIGH_CODES = [nines - less for nines in (99, 999, 9999, 99999, 999999) for less in range(4)]
-_HIGH_CODES += [77, 88, 777, 888, 7777, 8888]
-_LOW_CODES = [-7, -8, -9, *(-code for code in _HIGH_CODES)]
+_HIGH_CODES = [nines - less for nines in (99, 999, 9999, 99999, 999999) for less in range(5)]
+_HIGH_CODES += [7, 8, 9, 77, 88, 777, 888, 7777, 8888]
+_LOW_CODES = [-code for code in _HIGH_CODES]
 _NUMBER_LIKE = re.compile(r"[-+−$€£ ]*\d[\d.,' ]*[%$€£ ]*")
 _MOST_NUMERAL_LEVELS = 20
 _TAKEN_AS_GIVEN = ("as.numeric", "factor", "as.factor", "C", "relevel", "is.na")
@@ -40,10 +43,10 @@ def likely_missing_codes(x: Floats) -> list[int]:
     return [int(code) for code in distinct[high | low | ((distinct == -1) & gap_at_zero)]]
 
 
-def screen_codes(node: Node, columns: Mapping[str, Value]) -> None:
-    """Refuse to do arithmetic on what look like undeclared missing codes."""
+def screen_codes(node: Node, columns: Mapping[str, Value], rows: Mask | EllipsisType = ...) -> None:
+    """Refuse to do arithmetic, in these rows, on what look like undeclared missing codes."""
     x = columns.get(node.value) if node.kind == "name" else None
-    if isinstance(x, np.ndarray) and (codes := likely_missing_codes(x)):
+    if isinstance(x, np.ndarray) and np.isin(x[rows], codes := likely_missing_codes(x)).any():
         rest = x[~np.isin(x, codes)]
         raise DataError(
             f"Column {node.value!r} holds {', '.join(map(str, codes))} in "
@@ -55,7 +58,19 @@ def screen_codes(node: Node, columns: Mapping[str, Value]) -> None:
     as_given = node.kind == "call" and node.value in _TAKEN_AS_GIVEN
     for arg in node.args:
         if not (as_given and arg.kind == "name"):
-            screen_codes(arg, columns)
+            screen_codes(arg, columns, rows)
+
+
+def screen_expression(text: str, data: pd.DataFrame, rows: Mask | EllipsisType = ...) -> None:
+    node = parse(text)
+    screen_codes(node, {name: from_column(data[name]) for name in columns_in([node])}, rows)
+
+
+def screened_filter(text: str, data: pd.DataFrame) -> BooleanArray:
+    """A row filter. It may drop rows that hold a missing code, but not keep them on its account."""
+    meets = condition(text, data)
+    screen_expression(text, data, meets.to_numpy(dtype=bool, na_value=False))
+    return meets
 
 
 def screen_text(name: str, answers: pd.Categorical) -> None:

@@ -33,7 +33,7 @@ class Firth:
         return model.exog @ inverse.T * scale[:, None], float(np.log(np.diag(root)).sum())
 
     def objective(self, params: Floats) -> tuple[float, Floats, Floats]:
-        """With u = d log(information) / d index and leverage h, the penalty's slope is ½ Σ h u x."""
+        """With leverage h and u = d log(information) / d index, the penalty's score is ½Σ h u x."""
         model, link, x = self.model, self.model.link, self.model.exog
         try:
             q, penalty = self._leverage_root(params)

@@ -35,7 +35,7 @@ def whitening(x: Floats, names: Sequence[str]) -> Floats:
         r = np.linalg.qr(x / norms, mode="r")
     for j in np.flatnonzero(np.abs(np.diag(r)) < _COLLINEAR)[:1].tolist():
         mix = linalg.solve_triangular(r[:j, :j], r[:j, j])
-        others = [names[i] for i in np.flatnonzero(np.abs(mix) > 1e-7 * np.abs(mix).max())]
+        others = np.array(names[:j])[np.abs(mix) > 1e-7 * np.abs(mix).max()]
         raise CollinearityError(
             f"In the rows used, {names[j]!r} is an exact combination of {listing(others)}, so "
             "their coefficients cannot be told apart. Take one of them out of the formula."

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames
+from survey_stats.core.answers import answer_text
 from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import DataError, OptionError, check_choice, listing
 from survey_stats.core.provenance import Provenance
-from survey_stats.formula.expression import columns_in, condition
+from survey_stats.formula.expression import columns_in
+from survey_stats.formula.screening import screened_filter
 from survey_stats.formula.syntax import parse
 from survey_stats.formula.terms import Formula, read_formula
 
@@ -138,16 +140,28 @@ def _weights(data: pd.DataFrame, name: str | None) -> Floats:
     return weights
 
 
+def _identifiers(column: pd.Series) -> pd.Categorical:
+    answers = frames.as_answers(column)
+    typed = {answer_text(value) for value in column[answers.codes >= 0].unique()}
+    if merged := [text for text in typed - set(answers.categories) if text.lower() != text.upper()]:
+        raise DataError(
+            f"Some values of {column.name!r} differ only in letter case, such as "
+            f"{listing(sorted(merged), 3)}. "
+            "Spell them alike if they are one unit, or number them if they are not."
+        )
+    return answers
+
+
 def _units(data: pd.DataFrame, sampling: Sampling, in_design: Mask, used: Mask) -> Units:
     stratum, names = np.zeros(len(data), dtype=np.intp), ("all",)
     if sampling.strata:
-        answers = frames.as_answers(data[sampling.strata])
+        answers = _identifiers(data[sampling.strata])
         stratum, names = answers.codes.astype(np.intp), tuple(answers.categories)
     # As in Stata, a stratum with no member of the subpopulation is no part of the design.
     in_design = in_design & np.isin(stratum, stratum[used])
     cluster = np.arange(len(data))
     if sampling.cluster:
-        cluster = frames.as_answers(data[sampling.cluster]).codes.astype(np.intp)
+        cluster = _identifiers(data[sampling.cluster]).codes.astype(np.intp)
     # Unit numbers often start again in each stratum, so a unit is the pair.
     span = int(cluster.max()) + 1
     unit, pairs = pd.factorize((stratum * span + cluster)[in_design])
@@ -179,7 +193,7 @@ def select_rows(formulas: Sequence[Formula], data: pd.DataFrame, sampling: Sampl
     weights = _weights(data, sampling.weights)
     member = np.ones(len(data), dtype=bool)
     if sampling.subpop:
-        answer = condition(_subpop_expression(sampling.subpop, data), data)
+        answer = screened_filter(_subpop_expression(sampling.subpop, data), data)
         drop_missing(sampling.subpop, np.asarray(answer.isna()))
         member = answer.to_numpy(dtype=bool, na_value=False)
     outside = kept & (~member | (weights == 0))

@@ -7,6 +7,7 @@ import pandas as pd
 from survey_stats.core import frames
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import listing
+from survey_stats.data.numerals import tidy_numbers
 from survey_stats.display.table import Displayed, Row, Table, level_text, percent
 from survey_stats.models.uncertainty import summarise_draws
 from survey_stats.population.population import Population
@@ -39,12 +40,13 @@ class Estimates(Displayed):
         return pd.Series(self._shares[names.index.get_loc(code)].copy(), name=names[code])
 
     def tidy(self, level: float = 0.95) -> pd.DataFrame:
-        """One row per area: its names, the mean, sd and central interval of its draws, and sizes."""
+        """One row per area: its names, its draws' mean, sd and central interval, and sizes."""
         areas, summary = self.population.areas, summarise_draws(self._shares.T, level)
         if self._respondents is not None:
             summary["respondents"] = self._respondents
         if (totals := self.population.totals) is not None:
-            summary[totals.name] = totals.convert_dtypes().array
+            clash = totals.name in (*summary.columns, "note")
+            summary["total" if clash else totals.name] = tidy_numbers(totals.to_numpy())
         if self.caveats:
             summary["note"] = " ".join(self.caveats)
         words = [name for name in areas.columns[1:] if not frames.is_numeric(areas[name])]
@@ -79,14 +81,19 @@ class Estimates(Displayed):
         title, notes = f"Estimated share: {self.event}", self.notes()
         cut = None
         if areas is not None:
-            table = table.loc[[self.population.find(area) for area in areas]]
+            table = table.loc[
+                [
+                    self.population.find(area)
+                    for area in ([areas] if isinstance(areas, str) else areas)
+                ]
+            ]
         elif len(table) > _ROWS_SHOWN:
             cut = _ROWS_SHOWN // 4
             title += f" (the lowest and highest {cut} of {len(table):,} areas)"
             table = table.iloc[[*range(cut), *range(-cut, 0)]]
         totals = self.population.totals
         sizes = [] if self._respondents is None else ["respondents"]
-        sizes += [] if totals is None else [totals.name]
+        sizes += [] if totals is None else [table.columns.drop("note", "ignore")[-1]]
         rows = [
             Row(
                 (

@@ -1,5 +1,6 @@
 """Who lives in each area."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -12,6 +13,7 @@ from survey_stats.core.answers import answer_key
 from survey_stats.core.arrays import Ints, Mask
 from survey_stats.core.errors import PopulationError, SurveyStatsError, listing, suggestion
 from survey_stats.core.provenance import Provenance
+from survey_stats.data.gazetteer import Gazetteer
 from survey_stats.data.recoding import recode
 from survey_stats.data.rules import Rules, read_rules
 from survey_stats.display.table import Displayed, Row, Table
@@ -20,6 +22,7 @@ from survey_stats.formula.expression import condition
 from survey_stats.population import tables
 from survey_stats.population.tables import Block
 
+_LEARNS = re.compile(r"\b(scale|center|mean|median|sd|min|max)\s*\(")
 _NAME_COLUMNS = ("name", "area_name", "county", "county_name")
 
 
@@ -29,6 +32,14 @@ def _lookup(keys: pd.Series, among: pd.Series | pd.Index) -> Ints:
     return frames.per_answer(
         answers, np.array(values.positions(among, answers.categories), int), -1
     )
+
+
+def _is_of_state(attribute: pd.Series, areas: pd.DataFrame) -> bool:
+    """Whether the attribute is the same throughout each state, in states of several areas."""
+    if "state" not in areas.columns:
+        return False
+    by_state = attribute.groupby(areas["state"], observed=True)
+    return bool(by_state.nunique(dropna=False).max() == 1 and by_state.count().max() > 1)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -61,21 +72,7 @@ class Population(Displayed):
         that counts the people whom the shares are about.
         """
         areas, blocks = tables.read_margins(margins, area)
-        base = None
-        if total in blocks:
-            block = blocks[str(total)]
-            if len(block.cells) > 1 and "total" in map(answer_key, block.cells[total]):
-                raise PopulationError(
-                    f"{total!r} has a total among its levels, so people would count twice."
-                )
-            base = pd.Series(block.counts.sum(axis=1), areas.index, name=total)
-            base = base.where(base > 0)
-        elif total in areas.columns and frames.is_numeric(areas[total]):
-            base = areas[total].astype(float)
-        elif total is not None:
-            raise PopulationError(
-                f"total={total!r} is not a count in the margins. {suggestion(total, blocks)}"
-            )
+        base = None if total is None else tables.read_total(total, areas, blocks)
         everywhere = np.ones(len(areas), dtype=bool)
         return cls(
             areas, everywhere, tuple(blocks.values()), base, Provenance.of(margins).simulated
@@ -139,6 +136,17 @@ class Population(Displayed):
                 return found.index[0]
             if len(found) > 1:
                 raise PopulationError(f"{place!r} could be {listing(found)}. Give the full name.")
+        name, comma, state = str(place).rpartition(",")
+        gazetteer = Gazetteer()
+        if not comma or gazetteer.state(state):
+            counties = gazetteer.candidates(
+                name or state, gazetteer.state(state) if comma else None
+            )
+            if (
+                len(codes := [county.code for county in counties if county.code in names.index])
+                == 1
+            ):
+                return codes[0]
         raise PopulationError(f"No area is called {place!r}. {suggestion(place, names)}")
 
     def where(self, expression: str | None = None, /, **attributes: object) -> Self:
@@ -150,6 +158,12 @@ class Population(Displayed):
             answers = frames.as_answers(frames.column(areas, name, "the areas' attributes"))
             listed = list(wanted) if pd.api.types.is_list_like(wanted) else [wanted]  # type: ignore[call-overload]
             places = values.positions(answers.categories, listed)
+            if -1 in places and name == "state":
+                state = Gazetteer().state
+                spelt = [
+                    [state(str(x)) or x for x in side] for side in (answers.categories, listed)
+                ]
+                places = values.positions(*spelt)
             if -1 in places:
                 absent = listed[places.index(-1)]
                 raise PopulationError(
@@ -179,6 +193,11 @@ class Population(Displayed):
                     raise PopulationError(
                         f"{name!r} needs {listing(sources)} together, but the margins give them "
                         "apart. Combine them in the formula instead."
+                    )
+                if homes[0] and rule.expression and _LEARNS.search(rule.expression):
+                    raise PopulationError(
+                        f"{name!r} would take a mean or a scale over the census's levels, not over "
+                        "the survey's people. Write the numbers out, or do it in the formula."
                     )
                 if name == self.area:
                     raise PopulationError(f"The area column, {name!r}, cannot be recoded.")
@@ -223,6 +242,10 @@ class Population(Displayed):
                 f"The attributes have more than one row for {on} {listing(repeated)}."
             )
         ours = areas[on if on in areas.columns else self.area]
+        if on in _NAME_COLUMNS and ours.duplicated().any():
+            raise PopulationError(
+                f"Several areas share a {on}. Join on {self.area}; ss.fips makes the codes."
+            )
         rows = _lookup(ours, keys)
         if (lacking := self.chosen & (rows < 0)).any() and not (partial and rows.max() >= 0):
             spare = keys[~np.isin(np.arange(len(keys)), rows)]
@@ -242,21 +265,16 @@ class Population(Displayed):
         A respondent of unknown area still gets an attribute that their state, say, settles.
         """
         areas, result = self.universe.reset_index(), survey.copy()
-        keys = [name for name in areas.columns if name in survey.columns and name not in columns]
-        if not keys:
-            frames.column(survey, self.area, "the survey")
         for name in [columns] if isinstance(columns, str) else columns:
             if name in survey.columns:
                 raise PopulationError(f"The survey already has a column {name!r}.")
-            attribute, rows = (
-                frames.column(areas, name, "the areas' attributes"),
-                np.full(len(survey), -1),
-            )
-            for key in keys:
-                if key == self.area or (
-                    key == "state" and attribute.groupby(areas[key]).nunique().max() == 1
-                ):
-                    rows = np.where(rows < 0, _lookup(survey[key], areas[key]), rows)
+            attribute = frames.column(areas, name, "the areas' attributes")
+            rows = np.full(len(survey), -1)
+            by_state = "state" in survey.columns and _is_of_state(attribute, areas)
+            if self.area in survey.columns or not by_state:
+                rows = _lookup(frames.column(survey, self.area, "the survey"), areas[self.area])
+            if by_state:
+                rows = np.where(rows < 0, _lookup(survey["state"], areas["state"]), rows)
             result[name] = attribute.array.take(rows, allow_fill=True)
         return result
 

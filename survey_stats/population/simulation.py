@@ -119,6 +119,8 @@ def simulate(
     else:
         shares = _additive(form, supply, assumed, draws)
     caveats = dict.fromkeys([*fit.caveats, *Provenance(simulated=population.simulated).caveats])
+    if subpop := fit.sample.sampling.subpop:
+        caveats[f"The model was fitted only to respondents with {subpop}."] = None
     return Estimates(
         population,
         fit.event,

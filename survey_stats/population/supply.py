@@ -8,11 +8,17 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames, limits
-from survey_stats.core.answers import answer_key
 from survey_stats.core.arrays import Floats, Ints
-from survey_stats.core.errors import DataError, OptionError, PopulationError, listing, suggestion
+from survey_stats.core.errors import (
+    OptionError,
+    PopulationError,
+    SurveyStatsError,
+    listing,
+    suggestion,
+)
 from survey_stats.formula.design import Variable
 from survey_stats.models.groups import Group, levels_of
+from survey_stats.population import matching
 from survey_stats.population.population import Population
 from survey_stats.population.tables import Block
 
@@ -69,77 +75,6 @@ def _reduced(block: Block, names: list[str], population: Population) -> tuple[pd
     return cells.iloc[first[inhabited]], (counts / totals)[:, inhabited]
 
 
-def _style(text: str) -> str:
-    return (
-        "digits" if text.isdigit() else "letters" if len(text) == 2 and text.isalpha() else "name"
-    )
-
-
-def _check_spelling(name: str, survey: set[str], everywhere: pd.Series, chosen: pd.Series) -> None:
-    """Refuse places that differ in how they are written: all would pass for unsampled ones."""
-    ours = {answer_key(level): level for level in frames.as_answers(everywhere).categories}
-    theirs = {answer_key(level): level for level in sorted(survey)}
-    only_ours, only_theirs = (
-        {key: level for key, level in a.items() if key not in b}
-        for a, b in ((ours, theirs), (theirs, ours))
-    )
-    restyled = len(only_theirs) == len(theirs) and (
-        not {*map(_style, ours)} & {*map(_style, theirs)}
-        or any(
-            key.rpartition(" ")[0] in b for a, b in ((ours, theirs), (theirs, ours)) for key in a
-        )
-    )
-    cause = "Spell them alike; ss.fips does that for states and counties."
-    if not restyled:
-        # Connecticut's eight counties (090xx) became nine planning regions (091xx) in 2022.
-        only_ours, only_theirs = (
-            {
-                key: level
-                for key, level in side.items()
-                if len(key) == 4 and key.isdigit() and key[:2] in ("90", "91")
-            }
-            for side in (only_ours, only_theirs)
-        )
-        years = [{key[1] for key in side} for side in (only_ours, only_theirs)]
-        if not (
-            years in ([{"0"}, {"1"}], [{"1"}, {"0"}])
-            and only_ours.keys() & {*map(answer_key, chosen)}
-        ):
-            return
-        cause = (
-            "Connecticut's counties became planning regions in 2022. Use one set of codes on both "
-            'sides, or settle those respondents\' county as "unknown".'
-        )
-    raise PopulationError(
-        f"The survey and the population disagree on {name!r}. Only in the survey: "
-        f"{listing(only_theirs.values(), 9)}. Only in the population: "
-        f"{listing(only_ours.values(), 9)}. {cause}"
-    )
-
-
-def _check_groups(groups: Sequence[Group], population: Population, cells: pd.DataFrame) -> None:
-    universe = population.universe.reset_index()
-    for group in groups:
-        for j, name in enumerate(group.term.columns):
-            survey = {level[j] for level in group.levels}
-            if name in universe.columns:
-                _check_spelling(name, survey, universe[name], universe[name][population.chosen])
-                continue
-            ours = frames.as_answers(cells[name]).remove_unused_categories().categories
-            only_ours = [
-                level for level in ours if answer_key(level) not in map(answer_key, survey)
-            ]
-            only_theirs = [
-                level for level in sorted(survey) if answer_key(level) not in map(answer_key, ours)
-            ]
-            if only_ours and only_theirs:
-                raise PopulationError(
-                    f"The levels of {name!r} do not match. Only in the survey: "
-                    f"{listing(only_theirs)}. "
-                    f"Only in the population: {listing(only_ours)}. Recode one side."
-                )
-
-
 def _area_group(groups: Sequence[Group], population: Population) -> Group | None:
     """The group term that gives each area an effect of its own, if there is one."""
     universe = population.universe.reset_index()
@@ -167,9 +102,9 @@ def _check_place_variation(own: Group | None, area: str, area_sd: float | None) 
         raise OptionError(
             f"(1 | {own.term.name}) already gives the variation between places. Leave area_sd out."
         )
-    if area_sd is not None and not 0 <= area_sd < 10:
+    if area_sd is not None and not (isinstance(area_sd, int | float) and 0 <= area_sd < 10):
         raise OptionError(
-            f"area_sd is a standard deviation in log-odds, from 0 to 10; got {area_sd}."
+            f"area_sd is a standard deviation in log-odds, from 0 to 10; got {area_sd!r}."
         )
 
 
@@ -219,12 +154,13 @@ def line_up(
     problems = []
     for name, variable in variables.items():
         try:
-            variable.conform((areas if name in areas.columns else cells)[name])
-        except DataError as problem:
+            of_area = name in areas.columns
+            matching.check_values(variable, (areas if of_area else cells)[name], of_area)
+        except SurveyStatsError as problem:
             problems.append(f"In the population: {problem}")
     if problems:
         raise PopulationError("\n".join(problems))
-    _check_groups(groups, population, cells)
+    matching.check_groups(groups, population, cells)
 
     own = _area_group(groups, population)
     _check_place_variation(own, population.area, area_sd)

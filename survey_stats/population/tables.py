@@ -1,5 +1,6 @@
 """Reading a long table of margins, or a table of cells, into areas and blocks of counts."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from survey_stats.core import frames, limits
 from survey_stats.core.answers import answer_key
 from survey_stats.core.arrays import Floats, Ints
-from survey_stats.core.errors import PopulationError, listing
+from survey_stats.core.errors import PopulationError, listing, suggestion
 from survey_stats.data import numerals
 from survey_stats.data.gazetteer import Gazetteer, county_code
 
@@ -128,3 +129,22 @@ def read_cells(cells: pd.DataFrame, area: str, count: str) -> tuple[pd.DataFrame
     table = np.zeros((len(index), len(first)))
     np.add.at(table, (rows, cell), _counts(counts))
     return attributes, Block(others[varying].iloc[first].reset_index(drop=True), table)
+
+
+def is_total(level: object) -> bool:
+    return bool(re.fullmatch(r"total\b.*|all", answer_key(level)))
+
+
+def read_total(total: str, areas: pd.DataFrame, blocks: dict[str, Block]) -> pd.Series:
+    """The number of people in each area, from a variable of the margins or from an attribute."""
+    if total in list(areas.columns):
+        return pd.Series(_counts(areas[total]), areas.index, name=total)
+    if total not in list(blocks):
+        raise PopulationError(f"total={total!r} is not in the margins. {suggestion(total, blocks)}")
+    block = blocks[total]
+    if len(block.cells) > 1 and any(map(is_total, block.cells[total])):
+        raise PopulationError(
+            f"{total!r} has a total among its levels, so people would count twice."
+        )
+    base = pd.Series(block.counts.sum(axis=1), areas.index, name=total)
+    return base.where(base > 0)

@@ -1,7 +1,7 @@
 """The report: one HTML file that needs nothing else to open."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 
 from survey_stats import __version__
-from survey_stats.core.errors import check_level
+from survey_stats.core.errors import OptionError, check_level
 from survey_stats.display import plots
 from survey_stats.display.table import Table, level_text, percent
 from survey_stats.models.contract import Fit
@@ -60,45 +60,9 @@ def _model_sections(
     }
 
 
-def report_html(
-    title: str,
-    fits: Mapping[str, Fit],
-    estimates: Estimates | None = None,
-    *,
-    highlight: Sequence[object] = (),
-    notes: Sequence[str] = (),
-    level: float = 0.95,
-    odds_ratios: Collection[str] = (),
-) -> str:
-    """The report as text. `write_report` describes the arguments."""
-    check_level(level)
-    highlight = [highlight] if isinstance(highlight, str) else highlight
-    results: list[Fit | Estimates] = [*fits.values(), *filter(None, [estimates])]
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("survey_stats.report", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
-    return pages.get_template("report.html.jinja").render(
-        title=title,
-        caveats=list(dict.fromkeys(caveat for result in results for caveat in result.caveats)),
-        notes=[notes] if isinstance(notes, str) else notes,
-        level=level_text(level),
-        areas=estimates and _area_section(estimates, highlight, level),
-        version=__version__,
-        **_model_sections(fits, level, odds_ratios),
-    )
-
-
-def write_report(
-    path: str | PathLike[str],
-    title: str,
-    fits: Mapping[str, Fit],
-    estimates: Estimates | None = None,
-    **options: Any,
-) -> Path:
-    """Write a self-contained HTML report, and return its path. It holds no respondent's row.
+@dataclass(frozen=True, repr=False)
+class Report:
+    """A self-contained HTML report. It holds no respondent's row.
 
     Parameters
     ----------
@@ -106,17 +70,62 @@ def write_report(
         Models by name. Each gets its sample flow, its table and its diagnostics.
     estimates
         The result of `simulate`, for the distributions and the ranked interval plot.
-    **options
-        ``highlight``, the areas to show in full; ``notes``, paragraphs of your own; ``level``;
-        ``odds_ratios``, the names of the logits to show that way.
+    highlight
+        The areas to show in full. By default the lowest, the middle and the highest.
+    notes
+        Paragraphs of your own, under the title.
+    odds_ratios
+        The names of the logits to show as odds ratios.
 
     Examples
     --------
     >>> import survey_stats as ss
     >>> fit = ss.logit("prepared ~ age", ss.examples.preparedness().survey)
-    >>> write_report(getfixture("tmp_path") / "report.html", "Preparedness", {"Age": fit}).name
+    >>> Report("Preparedness", {"Age": fit}).save(getfixture("tmp_path") / "report.html").name
     'report.html'
     """
-    page = report_html(title, fits, estimates, **options)
-    Path(path).write_text(page, encoding="utf-8")
-    return Path(path)
+
+    title: str
+    fits: Mapping[str, Fit]
+    estimates: Estimates | None = None
+    _: KW_ONLY
+    highlight: Sequence[object] = ()
+    notes: Sequence[str] = ()
+    level: float = 0.95
+    odds_ratios: Collection[str] = ()
+
+    def __post_init__(self) -> None:
+        check_level(self.level)
+        if not isinstance(self.fits, Mapping):
+            raise OptionError('The fits are a dict by name, such as {"Main model": fit}.')
+
+    def html(self) -> str:
+        estimates, level = self.estimates, self.level
+        results: list[Fit | Estimates] = [*self.fits.values(), *filter(None, [estimates])]
+        highlight = [self.highlight] if isinstance(self.highlight, str) else self.highlight
+        pages = jinja2.Environment(
+            loader=jinja2.PackageLoader("survey_stats.report", "."),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+        )
+        return pages.get_template("report.html.jinja").render(
+            title=self.title,
+            caveats=list(dict.fromkeys(caveat for result in results for caveat in result.caveats)),
+            notes=[self.notes] if isinstance(self.notes, str) else self.notes,
+            level=level_text(level),
+            areas=estimates and _area_section(estimates, highlight, level),
+            version=__version__,
+            **_model_sections(self.fits, level, self.odds_ratios),
+        )
+
+    def save(self, path: str | PathLike[str]) -> Path:
+        """Write the page and return its path. Only a report is ever overwritten."""
+        path, page = Path(path), self.html()
+        try:
+            if path.exists() and b'name="generator" content="survey_stats' not in path.read_bytes():
+                raise OptionError(f"{path} exists and is not a report. Choose another name.")
+            path.write_text(page, encoding="utf-8")
+        except OSError as problem:
+            raise OptionError(f"Cannot write {path}: {problem.strerror}.") from None
+        return path

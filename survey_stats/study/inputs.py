@@ -1,7 +1,7 @@
 """Loading a study's data and checking every part against them, before any model is fitted."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,8 +9,11 @@ import pandas as pd
 
 import survey_stats as ss
 from survey_stats.bayes import binary as bayes_binary
-from survey_stats.core.errors import DataError, SurveyStatsError
+from survey_stats.core import frames
+from survey_stats.core.errors import DataError, StudyError, SurveyStatsError
 from survey_stats.core.provenance import Provenance
+from survey_stats.formula.expression import columns_in
+from survey_stats.formula.syntax import parse
 from survey_stats.formula.terms import read_formula
 from survey_stats.models import binary
 from survey_stats.population.population import Population
@@ -53,7 +56,8 @@ class Inputs:
                 self.population = self._population(study.population)
         with self.checking("survey"):
             raw = self._raw_survey()
-            self.survey = self._prepared(raw)
+            raw = self._located(raw)
+            self.survey = ss.recode(raw, study.variables, **study.survey.given("missing", "keep"))
         if raw is not None:
             self._check_models(raw)
         if self.population is not None:
@@ -89,23 +93,52 @@ class Inputs:
         if section.file is None:
             return ss.examples.preparedness(self.study.seed).survey
         raw = self.read(section.file, section, "missing")
-        return replace(Provenance.of(raw), simulated=section.simulated).attach(raw)
-
-    def _prepared(self, raw: pd.DataFrame) -> pd.DataFrame:
-        section, rules = self.study.survey, self.study.variables
-        if section.file and any(rule.boxes for rule in rules.values()):
+        record = Provenance.of(raw)
+        ticks = {box for rule in self.study.variables.values() for box in rule.all_boxes}
+        if erased := sorted(ticks.intersection(record.blanked)):
             # Tick boxes must be seen as typed: once blanked, "Don't know" looks like no tick.
-            boxes = {box for rule in rules.values() for box in rule.all_boxes} & set(raw.columns)
-            raw = raw.assign(**self.read(section.file, section)[sorted(boxes)])
-            record = Provenance.of(raw)
-            replace(record, blanked=tuple(set(record.blanked) - boxes)).attach(raw)
-        survey = ss.recode(raw, rules, missing=section.missing, keep=section.keep)
-        if section.place is None:
-            return survey
-        areas = None if self.population is None else self.population.universe.reset_index()
-        if areas is not None and not {"fips", "county", "state"} <= set(areas.columns):
-            areas = None
-        return ss.fips(survey, areas=areas, **dict(section.place))
+            raw[erased] = self.read(section.file, section)[erased]
+        blanked = tuple(name for name in record.blanked if name not in erased)
+        return replace(record, blanked=blanked, simulated=section.simulated).attach(raw)
+
+    def _located(self, raw: pd.DataFrame) -> pd.DataFrame:
+        """The survey with its FIPS codes, and with the areas' attributes that the study uses."""
+        study, population = self.study, self.population
+        areas = pd.DataFrame() if population is None else population.universe.reset_index()
+        if study.survey.place:
+            named = {"fips", "county", "state"} <= set(areas.columns)
+            raw = ss.fips(raw, areas=areas if named else None, **dict(study.survey.place))
+        used = {source for name, rule in study.variables.items() for source in rule.sources(name)}
+        for model in study.models.values():
+            with suppress(SurveyStatsError):  # A faulty formula is reported under its own model.
+                used.update(columns_in([parse(model.formula)]))
+        made = {name for name, rule in study.variables.items() if name not in rule.sources(name)}
+        wanted = [
+            name for name in areas.columns[1:] if name in used - made and name not in raw.columns
+        ]
+        return population.attach(raw, wanted) if population and wanted else raw
+
+    def _share_rules(
+        self, population: Population, raw: pd.DataFrame, used: Collection[str]
+    ) -> Population:
+        """Where a rule changes a column that the population has too, both sides must change."""
+        for name, rule in self.study.variables.items():
+            if rule.census or not rule.way or name not in used or name not in rule.sources(name):
+                continue
+            try:
+                alike = population.recode({name: rule.model_copy(update={"reference": None})})
+            except SurveyStatsError:
+                if not rule.expression:
+                    continue  # The population does not hold the survey's raw answers.
+                alike = None
+            if alike and not frames.is_numeric(raw[name]):
+                population = alike
+            elif not (alike and rule.yes == [1]):
+                raise StudyError(
+                    f"variables.{name} changes the survey's numbers, but not the population's. "
+                    "Give it a census rule, or census = {} if those need no change."
+                )
+        return population
 
     def _check_models(self, raw: pd.DataFrame) -> None:
         study, population = self.study, self.population
@@ -113,28 +146,15 @@ class Inputs:
             return  # The formulas may name attributes that could not be read.
         attributes = [] if population is None else list(population.universe.columns)
         made = ["fips", study.survey.place.state or "state"] if study.survey.place else []
-        columns = list(dict.fromkeys([*raw.columns, *study.variables, *made]))
+        columns = list(dict.fromkeys([*raw.columns, *study.variables, *made, *attributes]))
         for name, model in study.models.items():
             with self.checking(f"models.{name}"):
-                extra = [
-                    column
-                    for column in attributes
-                    if column not in columns and column in model.formula
-                ]
-                formula = read_formula(model.formula, [*columns, *extra])
+                read_formula(model.formula, columns)
                 if self.survey.empty:
                     continue
-                used = (*formula.predictor_columns, *formula.group_columns)
-                if population and (
-                    wanted := [c for c in extra if c in used and c not in self.survey]
-                ):
-                    self.survey = population.attach(self.survey, wanted)
                 check = bayes_binary.check if model.bayesian else binary.check
                 equation = check(model.formula, self.survey, **model.options)
                 if population and name == study.estimating_model:
-                    line_up(
-                        equation.design.variables,
-                        equation.groups,
-                        population,
-                        study.estimates.area_sd,
-                    )
+                    variables = equation.design.variables
+                    self.population = self._share_rules(population, raw, variables)
+                    line_up(variables, equation.groups, self.population, study.estimates.area_sd)

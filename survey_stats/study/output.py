@@ -1,4 +1,4 @@
-"""The output folder. A run replaces only what an earlier run wrote, and only once it has finished."""
+"""The output folder. A run replaces only what an earlier run wrote, once it has finished."""
 
 import hashlib
 import tempfile

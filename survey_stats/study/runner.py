@@ -13,7 +13,6 @@ from survey_stats.core.errors import StudyError, SurveyStatsError
 from survey_stats.display.spreadsheet import csv_text
 from survey_stats.models.contract import Fit
 from survey_stats.population.estimates import Estimates
-from survey_stats.report.document import report_html
 from survey_stats.study import output
 from survey_stats.study.inputs import Inputs
 from survey_stats.study.schema import read_study
@@ -96,7 +95,7 @@ def run_study(
             f"The estimates come from the model “{labels[study.estimating_model]}”, with seed "
             f"{study.seed}."
         )
-    page = report_html(
+    report = ss.Report(
         study.title,
         {labels[name]: fit for name, fit in fits.items()},
         estimates,
@@ -108,7 +107,7 @@ def run_study(
     tidy = {name: fit.tidy(study.level) for name, fit in fits.items()}
     coefficients = pd.concat(tidy, names=["model"]).reset_index("model")
     files = {
-        REPORT: page,
+        REPORT: report.html(),
         COEFFICIENTS: csv_text(coefficients),
         ESTIMATES: None if estimates is None else csv_text(estimates.tidy(study.level)),
     }

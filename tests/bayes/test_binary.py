@@ -127,11 +127,11 @@ def test_a_posterior_that_keeps_diverging_is_an_error(survey, monkeypatch):
     assert accepts == sorted(set(accepts))
 
 
-def test_an_override_shows_in_every_output(survey, tmp_path):
+def test_an_override_shows_in_every_output(survey):
     fit = ss.bayes.logit("y ~ x + (1 | site)", survey, draws=20, allow_unconverged=True)
     cells = ss.Population.from_cells(survey[["site", "x", "w"]], area="site", count="w")
     estimates = ss.simulate(fit, cells)
-    page = ss.write_report(tmp_path / "report.html", "Title", {"m": fit}, estimates).read_text()
+    page = ss.Report("Title", {"m": fit}, estimates).html()
     tables = [fit.tidy(), fit.odds_ratios(), fit.group_effects("site"), estimates.tidy()]
     for view in (repr(fit), repr(estimates), page, *(table.to_csv() for table in tables)):
         assert "NOT CONVERGED" in view

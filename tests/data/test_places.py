@@ -25,6 +25,7 @@ def places(*rows):
         ("James City", "Virginia", "51095"),
         ("Norfolk", "Virginia", "51710"),
         (None, "District of Columbia", "11001"),
+        ("Washington", "DC", "11001"),
         ("Capitol Planning Region", "CT", "09110"),
         (1001, None, "01001"),
         (1001.0, "AL", "01001"),
@@ -82,3 +83,8 @@ def test_every_census_name_gives_its_own_code(shared):
         "fips"
     )
     assert ss.fips(census[["county", "state"]]).fips.tolist() == census.fips.tolist()
+
+
+def test_a_state_of_one_county_does_not_absorb_other_names():
+    with pytest.raises(PlaceError, match="Fairfax, District of Columbia"):
+        ss.fips(places(("Fairfax", "DC")))

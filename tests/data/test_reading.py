@@ -34,7 +34,7 @@ SAVED_AS = {
     "padded title": "Household survey,,,\nExported,2023,,\n,,,\n" + CLEAN,
     "empty rows": CLEAN.replace("\n33101", "\n\n,,,\n  \n33101") + ",,,\n\n",
     "empty last column": CLEAN.replace("\n", ",\n"),
-    "spaces": 'zip , age,income,plan \n02134, 41 ,1200.5, None\n33101, ,35000, "Kit, radio"\n70112,67,8.25,NA \n',
+    "spaces": CLEAN.replace(",", ", ").replace(",  radio", ", radio").replace("None", "None "),
     "thousands": CLEAN.replace("35000", '"35,000"'),
     "missing as NA": CLEAN.replace("33101,,", "33101,NA,"),
     "missing as a dot": CLEAN.replace("33101,,", "33101,.,"),

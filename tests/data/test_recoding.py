@@ -35,6 +35,8 @@ def plain(column):
             ["young", "young", "mid", "old", NA],
         ),
         ({"when": "years >= 45 & band != '25-64'"}, [0, 0, 0, 1, NA]),
+        ({"from": "code", "values": {1: "a", 2: "b", 99: np.nan}}, ["a", "b", NA, "b", "a"]),
+        ({"compute": "ifelse(years > 60, NA, years)"}, [18, 44.5, 45, NA, NA]),
         ({"compute": "years / 2"}, [9, 22.25, 22.5, 32.5, NA]),
     ],
 )
@@ -48,7 +50,12 @@ def test_each_way_of_deriving(rule, expected):
 def test_order_reference_and_labels_reach_the_model_table(survey):
     rules = {
         "g": {"levels": ["west", "south", "north"], "reference": "south", "label": "Region"},
-        "size": {"from": "k", "values": {1: "small", 2: "small", 3: "big", 4: "huge"}},
+        "size": {
+            "from": "k",
+            "values": {1: "small", 2: "small", 3: "big", 4: "huge"},
+            "levels": ["small", "big", "huge"],
+            "reference": "huge",
+        },
         "large": {"when": "size >= 'big'", "label": "Large home"},
     }
     data = ss.recode(survey, rules)
@@ -85,7 +92,7 @@ def test_order_reference_and_labels_reach_the_model_table(survey):
         ({"from": "bnad"}, "Did you mean 'band'"),
         ({"form": "band"}, "'form' is not a key here. Did you mean 'from'"),
         ({"from": "code", "yes": [1], "values": {1: 2}}, "choose one of"),
-        ({"from": "code", "yes": [1], "no": [1, 2]}, "listed twice"),
+        ({"from": "code", "yes": [1], "no": ["1", 2]}, "listed twice"),
     ],
 )
 def test_a_rule_that_would_lose_or_misplace_answers_is_refused(rule, message):
@@ -187,3 +194,30 @@ def test_femas_information_boxes(shared):
     }
     informed = ss.recode(raw, {"informed": rule}).informed
     assert ((informed == 0).sum(), informed.isna().sum()) == (714, 241)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "options"),
+    [
+        ([1, 0, 0], [0, 0, -99], {}),
+        (["Yes", "No", "No"], ["No", "No", "Don't know"], {}),
+        (["Radio", None, None], [None, "Refused", None], {}),
+        (["Radio", None, None], ["Left alone"] * 3, {}),
+        (["Radio", None, None], [None, "TV", None], {"ticked": ["Radio", "Television"]}),
+    ],
+)
+def test_a_stray_answer_in_a_box_that_nobody_ticked_is_no_tick(a, b, options):
+    with pytest.raises(DataError, match="The box 'b' holds"):
+        ss.recode(pd.DataFrame({"a": a, "b": b}), {"heard": {"any_of": ["a", "b"], **options}})
+
+
+def test_a_boxs_own_missing_answers_reach_the_count():
+    data = pd.DataFrame({"a": ["TV", "Refused", None], "b": [0, 0, 0]})
+    rules = {"a": {"missing": "Refused"}, "count": {"count_of": ["a", "b"]}}
+    assert plain(ss.recode(data, rules)["count"]) == [1, NA, 0]
+
+
+def test_a_filter_may_drop_missing_codes_but_not_keep_them():
+    assert len(ss.recode(RAW, keep="code < 90")) == 4
+    with pytest.raises(DataError, match="holds 99"):
+        ss.recode(RAW, keep="code >= 2")

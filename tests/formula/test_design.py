@@ -110,6 +110,7 @@ def test_other_outcome_labels_need_the_event_named(survey):
     fit = ss.logit('y == "leave" ~ x', data)
     assert_allclose(fit.params, ss.logit("y ~ x", survey).params)
     assert set(fit.tidy().equation) == {"y"}
+    assert "against 'stay'" in str(fit)
 
 
 def test_unused_levels_are_dropped_and_the_order_is_kept(survey):
@@ -193,6 +194,9 @@ def test_a_stray_word_does_not_make_numbers_a_factor(survey):
         ("y ~ I(g > 'north')", "ordered"),
         ("y ~ I(1 < k < 3)", "do not chain"),
         ("y ~ I(k = 1)", "takes x"),
+        ("y ~ I(age / max(age, 100))", "too many"),
+        ("factor(y, levels = c(1, 0)) ~ x", "Name the event"),
+        ("y ~ relevel(factor(k - 1), ref = 2)", "in quotes"),
         ("y ~ is.na(x)", "ss.recode"),
         ("y ~ I(__import__('os'))", "not a function"),
         ("y ~ I(x.__class__)", "no column"),

@@ -186,6 +186,7 @@ def test_firth_adds_a_half_to_each_cell_and_its_sandwich_does_not_collapse():
     [
         (STRATIFIED | {"strata": "lonely"}, DataError, "'6'.*lonely_psu="),
         ({"cluster": "one"}, DataError, "one cluster"),
+        ({"cluster": "id"}, DataError, "differ only in letter case"),
         ({"weights": "x"}, DataError, "negative"),
         ({"weights": "g"}, DataError, "must be numbers"),
         ({"weights": "ww"}, DataError, "Did you mean 'w'"),
@@ -198,7 +199,7 @@ def test_firth_adds_a_half_to_each_cell_and_its_sandwich_does_not_collapse():
 )
 def test_unusable_designs_are_refused(options, error, message, survey):
     with pytest.raises(error, match=message):
-        ss.logit(FORMULA, survey.assign(one=1), **options)
+        ss.logit(FORMULA, survey.assign(one=1, id=["aB", "Ab", "c", "d"] * 100), **options)
 
 
 def test_too_few_clusters_give_no_joint_test_and_no_zero_errors(survey):

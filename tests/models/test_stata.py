@@ -1,4 +1,4 @@
-"""Stata's published results. Each figure must match to 1e-6, or to the digits that Stata printed."""
+"""Stata's published results. Each must match to 1e-6, or to the digits that Stata printed."""
 
 import json
 from decimal import Decimal

@@ -77,14 +77,30 @@ def test_a_join_lists_unmatched_areas_from_both_sides(population):
     ]
 
 
-def test_respondents_get_their_areas_attributes_or_their_states(population):
-    joined = population.join(
-        pd.DataFrame({"state": ["Connecticut", "Alabama"], "vote": [0.4, 0.6]}), on="state"
+def test_respondents_get_their_areas_attributes_or_their_states_but_no_neighbours():
+    areas = pd.DataFrame(
+        {"fips": [12086, 12095, 48201], "state": ["Florida", "Florida", "Texas"], "n": 1}
     )
+    areas = areas.assign(state_vote=[0.5, 0.5, 0.4], risk=[9, np.nan, 7])
     survey = pd.DataFrame(
-        {"fips": [9001, np.nan, 48201], "state": ["Connecticut", "Alabama", "Texas"]}
+        {"fips": [48201, np.nan, 12011, 12086], "state": ["Texas"] + ["Florida"] * 3}
     )
-    assert joined.attach(survey, ["vote"]).vote.fillna(0).tolist() == [0.4, 0.6, 0]
+    population = ss.Population.from_cells(areas, area="fips", count="n")
+    assert population.attach(survey, "state_vote").state_vote.tolist() == [0.4, 0.5, 0.5, 0.5]
+    assert population.attach(survey, "risk").risk.fillna(0).tolist() == [7, 0, 0, 9]
+    with pytest.raises(ss.SurveyStatsError, match="no column 'fips' in the survey"):
+        population.attach(survey[["state"]], "risk")
+
+
+def test_areas_are_found_as_people_write_them(population):
+    assert population.find("Autauga, AL") == population.find("Autauga") == "01001"
+    assert population.where(state="CT").names.index.tolist() == ["09001"]
+
+
+def test_a_census_rule_cannot_take_a_mean_over_levels(population):
+    years = population.recode({"age": {"values": {"18-44": 31, "45-64": 55, "65+": 74}}})
+    with pytest.raises(PopulationError, match="over the census's levels"):
+        years.recode({"age": {"compute": "scale(age)"}})
 
 
 @pytest.mark.parametrize(
@@ -95,7 +111,7 @@ def test_respondents_get_their_areas_attributes_or_their_states(population):
         (lambda m: m.astype({"count": object}).replace({"count": {30: "(X)"}}), r"'\(X\)'"),
         (lambda m: m.assign(year=range(10)), "'year' changes within one fips"),
         (lambda m: m.rename(columns={"level": "levels"}), "Did you mean 'levels'"),
-        (lambda m: m.replace({"level": {"65+": "Total"}}), "count twice"),
+        (lambda m: m.replace({"level": {"65+": "Total:"}}), "count twice"),
         (lambda m: m.replace({"level": {"f": None}}), "lack a variable or a level"),
     ],
 )

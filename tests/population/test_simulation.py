@@ -170,7 +170,7 @@ def test_connecticuts_old_and_new_codes_are_listed_from_both_sides(survey):
         pd.DataFrame({"fips": ["01001", "09001", "09003"], "n": 1}), area="fips", count="n"
     )
     with pytest.raises(
-        PopulationError, match="survey: '9110', '9120'. Only in the population: '09001', '09003'"
+        PopulationError, match=r"survey: '9110', '9120'\. Only in the population: '09001', '09003'"
     ):
         ss.simulate(fit, population)
     alabama = ss.simulate(fit, population.where(fips=1001))
@@ -213,3 +213,31 @@ def test_states_from_real_cells_beat_their_own_means(shared):
     assert (
         ss.simulate(fit, states).tidy().set_index("state").estimate - held_out
     ).abs().mean() < 0.045
+
+
+@pytest.mark.parametrize(
+    ("name", "levels", "message"),
+    [
+        ("age", [1, 2, 3], "from 18 to 90 in the survey, but from 1 to 3"),
+        ("age", [240, 480, 720], "from 240 to 720"),
+        ("female", [1, 2], "was yes/no in the fit, but here holds '1', '2'"),
+    ],
+)
+def test_census_numbers_in_other_units_are_refused(name, levels, message, survey):
+    fit = ss.logit(f"y ~ {name}", survey.assign(female=survey.flag.astype(int)))
+    cells = pd.DataFrame({name: levels, "town": "A", "n": 1})
+    with pytest.raises(PopulationError, match=message):
+        ss.simulate(fit, ss.Population.from_cells(cells, area="town", count="n"), area_sd=0.3)
+
+
+def test_one_state_spelt_another_way_is_refused(multilevel, example):
+    margins = example.margins.replace({"state": {"Florida": "FL"}})
+    with pytest.raises(PopulationError, match=r"survey: 'Florida'\. Only in the population: 'FL'"):
+        ss.simulate(multilevel, ss.Population.from_margins(margins, area="fips"))
+
+
+def test_a_count_named_estimate_does_not_replace_the_estimates(survey):
+    cells = pd.DataFrame({"town": ["A", "B"], "estimate": [30, 70]})
+    towns = ss.Population.from_cells(cells, area="town", count="estimate")
+    table = ss.simulate(ss.logit("y ~ 1", survey), towns, area_sd=0).tidy()
+    assert_allclose(table[["estimate", "total"]].T, [[survey.y.mean()] * 2, [30, 70]], atol=0.003)

@@ -50,8 +50,8 @@ def awkward(survey):
 
 def test_users_text_stays_text_in_the_page_and_its_figures(awkward, tmp_path):
     fit, estimates = awkward
-    path = ss.write_report(
-        tmp_path / "r.html", "<b>", {"<script>": fit}, estimates, highlight=LABELS, notes=["<i>"]
+    path = ss.Report("<b>", {"<script>": fit}, estimates, highlight=LABELS, notes=["<i>"]).save(
+        tmp_path / "r.html"
     )
     page = Page(path.read_text(encoding="utf-8"))
     assert not page.tags & {"b", "i", "script"}
@@ -83,8 +83,17 @@ def test_the_ranked_plot_draws_each_areas_interval_in_order(multilevel, counties
 
 
 def test_every_figure_of_simulated_data_says_so(multilevel, counties, tmp_path):
-    path = ss.write_report(
-        tmp_path / "r.html", "T", {"m": multilevel}, ss.simulate(multilevel, counties)
+    path = ss.Report("T", {"m": multilevel}, ss.simulate(multilevel, counties)).save(
+        tmp_path / "r.html"
     )
     texts = Page(path.read_text(encoding="utf-8")).figure_texts()
     assert ["Simulated data" in text for text in texts] == [True, True]
+
+
+def test_saving_replaces_only_a_report(survey, tmp_path):
+    report = ss.Report("T", {"m": ss.logit("y ~ x", survey)})
+    assert report.save(tmp_path / "r.html") == report.save(tmp_path / "r.html")
+    (tmp_path / "data.csv").write_text("mine")
+    with pytest.raises(ss.SurveyStatsError, match="is not a report"):
+        report.save(tmp_path / "data.csv")
+    assert (tmp_path / "data.csv").read_text() == "mine"

@@ -120,6 +120,10 @@ def test_a_study_gives_what_the_library_gives(run, survey, tmp_path):
             {'kind = "probit"': 'kind = "bayes.probit"\npriors = { herd = "normal(0, 1)" }'},
             ["Did you mean 'heard'"],
         ),
+        (
+            {"[models.main]": "[variables.risk]\ncompute = 'risk - 5'\n[models.main]"},
+            ["a census rule"],
+        ),
         ({"area_sd = 0.3": ""}, ["area_sd="]),
         ({'model = "main"': 'model = "mian"'}, ["Did you mean 'main'"]),
         ({"margins.csv": "margin.csv"}, ["Did you mean 'margins.csv'"]),
@@ -195,3 +199,23 @@ def test_the_fema_study(root, shared, tmp_path):
     page = result.report.read_text(encoding="utf-8")
     assert "cannot vouch" in page
     assert "Simulated" not in page
+
+
+def test_a_rule_on_answers_that_both_sides_have_changes_both(survey, tmp_path):
+    places = survey.assign(state=["FL", "Florida", "Texas", "TX"] * 100, county=["Lee"] * 400)
+    places.assign(car=survey.flag.map({True: "Yes", False: "No"})).to_csv(tmp_path / "s.csv")
+    (tmp_path / "m.csv").write_text("fips,variable,level,count\n12071,car,Yes,1\n12071,car,No,0\n")
+    (tmp_path / "study.toml").write_text(
+        """title = "T"
+        survey = { file = "s.csv", place = {}, keep = "state == 'Florida'" }
+        variables.car = { yes = "No" }
+        models.m = { kind = "logit", formula = "y ~ car" }
+        population = { margins = "m.csv", area = "fips" }
+        estimates = { area_sd = 0, draws = 10000 }"""
+    )
+    result = ss.run_study(tmp_path / "study.toml", tmp_path / "out")
+    floridians = survey[survey.index % 4 < 2]
+    assert result.fits["m"].nobs == 200
+    assert result.estimates["12071"].mean() == pytest.approx(
+        floridians.y[floridians.flag].mean(), abs=0.005
+    )

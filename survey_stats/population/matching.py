@@ -1,0 +1,120 @@
+"""Mismatches between a survey and a population that would give wrong shares without any error."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from survey_stats.core import frames
+from survey_stats.core.answers import answer_key, answer_text
+from survey_stats.core.errors import PopulationError, listing
+from survey_stats.data.gazetteer import Gazetteer
+from survey_stats.formula import values
+from survey_stats.formula.design import Variable
+from survey_stats.models.groups import Group
+from survey_stats.population.population import Population
+from survey_stats.population.tables import is_total
+
+
+def check_values(variable: Variable, column: pd.Series, of_area: bool) -> None:
+    """Refuse levels that the fit never saw, and numbers that seem to be in other units.
+
+    Census bands reach a little past a survey's range. An area's attribute may be skewed, and
+    reach much further.
+    """
+    value = variable.conform(column)
+    if variable.span is None:
+        return
+    x, (low, high) = values.numbers(value), variable.span
+    beyond = np.maximum(low - x, x - high) / (high - low or 1)
+    if beyond.max() > (10 if of_area else 0.75) or beyond.min() > (2 if of_area else 0.1):
+        ends = [answer_text(float(f"{end:.4g}")) for end in (low, high, x.min(), x.max())]
+        raise PopulationError(
+            "{!r} runs from {} to {} in the survey, but from {} to {} here. ".format(
+                column.name, *ends
+            )
+            + "Recode both to the same units, or leave out the levels or areas that the survey "
+            "says nothing about."
+        )
+
+
+def _style(key: str, many: bool) -> str:
+    if key.isdigit():
+        return "long code" if many and len(key) > 3 else "code"
+    return "letters" if len(key) == 2 and key.isalpha() else "name"
+
+
+def _misspelt(ours: Collection[str], theirs: Collection[str]) -> bool:
+    """Whether two sets of places with nothing in common are written in different ways."""
+    styles = [{_style(key, len(ours) >= 10) for key in side} for side in (ours, theirs)]
+    suffixed = (
+        key.rpartition(" ")[0] in b for a, b in ((ours, theirs), (theirs, ours)) for key in a
+    )
+    return not styles[0] & styles[1] or any(suffixed)
+
+
+def _connecticut(keys: Collection[str], kind: str) -> list[str]:
+    """Its eight counties (090xx), or the nine planning regions (091xx) that replaced them."""
+    return [key for key in keys if len(key) == 4 and key.isdigit() and key[:2] == kind]
+
+
+def _check_places(name: str, survey: set[str], population: Population) -> None:
+    """Refuse places that differ only in how they are written: they would pass for unsampled."""
+    column = population.universe.reset_index()[name]
+    ours = {answer_key(level): level for level in frames.as_answers(column).categories}
+    theirs = {answer_key(level): level for level in sorted(survey)}
+    chosen = set(map(answer_key, column[population.chosen]))
+    only_ours = [key for key in ours if key not in theirs]
+    only_theirs = [key for key in theirs if key not in ours]
+
+    def refuse(in_survey: list[str], in_population: list[str], remedy: str) -> None:
+        if in_survey and in_population:
+            raise PopulationError(
+                f"The survey and the population disagree on {name!r}. Only in the survey: "
+                f"{listing(map(theirs.get, in_survey), 9)}. Only in the population: "
+                f"{listing(map(ours.get, in_population), 9)}. {remedy}"
+            )
+
+    spell = "Spell them alike; ss.fips does that for states and counties."
+    if len(only_theirs) == len(theirs) and _misspelt(ours, theirs):
+        refuse(only_theirs, only_ours, spell)
+    if "state" in name.lower():
+        state = Gazetteer().state
+        for key in ours:
+            refuse(
+                [other for other in only_theirs if state(key) and state(other) == state(key)],
+                [key],
+                spell,
+            )
+    for old, new in (("90", "91"), ("91", "90")):
+        if not _connecticut(ours, new):
+            refuse(
+                _connecticut(only_theirs, new),
+                [key for key in _connecticut(only_ours, old) if key in chosen],
+                "Connecticut's counties became planning regions in 2022. Use one set of codes on "
+                'both sides, or settle those respondents\' county as "unknown".',
+            )
+
+
+def _check_levels(name: str, survey: set[str], column: pd.Series) -> None:
+    """A level without respondents gets a fresh effect, unless it looks like a misspelt one."""
+    ours = frames.as_answers(column).remove_unused_categories().categories
+    only_ours, only_theirs = (
+        [level for level, i in zip(a, values.positions(b, a), strict=True) if i < 0]
+        for a, b in ((ours, survey), (sorted(survey), ours))
+    )
+    if only_ours and (only_theirs or any(map(is_total, only_ours))):
+        raise PopulationError(
+            f"The levels of {name!r} do not match. Only in the survey: {listing(only_theirs)}. "
+            f"Only in the population: {listing(only_ours)}. Recode one side."
+        )
+
+
+def check_groups(groups: Sequence[Group], population: Population, cells: pd.DataFrame) -> None:
+    for group in groups:
+        for j, name in enumerate(group.term.columns):
+            survey = {level[j] for level in group.levels}
+            if name in cells.columns:
+                _check_levels(name, survey, cells[name])
+            else:
+                _check_places(name, survey, population)
