@@ -71,13 +71,21 @@ def indicators(codes: Ints) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
 
 
-def _eliminate(precision: Floats, pull: Floats, start: int, sd: float) -> tuple[Floats, Floats]:
-    """Integrate the effects from ``start`` onward out of a normal, given their prior's sd."""
-    block = precision[start:, start:] + np.eye(len(pull) - start) / sd**2
-    gain = linalg.solve(block, precision[start:, :start], assume_a="pos").T
-    return precision[:start, :start] - gain @ precision[start:, :start], (
-        pull[:start] - gain @ pull[start:]
-    )
+def _coarser_axes(precision: Floats, mode: Floats, starts: Ints, sd: Floats) -> list[GroupAxes]:
+    """Each term's axes once the finer terms are integrated out, from the finest back.
+
+    Crossed terms leave a block that is not diagonal. Its row sums stand in for it, because they
+    are exact for the move that matters: all the effects making up for a shift in the intercept.
+    """
+    groups: list[GroupAxes] = []
+    for start, group_sd in zip(starts[::-1], sd[::-1], strict=True):
+        block, coupling = precision[start:, start:], precision[start:, :start]
+        information = block.sum(axis=1).clip(0)
+        pull = (information + group_sd**-2) * mode[start : len(precision)] + coupling @ mode[:start]
+        groups.insert(0, GroupAxes(information, pull, coupling))
+        gain = linalg.solve(block + np.eye(len(block)) / group_sd**2, coupling, assume_a="pos")
+        precision = precision[:start, :start] - coupling.T @ gain
+    return groups
 
 
 def choose_axes(rows: Rows, link: Link, prior_precision: Floats, prior_pull: Floats) -> Axes:
@@ -125,11 +133,7 @@ def choose_axes(rows: Rows, link: Link, prior_precision: Floats, prior_pull: Flo
         if move < 1e-3 and np.allclose(sd, used_sd, rtol=1e-2):
             break
 
-    groups = [last] if sizes else []
-    for start, group_sd in zip(edges[:-2][::-1], used_sd[:-1][::-1], strict=True):
-        coupling = precision[start:, :start]
-        groups.insert(0, GroupAxes(np.diag(precision)[start:].clip(0), pull[start:], coupling))
-        precision, pull = _eliminate(precision, pull, start, group_sd)
+    groups = [*_coarser_axes(precision, mode, edges[:-2], used_sd[:-1]), last] if sizes else []
 
     # How much of the coefficients' variance each term's sd² brings, along axes that untangle it.
     with_effects = np.vstack([covariance[:, :p], across[:, :p]])

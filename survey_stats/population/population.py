@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -112,6 +113,10 @@ class Population(Displayed):
     @property
     def names(self) -> pd.Series:
         """Each area's name for people, such as "Miami-Dade County, Florida"."""
+        return self._names.copy()
+
+    @cached_property
+    def _names(self) -> pd.Series:
         areas = self.universe[self.chosen]
         codes = areas.index.to_series().astype(str)
         column = next((name for name in _NAME_COLUMNS if name in areas.columns), None)

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+# CI passes PINS=constraints.txt; otherwise pip picks the newest versions that suit this Python.
+PINS ?=
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test lint wheel-check clean
+
+demo: $(READY)
+	@$(BIN)/survey-stats run formulas/preparedness.toml --out out/preparedness
+
+test: $(READY)
+	$(BIN)/python -m pytest -q -n 2 --dist loadfile
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# An editable install would hide a file that the wheel lacks.
+wheel-check: $(READY)
+	rm -rf build/wheel-check && mkdir -p build/wheel-check/empty
+	$(BIN)/python -m pip install -q --no-deps --target build/wheel-check/site .
+	cd build/wheel-check/empty && export PYTHONPATH=../site \
+		&& ../../../$(BIN)/python -m survey_stats example preparedness \
+		&& ../../../$(BIN)/python -m survey_stats run preparedness.toml
+
+$(READY): pyproject.toml $(PINS)
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q --disable-pip-version-check $(if $(PINS),-c $(PINS)) -e '.[dev]'
+	touch $@
+
+clean:
+	rm -rf .venv build dist
