@@ -19,7 +19,7 @@ def compare(rows: int, model: str) -> str:
     data["y"] = (data.x0 - data.x1 + (data.g == "b") + rng.logistic(size=rows) > 0).astype(int)
     ours = seconds(lambda: getattr(ss, model)(formula, data).bse)
     theirs = seconds(lambda: getattr(smf, model)(formula, data).fit(disp=0).bse)
-    return f"{model}, {rows:,} rows: {ours:.3f} s; statsmodels {theirs:.3f} s; ratio {theirs / ours:.1f}"
+    return f"{model}, {rows:,} rows: {ours:.3f} s, {theirs / ours:.1f} times as fast"
 
 
 if __name__ == "__main__":

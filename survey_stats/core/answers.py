@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from numbers import Real
 
@@ -22,7 +23,7 @@ _YES_NO = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0}
 def answer_text(value: object) -> str:
     """How a value is written as a level: 2, 2.0 and "2" are all "2"."""
     if isinstance(value, str):
-        return " ".join(value.split())
+        return " ".join(unicodedata.normalize("NFC", value).split())
     if isinstance(value, bool | np.bool_):
         return str(bool(value))
     if isinstance(value, Real) and math.isfinite(value) and value == math.floor(value):
@@ -36,7 +37,8 @@ def answer_key(value: object) -> str:
     >>> answer_key(" Don’t  KNOW"), answer_key("01001") == answer_key(1001.0)
     ("don't know", True)
     """
-    text = answer_text(value).translate(_PUNCTUATION).casefold()
+    text = unicodedata.normalize("NFKC", answer_text(value)).translate(_PUNCTUATION).casefold()
+    text = text.removesuffix(".") or text
     whole = _WHOLE.fullmatch(text)
     return whole[1] + whole[2] if whole else text
 
@@ -44,6 +46,10 @@ def answer_key(value: object) -> str:
 def looks_unanswered(answer: object) -> bool:
     """Whether this is one of the usual ways of recording that there was no answer."""
     return bool(_UNANSWERED.fullmatch(answer_key(answer)))
+
+
+def is_total(answer: object) -> bool:
+    return bool(re.fullmatch(r"(grand )?totals?\b.*|all", answer_key(answer)))
 
 
 def yes_no(answers: Iterable[object]) -> list[float] | None:

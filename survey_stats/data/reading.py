@@ -12,7 +12,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from survey_stats.core import limits
-from survey_stats.core.answers import answer_key, yes_no
+from survey_stats.core.answers import answer_key, is_total, yes_no
 from survey_stats.core.arrays import Ints
 from survey_stats.core.errors import DataError, OptionError, check_choice, closest
 from survey_stats.core.provenance import Provenance, Step
@@ -153,6 +153,16 @@ class _Column:
         return pd.Series(values[self.codes])
 
 
+def _check_last_row(columns: list[_Column], name: str) -> None:
+    """Refuse a spreadsheet's row of totals, which would pass for one more respondent."""
+    codes, texts = columns[0].codes, columns[0].texts
+    alone = codes[-1] >= 0 and np.count_nonzero(codes == codes[-1]) == 1
+    if alone and len(codes) > 1 and is_total(texts[codes[-1]]):
+        raise DataError(
+            f"The last row of {name} is {texts[codes[-1]]!r}, a row of totals. Delete it."
+        )
+
+
 def _decimal_mark(numeric: dict[str, pd.Series], separator: str, name: str) -> str:
     """The mark that the file's numbers prove. In a comma-separated file "1,3" may be a list."""
     if separator == ",":
@@ -236,6 +246,8 @@ def read(
     columns = {
         name: _Column(column.texts, column.codes[filled]) for name, column in columns.items()
     }
+
+    _check_last_row(list(columns.values()), path.name)
 
     declared = dict.fromkeys(columns, Declared.of(())) | by_column(missing, list(columns))
     candidates = {name: column.numerals(declared[name]) for name, column in columns.items()}

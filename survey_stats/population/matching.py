@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames
-from survey_stats.core.answers import answer_key, answer_text
+from survey_stats.core.answers import answer_key, answer_text, is_total
 from survey_stats.core.errors import PopulationError, listing
 from survey_stats.data.gazetteer import Gazetteer
 from survey_stats.formula import values
 from survey_stats.formula.design import Variable
 from survey_stats.models.groups import Group
 from survey_stats.population.population import Population
-from survey_stats.population.tables import is_total
 
 
 def check_values(variable: Variable, column: pd.Series, of_area: bool) -> None:

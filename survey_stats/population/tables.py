@@ -1,13 +1,12 @@
 """Reading a long table of margins, or a table of cells, into areas and blocks of counts."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames, limits
-from survey_stats.core.answers import answer_key
+from survey_stats.core.answers import answer_key, is_total
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import PopulationError, listing, suggestion
 from survey_stats.data import numerals
@@ -73,9 +72,11 @@ def _attributes(table: pd.DataFrame, rows: Ints, index: pd.Index) -> tuple[pd.Da
 
 
 def read_margins(margins: pd.DataFrame, area: str) -> tuple[pd.DataFrame, dict[str, Block]]:
-    """The areas with their attributes, and one block per variable. An absent level counts zero."""
+    """The areas with their attributes, and one block per variable."""
     frames.check_frame(margins, "The margins")
     names = [area, "variable", "level", "count"]
+    spelt = {name.casefold(): name for name in names if name not in margins.columns}
+    margins = margins.rename(columns=lambda name: spelt.get(str(name).casefold(), name))
     areas, variable, level, count = (frames.column(margins, name, "the margins") for name in names)
     if margins.empty:
         raise PopulationError("The margins have no rows.")
@@ -105,7 +106,9 @@ def read_margins(margins: pd.DataFrame, area: str) -> tuple[pd.DataFrame, dict[s
                 f"The margins give {name} = {levels.categories[place]} more than once for "
                 f"{area} {index[row]!r}. Remove the repeats, or add them up."
             )
-        table = np.zeros((len(index), len(levels.categories)))
+        # A table that writes its zeros out has lost a row if it lacks one; others just omit them.
+        absent = np.nan if (counts[chosen] == 0).any() else 0.0
+        table = np.full((len(index), len(levels.categories)), absent)
         table[rows[chosen], levels.codes] = counts[chosen]
         distinct = pd.Categorical(levels.categories, levels.categories)
         blocks[name] = Block(pd.DataFrame({name: numerals.retyped(distinct)}), table)
@@ -129,10 +132,6 @@ def read_cells(cells: pd.DataFrame, area: str, count: str) -> tuple[pd.DataFrame
     table = np.zeros((len(index), len(first)))
     np.add.at(table, (rows, cell), _counts(counts))
     return attributes, Block(others[varying].iloc[first].reset_index(drop=True), table)
-
-
-def is_total(level: object) -> bool:
-    return bool(re.fullmatch(r"total\b.*|all", answer_key(level)))
 
 
 def read_total(total: str, areas: pd.DataFrame, blocks: dict[str, Block]) -> pd.Series:

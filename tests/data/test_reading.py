@@ -60,6 +60,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(form, read):
         ("a,b,a\n1,2,3\n", "more than one column 'a'"),
         ("a,b\n1,2,3\n4,5,6\n", "more values than line 1 has names"),
         ("1,2\n3,4\n", "no column names"),
+        ("a,b\nx,1\ny,2\nTotal,3\n", "row of totals"),
         ("a,b\n", "no rows"),
         ("", "no table"),
         ("county\nDoña Ana\n".encode("cp1252"), "encoding="),

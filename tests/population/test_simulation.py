@@ -241,3 +241,13 @@ def test_a_count_named_estimate_does_not_replace_the_estimates(survey):
     towns = ss.Population.from_cells(cells, area="town", count="estimate")
     table = ss.simulate(ss.logit("y ~ 1", survey), towns, area_sd=0).tidy()
     assert_allclose(table[["estimate", "total"]].T, [[survey.y.mean()] * 2, [30, 70]], atol=0.003)
+
+
+def test_a_lost_row_of_margins_is_not_taken_for_a_zero(survey):
+    rows = [("A", "north", 0), ("A", "west", 5), ("B", "West.", 5)]
+    margins = pd.DataFrame(rows, columns=["Town", "Level", "Count"]).assign(variable="g")
+    fit = ss.logit("y ~ g", survey)
+    with pytest.raises(PopulationError, match="absent or all zero for 1 areas: 'B'"):
+        ss.simulate(fit, ss.Population.from_margins(margins, area="town"), area_sd=0)
+    draws = ss.simulate(fit, ss.Population.from_margins(margins[1:], area="town"), area_sd=0).draws
+    assert_array_equal(draws.A, draws.B)
