@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from survey_stats.data.places import fips as fips
     from survey_stats.data.reading import read as read
     from survey_stats.data.recoding import recode as recode
+    from survey_stats.inference.recursive import diagnose as diagnose
     from survey_stats.models.binary import logit as logit
     from survey_stats.models.binary import probit as probit
+    from survey_stats.models.bivariate.estimation import biprobit as biprobit
     from survey_stats.models.contract import Fit as Fit
     from survey_stats.population.population import Population as Population
     from survey_stats.population.simulation import simulate as simulate
@@ -33,6 +35,8 @@ _HOMES = {
     "recode": "data.recoding",
     "logit": "models.binary",
     "probit": "models.binary",
+    "biprobit": "models.bivariate.estimation",
+    "diagnose": "inference.recursive",
     "Fit": "models.contract",
     "Population": "population.population",
     "simulate": "population.simulation",

@@ -2,6 +2,7 @@ import json
 import os
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
@@ -54,3 +55,19 @@ def multilevel(example):
 @pytest.fixture(scope="session")
 def counties(example):
     return ss.Population.from_margins(example.margins, area="fips", total="adults")
+
+
+@pytest.fixture(scope="session")
+def recursive():
+    """Makes simulated rows of a recursive bivariate probit, with both potential outcomes."""
+
+    def simulate(rows, rho=-0.5, effect=0.8, seed=1):
+        rng = np.random.default_rng(seed)
+        x, z, first, other = rng.normal(size=(4, rows))
+        latent = -0.3 + 0.5 * x + rho * first + np.sqrt(1 - rho**2) * other
+        a = 0.2 + 0.4 * x + 0.8 * z + first > 0
+        b0, b1 = latent > 0, latent + effect > 0
+        answers = {"a": a, "b": np.where(a, b1, b0), "b0": b0, "b1": b1}
+        return pd.DataFrame(answers, dtype=int).assign(x=x, z=z, w=rng.lognormal(0, 0.7, rows))
+
+    return simulate

@@ -1,12 +1,23 @@
 import ast
 
-LAYERS = ["core", "display", "formula", "data", "models", "bayes", "population", "report", "study"]
+LAYERS = [
+    "core",
+    "display",
+    "formula",
+    "data",
+    "models",
+    "bayes",
+    "inference",
+    "population",
+    "report",
+    "study",
+]
 
 
 def test_a_folder_imports_only_those_above_it(root):
     upward = []
-    for path in (root / "survey_stats").glob("*/*.py"):
-        allowed = LAYERS[: LAYERS.index(path.parent.name) + 1]
+    for path in (root / "survey_stats").glob("*/**/*.py"):
+        allowed = LAYERS[: LAYERS.index(path.relative_to(root).parts[1]) + 1]
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("survey_stats."):
                 upward += [(path.name, node.module)] * (node.module.split(".")[1] not in allowed)

@@ -1,5 +1,5 @@
-"""Bayesian models in PyMC: ``ss.bayes.logit`` and ``ss.bayes.probit``."""
+"""Bayesian models in PyMC: ``ss.bayes.logit``, ``ss.bayes.probit`` and ``ss.bayes.biprobit``."""
 
-from survey_stats.bayes.binary import logit, probit
+from survey_stats.bayes.models import biprobit, logit, probit
 
-__all__ = ["logit", "probit"]
+__all__ = ["biprobit", "logit", "probit"]

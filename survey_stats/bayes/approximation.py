@@ -6,29 +6,30 @@ instead moves in units of this approximation. That is an exact change of variabl
 approximation costs time and never accuracy.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 
 from survey_stats.core.arrays import Floats, Ints
-from survey_stats.models.links import Link
 
 
 @dataclass(frozen=True)
-class Rows:
-    """Distinct rows of a binary regression. Group terms go from fewest levels to most."""
+class Indices:
+    """A model's linear indices, one to a row. Group terms go from fewest levels to most."""
 
-    x: Floats
-    yes: Floats
-    no: Floats
-    """The total weight of respondents with, and without, the event."""
-    codes: tuple[Ints, ...]
+    x: sparse.csr_array
+    groups: tuple[sparse.csr_array, ...]
+    """For each group term, which of its effects each index takes."""
+    derivatives: Callable[[Floats], tuple[Floats, Any]]
+    """The log likelihood's slopes in the indices, and minus its Hessian as a sparse matrix."""
 
     @property
     def sizes(self) -> list[int]:
-        return [int(codes.max()) + 1 for codes in self.codes]
+        return [term.shape[1] for term in self.groups]
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,15 @@ class Axes:
         )
 
 
-def indicators(codes: Ints) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
+def _shortfall(precision: Floats, least: float) -> float:
+    """How much the last coefficient's precision, given the rest, falls short of ``least``.
+
+    Only athrho's can: the likelihood is concave in everything else.
+    """
+    given_rest = precision[-1, :-1] @ linalg.solve(
+        precision[:-1, :-1], precision[:-1, -1], assume_a="sym"
+    )
+    return max(least - precision[-1, -1] + float(given_rest), 0)
 
 
 def _coarser_axes(precision: Floats, mode: Floats, starts: Ints, sd: Floats) -> list[GroupAxes]:
@@ -88,27 +96,24 @@ def _coarser_axes(precision: Floats, mode: Floats, starts: Ints, sd: Floats) -> 
     return groups
 
 
-def choose_axes(rows: Rows, link: Link, prior_precision: Floats, prior_pull: Floats) -> Axes:
+def choose_axes(indices: Indices, prior_precision: Floats, prior_pull: Floats) -> Axes:
     """Alternate Newton steps on the effects with fixed-point steps on their variances.
 
     The largest group term has a diagonal block and is integrated out first, so the cost is
     cubic only in the number of coefficients and coarser effects.
     """
-    p, sizes = rows.x.shape[1], rows.sizes
+    (count, p), sizes = indices.x.shape, indices.sizes
     edges = np.cumsum([p, *sizes])
-    top = sparse.hstack([sparse.csr_array(rows.x), *map(indicators, rows.codes[:-1])], "csr")
-    finest = indicators(rows.codes[-1]) if sizes else sparse.csr_array((len(rows.x), 0))
-    sd = np.full(len(sizes), 0.5)
-    mode, ones = np.zeros(edges[-1]), np.ones(len(rows.x))
-    split = top.shape[1]
+    top = sparse.hstack([indices.x, *indices.groups[:-1]], "csr")
+    finest = indices.groups[-1] if sizes else sparse.csr_array((count, 0))
+    mode, sd, split = np.zeros(edges[-1]), np.full(len(sizes), 0.5), top.shape[1]
     for _ in range(40):
         index = top @ mode[:split] + finest @ mode[split:]
-        up, curve_up = link.derivatives(index, ones)
-        down, curve_down = link.derivatives(index, -ones)
-        weight = rows.yes * curve_up + rows.no * curve_down
-        working = rows.yes * up + rows.no * down + weight * index
-        weighted = sparse.diags_array(weight) @ top
-        last = GroupAxes(finest.T @ weight, finest.T @ working, (finest.T @ weighted).toarray())
+        slope, weight = indices.derivatives(index)
+        working, weighted = slope + weight @ index, weight @ top
+        last = GroupAxes(
+            finest.T @ weight.diagonal(), finest.T @ working, (finest.T @ weighted).toarray()
+        )
         variance = 1 / (last.information + (sd[-1] ** -2 if sizes else 0))
         gain = last.coupling * variance[:, None]
         precision = (top.T @ weighted).toarray() - last.coupling.T @ gain
@@ -116,13 +121,20 @@ def choose_axes(rows: Rows, link: Link, prior_precision: Floats, prior_pull: Flo
         precision[:p, :p] += prior_precision
         pull[:p] += prior_pull
         shrinkage = np.concatenate([np.zeros(p), np.repeat(sd[:-1] ** -2, sizes[:-1])])
-        covariance = linalg.cho_solve(
-            linalg.cho_factor(precision + np.diag(shrinkage)), np.eye(split)
-        )
+        joint = precision + np.diag(shrinkage)
+        try:
+            factor = linalg.cho_factor(joint)
+        except linalg.LinAlgError:
+            order = np.append(np.delete(np.arange(split), p - 1), p - 1)
+            missing = _shortfall(joint[np.ix_(order, order)], prior_precision[-1, -1])
+            joint[p - 1, p - 1] += missing
+            pull[p - 1] += missing * mode[p - 1]
+            factor = linalg.cho_factor(joint)
+        covariance = linalg.cho_solve(factor, np.eye(split))
         target = covariance @ pull
         step = np.concatenate([target, variance * last.pull - gain @ target]) - mode
         move = np.abs(top @ step[:split] + finest @ step[split:]).max()
-        mode += step * min(1, 2 / max(move, 1e-12))
+        mode += step * min(1, 1 / max(move, 1e-12))
         across = -gain @ covariance
         variances = np.concatenate([np.diag(covariance), variance - np.sum(across * gain, axis=1)])
         used_sd, sd = sd, sd.copy()

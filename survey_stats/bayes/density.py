@@ -1,4 +1,4 @@
-"""The multilevel log posterior and its gradient, fused, on the sampler's axes.
+"""The change from the sampler's axes to the parameters, and the priors, with their gradients.
 
 PyTensor takes tens of seconds to compile this graph for each new model. These kernels are
 compiled once and cached; the tests hold them equal to the same model written in plain PyMC.
@@ -13,11 +13,9 @@ import numba
 import numpy as np
 from scipy import sparse
 
-from survey_stats.bayes.approximation import Axes, Rows, indicators
-from survey_stats.bayes.priors import Priors, as_array
+from survey_stats.bayes.approximation import Axes, Indices
+from survey_stats.bayes.priors import EXPONENTIAL, LKJ, Priors, as_array
 from survey_stats.core.arrays import Floats, Ints
-from survey_stats.models.links import PROBIT, Link
-from survey_stats.models.normal import log_cdf_and_hazard
 
 _compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 
@@ -37,9 +35,6 @@ class Posterior(NamedTuple):
     """Everything that the kernels read. `Axes` and `GroupAxes` explain the fields."""
 
     design: SparseRows
-    yes: Floats
-    no: Floats
-    probit: bool
     term_of: Ints
     centre: Floats
     basis: Floats
@@ -53,19 +48,16 @@ class Posterior(NamedTuple):
     sd_priors: Floats
 
     @classmethod
-    def of(cls, rows: Rows, link: Link, axes: Axes, priors: Priors) -> "Posterior":
-        """The priors' deviations must be in the order of the rows' group terms."""
-        design = sparse.hstack([sparse.csr_array(rows.x), *map(indicators, rows.codes)], "csr")
+    def of(cls, indices: Indices, axes: Axes, priors: Priors) -> "Posterior":
+        """The priors' deviations must be in the order of the indices' group terms."""
+        design = sparse.hstack([indices.x, *indices.groups], "csr")
         couplings = [sparse.csr_array(group.coupling) for group in axes.groups]
         for coupling in couplings:
             coupling.resize(coupling.shape[0], design.shape[1])
         dense = np.ascontiguousarray
         return cls(
             SparseRows.of(design),
-            rows.yes,
-            rows.no,
-            link.name == PROBIT.name,
-            np.repeat(np.arange(len(rows.codes)), np.array(rows.sizes, dtype=int)),
+            np.repeat(np.arange(len(indices.groups)), np.array(indices.sizes, dtype=int)),
             dense(axes.centre),
             dense(axes.basis),
             axes.noise,
@@ -82,7 +74,7 @@ class Posterior(NamedTuple):
 
 
 @numba.njit(inline="always")
-def _row_dot(matrix: SparseRows, row: int, vector: Floats) -> float:
+def row_dot(matrix: SparseRows, row: int, vector: Floats) -> float:
     total = 0.0
     for k in range(matrix.starts[row], matrix.starts[row + 1]):
         total += matrix.values[k] * vector[matrix.columns[k]]
@@ -90,7 +82,7 @@ def _row_dot(matrix: SparseRows, row: int, vector: Floats) -> float:
 
 
 @numba.njit(inline="always")
-def _row_add(matrix: SparseRows, row: int, factor: float, vector: Floats) -> None:
+def row_add(matrix: SparseRows, row: int, factor: float, vector: Floats) -> None:
     for k in range(matrix.starts[row], matrix.starts[row + 1]):
         vector[matrix.columns[k]] += factor * matrix.values[k]
 
@@ -100,29 +92,13 @@ def _prior(x: float, prior: Floats) -> tuple[float, float]:
     """A prior's log density, up to a constant, and its derivative."""
     df, scale = prior[0], prior[2]
     z = (x - prior[1]) / scale
-    if df == 0:
+    if df == EXPONENTIAL:
         return -z, -1 / scale
+    if df == LKJ:
+        return -2 * scale * math.log(math.cosh(x)), -2 * scale * math.tanh(x)
     if math.isinf(df):
         return -0.5 * z * z, -z / scale
     return -0.5 * (df + 1) * math.log1p(z * z / df), -(df + 1) * z / (df + z * z) / scale
-
-
-@_compiled
-def _likelihood(index: float, yes: float, no: float, probit: bool) -> tuple[float, float]:
-    """yes × log F(index) + no × log F(−index), and its derivative."""
-    if not probit:
-        small = math.exp(-abs(index))
-        p = (1.0 if index > 0 else small) / (1 + small)
-        return yes * index - (yes + no) * (max(index, 0.0) + math.log(1 + small)), yes - (
-            yes + no
-        ) * p
-    value = slope = 0.0
-    for weight, sign in ((yes, 1.0), (no, -1.0)):
-        if weight > 0:
-            log_cdf, hazard = log_cdf_and_hazard(sign * index)
-            value += weight * log_cdf
-            slope += weight * sign * hazard
-    return value, slope
 
 
 @_compiled
@@ -143,22 +119,26 @@ def expand(point: Floats, m: Posterior) -> tuple[Floats, Floats, Floats]:
     for j in range(len(m.pull)):
         variance = 1 / (m.information[j] + 1 / sd[m.term_of[j]] ** 2)
         scale[p + j] = math.sqrt(variance)
-        mean = variance * (m.pull[j] - _row_dot(m.coupling, j, theta))
+        mean = variance * (m.pull[j] - row_dot(m.coupling, j, theta))
         theta[p + j] = mean + scale[p + j] * z[p + j]
     return theta, scale, sd
 
 
 @_compiled
-def log_density(point: Floats, m: Posterior) -> tuple[float, Floats]:
-    """log p(expand(point) | data) + log |Jacobian|, and its gradient by reverse accumulation."""
+def complete(
+    point: Floats,
+    m: Posterior,
+    expanded: tuple[Floats, Floats, Floats],
+    total: float,
+    adjoint: Floats,
+) -> tuple[float, Floats]:
+    """Add the priors and log |Jacobian| to a log likelihood, and carry its gradient to the point.
+
+    ``adjoint`` comes in as the log likelihood's gradient in the coefficients and effects.
+    """
     terms, p = len(m.sd_priors), len(m.centre)
-    theta, scale, sd = expand(point, m)
-    z, gradient, adjoint = point[terms:], np.zeros(len(point)), np.zeros(len(theta))
-    total = 0.0
-    for i in range(len(m.yes)):
-        value, slope = _likelihood(_row_dot(m.design, i, theta), m.yes[i], m.no[i], m.probit)
-        total += value
-        _row_add(m.design, i, slope, adjoint)
+    theta, scale, sd = expanded
+    z, gradient = point[terms:], np.zeros(len(point))
     for k in range(terms):
         value, slope = _prior(sd[k], m.sd_priors[k])
         total += value + point[k]
@@ -178,7 +158,7 @@ def log_density(point: Floats, m: Posterior) -> tuple[float, Floats]:
         slope = adjoint[i] - standard / sd[k]
         gradient[terms + i] = slope * scale[i]
         gradient[k] += standard**2 - 1 + kept * (1 + slope * (2 * theta[i] - scale[i] * z[i]))
-        _row_add(m.coupling, j, -slope * scale[i] ** 2, adjoint)
+        row_add(m.coupling, j, -slope * scale[i] ** 2, adjoint)
     for j in range(p):
         slope = 0.0
         for i in range(p):

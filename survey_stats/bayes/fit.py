@@ -1,5 +1,6 @@
-"""The result of a Bayesian logit or probit."""
+"""The results of Bayesian fits."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,29 +9,45 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from survey_stats.bayes import backend
+from survey_stats.bayes import backend, predictive
 from survey_stats.bayes.priors import Priors
 from survey_stats.bayes.sampling import Diagnostics
+from survey_stats.core import limits, seeds
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, suggestion
 from survey_stats.display.table import Table
-from survey_stats.formula.outcome import read_outcome
+from survey_stats.models.bivariate import cdf
+from survey_stats.models.bivariate.system import SystemFit
+from survey_stats.models.contract import blocks
+from survey_stats.models.links import Link
+from survey_stats.models.parametric import ParametricFit
 from survey_stats.models.regression import RegressionFit
 from survey_stats.models.uncertainty import Sampled, summarise_draws
 
+_LARGEST_IN_IDATA = 100_000_000
 
-@dataclass(frozen=True, repr=False, eq=False)
-class BayesFit(RegressionFit):
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class PosteriorFit(ParametricFit):
     """A posterior. ``params`` and ``bse`` are the coefficients' means and standard deviations.
 
     ``aic`` and ``bic`` are None: they count free parameters, and priors leave none free.
     """
 
     uncertainty: Sampled
+    link: Link
     diagnostics: Diagnostics
     _priors: Priors
     _statistics: xr.Dataset
     aic = bic = None
+
+    @abstractmethod
+    def _pointwise(self, parameters: Floats, rows: slice) -> Floats:
+        """These fitted rows' log likelihoods, draws by rows."""
+
+    @abstractmethod
+    def _replicate(self, parameters: Floats, rows: slice, rng: np.random.Generator) -> np.ndarray:
+        """New outcomes for these fitted rows, equations by draws by rows."""
 
     @property
     def caveats(self) -> tuple[str, ...]:
@@ -48,57 +65,114 @@ class BayesFit(RegressionFit):
     @cached_property
     def llf(self) -> float:
         """The log likelihood at the posterior mean of the coefficients and group effects."""
-        mean, data = self.uncertainty.values.mean(axis=0, keepdims=True), self.sample.data
-        _, sd, _ = self.equation.split(mean)
-        sd[:] = 0  # A row of unknown group takes the mean effect, not a random one.
-        _, y = read_outcome(self.equation.design.formula, data)
-        signed = (2 * y - 1) * self.equation.index(data, mean, seed=0)[0]
-        return float(self.sample.weights @ self.link.log_cdf(signed))
+        return float(self._pointwise(self.mean_parameters(), slice(None))[0] @ self.sample.weights)
+
+    def log_likelihood(self) -> Floats:
+        """Each respondent's log likelihood of all their outcomes together, draws by rows.
+
+        Under weights it is multiplied by the respondent's weight, on a mean of one.
+        """
+        draws = self.uncertainty.values
+        limits.STORED.check(len(draws) * self.nobs, "The pointwise log likelihood")
+        result = np.empty((len(draws), self.nobs))
+        for rows in blocks(self.nobs, len(draws)):
+            result[:, rows] = self._pointwise(draws, rows) * self.sample.unit_weights[rows]
+        return result
+
+    def _posterior(self, shape: tuple[int, int]) -> xr.Dataset:
+        draws, dims = self.uncertainty.values.reshape(*shape, -1).copy(), ("chain", "draw")
+        table, several = self._parameters, len(self.equations) > 1
+        chosen = (table["kind"] == "coefficient") & (table.index != "athrho" if several else True)
+        posterior = xr.Dataset(
+            {"beta": ((*dims, "term"), draws[..., chosen])}, {"term": list(table.index[chosen])}
+        )
+        if several:
+            posterior["athrho"], posterior["rho"] = (
+                (dims, draws[..., -1]),
+                (dims, np.tanh(draws[..., -1])),
+            )
+        for equation, own in self.by_equation(draws):
+            _, sd, effects = equation.split(own)
+            for k, group in enumerate(equation.groups):
+                name, prefix = group.term.name, f"{equation.outcome.name}_" * several
+                posterior[f"{prefix}sd_{name}"] = (dims, sd[..., k])
+                posterior[f"{prefix}effect_{name}"] = ((*dims, f"{name}_level"), effects[k])
+                posterior.coords[f"{name}_level"] = [":".join(level) for level in group.levels]
+        return posterior.assign_attrs(caveats=" ".join(self.caveats))
 
     @cached_property
     def idata(self) -> Any:
-        """ArviZ's view: ``beta`` by ``term``, and ``sd_<group>`` and ``effect_<group>``."""
+        """The result for ArviZ, with the pointwise log likelihood if it is under 800 MB."""
         shape = (self.diagnostics.chains, self.diagnostics.draws)
-        beta, sd, effects = self.equation.split(self.uncertainty.values.reshape(*shape, -1).copy())
-        dims = ("chain", "draw")
-        coords = {name: np.arange(size) for name, size in zip(dims, shape, strict=True)}
-        posterior = xr.Dataset({"beta": ((*dims, "term"), beta)}, coords)
-        posterior.coords["term"] = self.equation.design.names
-        for k, group in enumerate(self.groups):
-            name = group.term.name
-            posterior[f"sd_{name}"] = (dims, sd[..., k])
-            posterior[f"effect_{name}"] = ((*dims, f"{name}_level"), effects[k])
-            posterior.coords[f"{name}_level"] = [":".join(level) for level in group.levels]
-        posterior.attrs["caveats"] = " ".join(self.caveats)
-        statistics = self._statistics.assign_coords(coords)
-        return backend.inference_data({"posterior": posterior, "sample_stats": statistics})
+        groups = {"posterior": self._posterior(shape), "sample_stats": self._statistics}
+        if len(self.uncertainty.values) * self.nobs <= _LARGEST_IN_IDATA:
+            pointwise = self.log_likelihood().reshape(*shape, -1)
+            groups["log_likelihood"] = xr.Dataset(
+                {"outcomes": (("chain", "draw", "row"), pointwise)}
+            )
+        coords = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
+        return backend.inference_data(
+            {name: group.assign_coords(coords) for name, group in groups.items()}
+        )
 
-    def group_effects(self, group: str, level: float = 0.95) -> pd.DataFrame:
+    def group_effects(
+        self, group: str, outcome: str | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
         """The intercept of each level of one group term, and its number of respondents."""
-        names = [known.term.name for known in self.groups]
-        if group not in names:
-            raise OptionError(f"The model has no (1 | {group}). {suggestion(group, names)}")
-        found = self.groups[names.index(group)]
-        effects = self.equation.split(self.uncertainty.values)[2][names.index(group)]
-        levels = pd.DataFrame(list(found.levels), columns=list(found.term.columns))
-        table = pd.concat([levels, summarise_draws(effects, level)], axis=1)
-        return self.marked(table.assign(respondents=found.respondents))
+        tables = {}
+        for equation, own in self.by_equation(self.uncertainty.values):
+            for found, effects in zip(equation.groups, equation.split(own)[2], strict=True):
+                if found.term.name == group and outcome in (None, equation.outcome.name):
+                    levels = pd.DataFrame(list(found.levels), columns=list(found.term.columns))
+                    table = pd.concat([levels, summarise_draws(effects, level)], axis=1)
+                    tables[equation.outcome.name] = table.assign(respondents=found.respondents)
+        if not tables:
+            names = [known.term.name for known in self.groups]
+            raise OptionError(
+                f"{outcome or 'The model'} has no (1 | {group}). {suggestion(group, names)}"
+            )
+        return self.marked(
+            pd.concat(tables, names=["equation"]).reset_index("equation").reset_index(drop=True)
+        )
+
+    def predictive_check(
+        self,
+        by: str | None = None,
+        *,
+        prior: bool = False,
+        draws: int = 500,
+        seed: int = seeds.DEFAULT_SEED,
+    ) -> predictive.PredictiveCheck:
+        """The observed share of each combination of outcomes, beside those of replicated surveys.
+
+        Replicates come from the posterior or, with ``prior=True``, from the priors alone. ``by``
+        makes the comparison within each level of a column, which need not be in the model.
+        """
+        limits.check_count("draws", draws, least=2)
+        limits.DRAWS.check(draws, "This check")
+        rng = seeds.stream(seed, "replicates")
+        parameters = (
+            self._priors.draw(self._parameters, self.equations, draws, rng)
+            if prior
+            else self.uncertainty.draws(draws, seed)
+        )
+        parts = (
+            (rows, self._replicate(parameters, rows, rng)) for rows in blocks(self.nobs, draws)
+        )
+        return predictive.compare(self, parts, by, "Prior" if prior else "Posterior")
 
     def checks(self) -> Table:
         return replace(self.diagnostics.summary(), facts=self.caveats)
 
-    def _moments(self) -> tuple[Floats, Floats]:
-        coefficients, _, _ = self.equation.split(self.uncertainty.values)
-        return coefficients.mean(axis=0), np.atleast_2d(np.cov(coefficients, rowvar=False))
-
     def _estimates(self, level: float) -> pd.DataFrame:
-        checks = self.diagnostics.by_parameter.iloc[: len(self.equation.sources)]
-        table = summarise_draws(self.uncertainty.values[:, : len(checks)], level)
+        reported = (self._parameters["kind"] != "effect").to_numpy()
+        checks = self.diagnostics.by_parameter[reported]
+        table = summarise_draws(self.uncertainty.values[:, reported], level)
         table = pd.concat([table.set_axis(checks.index), checks], axis=1)
         table.attrs["std_error"] = "SD"
         return table
 
-    def _header(self) -> tuple[str, list[str], list[str]]:
+    def _header(self, level: float) -> tuple[str, list[str], list[str]]:
         sizes = [f"{group.term.name} ({len(group.levels):,})" for group in self.groups]
         facts = [f"Groups: {', '.join(sizes)}."] if sizes else []
         notes = [
@@ -114,4 +188,69 @@ class BayesFit(RegressionFit):
             notes.append(
                 f"Sampling weights: {weights}. A pseudo-posterior, widened to the sandwich."
             )
-        return f"Bayesian {'multilevel ' * bool(sizes)}{self.link.name}", facts, notes
+        return f"Bayesian {'multilevel ' * bool(sizes)}", facts, notes
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class BayesFit(PosteriorFit, RegressionFit):
+    """The result of `bayes.logit` or `bayes.probit`."""
+
+    def _index(self, parameters: Floats, rows: slice) -> Floats:
+        return self.equation.index(self.sample.data.iloc[rows], parameters, seeds.DEFAULT_SEED)
+
+    def _pointwise(self, parameters: Floats, rows: slice) -> Floats:
+        return self.link.log_cdf((2 * self.observed[0, rows] - 1) * self._index(parameters, rows))
+
+    def _replicate(self, parameters: Floats, rows: slice, rng: np.random.Generator) -> np.ndarray:
+        p = self.link.cdf(self._index(parameters, rows))
+        return (rng.random(p.shape) < p)[None]
+
+    def _header(self, level: float) -> tuple[str, list[str], list[str]]:
+        title, facts, notes = super()._header(level)
+        return title + self.link.name, facts, notes
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class BayesBiprobitFit(PosteriorFit, SystemFit):
+    """The result of `bayes.biprobit`."""
+
+    def _pointwise(self, parameters: Floats, rows: slice) -> Floats:
+        predictor, signs = (
+            self.predictor(parameters, seeds.DEFAULT_SEED),
+            2 * self.observed[:, rows] - 1,
+        )
+        h, k = (signs[i] * predictor.index(i, self.sample.data.iloc[rows], {}) for i in (0, 1))
+        return cdf.log_cdf(h, k, parameters[:, -1], signs[0] * signs[1])
+
+    def _replicate(self, parameters: Floats, rows: slice, rng: np.random.Generator) -> np.ndarray:
+        predictor, people = (
+            self.predictor(parameters, seeds.DEFAULT_SEED),
+            self.sample.data.iloc[rows],
+        )
+        i, t = self.treatment.equation if self.treatment else 0, parameters[:, -1:]
+        error, other = rng.standard_normal((2, len(parameters), len(people)))
+        first = predictor.index(i, people, {}) + error > 0
+        index = np.where(
+            first, *(predictor.index(1 - i, people, {i: value}) for value in (True, False))
+        )
+        second = index + np.tanh(t) * error + other / np.cosh(t) > 0
+        return np.array([second, first] if i else [first, second])
+
+    def rho_interval(self, level: float = 0.95) -> tuple[float, float]:
+        """The central posterior interval for rho."""
+        low, high = self._estimates(level).loc["rho", ["conf_low", "conf_high"]]
+        return float(low), float(high)
+
+    def _estimates(self, level: float) -> pd.DataFrame:
+        table = super()._estimates(level)
+        rho = summarise_draws(np.tanh(self.uncertainty.values[:, -1:]), level).iloc[0]
+        table.loc["rho"] = rho.combine_first(table.loc["athrho"])
+        return table
+
+    def _header(self, level: float) -> tuple[str, list[str], list[str]]:
+        title, facts, notes = super()._header(level)
+        return (
+            title + self._kind,
+            [*facts, *self.rho_warnings(level), *self.identification_warnings()],
+            notes,
+        )

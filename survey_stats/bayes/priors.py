@@ -1,28 +1,31 @@
 """Weakly informative priors scaled to the data, and the text that overrides them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+from scipy import linalg
 
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import FormulaError, OptionError, suggestion
-from survey_stats.formula.design import INTERCEPT
 from survey_stats.formula.expression import Evaluator, columns_in
 from survey_stats.formula.syntax import parse
+from survey_stats.models.equation import Equation
 from survey_stats.models.links import Link
-from survey_stats.models.regression import Equation
 
 LOGIT_SCALE = 2.5
+EXPONENTIAL, LKJ = 0.0, -1.0
 _FORMS = "normal(mean, sd), student_t(df, mean, scale), cauchy(mean, scale) or exponential(rate)"
 
 
 @dataclass(frozen=True)
 class Prior:
-    """A Student t, which is normal when ``df`` is infinite, or an exponential when it is 0.
+    """A Student t, which is normal when ``df`` is infinite and is folded on an sd.
 
-    On a standard deviation the t is centred on zero and folded.
+    Two values of ``df`` stand for other families: `EXPONENTIAL`, and `LKJ`, the density
+    (1 − rho²)^(scale − 1) carried over to athrho.
     """
 
     df: float
@@ -30,14 +33,25 @@ class Prior:
     scale: float
 
     def __str__(self) -> str:
-        if self.df == 0:
+        if self.df == LKJ:
+            return f"lkj({self.scale:g}) on rho"
+        if self.df == EXPONENTIAL:
             return f"exponential({1 / self.scale:.3g})"
         shape = "normal(" if math.isinf(self.df) else f"student_t({self.df:g}, "
         return f"{shape}{self.centre:.3g}, {self.scale:.3g})"
 
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        if self.df == LKJ:
+            return np.arctanh(2 * rng.beta(self.scale, self.scale, count) - 1).clip(-15, 15)
+        if self.df == EXPONENTIAL:
+            return rng.exponential(self.scale, count)
+        noise = rng.normal(size=count) if math.isinf(self.df) else rng.standard_t(self.df, count)
+        return self.centre + self.scale * noise
+
 
 def _read(name: str, text: str, for_sd: bool) -> Prior:
-    problem = OptionError(f"The prior for {name!r} is {text!r}. Write {_FORMS}, with numbers.")
+    forms = "lkj(shape)" if name == "rho" else _FORMS
+    problem = OptionError(f"The prior for {name!r} is {text!r}. Write {forms}, with numbers.")
     try:
         node = parse(text)
         if (
@@ -59,12 +73,16 @@ def _read(name: str, text: str, for_sd: bool) -> Prior:
         case "cauchy", [centre, scale] if scale > 0:
             prior = Prior(1, centre, scale)
         case "exponential", [rate] if rate > 0:
-            prior = Prior(0, 0, 1 / rate)
+            prior = Prior(EXPONENTIAL, 0, 1 / rate)
+        case "lkj", [shape] if shape > 0:
+            prior = Prior(LKJ, 0, shape)
         case _:
             raise problem
+    if (prior.df == LKJ) != (name == "rho"):
+        raise problem
     if for_sd and prior.centre:
         raise OptionError(f"The prior for {name!r} is folded at zero, so its mean must be 0.")
-    if prior.df == 0 and not for_sd:
+    if prior.df == EXPONENTIAL and not for_sd:
         raise OptionError(f"{name!r} can be negative, so its prior cannot be exponential.")
     return prior
 
@@ -81,9 +99,31 @@ class Priors:
 
     def normal_part(self, whiten: Floats) -> tuple[Floats, Floats]:
         """The whitened precision, and precision times mean, of normals of these scales."""
-        _, centre, scale = as_array(self.coefficients).T
+        df, centre, scale = as_array(self.coefficients).T
+        scale = np.where(df == LKJ, 1 / np.sqrt(2 * scale), scale)
         standard = self.anchor @ whiten / scale[:, None]
         return standard.T @ standard, standard.T @ (centre / scale)
+
+    def draw(
+        self,
+        table: pd.DataFrame,
+        equations: Sequence[Equation],
+        count: int,
+        rng: np.random.Generator,
+    ) -> Floats:
+        """Draws from the priors alone, in the order of a fit's table of parameters."""
+        draws = np.empty((len(table), count))
+        anchored = [prior.draw(count, rng) for prior in self.coefficients.values()]
+        draws[table["kind"] == "coefficient"] = np.linalg.solve(self.anchor, anchored)
+        sd = np.abs([prior.draw(count, rng) for prior in self.deviations.values()]).reshape(
+            -1, count
+        )
+        scales = sd.repeat(
+            [len(group.levels) for equation in equations for group in equation.groups], axis=0
+        )
+        draws[table["kind"] == "sd"] = sd
+        draws[table["kind"] == "effect"] = rng.normal(0, scales)
+        return draws.T
 
     def describe(self, link: Link) -> str:
         scale = f"{LOGIT_SCALE / link.logit_units:.3g}"
@@ -93,6 +133,8 @@ class Priors:
         )
         if self.deviations:
             default += f"; exponential({link.logit_units:g}) on each group term's sd"
+        if "athrho" in self.coefficients and not {"rho", "athrho"} & self.chosen.keys():
+            default += f"; {self.coefficients['athrho']}"
         given = "; ".join(f"{name} ~ {text}" for name, text in self.chosen.items())
         return f"Priors: {given}. Otherwise {default}." if given else f"Priors: {default}."
 
@@ -101,41 +143,56 @@ def as_array(priors: Mapping[str, Prior]) -> Floats:
     return np.array([[p.df, p.centre, p.scale] for p in priors.values()], float).reshape(-1, 3)
 
 
-def choose_priors(
-    equation: Equation, x: Floats, weights: Floats, link: Link, chosen: Mapping[str, str]
-) -> Priors:
-    """The defaults, overridden by name. A coefficient's name beats its term's, then "slopes"."""
-    columns = equation.design.columns
-    deviations = [f"sd({group.term.name})" for group in equation.groups]
-    known = [name for column in columns for name in (column.term, column.name)]
-    known += ["slopes", *(["sd"] if deviations else []), *deviations]
-    if not isinstance(chosen, Mapping):
-        raise OptionError('priors= is a dict, such as {"age": "normal(0, 0.1)"}.')
-    for name in chosen:
-        if name not in known:
-            raise OptionError(
-                f"There is a prior for {name!r}, which is not in the model. "
-                f"{suggestion(name, dict.fromkeys(known))}"
-            )
-
-    def given(*names: str, for_sd: bool = False) -> Prior | None:
-        return next((_read(n, chosen[n], for_sd) for n in names if n in chosen), None)
-
-    means = np.average(x, axis=0, weights=weights)
-    spread = np.sqrt(np.average((x - means) ** 2, axis=0, weights=weights))
+def _units(x: Floats, weights: Floats) -> Floats:
+    """The change in each column that the default prior is about."""
+    spread = np.sqrt(np.average((x - np.average(x, 0, weights)) ** 2, 0, weights))
     low, high = x.min(axis=0), x.max(axis=0)
     # Scaling a rare dummy by its small sd would leave it almost without a prior.
     units = np.where(np.all((x == low) | (x == high), axis=0), high - low, spread)
-    units = np.where(high == low, np.abs(high), units)
-    scale = LOGIT_SCALE / link.logit_units
-    coefficients = {
-        column.name: given(column.name, column.term, *["slopes"] * bool(column.parts))
-        or Prior(math.inf, 0, scale / unit)
-        for column, unit in zip(columns, units, strict=True)
-    }
-    anchor = np.eye(len(columns))
-    if equation.design.formula.intercept and INTERCEPT not in chosen:
-        anchor[0] = means
-    default = Prior(0, 0, 1 / link.logit_units)
-    by_group = {name: given(name, "sd", for_sd=True) or default for name in deviations}
-    return Priors(coefficients, by_group, anchor, dict(chosen))
+    return np.where(high == low, np.abs(high), units)
+
+
+def choose_priors(
+    equations: Sequence[Equation],
+    matrices: Sequence[Floats],
+    weights: Floats,
+    link: Link,
+    chosen: Mapping[str, str],
+) -> Priors:
+    """The defaults, overridden by name. A coefficient's name beats its term's, then "slopes".
+
+    With two equations, ``outcome:name`` is for one of them and beats the bare name.
+    """
+    if not isinstance(chosen, Mapping):
+        raise OptionError('priors= is a dict, such as {"age": "normal(0, 0.1)"}.')
+    known: dict[str, None] = {}
+
+    def given(prefix: str, *names: str, for_sd: bool = False) -> Prior | None:
+        keys = [key for name in names for key in (prefix + name, name)]
+        known.update(dict.fromkeys(keys))
+        return next((_read(key, chosen[key], for_sd) for key in keys if key in chosen), None)
+
+    coefficients, deviations, anchors = {}, {}, []
+    for equation, x in zip(equations, matrices, strict=True):
+        prefix = f"{equation.outcome.name}:" * (len(equations) > 1)
+        anchors.append(np.eye(x.shape[1]))
+        for column, unit in zip(equation.design.columns, _units(x, weights), strict=True):
+            prior = given(prefix, column.name, column.term, *["slopes"] * bool(column.parts))
+            coefficients[prefix + column.name] = prior or Prior(
+                math.inf, 0, LOGIT_SCALE / link.logit_units / unit
+            )
+            if prior is None and not column.parts:
+                anchors[-1][0] = np.average(x, 0, weights)
+        for name in (f"sd({group.term.name})" for group in equation.groups):
+            prior = given(prefix, name, "sd", for_sd=True)
+            deviations[prefix + name] = prior or Prior(EXPONENTIAL, 0, 1 / link.logit_units)
+    if len(equations) > 1:
+        if {"rho", "athrho"} <= chosen.keys():
+            raise OptionError("Give a prior for rho or for athrho, not for both.")
+        coefficients["athrho"] = given("", "rho", "athrho") or Prior(LKJ, 0, 2)
+        anchors.append(np.eye(1))
+    for name in (name for name in chosen if name not in known):
+        raise OptionError(
+            f"There is a prior for {name!r}, which is not in the model. {suggestion(name, known)}"
+        )
+    return Priors(coefficients, deviations, linalg.block_diag(*anchors), dict(chosen))

@@ -10,7 +10,7 @@ import numpy as np
 from survey_stats.core.arrays import Floats
 
 
-def bound(kernel: Any, point: Floats, data: Any) -> Callable[[Floats], Any]:
+def bound(kernel: Any, data: Any, point: Floats) -> Callable[[Floats], Any]:
     """A Numba kernel as a function of the point alone, compiled or loaded now.
 
     Numba would otherwise work out the data's types on every call, while holding the GIL.

@@ -28,6 +28,9 @@ CELLS = Limit(1_000_000, "cells per area")
 DRAWS = Limit(100_000, "draws")
 STORED = Limit(500_000_000, "numbers in memory at once")
 
+FEWEST_SHOWN = 10
+"""No output gives a direct estimate from fewer respondents than this."""
+
 
 def check_count(option: str, value: object, least: int) -> None:
     """Refuse a count that is not a whole number, or is too small."""

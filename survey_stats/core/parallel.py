@@ -17,6 +17,9 @@ def cores() -> int:
 
 def map_blocks(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Results in the items' order. The work should release the GIL, as compiled kernels do."""
+    items = list(items)
+    if len(items) == 1:
+        return [work(items[0])]
     pool = ThreadPoolExecutor(cores())
     try:
         return list(pool.map(work, items))

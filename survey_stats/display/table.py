@@ -10,10 +10,10 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Row:
-    """A table row. A heading names the indented rows under it; a footer opens the fit rows."""
+    """A table row. A heading names the indented rows under it; a panel or footer opens a part."""
 
     cells: tuple[str, ...]
-    role: Literal["plain", "heading", "indented", "footer"] = "plain"
+    role: Literal["plain", "heading", "indented", "panel", "footer"] = "plain"
 
 
 class Displayed(ABC):
@@ -58,8 +58,9 @@ class Table(Displayed):
             grid.add_column(Text(name), justify="left" if i < self.stub else "right")
         for row in self.rows:
             first, *rest = self._cells(row)
-            if row.role == "footer":
+            if row.role in ("panel", "footer"):
                 grid.add_section()
+            first = f"[{first}]" if row.role == "panel" else first
             grid.add_row(Text("  " * (row.role == "indented") + first), *map(Text, rest))
         page = io.StringIO()
         Console(file=page, width=1000, color_system=None, force_jupyter=False).print(grid)
@@ -72,6 +73,7 @@ class Table(Displayed):
                 f"text-align:{'left' if i < self.stub else 'right'}" for i in range(len(cells))
             ]
             styles[0] += ";padding-left:1.6em" * (role == "indented")
+            styles[0] += ";font-weight:bold" * (role == "panel")
             inner = (
                 f'<{tag} style="{style}">{escape(cell)}</{tag}>'
                 for style, cell in zip(styles, cells, strict=True)

@@ -5,16 +5,17 @@ Averages and county simulation ask only this, and never which model they hold.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from survey_stats.core import frames, limits, seeds
 from survey_stats.core.arrays import Floats
-from survey_stats.core.errors import DataError, OptionError, listing, suggestion
+from survey_stats.core.errors import OptionError, suggestion
 from survey_stats.display.table import Displayed, Table
 from survey_stats.formula.design import Variable
 from survey_stats.models.groups import Group
@@ -47,12 +48,33 @@ class Predictor(ABC):
     def probability(self, data: pd.DataFrame) -> Floats:
         """The event's probability, draws by rows; NaN where a predictor is missing."""
 
+    def condition(self, data: pd.DataFrame) -> Floats | None:
+        """For an event that is conditional, the probability of its condition."""
+        return None
+
+    def share(
+        self, parts: Iterable[tuple[pd.DataFrame, Floats]], shift: Floats | None = None
+    ) -> Floats:
+        """The event's share per draw among weighted people, after any shift in log-odds.
+
+        A conditional share is a ratio of sums: people count as far as they meet the condition.
+        """
+        events: Any = 0.0
+        people: Any = 0.0
+        for data, weights in parts:
+            p, condition = self.probability(data), self.condition(data)
+            if shift is not None:
+                p = special.expit(special.logit(p) + shift)
+            events += (p if condition is None else p * condition) @ weights
+            people += weights.sum() if condition is None else condition @ weights
+        return np.asarray(events / people)
+
     def additive(self, area_columns: Collection[str]) -> Additive | None:
         """The fast form, if no term mixes these columns with the others."""
         return None
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Fit(Displayed):
     """An immutable fitted model."""
 
@@ -60,9 +82,8 @@ class Fit(Displayed):
     uncertainty: Asymptotic | Sampled
     refitter: Callable[..., Any]
 
-    @property
     @abstractmethod
-    def event(self) -> str:
+    def event(self, outcome: str | None = None) -> str:
         """What the probabilities are about, in words."""
 
     @property
@@ -75,8 +96,13 @@ class Fit(Displayed):
     def groups(self) -> tuple[Group, ...]: ...
 
     @abstractmethod
-    def predictor(self, parameters: Floats, seed: int) -> Predictor:
-        """The model under these draws of its parameters. The seed is for new groups' effects."""
+    def predictor(
+        self, parameters: Floats, seed: int, outcome: str | None = None, fixed: Collection[str] = ()
+    ) -> Predictor:
+        """The model under these draws of its parameters.
+
+        The seed is for new groups' effects. ``fixed`` names the columns that an intervention sets.
+        """
 
     @abstractmethod
     def tidy(self, level: float = 0.95) -> pd.DataFrame: ...
@@ -87,6 +113,15 @@ class Fit(Displayed):
     @abstractmethod
     def checks(self) -> Table:
         """The diagnostics that suit this way of estimating."""
+
+    def place_groups(self, outcome: str | None = None) -> tuple[Group, ...]:
+        """The group terms that every outcome in the event has."""
+        return self.groups
+
+    @property
+    def settable(self) -> list[str]:
+        """The columns that ``at=`` can set."""
+        return [*self.variables, *(name for group in self.groups for name in group.term.columns)]
 
     @property
     def caveats(self) -> tuple[str, ...]:
@@ -114,50 +149,69 @@ class Fit(Displayed):
     def _people(self, data: pd.DataFrame | None, at: Mapping[str, object] | None) -> pd.DataFrame:
         people = self.sample.data if data is None else data
         frames.check_frame(people)
-        known = [*self.variables, *(name for group in self.groups for name in group.term.columns)]
         for name, value in (at or {}).items():
-            if name not in known:
-                raise OptionError(f"The model does not use {name!r}. {suggestion(name, known)}")
-            if not pd.api.types.is_scalar(value):
+            if name not in self.settable:
+                raise OptionError(
+                    f"The model does not use {name!r}. {suggestion(name, self.settable)}"
+                )
+            if not pd.api.types.is_scalar(value) or pd.isna(value):
                 raise OptionError(f"at= takes one value for {name!r}; got {value!r}.")
         return people.assign(**(at or {}))
 
-    def predict(self, data: pd.DataFrame | None = None) -> pd.Series:
+    def predict(
+        self,
+        data: pd.DataFrame | None = None,
+        *,
+        outcome: str | None = None,
+        at: Mapping[str, object] | None = None,
+    ) -> pd.Series:
         """Each row's probability of the event: at the estimate, or the posterior mean.
 
         Without ``data``, the rows that were fitted. A row with a missing predictor gets NaN.
+        ``outcome`` chooses the event of a bivariate fit, and ``at`` sets variables for everyone.
         """
-        people, parameters = self._people(data, None), self.uncertainty.typical()
-        predictor = self.predictor(parameters, seeds.DEFAULT_SEED)
+        people, parameters = self._people(data, at), self.uncertainty.typical()
+        predictor = self.predictor(parameters, seeds.DEFAULT_SEED, outcome, at or ())
         result = np.empty(len(people))
         for rows in blocks(len(people), len(parameters)):
             result[rows] = predictor.probability(people.iloc[rows]).mean(axis=0)
-        return pd.Series(result, people.index, name="probability")
+        return pd.Series(result, people.index, name=self.event(outcome))
 
     def probability_draws(
-        self, data: pd.DataFrame | None = None, *, draws: int = 1000, seed: int = seeds.DEFAULT_SEED
+        self,
+        data: pd.DataFrame | None = None,
+        *,
+        outcome: str | None = None,
+        draws: int = 1000,
+        seed: int = seeds.DEFAULT_SEED,
     ) -> Floats:
         """Each row's probability under each draw of the uncertainty, draws by rows."""
         people = self._people(data, None)
         limits.check_count("draws", draws, least=1)
         limits.STORED.check(draws * len(people), "This prediction", "Ask for fewer draws or rows.")
-        return self.predictor(self.uncertainty.draws(draws, seed), seed).probability(people)
+        return self.predictor(self.uncertainty.draws(draws, seed), seed, outcome).probability(
+            people
+        )
 
-    def average(self, at: Mapping[str, object] | None = None, level: float = 0.95) -> pd.Series:
-        """The weighted mean probability over the fitted rows, with its uncertainty.
+    def average(
+        self,
+        at: Mapping[str, object] | None = None,
+        *,
+        outcome: str | None = None,
+        level: float = 0.95,
+    ) -> pd.Series:
+        """The event's weighted share among the fitted rows, with its uncertainty.
 
         ``at`` first sets variables to one value for everyone, as Stata's ``margins, at()`` does.
         """
-        people, shares = self._people(None, at), self.sample.weights / self.sample.weights.sum()
+        people, weights = self._people(None, at), self.sample.weights
 
         def mean(parameters: Floats) -> Floats:
-            predictor = self.predictor(parameters, seeds.DEFAULT_SEED)
-            total = np.zeros(len(parameters))
-            for rows in blocks(len(people), len(parameters)):
-                total += predictor.probability(people.iloc[rows]) @ shares[rows]
-            if np.isnan(total).any():
-                raise DataError(f"at= gives a missing value for one of {listing(at or {})}.")
-            return total[:, None]
+            predictor = self.predictor(parameters, seeds.DEFAULT_SEED, outcome, at or ())
+            parts = (
+                (people.iloc[rows], weights[rows]) for rows in blocks(len(people), len(parameters))
+            )
+            return predictor.share(parts)[:, None]
 
         row = self.uncertainty.summarise(mean, level).iloc[0]
-        return row[["estimate", "std_error", "conf_low", "conf_high"]].rename(self.event)
+        return row[["estimate", "std_error", "conf_low", "conf_high"]].rename(self.event(outcome))

@@ -87,10 +87,14 @@ def score_variance(scores: Floats, sample: Sample) -> Floats:
     return np.asarray(totals.T @ totals)
 
 
+def symmetric_root(variance: Floats) -> Floats:
+    eigenvalues, axes = np.linalg.eigh(variance)
+    return np.asarray((axes * np.sqrt(eigenvalues.clip(0))) @ axes.T)
+
+
 def square_root(variance: Floats, naive: Floats, whiten: Floats, names: Sequence[str]) -> Floats:
     """A root of the covariance in the coefficients' own units, given both in whitened units."""
-    eigenvalues, axes = np.linalg.eigh(variance)
-    root = whiten @ (axes * np.sqrt(eigenvalues.clip(0))) @ axes.T
+    root = whiten @ symmetric_root(variance)
     vanished = np.sum(root**2, axis=1) < 1e-12 * np.sum(whiten @ naive * whiten, axis=1)
     if vanished.any():
         raise DataError(

@@ -61,7 +61,9 @@ class Group:
         found = [exact.get(level, loose.get(_key(level), -1)) for level in levels]
         return np.array(found, dtype=np.intp)
 
-    def effects(self, data: pd.DataFrame, fitted: Floats, sd: Floats, seed: int) -> Floats:
+    def effects(
+        self, data: pd.DataFrame, fitted: Floats, sd: Floats, seed: int, outcome: str
+    ) -> Floats:
         """Each row's effect under each draw.
 
         A new level gets its own normal effect, from a stream named after it, so the result does
@@ -75,6 +77,6 @@ class Group:
         positions = np.append(positions, np.full(len(unknown), -1))
         effects = fitted[:, positions]
         for i in np.flatnonzero(positions < 0):
-            rng = seeds.stream(seed, "group", self.term.name, *_key(levels[i]))
+            rng = seeds.stream(seed, "group", outcome, self.term.name, *_key(levels[i]))
             effects[:, i] = sd * rng.standard_normal(len(sd))
         return effects[:, codes]

@@ -11,8 +11,18 @@ Objective = Callable[[Floats], tuple[float, Floats, Floats]]
 """Parameters to the value, its gradient, and minus its Hessian."""
 
 
-def maximise(objective: Objective, start: Floats, iterations: int = 200) -> tuple[Floats, float]:
-    """The maximiser and the maximum."""
+def maximise(
+    objective: Objective,
+    start: Floats,
+    iterations: int = 200,
+    longest_step: float = 5,
+    negligible_gain: float = 0,
+) -> tuple[Floats, float]:
+    """The maximiser and the maximum.
+
+    It stops when the step vanishes, which under separation it never does. Where the top may be
+    flat for harmless reasons, ``negligible_gain`` also stops it once a step promises that little.
+    """
     point = start
     value, gradient, curvature = objective(point)
     for _ in range(iterations):
@@ -23,7 +33,9 @@ def maximise(objective: Objective, start: Floats, iterations: int = 200) -> tupl
         longest = np.abs(step).max(initial=0)
         if longest < 1e-9 * (1 + np.abs(point).max(initial=0)):
             return point + step, value
-        step *= min(1, (5 + np.abs(point).max()) / longest)
+        if gradient @ step < negligible_gain * abs(value):
+            return point + step * (longest < 1e-3), value
+        step *= min(1, (longest_step + np.abs(point).max()) / longest)
         for _ in range(40):
             trial = objective(point + step)
             if trial[0] >= value - 1e-13 * abs(value):
@@ -35,5 +47,5 @@ def maximise(objective: Objective, start: Floats, iterations: int = 200) -> tupl
         value, gradient, curvature = trial
     raise ConvergenceError(
         "The likelihood's maximum was not found. Look for extreme values or weights and for "
-        'nearly redundant terms, or use penalty="firth" or the Bayesian fit (ss.bayes).'
+        "nearly redundant terms, or use the Bayesian fit (ss.bayes)."
     )

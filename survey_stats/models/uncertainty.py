@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import stats
 
 from survey_stats.core import seeds
-from survey_stats.core.arrays import Floats
-from survey_stats.core.errors import check_level
+from survey_stats.core.arrays import Floats, Mask
+from survey_stats.core.errors import ConvergenceError, check_level
 
 Quantity = Callable[[Floats], Floats]
 """Maps parameters, one draw per row, to values, one draw per row."""
@@ -35,14 +35,23 @@ class Asymptotic:
     df: int | None = None
 
     @property
-    def covariance(self) -> Floats:
-        return self.root @ self.root.T
+    def known(self) -> bool:
+        """False for an estimate on a boundary, which has no such distribution."""
+        return not np.isnan(self.root).any()
+
+    def covariance(self, chosen: Mask) -> Floats:
+        return self.root[chosen] @ self.root[chosen].T
 
     def typical(self) -> Floats:
         """The parameters that a point prediction averages over."""
         return self.centre[None]
 
     def draws(self, count: int, seed: int) -> Floats:
+        if not self.known:
+            raise ConvergenceError(
+                "This estimate is on a boundary, so its uncertainty cannot be drawn. "
+                "Use the Bayesian fit (ss.bayes)."
+            )
         rng = seeds.stream(seed, "parameters")
         noise = rng.standard_normal((count, self.root.shape[1]))
         if self.df is not None:
@@ -51,6 +60,9 @@ class Asymptotic:
 
     def summarise(self, quantity: Quantity, level: float = 0.95) -> pd.DataFrame:
         """The delta method, differentiating along the covariance's own axes so units cancel."""
+        if not self.known:
+            [estimate] = quantity(self.typical())
+            return self.wald(estimate, np.full_like(estimate, np.nan), level)
         steps = 1e-4 * self.root.T
         values = quantity(self.centre + np.vstack([np.zeros_like(self.centre), steps, -steps]))
         slopes = np.subtract(*np.split(values[1:], 2)) / 2e-4
@@ -71,6 +83,9 @@ class Sampled:
     """Uncertainty held as draws, one per row, such as a posterior's."""
 
     values: Floats
+
+    def covariance(self, chosen: Mask) -> Floats:
+        return np.atleast_2d(np.cov(self.values[:, chosen], rowvar=False))
 
     def typical(self) -> Floats:
         return self.values

@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-from scipy import special
 
 from survey_stats.core import limits, parallel, seeds
 from survey_stats.core.answers import answer_key
@@ -30,13 +29,11 @@ def _general(predictor: Predictor, supply: Supply, assumed: Floats | None, draws
     """Ask the model about every cell of every area."""
 
     def one_area(area: int) -> Floats:
-        total = np.zeros(draws)
-        for cells in blocks(len(supply.cells), draws):
-            p = predictor.probability(supply.people(cells, area))
-            if assumed is not None:
-                p = special.expit(special.logit(p) + assumed[:, [area]])
-            total += p @ supply.weights(slice(area, area + 1), cells)[0]
-        return total
+        parts = (
+            (supply.people(cells, area), supply.weights(slice(area, area + 1), cells)[0])
+            for cells in blocks(len(supply.cells), draws)
+        )
+        return predictor.share(parts, None if assumed is None else assumed[:, [area]])
 
     return np.array(parallel.map_blocks(one_area, range(len(supply.areas))))
 
@@ -76,6 +73,7 @@ def simulate(
     fit: Fit,
     population: Population,
     *,
+    outcome: str | None = None,
     draws: int = 1000,
     seed: int = seeds.DEFAULT_SEED,
     area_sd: float | None = None,
@@ -86,6 +84,8 @@ def simulate(
 
     Parameters
     ----------
+    outcome
+        For a bivariate fit, the event: ``"b"``, ``"a & ~b"`` or ``"b | a"``.
     draws
         How many draws of the uncertainty make up each area's distribution.
     seed
@@ -109,8 +109,8 @@ def simulate(
     limits.check_count("draws", draws, least=2)
     limits.DRAWS.check(draws, "This simulation")
     limits.STORED.check(draws * len(population), "This simulation", "Ask for fewer draws or areas.")
-    supply = line_up(fit.variables, fit.groups, population, area_sd)
-    predictor = fit.predictor(fit.uncertainty.draws(draws, seed), seed)
+    supply = line_up(fit.variables, fit.groups, fit.place_groups(outcome), population, area_sd)
+    predictor = fit.predictor(fit.uncertainty.draws(draws, seed), seed, outcome)
     assumed = _assumed_effects(population, area_sd, draws, seed) if area_sd else None
     form = predictor.additive(set(supply.areas.columns))
     # A shift in log-odds cannot be added to a probit's own shift.
@@ -123,7 +123,7 @@ def simulate(
         caveats[f"The model was fitted only to respondents with {subpop}."] = None
     return Estimates(
         population,
-        fit.event,
+        fit.event(outcome),
         tuple(caveats),
         area_sd,
         supply.unmatched,

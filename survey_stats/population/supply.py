@@ -95,7 +95,7 @@ def _check_place_variation(own: Group | None, area: str, area_sd: float | None) 
     if area_sd is None and own is None:
         raise OptionError(
             "Demographics alone do not tell areas apart, so the intervals need the variation "
-            f"between places. Fit ss.bayes.logit with (1 | {area}), or state it as area_sd=, a "
+            f"between places. Use a Bayesian fit with (1 | {area}), or state it as area_sd=, a "
             "standard deviation in log-odds. For preparedness across US counties it is about 0.4."
         )
     if area_sd is not None and own is not None:
@@ -111,6 +111,7 @@ def _check_place_variation(own: Group | None, area: str, area_sd: float | None) 
 def line_up(
     variables: Mapping[str, Variable],
     groups: Sequence[Group],
+    place_groups: Sequence[Group],
     population: Population,
     area_sd: float | None,
 ) -> Supply:
@@ -162,7 +163,7 @@ def line_up(
         raise PopulationError("\n".join(problems))
     matching.check_groups(groups, population, cells)
 
-    own = _area_group(groups, population)
+    own = _area_group(place_groups, population)
     _check_place_variation(own, population.area, area_sd)
     respondents = None
     unmatched: tuple[str, ...] = ()

@@ -1,6 +1,6 @@
 """The report: one HTML file that needs nothing else to open."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -12,6 +12,7 @@ from survey_stats import __version__
 from survey_stats.core.errors import OptionError, check_level
 from survey_stats.display import plots
 from survey_stats.display.table import Table, level_text, percent
+from survey_stats.inference.recursive import diagnose
 from survey_stats.models.contract import Fit
 from survey_stats.population.estimates import Estimates
 from survey_stats.report import figures
@@ -42,9 +43,20 @@ def _area_section(
     }
 
 
+def _diagnostics(fit: Fit, level: float) -> Iterator[tuple[Table, str | None]]:
+    """A fit's tables of checks, each with its figure if it has one."""
+    yield fit.checks(), None
+    if getattr(fit, "treatment", None):
+        found = diagnose(fit, level)
+        curve = None if found.sensitivity is None else plots.data_url(figures.sensitivity(found))
+        yield found.summary(), curve
+    if check := getattr(fit, "predictive_check", None):
+        yield check().summary(), None
+
+
 def _model_sections(
     fits: Mapping[str, Fit], level: float, odds_ratios: Collection[str]
-) -> dict[str, list[Table]]:
+) -> dict[str, list[Any]]:
     def titled(table: Table, name: str) -> Table:
         return replace(table, title=f"{name}: {table.title}")
 
@@ -56,7 +68,11 @@ def _model_sections(
         "models": [
             titled(fit.summary(level, name in odds_ratios), name) for name, fit in fits.items()
         ],
-        "checks": [titled(fit.checks(), name) for name, fit in fits.items()],
+        "checks": [
+            (titled(table, name), figure)
+            for name, fit in fits.items()
+            for table, figure in _diagnostics(fit, level)
+        ],
     }
 
 

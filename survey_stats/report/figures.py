@@ -1,4 +1,4 @@
-"""Figures of area estimates."""
+"""The report's figures."""
 
 import textwrap
 from collections.abc import Sequence
@@ -12,14 +12,16 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 from scipy import stats
 
+from survey_stats.core.errors import OptionError
 from survey_stats.display import plots
 from survey_stats.display.table import level_text, percent
+from survey_stats.inference.recursive import RecursiveDiagnostics
 from survey_stats.population.estimates import Estimates
 
 MOST_NAMED = 70
 
 
-def _figure(estimates: Estimates, height: float) -> Figure:
+def _figure(estimates: Estimates | RecursiveDiagnostics, height: float) -> Figure:
     figure = Figure(figsize=(plots.WIDTH, height + 0.25 * len(estimates.caveats)))
     if estimates.caveats:
         text = "\n".join(textwrap.fill(caveat, 100) for caveat in estimates.caveats)
@@ -133,4 +135,42 @@ def ranked_intervals(
         axes.set_ylim(len(table) * 1.01 + 0.6, 0.4 - 0.01 * len(table))
         _share_axis(axes, estimates)
         figure.legend(handles=legend, loc="outside lower center", ncols=len(legend))
+    return figure
+
+
+def sensitivity(diagnostics: RecursiveDiagnostics) -> Figure:
+    """The average treatment effect at each fixed rho, with rho's own interval shaded."""
+    curve, level = diagnostics.sensitivity, level_text(diagnostics.level)
+    if curve is None:
+        raise OptionError("The sensitivity curve needs the maximum-likelihood fit, ss.biprobit.")
+    with plots.styled():
+        figure = _figure(diagnostics, 3.2)
+        axes = figure.subplots()
+        axes.axvspan(
+            *diagnostics.rho_interval,
+            color=plots.ORANGE,
+            alpha=0.15,
+            linewidth=0,
+            label=f"{level} interval for rho",
+        )
+        axes.axhline(0, color=plots.GREY, linewidth=0.8)
+        axes.plot(
+            curve["rho"], curve["estimate"], color=plots.BLUE, label="Average treatment effect"
+        )
+        axes.fill_between(
+            curve["rho"],
+            curve["conf_low"],
+            curve["conf_high"],
+            color=plots.BLUE,
+            alpha=0.25,
+            linewidth=0,
+            label=f"{level} interval, given rho",
+        )
+        axes.set(
+            xlim=(-1, 1),
+            xlabel="rho, the correlation between the errors",
+            ylabel="Change in probability",
+        )
+        axes.grid(axis="y")
+        figure.legend(loc="outside lower center", ncols=3)
     return figure

@@ -8,16 +8,15 @@ from pathlib import Path
 import pandas as pd
 
 import survey_stats as ss
-from survey_stats.bayes import binary as bayes_binary
 from survey_stats.core import frames
 from survey_stats.core.errors import DataError, StudyError, SurveyStatsError
 from survey_stats.core.provenance import Provenance
 from survey_stats.formula.expression import columns_in
 from survey_stats.formula.syntax import parse
 from survey_stats.formula.terms import read_formula
-from survey_stats.models import binary
 from survey_stats.population.population import Population
 from survey_stats.population.supply import line_up
+from survey_stats.study.models import check_model, needs
 from survey_stats.study.schema import Areas, Study, TextFile, faults
 
 
@@ -111,7 +110,7 @@ class Inputs:
         used = {source for name, rule in study.variables.items() for source in rule.sources(name)}
         for model in study.models.values():
             with suppress(SurveyStatsError):  # A faulty formula is reported under its own model.
-                used.update(columns_in([parse(model.formula)]))
+                used.update(columns_in(map(parse, model.texts)))
         made = {name for name, rule in study.variables.items() if name not in rule.sources(name)}
         wanted = [
             name for name in areas.columns[1:] if name in used - made and name not in raw.columns
@@ -149,12 +148,12 @@ class Inputs:
         columns = list(dict.fromkeys([*raw.columns, *study.variables, *made, *attributes]))
         for name, model in study.models.items():
             with self.checking(f"models.{name}"):
-                read_formula(model.formula, columns)
+                for text in model.texts:
+                    read_formula(text, columns)
                 if self.survey.empty:
                     continue
-                check = bayes_binary.check if model.bayesian else binary.check
-                equation = check(model.formula, self.survey, **model.options)
+                learnt = check_model(model, self.survey)
                 if population and name == study.estimating_model:
-                    variables = equation.design.variables
+                    variables, groups, places = needs(*learnt, study.estimates.outcome)
                     self.population = self._share_rules(population, raw, variables)
-                    line_up(variables, equation.groups, self.population, study.estimates.area_sd)
+                    line_up(variables, groups, places, self.population, study.estimates.area_sd)

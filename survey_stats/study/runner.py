@@ -44,7 +44,7 @@ def _fit_models(inputs: Inputs, say: Callable[[str], object]) -> dict[str, Fit]:
         say(f"Fitting {name} ({model.kind})")
         options = ({"seed": study.seed} if model.bayesian else {}) | model.options
         try:
-            fits[name] = attrgetter(model.kind)(ss)(model.formula, inputs.survey, **options)
+            fits[name] = attrgetter(model.kind)(ss)(*model.texts, inputs.survey, **options)
         except SurveyStatsError as problem:
             raise StudyError(f"models.{name}: {problem}") from problem
     return {name: fits[name] for name in study.models}
@@ -87,7 +87,7 @@ def run_study(
     labels = {name: model.label or name for name, model in study.models.items()}
     if inputs.population is not None:
         say(f"Simulating {len(inputs.population):,} areas")
-        options = study.estimates.given("draws", "area_sd")
+        options = study.estimates.given("outcome", "draws", "area_sd")
         estimates = ss.simulate(
             fits[study.estimating_model], inputs.population, seed=study.seed, **options
         )

@@ -12,7 +12,7 @@ from survey_stats.data.reading import read_text
 from survey_stats.data.rules import Rule
 from survey_stats.data.schema import AnswerField, Answers, Names, Section, explain
 
-KINDS = ("logit", "probit", "bayes.logit", "bayes.probit")
+KINDS = ("logit", "probit", "biprobit", "bayes.logit", "bayes.probit", "bayes.biprobit")
 ML_OPTIONS = ("weights", "cluster", "strata", "subpop", "vce", "lonely_psu", "penalty")
 BAYES_OPTIONS = (
     "weights",
@@ -83,7 +83,8 @@ class Variable(Rule):
 
 class Model(Section):
     kind: Annotated[str, BeforeValidator(_kind)]
-    formula: str
+    formula: str | None = None
+    formulas: list[str] = []
     label: str | None = None
     odds_ratios: bool = False
     weights: str | None = None
@@ -106,6 +107,10 @@ class Model(Section):
         return self.kind.startswith("bayes.")
 
     @property
+    def texts(self) -> list[str]:
+        return self.formulas if self.formula is None else [self.formula]
+
+    @property
     def options(self) -> dict[str, Any]:
         return self.given(*(BAYES_OPTIONS if self.bayesian else ML_OPTIONS))
 
@@ -113,6 +118,11 @@ class Model(Section):
     def _options_suit_kind(self) -> Self:
         if stray := self.given(*ML_OPTIONS, *BAYES_OPTIONS).keys() - self.options.keys():
             raise ValueError(f"{listing(sorted(stray))} is not an option of kind {self.kind!r}")
+        if self.kind.endswith("biprobit"):
+            if len(self.formulas) != 2 or self.given("formula", "penalty"):
+                raise ValueError("a bivariate probit takes formulas, a list of two, and no penalty")
+        elif self.formula is None or self.formulas:
+            raise ValueError(f"kind {self.kind!r} takes one formula")
         if self.odds_ratios and self.kind.endswith("probit"):
             raise ValueError("a probit has no odds ratios")
         return self
@@ -148,6 +158,7 @@ class Areas(TextFile):
 class Estimation(Section):
     model: str | None = None
     draws: int = Field(default=1000, ge=2, le=limits.DRAWS.most)
+    outcome: str | None = None
     area_sd: float | None = None
     highlight: Answers = Field(default=[], max_length=30)
 

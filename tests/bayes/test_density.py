@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special
 
-from survey_stats.bayes.binary import _pose
+from survey_stats.bayes.models import _pose
 from survey_stats.models.links import LOGIT, PROBIT
 from survey_stats.models.normal import log_cdf_and_hazard
 
@@ -44,7 +44,10 @@ def plain_model(survey, link):
 
 @pytest.mark.parametrize("link", [LOGIT, PROBIT], ids=lambda link: link.name)
 def test_the_kernel_is_the_plain_model_after_a_change_of_variables(link, survey):
-    target, logp = _pose(link, FORMULA, survey, PRIORS, None).target(), plain_model(survey, link)
+    target, logp = (
+        _pose(link, [FORMULA], survey, PRIORS, None)[0].target(),
+        plain_model(survey, link),
+    )
     rng, gaps = np.random.default_rng(1), []
     for _ in range(4):
         point = target.centre + rng.normal(0, 0.7, len(target.centre))
@@ -69,4 +72,13 @@ def test_the_normal_log_cdf_holds_in_the_tails(x):
     hazard = np.exp(-x * x / 2 - special.log_ndtr(x)) / np.sqrt(2 * np.pi)
     assert log_cdf_and_hazard(float(x)) == pytest.approx(
         (special.log_ndtr(x), hazard), rel=1e-10, abs=1e-15
+    )
+
+
+def test_the_bivariate_gradient_matches_finite_differences(survey):
+    formulas = ["y ~ x + flag + (1 | site) + (1 | g)", "flag ~ age + (1 | site)"]
+    target = _pose(PROBIT, formulas, survey, {"rho": "lkj(1.5)"}, None)[0].target()
+    point = target.centre + np.random.default_rng(1).normal(0, 0.7, len(target.centre))
+    assert_allclose(
+        target.log_density(point)[1], jacobian(lambda u: target.log_density(u)[0], point), atol=1e-5
     )

@@ -15,6 +15,8 @@ MODELS = {
     "logit": partial(ss.logit, FORMULA),
     "probit": partial(ss.probit, FORMULA, cluster="county", strata="state", lonely_psu="centered"),
     "firth": partial(ss.logit, FORMULA, penalty="firth"),
+    "biprobit": partial(ss.biprobit, "informed ~ experience + age", FORMULA),
+    "bayes.biprobit": partial(ss.bayes.biprobit, FORMULA, "informed ~ experience + age"),
     "bayes.logit": partial(ss.bayes.logit, FORMULA),
     "bayes.probit": partial(ss.bayes.probit, f"{FORMULA} + (1 | state)"),
 }
@@ -26,10 +28,11 @@ def fit(request, example):
 
 
 def test_tidy_has_the_standard_columns(fit):
-    table = fit.tidy().set_index("term")
-    assert set(table.equation) == {"prepared"}
+    table = fit.tidy()
+    assert "prepared" in set(table.equation)
     assert ((table.conf_low < table.estimate) & (table.estimate < table.conf_high)).all()
-    assert_allclose(table.loc[fit.params.index, ["estimate", "std_error"]].T, [fit.params, fit.bse])
+    coefficients = table[~table.term.str.match(r"sd\(|rho")]
+    assert_allclose(coefficients[["estimate", "std_error"]].T, [fit.params, fit.bse])
     assert_allclose(np.diag(fit.cov_params()), fit.bse**2)
     assert (fit.conf_int(0.5)[0] > fit.conf_int()[0]).all()
 
@@ -55,8 +58,8 @@ def test_draws_repeat_by_seed_and_agree_with_the_summary(fit):
 
 
 def test_an_intervention_sets_everyone(fit, example):
-    everyone = fit.predict(example.survey.assign(informed="Yes")).mean()
-    assert fit.average({"informed": "Yes"})["estimate"] == pytest.approx(everyone)
+    everyone = fit.predict(example.survey.assign(age=40)).mean()
+    assert fit.average({"age": 40})["estimate"] == pytest.approx(everyone)
     with pytest.raises(ss.SurveyStatsError, match="Did you mean 'informed'"):
         fit.average({"informd": "Yes"})
 
@@ -82,3 +85,10 @@ def test_a_refit_uses_the_other_rows(fit, example):
 def test_every_view_says_that_the_data_are_simulated(fit):
     for view in (repr(fit), fit._repr_html_(), fit.tidy().to_csv(), str(fit.checks())):
         assert "Simulated data" in view
+
+
+def test_simulating_the_fitted_people_gives_their_average(fit, example):
+    people = example.survey[[*fit.variables, "state"]].assign(town="all", n=1)
+    town = ss.Population.from_cells(people, area="town", count="n")
+    simulated = ss.simulate(fit, town, area_sd=0, draws=400, seed=1)["all"]
+    assert_allclose(simulated, fit.probability_draws(draws=400, seed=1).mean(axis=1))

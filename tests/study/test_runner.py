@@ -219,3 +219,30 @@ def test_a_rule_on_answers_that_both_sides_have_changes_both(survey, tmp_path):
     assert result.estimates["12071"].mean() == pytest.approx(
         floridians.y[floridians.flag].mean(), abs=0.005
     )
+
+
+def test_a_bivariate_probit_gives_the_estimates_of_its_chosen_outcome(run):
+    changes = {
+        'kind = "logit"\nformula = "y ~ region + risk"': 'kind = "biprobit"\nformulas = ["y ~ '
+        'region", "flag ~ risk"]'
+    }
+    result = run(changes | {"area_sd = 0.3": 'area_sd = 0\noutcome = "~flag"'})
+    expected = result.fits["main"].predict(outcome="~flag", at={"risk": 1}).mean()
+    assert result.estimates[2].mean() == pytest.approx(expected, abs=0.01)
+    with pytest.raises(StudyError, match=r"before anything is fitted(.|\n)*Did you mean 'flag'"):
+        run(changes | {"area_sd = 0.3": 'area_sd = 0\noutcome = "flg"'})
+
+
+def test_the_concern_study(root, shared, tmp_path):
+    result = ss.run_study(root / "formulas/concern.toml", tmp_path, data_dir=shared / "data")
+    assert len(result.fits) == 9
+    assert len({fit.nobs for fit in result.fits.values()}) == 1
+    assert result.fits["bayesian"].rho == pytest.approx(result.fits["prepared_4"].rho, abs=0.03)
+    page = " ".join(result.report.read_text(encoding="utf-8").split())
+    for part in (
+        "does not ask about leaving",
+        "is an assumption",
+        "Two-stage least squares",
+        "predictive check",
+    ):
+        assert part in page

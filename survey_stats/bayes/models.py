@@ -1,80 +1,87 @@
-"""Bayesian logit and probit, with group intercepts."""
+"""Bayesian logit, probit and bivariate probit, with group intercepts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from scipy import linalg
 
 from survey_stats.bayes.multilevel import Problem
 from survey_stats.bayes.priors import choose_priors
 from survey_stats.bayes.settings import Settings
 from survey_stats.core.errors import OptionError
+from survey_stats.models.bivariate.system import Treatment, learn_system
+from survey_stats.models.equation import Equation
 from survey_stats.models.identification import whitening
 from survey_stats.models.links import LOGIT, PROBIT, Link
-from survey_stats.models.regression import Equation
 from survey_stats.models.sample import Sampling, read_formulas, select_rows
 from survey_stats.models.uncertainty import Sampled
 
 if TYPE_CHECKING:
-    from survey_stats.bayes.fit import BayesFit
+    from survey_stats.bayes.fit import BayesBiprobitFit, BayesFit
 
 
 def _pose(
     link: Link,
-    formula: str,
+    texts: Sequence[str],
     data: pd.DataFrame,
     priors: Mapping[str, str] | None,
     weights: str | None,
-) -> Problem:
+) -> tuple[Problem, Treatment | None]:
     sampling = Sampling(weights=weights)
-    [parsed] = read_formulas([formula], data, sampling)
-    if parsed.groups and weights:
+    formulas = read_formulas(texts, data, sampling)
+    if weights and any(formula.groups for formula in formulas):
         raise OptionError(
             "weights= cannot go with group terms: unequal weights would pass for differences "
             "between groups. Put the variables that the weights were built from in the formula; "
             "ss.simulate then adjusts to the population."
         )
-    sample = select_rows([parsed], data, sampling)
-    equation, x, y = Equation.learn(parsed, sample.data)
-    chosen = choose_priors(equation, x, sample.unit_weights, link, priors or {})
-    return Problem(x, y, sample, equation, link, chosen, whitening(x, equation.design.names))
+    sample = select_rows(formulas, data, sampling)
+    equations, treatment, matrices, y = learn_system(formulas, sample.data)
+    parts = [whitening(x, e.design.names) for x, e in zip(matrices, equations, strict=True)]
+    whiten = linalg.block_diag(*parts, *[1] * (len(parts) > 1))
+    chosen = choose_priors(equations, matrices, sample.unit_weights, link, priors or {})
+    return Problem(sample, equations, matrices, y, link, chosen, whiten), treatment
 
 
 def check(
-    formula: str,
+    formulas: Sequence[str],
     data: pd.DataFrame,
     priors: Mapping[str, str] | None = None,
     weights: str | None = None,
     **options: Any,
-) -> Equation:
-    """Raise any error that `logit` would raise before it starts to sample."""
+) -> tuple[tuple[Equation, ...], Treatment | None]:
+    """Raise any error that a fit of these formulas would raise before it starts to sample."""
     Settings.of(options)
-    return _pose(LOGIT, formula, data, priors, weights).equation
+    problem, treatment = _pose(LOGIT, formulas, data, priors, weights)
+    return problem.equations, treatment
 
 
 def _fit(
     link: Link,
-    formula: str,
+    formulas: Sequence[str],
     data: pd.DataFrame,
     priors: Mapping[str, str] | None,
     weights: str | None,
     **options: Any,
-) -> "BayesFit":
-    settings, problem = Settings.of(options), _pose(link, formula, data, priors, weights)
+) -> Any:
+    settings = Settings.of(options)
+    problem, treatment = _pose(link, formulas, data, priors, weights)
 
     # PyMC takes seconds to load, so mistakes in the input are reported first.
-    from survey_stats.bayes.fit import BayesFit
+    from survey_stats.bayes.fit import BayesBiprobitFit, BayesFit
     from survey_stats.bayes.sampling import sample_posterior
 
-    names = problem.names
+    names = problem.parameters.index
     chains, diagnostics = sample_posterior(problem.target(), names, settings)
     draws = chains.draws.reshape(-1, len(names))
-    return BayesFit(
+    result: Any = BayesFit if len(formulas) == 1 else partial(BayesBiprobitFit, treatment=treatment)
+    return result(
         sample=problem.sample,
         uncertainty=Sampled(problem.widened(draws) if weights else draws),
-        refitter=partial(_fit, link, formula, priors=priors, weights=weights, **options),
-        equation=problem.equation,
+        refitter=partial(_fit, link, formulas, priors=priors, weights=weights, **options),
+        equations=problem.equations,
         link=link,
         diagnostics=diagnostics,
         _priors=problem.priors,
@@ -117,7 +124,8 @@ def logit(
     >>> bool(2 < fit.params["told"] < 6), fit.diagnostics.passed
     (True, True)
     """
-    return _fit(LOGIT, formula, data, priors, weights, **settings)
+    fit: BayesFit = _fit(LOGIT, [formula], data, priors, weights, **settings)
+    return fit
 
 
 def probit(
@@ -136,4 +144,30 @@ def probit(
     >>> bool(abs(probit("ready ~ 1", survey, seed=1).params["Intercept"]) < 0.02)
     True
     """
-    return _fit(PROBIT, formula, data, priors, weights, **settings)
+    fit: BayesFit = _fit(PROBIT, [formula], data, priors, weights, **settings)
+    return fit
+
+
+def biprobit(
+    first: str,
+    second: str,
+    data: pd.DataFrame,
+    *,
+    priors: Mapping[str, str] | None = None,
+    weights: str | None = None,
+    **settings: Any,
+) -> "BayesBiprobitFit":
+    """Fit a Bayesian bivariate probit, seemingly unrelated or recursive.
+
+    The formulas are those of `survey_stats.biprobit`, and either may have ``(1 | group)`` terms.
+    The other arguments are those of `logit`. A prior's key may start with ``outcome:`` to apply
+    to one equation, and ``{"rho": "lkj(1)"}`` makes rho uniform.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"a": [0, 0, 0, 1, 1, 1] * 500, "b": [0, 0, 1, 0, 1, 1] * 500})
+    >>> round(biprobit("a ~ 1", "b ~ 1", table, seed=1).rho, 1)
+    0.5
+    """
+    fit: BayesBiprobitFit = _fit(PROBIT, [first, second], data, priors, weights, **settings)
+    return fit

@@ -2,7 +2,7 @@
 
 Each survey runs the demo's study file with a new seed, and so with fresh place effects.
 
-    python benchmarks/coverage.py [SURVEYS]
+    python benchmarks/county_coverage.py [SURVEYS]
 """
 
 import sys

@@ -1,0 +1,105 @@
+"""Each model's distinct rows, and its compiled log posterior."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numba
+import numpy as np
+from scipy import sparse
+
+from survey_stats.bayes.density import Posterior, complete, expand, row_add, row_dot
+from survey_stats.core.arrays import Floats
+from survey_stats.models.bivariate import cdf
+from survey_stats.models.bivariate.likelihood import row_derivatives
+from survey_stats.models.links import PROBIT, Link
+from survey_stats.models.normal import log_cdf_and_hazard
+
+_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+
+
+@_compiled
+def _likelihood(index: float, yes: float, no: float, probit: bool) -> tuple[float, float]:
+    """yes × log F(index) + no × log F(−index), and its derivative."""
+    if not probit:
+        small = math.exp(-abs(index))
+        p = (1.0 if index > 0 else small) / (1 + small)
+        return yes * index - (yes + no) * (max(index, 0.0) + math.log(1 + small)), yes - (
+            yes + no
+        ) * p
+    value = slope = 0.0
+    for weight, sign in ((yes, 1.0), (no, -1.0)):
+        if weight > 0:
+            log_cdf, hazard = log_cdf_and_hazard(sign * index)
+            value += weight * log_cdf
+            slope += weight * sign * hazard
+    return value, slope
+
+
+@_compiled
+def _binary_density(point: Floats, data: tuple[Posterior, Floats, bool]) -> tuple[float, Floats]:
+    m, counts, probit = data
+    expanded = expand(point, m)
+    theta = expanded[0]
+    total, adjoint = 0.0, np.zeros(len(theta))
+    for i in range(len(counts)):
+        value, slope = _likelihood(row_dot(m.design, i, theta), counts[i, 1], counts[i, 0], probit)
+        total += value
+        row_add(m.design, i, slope, adjoint)
+    return complete(point, m, expanded, total, adjoint)
+
+
+@_compiled
+def _bivariate_density(
+    point: Floats, data: tuple[Posterior, Floats, Floats]
+) -> tuple[float, Floats]:
+    m, signs, weights = data
+    expanded = expand(point, m)
+    theta, n, last = expanded[0], len(weights), len(m.centre) - 1
+    t, total, adjoint = theta[last], 0.0, np.zeros(len(theta))
+    rule, cosh, sinh = cdf.quadrature(t), math.cosh(t), math.sinh(t)
+    for i in range(n):
+        a, b = signs[0, i], signs[1, i]
+        h, k = a * row_dot(m.design, i, theta), b * row_dot(m.design, n + i, theta)
+        value, in_h, in_k, in_t = cdf.score(h, k, a * b, t, cosh, sinh, rule)
+        total += weights[i] * value
+        row_add(m.design, i, weights[i] * a * in_h, adjoint)
+        row_add(m.design, n + i, weights[i] * b * in_k, adjoint)
+        adjoint[last] += weights[i] * a * b * in_t
+    return complete(point, m, expanded, total, adjoint)
+
+
+@dataclass(frozen=True)
+class BinaryRows:
+    """One index per row, and the total weight of its respondents without and with the event."""
+
+    link: Link
+    counts: Floats
+
+    def kernel(self, posterior: Posterior) -> tuple[Any, tuple[Any, ...]]:
+        return _binary_density, (posterior, self.counts, self.link.name == PROBIT.name)
+
+    def derivatives(self, index: Floats) -> tuple[Floats, Any]:
+        slope, curvature = self.link.derivatives(index[:, None], np.array([-1.0, 1.0]))
+        return np.sum(self.counts * slope, axis=1), sparse.diags_array(
+            np.sum(self.counts * curvature, axis=1)
+        )
+
+
+@dataclass(frozen=True)
+class BivariateRows:
+    """The indices are every row's first, then every row's second, then athrho once per row."""
+
+    signs: Floats
+    weights: Floats
+
+    def kernel(self, posterior: Posterior) -> tuple[Any, tuple[Any, ...]]:
+        return _bivariate_density, (posterior, self.signs, self.weights)
+
+    def derivatives(self, index: Floats) -> tuple[Floats, Any]:
+        rows = row_derivatives(index.reshape(3, -1)[:2], self.signs, index[-1]) * self.weights
+        layout = [[4, 5, 7], [5, 6, 8], [7, 8, 9]]
+        hessian = sparse.block_array(
+            [[sparse.diags_array(rows[k]) for k in line] for line in layout]
+        )
+        return rows[1:4].ravel(), hessian.tocsr()

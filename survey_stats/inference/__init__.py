@@ -1,0 +1,1 @@
+"""What is concluded from fits: so far, the diagnostics of a recursive model."""

@@ -1,0 +1,174 @@
+"""How far a recursive bivariate probit's treatment effect can be trusted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+
+from survey_stats.core.arrays import Floats
+from survey_stats.core.errors import OptionError, listing
+from survey_stats.display.table import Displayed, Row, Table, level_text, number
+from survey_stats.models.bivariate.fit import BiprobitFit
+from survey_stats.models.bivariate.system import SystemFit, Treatment
+from survey_stats.models.bivariate.treatment import TreatmentEffect
+from survey_stats.models.contract import Fit
+
+WEAK_F = 10
+"""Staiger and Stock's rule of thumb for the first stage."""
+_COLUMNS = ["estimate", "std_error", "conf_low", "conf_high"]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class RecursiveDiagnostics(Displayed):
+    """The result of `diagnose`."""
+
+    title: str
+    level: float
+    excluded: tuple[str, ...]
+    first_stage_f: float | None
+    rho_interval: tuple[float, float]
+    warnings: tuple[str, ...]
+    sensitivity: pd.DataFrame | None
+    """The average effect at fixed values of rho; None for a Bayesian fit."""
+    caveats: tuple[str, ...]
+    _effects: pd.DataFrame
+
+    def tidy(self) -> pd.DataFrame:
+        """One row per ``method`` of estimating the effect, as a change in probability."""
+        return self._effects.copy()
+
+    def summary(self) -> Table:
+        rows = [
+            Row(
+                (
+                    row.method,
+                    number(row.estimate),
+                    ""
+                    if np.isnan(row.conf_low)
+                    else f"[{number(row.conf_low)}, {number(row.conf_high)}]",
+                    number(row.std_error),
+                )
+            )
+            for row in self._effects.itertuples()
+        ]
+        low, high = self.rho_interval
+        notes = [f"{level_text(self.level)} interval for rho: [{low:.3f}, {high:.3f}]."]
+        if self.first_stage_f is not None:
+            notes += [
+                f"Excluded from the outcome's equation, by assumption: {listing(self.excluded)}. "
+                f"Their first-stage F is {self.first_stage_f:,.1f}.",
+                "Two-stage least squares needs no normality, but is about the people whose "
+                "treatment those variables change.",
+            ]
+        header = ("", "Effect", f"{level_text(self.level)} interval", "Std. error")
+        return Table(self.title, header, tuple(rows), (*self.caveats, *self.warnings), tuple(notes))
+
+
+def _beyond(columns: Floats, known: Floats) -> Floats:
+    """An orthonormal basis for what some columns add to orthonormal known ones."""
+    scaled = columns / np.linalg.norm(columns, axis=0)
+    directions, sizes, _ = linalg.svd(scaled - known @ (known.T @ scaled), full_matrices=False)
+    return np.asarray(directions[:, sizes > 1e-9])
+
+
+def _two_stage(
+    fit: SystemFit, treatment: Treatment, level: float
+) -> tuple[list[float], float] | None:
+    """Linear 2SLS of the outcome on the treatment, and the first stage's robust F.
+
+    The controls are the outcome's own predictors and the treatment's terms that have no excluded
+    variable, so that the estimate rests on the exclusion and on no choice of functional form.
+    """
+    from linearmodels.iv import IV2SLS
+
+    sample, cause = fit.sample, treatment.equation
+    controls: list[Floats] = [np.ones((fit.nobs, 1))]
+    instruments: list[Floats] = []
+    for equation in fit.equations:
+        x = equation.design.matrix(sample.data)
+        for j, column in enumerate(equation.design.columns):
+            if set(column.variables) & set(treatment.excluded):
+                instruments.append(x[:, [j]])
+            elif treatment.column not in column.variables:
+                controls.append(x[:, [j]])
+    exog = _beyond(np.hstack(controls), np.empty((fit.nobs, 0)))
+    excluded = _beyond(np.hstack(instruments), exog) if instruments else np.empty((0, 0))
+    if not excluded.size:
+        return None
+    options: dict[str, object] = {"cov_type": "robust"}
+    if sample.sampling.cluster:
+        options = {"cov_type": "clustered", "clusters": sample.units.of_row}
+    treated, weights = fit.observed[cause], sample.unit_weights
+    result = IV2SLS(fit.observed[1 - cause], exog, treated, excluded, weights=weights).fit(
+        debiased=True, **options
+    )
+    first = IV2SLS(treated, np.hstack([exog, excluded]), None, None, weights=weights).fit(
+        debiased=True, **options
+    )
+    count = excluded.shape[1]
+    slopes, variance = first.params.to_numpy()[-count:], first.cov.to_numpy()[-count:, -count:]
+    strength = float(slopes @ np.linalg.pinv(variance) @ slopes / count)
+    return [
+        result.params.iloc[-1],
+        result.std_errors.iloc[-1],
+        *result.conf_int(level).iloc[-1],
+    ], strength
+
+
+def diagnose(fit: Fit, level: float = 0.95) -> RecursiveDiagnostics:
+    """A recursive bivariate probit's treatment effect, with the reasons to doubt it.
+
+    Sets the average effect and the effect on the treated beside two-stage least squares, gives
+    the excluded variables' strength, and traces the effect over fixed values of rho.
+
+    Examples
+    --------
+    >>> import survey_stats as ss
+    >>> survey = ss.examples.preparedness().survey
+    >>> fit = ss.biprobit("informed ~ age", "prepared ~ informed + age", survey)
+    >>> diagnose(fit).warnings[0][:24]
+    'No exclusion restriction'
+    """
+    if not isinstance(fit, SystemFit) or fit.treatment is None:
+        raise OptionError(
+            "diagnose takes a bivariate probit in which one outcome predicts the other."
+        )
+    treatment = fit.treatment
+    effect = TreatmentEffect(fit, treatment)
+    rows = {
+        method: fit.uncertainty.summarise(quantity, level).loc[0, _COLUMNS].tolist()
+        for method, quantity in (
+            ("Average treatment effect", effect.overall),
+            ("Effect on the treated", effect.on_treated),
+        )
+    }
+    warnings, strength = fit.identification_warnings(), None
+    if two_stage := _two_stage(fit, treatment, level):
+        rows["Two-stage least squares"], strength = two_stage
+        if strength < WEAK_F:
+            warnings.append(
+                f"The excluded variables are weak: their first-stage F is {strength:.1f}, under "
+                f"{WEAK_F}. The effect then rests mostly on normality, and 2SLS is unreliable."
+            )
+    elif treatment.excluded:
+        warnings.append(
+            "No exclusion restriction: the outcome's predictors already determine "
+            f"{listing(treatment.excluded)}."
+        )
+    warnings += fit.rho_warnings(level)
+    table = (
+        pd.DataFrame.from_dict(rows, "index", columns=_COLUMNS).rename_axis("method").reset_index()
+    )
+    cause, outcome = (fit.event(name) for name in fit.outcomes[:: 1 - 2 * treatment.equation])
+    return RecursiveDiagnostics(
+        f"Effect of “{cause}” on the probability of “{outcome}”",
+        level,
+        treatment.excluded,
+        strength,
+        fit.rho_interval(level),
+        tuple(warnings),
+        fit.sensitivity(level=level) if isinstance(fit, BiprobitFit) else None,
+        fit.caveats,
+        fit.marked(table),
+    )

@@ -1,0 +1,1 @@
+"""The bivariate probit, seemingly unrelated or recursive."""

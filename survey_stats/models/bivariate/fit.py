@@ -1,0 +1,185 @@
+"""The result of a bivariate probit by maximum likelihood."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from survey_stats.core.arrays import Floats
+from survey_stats.core.errors import OptionError, check_level
+from survey_stats.display.table import Row, Table
+from survey_stats.models import covariance
+from survey_stats.models.bivariate.profile import EDGE, GRID, Profile
+from survey_stats.models.bivariate.system import SystemFit
+from survey_stats.models.bivariate.treatment import TreatmentEffect
+from survey_stats.models.covariance import Test
+from survey_stats.models.likelihood_fit import LikelihoodFit
+from survey_stats.models.uncertainty import Asymptotic
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class BiprobitFit(LikelihoodFit, SystemFit):
+    """The result of `biprobit`. Parameters are named ``outcome:term``, and then ``athrho``."""
+
+    peaks: tuple[float, ...]
+    """The athrho of each of the likelihood's maxima, highest first, if it had to be profiled."""
+    _profile: Profile
+    _whiten: Floats
+    _rho_design_effect: float
+
+    @property
+    def at_boundary(self) -> bool:
+        """Whether the likelihood rises all the way to rho = ±1."""
+        return bool(abs(self.uncertainty.centre[-1]) >= EDGE)
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        if not self.at_boundary:
+            return super().caveats
+        return (
+            *super().caveats,
+            f"rho is at the boundary ({self.rho:+.0f}), where standard errors and tests mean "
+            "nothing, so none are given. ss.bayes.biprobit gives intervals here.",
+        )
+
+    @cached_property
+    def llf_separate(self) -> float:
+        """The log likelihood with rho at zero: the sum of two separate probits'."""
+        return float(self._profile.at(0.0)[1] * self.sample.weights.mean())
+
+    @property
+    def rho_test(self) -> Test | None:
+        """The test of rho = 0: likelihood ratio, or Wald on athrho under a sandwich."""
+        if self.at_boundary:
+            return None
+        if self._classical:
+            return Test("LR", max(2 * (self.llf - self.llf_separate), 0), 1)
+        return self.wald_test(["athrho"])
+
+    def _fall(self, level: float) -> float:
+        check_level(level)
+        reference = stats.norm() if self.design_df is None else stats.t(self.design_df)
+        return float(reference.ppf((1 + level) / 2) ** 2 / 2)
+
+    @cached_property
+    def _scale(self) -> float:
+        """The design effect by which the likelihood ratio is divided under a sandwich.
+
+        The boundary has no Wald variances to compare. There it is the design effect of athrho's
+        efficient score, at the inner end of the unscaled interval.
+        """
+        if self._classical or not self.at_boundary:
+            return self._rho_design_effect
+        ends = self._profile.interval(self.uncertainty.centre[-1], self._fall(0.95))
+        inner = min(ends, key=abs)
+        point, model = (
+            self._profile.at(float(np.arctanh(inner)) if abs(inner) < 1 else 0.0)[0],
+            self._profile.model,
+        )
+        curvature = model.objective(point)[2]
+        efficient = np.append(-np.linalg.solve(curvature[:-1, :-1], curvature[:-1, -1]), 1)
+        scores = model.score_obs(point) @ efficient
+        variance = covariance.score_variance(scores[:, None], self.sample)[0, 0]
+        return float(variance / np.sum(scores**2 / model.weights))
+
+    def rho_interval(self, level: float = 0.95) -> tuple[float, float]:
+        """The profile-likelihood interval for rho, design-scaled under a sandwich."""
+        return self._profile.interval(self.uncertainty.centre[-1], self._fall(level) * self._scale)
+
+    def profile(self) -> pd.DataFrame:
+        """The best log likelihood, ``llf``, at each of a range of values of ``rho``."""
+        llf = self._profile.curve() * self.sample.weights.mean()
+        return self.marked(pd.DataFrame({"rho": np.tanh(GRID), "llf": llf}))
+
+    def _effect(self) -> TreatmentEffect:
+        if self.treatment is None:
+            raise OptionError(
+                "Neither outcome is in the other's equation, so there is no treatment."
+            )
+        return TreatmentEffect(self, self.treatment)
+
+    def sensitivity(self, rho: list[float] | None = None, level: float = 0.95) -> pd.DataFrame:
+        """The average treatment effect with rho held at each value; intervals take rho as known."""
+        effect, model, rows = self._effect(), self._profile.model, []
+        values = np.linspace(-0.9, 0.9, 19).round(1) if rho is None else np.atleast_1d(rho)
+        if not np.all(np.abs(values) <= np.tanh(EDGE)):
+            raise OptionError(f"Each rho must lie strictly between -1 and 1; got {rho}.")
+        for value in values:
+            point = self._profile.at(float(np.arctanh(value)))[0]
+            variance = naive = np.linalg.inv(model.objective(point)[2][:-1, :-1])
+            if not self._classical:
+                meat = covariance.score_variance(model.score_obs(point)[:, :-1], self.sample)
+                variance = naive @ meat @ naive
+            root = self._whiten[:, :-1] @ covariance.symmetric_root(variance)
+            rows.append(
+                Asymptotic(self._whiten @ point, root, self.design_df).summarise(
+                    effect.overall, level
+                )
+            )
+        table = pd.concat(rows, ignore_index=True).drop(columns=["statistic", "p_value"])
+        table.insert(0, "rho", values)
+        return self.marked(table)
+
+    def rho_warnings(self, level: float = 0.95) -> list[str]:
+        low, high = self.rho_interval(level)
+        floor = self._profile.at(self.uncertainty.centre[-1])[1] - self._fall(level) * self._scale
+        span, found = f"from {low:.2f} to {high:.2f}", super().rho_warnings(level)
+        for t in (t for t in self.peaks[1:] if self._profile.at(t)[1] > floor):
+            found.append(
+                f"The likelihood has a second maximum, nearly as high, at rho = {np.tanh(t):.2f}."
+            )
+        if self.treatment:
+            ends = np.arctanh(np.clip([low, high], -np.tanh(EDGE), np.tanh(EDGE)))
+            points = [
+                self._profile.at(float(t))[0]
+                for t in (*ends, *GRID[(ends[0] < GRID) & (ends[1] > GRID)])
+            ]
+            effects = self._effect().overall(np.array(points) @ self._whiten.T)
+            if effects.min() < 0 < effects.max():
+                found.append(
+                    f"The effect of {self.treatment.column} changes sign within rho's interval: as "
+                    f"rho goes {span}, it ranges from {effects.min():+.3f} to {effects.max():+.3f}."
+                )
+        return found
+
+    def _estimates(self, level: float) -> pd.DataFrame:
+        table = super()._estimates(level)
+        rho = np.tanh(table.loc["athrho", ["estimate", "conf_low", "conf_high"]])
+        rho["std_error"] = (1 - self.rho**2) * table.loc["athrho", "std_error"]
+        if self.at_boundary:
+            rho[["conf_low", "conf_high"]] = self.rho_interval(level)
+        table.loc["rho"] = rho
+        return table
+
+    def checks(self) -> Table:
+        counts = np.bincount((2 * self.observed[0] + self.observed[1]).astype(int), minlength=4)
+        rows = [
+            ("Optimiser", "rho at the boundary" if self.at_boundary else "converged"),
+            ("Separation and exact collinearity", "none"),
+            (
+                "Maxima over rho",
+                str(len(self.peaks)) if self.peaks else "not searched: rho is well determined",
+            ),
+            (
+                "Rows that are no/no, no/yes, yes/no and yes/yes",
+                ", ".join(f"{n:,}" for n in counts),
+            ),
+        ]
+        return Table(
+            "Estimation checks", ("Check", "Result"), tuple(map(Row, rows)), self.caveats, stub=2
+        )
+
+    def _header(self, level: float) -> tuple[str, list[str], list[str]]:
+        facts, notes = self._fit_facts(), self._error_notes()
+        if test := self.rho_test:
+            notes.insert(0, f"Test of rho = 0: {test}.")
+        if self.peaks:
+            low, high = self.rho_interval(level)
+            scaled = "" if self._classical else ", design-scaled"
+            notes.insert(
+                0, f"Profile-likelihood interval for rho{scaled}: [{low:.4f}, {high:.4f}]."
+            )
+            facts += self.rho_warnings(level)
+        return self._kind.capitalize(), [*facts, *self.identification_warnings()], notes

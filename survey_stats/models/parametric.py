@@ -1,0 +1,139 @@
+"""Fits that are equations with named coefficients, under statsmodels' names."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from survey_stats.core.arrays import Floats
+from survey_stats.core.errors import OptionError
+from survey_stats.display.table import Table
+from survey_stats.formula.design import Variable
+from survey_stats.formula.outcome import read_outcome
+from survey_stats.models.coefficient_table import coefficient_table
+from survey_stats.models.contract import Fit
+from survey_stats.models.equation import Equation
+from survey_stats.models.groups import Group
+
+CORRELATION = "correlation"
+"""The ``equation`` of the terms athrho and rho."""
+
+
+def parameter_table(equations: Sequence[Equation]) -> pd.DataFrame:
+    """The ``equation``, ``term`` and ``kind`` of each parameter in order, indexed by its name."""
+    rows = []
+    for equation in equations:
+        name, groups = equation.outcome.name, equation.groups
+        rows += [(name, term, "coefficient") for term in equation.design.names]
+        rows += [(name, f"sd({group.term.name})", "sd") for group in groups]
+        rows += [
+            (name, f"{g.term.name}[{':'.join(level)}]", "effect")
+            for g in groups
+            for level in g.levels
+        ]
+    if len(equations) == 1:
+        names = [term for _, term, _ in rows]
+    else:
+        names = [*(f"{name}:{term}" for name, term, _ in rows), "athrho"]
+        rows.append((CORRELATION, "athrho", "coefficient"))
+    return pd.DataFrame(rows, names, ["equation", "term", "kind"])
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class ParametricFit(Fit):
+    equations: tuple[Equation, ...]
+
+    @property
+    def variables(self) -> Mapping[str, Variable]:
+        return {
+            name: v for equation in self.equations for name, v in equation.design.variables.items()
+        }
+
+    @property
+    def groups(self) -> tuple[Group, ...]:
+        return tuple(
+            dict.fromkeys(group for equation in self.equations for group in equation.groups)
+        )
+
+    @cached_property
+    def observed(self) -> Floats:
+        """The fitted rows' outcomes as 1 and 0, equations by rows."""
+        y = np.array([read_outcome(e.design.formula, self.sample.data)[1] for e in self.equations])
+        y.flags.writeable = False
+        return y
+
+    @cached_property
+    def _parameters(self) -> pd.DataFrame:
+        return parameter_table(self.equations)
+
+    def by_equation(self, parameters: Floats) -> list[tuple[Equation, Floats]]:
+        """Each equation with its own part of the parameters."""
+        ends = np.cumsum([equation.size for equation in self.equations])
+        return list(zip(self.equations, np.split(parameters, ends, axis=-1), strict=False))
+
+    def mean_parameters(self) -> Floats:
+        """The estimate as one draw, in which a group that is new or unknown has no effect."""
+        mean = self.uncertainty.typical().mean(axis=0, keepdims=True)
+        return np.where(self._parameters["kind"] == "sd", 0, mean)
+
+    @abstractmethod
+    def _estimates(self, level: float) -> pd.DataFrame:
+        """One row per reported parameter, indexed by its name."""
+
+    @abstractmethod
+    def _header(self, level: float) -> tuple[str, list[str], list[str]]:
+        """The summary's title, the facts above its table and the notes below it."""
+
+    @property
+    def params(self) -> pd.Series:
+        chosen = self._parameters["kind"] == "coefficient"
+        return pd.Series(self.mean_parameters()[0], self._parameters.index)[chosen]
+
+    def cov_params(self) -> pd.DataFrame:
+        chosen = (self._parameters["kind"] == "coefficient").to_numpy()
+        names = self._parameters.index[chosen]
+        return pd.DataFrame(self.uncertainty.covariance(chosen), names, names)
+
+    @property
+    def bse(self) -> pd.Series:
+        covariance = self.cov_params()
+        return pd.Series(np.sqrt(np.diag(covariance)), covariance.index)
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Interval ends in columns 0 and 1, as in statsmodels."""
+        ends = self._estimates(1 - alpha).loc[self.params.index, ["conf_low", "conf_high"]]
+        return ends.set_axis([0, 1], axis=1)
+
+    def tidy(self, level: float = 0.95) -> pd.DataFrame:
+        """One row per term, keyed by ``equation`` and ``term``."""
+        estimates = self._estimates(level)
+        keys = self._parameters.reindex(estimates.index).fillna(
+            {"equation": CORRELATION, "term": "rho"}
+        )
+        table = pd.concat([keys[["equation", "term"]], estimates], axis=1).reset_index(drop=True)
+        table.attrs = estimates.attrs
+        return self.marked(table)
+
+    def odds_ratios(self, level: float = 0.95) -> pd.DataFrame:
+        raise OptionError("A probit's coefficients are not log odds. Fit a logit instead.")
+
+    def summary(self, level: float = 0.95, odds_ratios: bool = False) -> Table:
+        """The model table, with variable labels and reference levels."""
+        title, facts, notes = self._header(level)
+        if self.missing:
+            counts = ", ".join(f"{name} ({count:,})" for name, count in self.missing.items())
+            notes.append(f"Rows left out for missing values: {counts}.")
+        formulas = [equation.design.formula.text for equation in self.equations]
+        events = "; ".join(equation.outcome.event for equation in self.equations)
+        frame = Table(
+            title,
+            ("", "Odds ratio" if odds_ratios else "Estimate"),
+            (),
+            (*self.caveats, *formulas, f"Event: {events}. N = {self.nobs:,}.", *facts),
+            tuple(notes),
+        )
+        estimates = self.odds_ratios(level) if odds_ratios else self.tidy(level)
+        return coefficient_table(estimates, self.equations, self.sample.provenance, frame, level)
