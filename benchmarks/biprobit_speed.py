@@ -48,7 +48,7 @@ def beside_gretl(rows: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         data.to_csv(Path(folder, "data.csv"), index=False)
         Path(folder, "fit.inp").write_text(
-            f"open {folder}/data.csv --quiet\nloop 3\nset stopwatch\n"
+            f"open {folder}/data.csv --quiet\nloop 5\nset stopwatch\n"
             f"biprobit a b const {' '.join(first)} ; const {' '.join(second)} --quiet\n"
             'printf "RESULT %.6f %.6f\\n", $stopwatch, $lnl\nendloop\n'
         )
@@ -56,11 +56,13 @@ def beside_gretl(rows: int) -> None:
     theirs, llf = min(
         (float(a), float(b)) for a, b in re.findall(r"RESULT ([\d.]+) (\S+)", printed)
     )
-    ours = seconds(lambda: full_fit(data, first, second), repeats=3)
+    ours = seconds(lambda: full_fit(data, first, second))
+    bare = seconds(lambda: ss.biprobit(*formulas(first, second), data).bse)
     gap = abs(full_fit(data, first, second) - llf)
     print(
-        f"{rows:,} rows, 25 parameters: {ours:.3f} s, gretl {theirs:.3f} s, "
-        f"{theirs / ours:.1f} times as fast; the log likelihoods differ by {gap:.0e}"
+        f"{rows:,} rows, 25 parameters: gretl {theirs:.3f} s; estimates and errors {bare:.3f} s "
+        f"({theirs / bare:.1f} times as fast); with the table and the test of rho {ours:.3f} s "
+        f"({theirs / ours:.1f}); the log likelihoods differ by {gap:.0e}"
     )
 
 

@@ -56,16 +56,19 @@ def _bivariate_density(
     m, signs, weights = data
     expanded = expand(point, m)
     theta, n, last = expanded[0], len(weights), len(m.centre) - 1
-    t, total, adjoint = theta[last], 0.0, np.zeros(len(theta))
-    rule, cosh, sinh = cdf.quadrature(t), math.cosh(t), math.sinh(t)
+    h, k, both = np.empty(n), np.empty(n), signs[0] * signs[1]
     for i in range(n):
-        a, b = signs[0, i], signs[1, i]
-        h, k = a * row_dot(m.design, i, theta), b * row_dot(m.design, n + i, theta)
-        value, in_h, in_k, in_t = cdf.score(h, k, a * b, t, cosh, sinh, rule)
-        total += weights[i] * value
-        row_add(m.design, i, weights[i] * a * in_h, adjoint)
-        row_add(m.design, n + i, weights[i] * b * in_k, adjoint)
-        adjoint[last] += weights[i] * a * b * in_t
+        h[i], k[i] = (
+            signs[0, i] * row_dot(m.design, i, theta),
+            signs[1, i] * row_dot(m.design, n + i, theta),
+        )
+    rows = cdf.score(h, k, both, theta[last], cdf.quadrature(theta[last]))
+    total, adjoint = 0.0, np.zeros(len(theta))
+    for i in range(n):
+        total += weights[i] * rows[0, i]
+        row_add(m.design, i, weights[i] * signs[0, i] * rows[1, i], adjoint)
+        row_add(m.design, n + i, weights[i] * signs[1, i] * rows[2, i], adjoint)
+        adjoint[last] += weights[i] * both[i] * rows[3, i]
     return complete(point, m, expanded, total, adjoint)
 
 

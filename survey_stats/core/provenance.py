@@ -1,5 +1,9 @@
-"""What a frame remembers of its preparation. It lives in ``DataFrame.attrs`` as plain values."""
+"""What a frame remembers of its preparation.
 
+It lives in ``DataFrame.attrs`` as one string, since pandas deep-copies attrs at every step.
+"""
+
+import json
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -31,15 +35,10 @@ class Provenance:
     @classmethod
     def of(cls, data: pd.DataFrame) -> "Provenance":
         """The frame's record, with a step added if its rows were changed by other means."""
-        saved = dict(data.attrs.get(_KEY, {}))
+        saved = json.loads(data.attrs.get(_KEY, "{}"))
+        saved = {name: tuple(x) if isinstance(x, list) else x for name, x in saved.items()}
         steps = tuple(Step(*step) for step in saved.pop("steps", ()))
-        record = cls(
-            dict(saved.get("labels", {})),
-            steps,
-            tuple(saved.get("notes", ())),
-            tuple(saved.get("blanked", ())),
-            saved.get("simulated", False),
-        )
+        record = cls(steps=steps, **saved)
         if not steps:
             return record.after("Rows in the data", len(data))
         if steps[-1].left != len(data):
@@ -55,7 +54,7 @@ class Provenance:
     def attach(self, data: pd.DataFrame) -> pd.DataFrame:
         """Store this record on a frame that the caller owns, and return the frame."""
         saved = vars(self) | {"steps": [[step.name, step.left] for step in self.steps]}
-        data.attrs = data.attrs | {_KEY: saved}
+        data.attrs = data.attrs | {_KEY: json.dumps(saved)}
         return data
 
     def label(self, column: str) -> str:

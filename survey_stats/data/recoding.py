@@ -22,7 +22,7 @@ def _apply_rules(
     record = Provenance.of(data)
     declared = by_column(missing, [name for name in data.columns if isinstance(name, str)])
     # Tick boxes are read from `raw`: once blanked, "Don't know" would look like no tick.
-    raw, result = data.copy(), data.copy()
+    raw, result = data.copy(deep=False), data.copy(deep=False)
     for name, answers in declared.items():
         result[name] = answers.blank(frames.column(data, name))
     problems: dict[str, str] = {}
@@ -93,7 +93,7 @@ def recode(
         meets = screening.screened_filter(text, result)
         if unknown := int(meets.isna().sum()):
             record = record.after(f"Unknown whether: {name}", len(result) - unknown)
-        result = result[meets.to_numpy(dtype=bool, na_value=False)].copy()
+        result = result[meets.to_numpy(dtype=bool, na_value=False)]
         record = record.after(f"Keep: {name}", len(result))
         if result.empty:
             raise DataError(f"No row meets the condition {text!r}.")

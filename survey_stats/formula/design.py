@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import product
 from typing import Any, Literal
 
@@ -214,20 +214,31 @@ class Design:
             name: variable.conform(frames.column(data, name))
             for name, variable in self.variables.items()
         }
-        known = np.ones(len(data), dtype=bool)
+        unknown = np.zeros(len(data), dtype=bool)
         for value in columns.values():
-            known &= ~np.asarray(pd.isna(value))
-        if not known.all():
+            unknown |= np.isnan(value) if isinstance(value, np.ndarray) else value.isna()
+        if unknown.any():
             filled = np.full((len(data), len(order)), np.nan)
-            filled[known] = self.matrix(data[known])
+            filled[~unknown] = self.matrix(data[~unknown])
             return filled
         if not self.codings or not len(data):
             return np.ones((len(data), len(order)))
         evaluator = Evaluator(columns, self.memory)
         coded = {node.text: self._coded(node, evaluator(node)) for node in self.codings}
+        matrix = np.empty((len(data), len(order)), order="F")
         no_check = patsy.NAAction(NA_types=[])
-        [matrix] = patsy.build_design_matrices([info], coded, NA_action=no_check)
-        return np.asarray(matrix).take(order, axis=1)
+        place = np.argsort(order)
+        for term, span in info.term_slices.items():
+            factors = [coded[factor.name()] for factor in term.factors]
+            # A plain number is its own column, and copying it is many times quicker.
+            if all(isinstance(x, np.ndarray) and x.ndim == 1 for x in factors):
+                matrix[:, place[span][0]] = reduce(np.multiply, factors) if factors else 1
+            else:
+                [block] = patsy.build_design_matrices(
+                    [info.subset([term.name()])], coded, NA_action=no_check
+                )
+                matrix[:, place[span]] = block
+        return matrix
 
     def _coded(self, node: Node, value: Value) -> Value:
         levels = self.codings[node].levels
@@ -236,10 +247,11 @@ class Design:
             if unseen := [level for level in found.categories if level not in levels]:
                 raise node.error(f"The fit never saw {listing(unseen)}, only {listing(levels)}.")
             value = found.set_categories(levels)
-        bad = value.codes < 0 if levels else ~np.isfinite(value).reshape(len(value), -1).all(axis=1)
+        bad = value.codes < 0 if levels else ~np.isfinite(value)
         if bad.any():
             raise node.error(
-                f"This is infinite or undefined in {bad.sum():,} rows, as the log of zero would "
+                f"This is infinite or undefined in {bad.reshape(len(bad), -1).any(axis=1).sum():,} "
+                "rows, as the log of zero would "
                 "be. Change the transform, or declare those values missing."
             )
         return value

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames
+from survey_stats.core.answers import answer_text
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import DataError, listing
 from survey_stats.core.provenance import Provenance
@@ -51,7 +52,7 @@ def read_outcome(formula: Formula, data: pd.DataFrame) -> tuple[Outcome, Floats]
         )
     event = node.text
     if node.kind == "name":
-        event += f" = {values.answers(value[y == 1][:1])[0]}"
+        event += f" = {answer_text(value[y.argmax()])}"
     label = Provenance.of(data).labels.get(node.value, event) if node.kind == "name" else event
     if node.kind != "name" and len(names) == 1 and values.is_text(column := columns[names[0]]):
         event += f", against {listing(column[y == 0].remove_unused_categories().categories, 6)}"

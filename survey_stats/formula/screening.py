@@ -31,7 +31,7 @@ def likely_missing_codes(x: Floats) -> list[int]:
     >>> likely_missing_codes(np.array([18, 45, 71, 99.0]))
     []
     """
-    if not np.isin(x, [-1, *_HIGH_CODES, *_LOW_CODES]).any():
+    if np.fmax.reduce(x) not in _HIGH_CODES and np.fmin.reduce(x) not in (-1, *_LOW_CODES):
         return []
     distinct = np.unique(x[~np.isnan(x)])
     ordinary = distinct[~np.isin(distinct, [*_HIGH_CODES, *_LOW_CODES]) & (distinct != -1)]
@@ -46,7 +46,11 @@ def likely_missing_codes(x: Floats) -> list[int]:
 def screen_codes(node: Node, columns: Mapping[str, Value], rows: Mask | EllipsisType = ...) -> None:
     """Refuse to do arithmetic, in these rows, on what look like undeclared missing codes."""
     x = columns.get(node.value) if node.kind == "name" else None
-    if isinstance(x, np.ndarray) and np.isin(x[rows], codes := likely_missing_codes(x)).any():
+    if (
+        isinstance(x, np.ndarray)
+        and (codes := likely_missing_codes(x))
+        and np.isin(x[rows], codes).any()
+    ):
         rest = x[~np.isin(x, codes)]
         raise DataError(
             f"Column {node.value!r} holds {', '.join(map(str, codes))} in "

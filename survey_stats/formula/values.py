@@ -101,6 +101,8 @@ def zero_one(value: Value) -> Floats | None:
         coded = yes_no(found.categories)
         return None if coded is None else frames.per_answer(found, coded)
     found = numbers(value)
+    if np.ndim(found) == 1 and len(found) and 0 != found[0] != 1 and not np.isnan(found[0]):
+        return None
     return found if np.all((found == 0) | (found == 1) | np.isnan(found)) else None
 
 

@@ -118,7 +118,9 @@ class LikelihoodFit(ParametricFit):
         return self.sample.sampling.method == "classical"
 
     def _estimates(self, level: float) -> pd.DataFrame:
-        table = self.uncertainty.wald(self.uncertainty.centre, self.bse.to_numpy(), level)
+        table = self.uncertainty.wald(
+            self.uncertainty.centre, np.linalg.norm(self.uncertainty.root, axis=1), level
+        )
         table.attrs["statistic"] = "z" if self.design_df is None else "t"
         return table.set_axis(self._parameters.index)
 

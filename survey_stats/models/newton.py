@@ -3,12 +3,24 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg import lapack
 
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import ConvergenceError
 
 Objective = Callable[[Floats], tuple[float, Floats, Floats]]
 """Parameters to the value, its gradient, and minus its Hessian."""
+
+
+def _uphill(gradient: Floats, curvature: Floats) -> Floats:
+    """Newton's step or, where the objective is not concave, that with the curvatures' sizes."""
+    if len(gradient):
+        root, step, failed = lapack.dposv(curvature, gradient)
+        if not failed and np.diag(root).min() > 1e-5 * np.diag(root).max():
+            return np.asarray(step)
+    eigenvalues, axes = np.linalg.eigh(curvature)
+    sizes = np.maximum(np.abs(eigenvalues), 1e-13 * np.abs(eigenvalues).max(initial=1e-100))
+    return np.asarray(axes @ (axes.T @ gradient / sizes))
 
 
 def maximise(
@@ -26,15 +38,16 @@ def maximise(
     point = start
     value, gradient, curvature = objective(point)
     for _ in range(iterations):
-        eigenvalues, axes = np.linalg.eigh(curvature)
-        # Taking sizes alone keeps the step uphill where the objective is not concave.
-        sizes = np.maximum(np.abs(eigenvalues), 1e-13 * np.abs(eigenvalues).max(initial=1e-100))
-        step = axes @ (axes.T @ gradient / sizes)
+        step = _uphill(gradient, curvature)
         longest = np.abs(step).max(initial=0)
-        if longest < 1e-9 * (1 + np.abs(point).max(initial=0)):
+        if longest < 2e-8 * (1 + np.abs(point).max(initial=0)):
             return point + step, value
         if gradient @ step < negligible_gain * abs(value):
-            return point + step * (longest < 1e-3), value
+            return (
+                (point + step, value + float(gradient @ step) / 2)
+                if longest < 1e-3
+                else (point, value)
+            )
         step *= min(1, (longest_step + np.abs(point).max()) / longest)
         for _ in range(40):
             trial = objective(point + step)

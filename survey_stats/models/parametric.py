@@ -110,11 +110,12 @@ class ParametricFit(Fit):
     def tidy(self, level: float = 0.95) -> pd.DataFrame:
         """One row per term, keyed by ``equation`` and ``term``."""
         estimates = self._estimates(level)
-        keys = self._parameters.reindex(estimates.index).fillna(
-            {"equation": CORRELATION, "term": "rho"}
+        rows, table = (
+            self._parameters.index.get_indexer(estimates.index),
+            estimates.reset_index(drop=True),
         )
-        table = pd.concat([keys[["equation", "term"]], estimates], axis=1).reset_index(drop=True)
-        table.attrs = estimates.attrs
+        for key, of_rho in (("term", "rho"), ("equation", CORRELATION)):
+            table.insert(0, key, np.append(self._parameters[key], of_rho)[rows])
         return self.marked(table)
 
     def odds_ratios(self, level: float = 0.95) -> pd.DataFrame:

@@ -159,10 +159,10 @@ def _units(data: pd.DataFrame, sampling: Sampling, in_design: Mask, used: Mask) 
         stratum, names = answers.codes.astype(np.intp), tuple(answers.categories)
     # As in Stata, a stratum with no member of the subpopulation is no part of the design.
     in_design = in_design & np.isin(stratum, stratum[used])
-    cluster = np.arange(len(data))
-    if sampling.cluster:
-        cluster = _identifiers(data[sampling.cluster]).codes.astype(np.intp)
+    if not sampling.cluster:
+        return Units(np.flatnonzero(used[in_design]), stratum[in_design], names)
     # Unit numbers often start again in each stratum, so a unit is the pair.
+    cluster = _identifiers(data[sampling.cluster]).codes.astype(np.intp)
     span = int(cluster.max()) + 1
     unit, pairs = pd.factorize((stratum * span + cluster)[in_design])
     return Units(unit[used[in_design]], pairs // span, names)
@@ -214,5 +214,11 @@ def select_rows(formulas: Sequence[Formula], data: pd.DataFrame, sampling: Sampl
         raise DataError(f"No rows are left to fit. {flow}.")
     units = _units(data, sampling, kept | outside if sampling.method == "survey" else kept, kept)
     return Sample(
-        record.attach(data[kept].copy()), kept, weights[kept], sampling, units, missing, record
+        record.attach(data.copy(deep=False) if kept.all() else data[kept]),
+        kept,
+        weights[kept],
+        sampling,
+        units,
+        missing,
+        record,
     )

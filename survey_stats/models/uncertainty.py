@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special
 
 from survey_stats.core import seeds
 from survey_stats.core.arrays import Floats, Mask
@@ -69,13 +69,28 @@ class Asymptotic:
         return self.wald(values[0], np.linalg.norm(slopes, axis=0), level)
 
     def wald(self, estimate: Floats, error: Floats, level: float) -> pd.DataFrame:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            statistic = estimate / error
+        tail = (
+            special.ndtr(-abs(statistic))
+            if self.df is None
+            else special.stdtr(self.df, -abs(statistic))
+        )
+        margin = self.critical(level) * error
+        columns = {
+            "estimate": estimate,
+            "std_error": error,
+            "statistic": statistic,
+            "p_value": 2 * tail,
+        }
+        return pd.DataFrame(
+            columns | {"conf_low": estimate - margin, "conf_high": estimate + margin}
+        )
+
+    def critical(self, level: float) -> float:
         check_level(level)
-        reference = stats.norm() if self.df is None else stats.t(self.df)
-        margin = reference.ppf((1 + level) / 2) * error
-        table = pd.DataFrame({"estimate": estimate, "std_error": error})
-        table["statistic"] = table["estimate"] / table["std_error"]
-        table["p_value"] = 2 * reference.sf(table["statistic"].abs())
-        return table.assign(conf_low=estimate - margin, conf_high=estimate + margin)
+        upper = (1 + level) / 2
+        return float(special.ndtri(upper) if self.df is None else special.stdtrit(self.df, upper))
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ def test_the_diagnostics_speak_up_on_the_hurricane_file(shared):
         ss.read(shared / "data/nhs/nhs2023_hurricane.csv", missing="Don't know"), rules
     )
     fit = ss.biprobit(
-        "concern ~ hrcn_awareness + homeownership",
+        "concern ~ hrcn_exp + homeownership",
         "prepared ~ concern + homeownership",
         people,
         weights="hazard_weight",

@@ -16,7 +16,7 @@ MODELS = {
     "probit": partial(ss.probit, FORMULA, cluster="county", strata="state", lonely_psu="centered"),
     "firth": partial(ss.logit, FORMULA, penalty="firth"),
     "biprobit": partial(ss.biprobit, "informed ~ experience + age", FORMULA),
-    "bayes.biprobit": partial(ss.bayes.biprobit, FORMULA, "informed ~ experience + age"),
+    "bayes.biprobit": partial(ss.bayes.biprobit, "prepared ~ age", "informed ~ experience"),
     "bayes.logit": partial(ss.bayes.logit, FORMULA),
     "bayes.probit": partial(ss.bayes.probit, f"{FORMULA} + (1 | state)"),
 }
@@ -39,7 +39,7 @@ def test_tidy_has_the_standard_columns(fit):
 
 def test_the_mean_prediction_is_the_observed_share(fit, example):
     share = (example.survey.prepared == "Yes").mean()
-    assert fit.predict().mean() == pytest.approx(share, abs=0.003)
+    assert fit.predict(outcome="prepared").mean() == pytest.approx(share, abs=0.003)
     assert fit.average()["estimate"] == pytest.approx(fit.predict().mean())
 
 

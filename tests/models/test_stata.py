@@ -3,6 +3,7 @@
 import json
 from decimal import Decimal
 
+import numpy as np
 import pytest
 from scipy import stats
 
@@ -75,6 +76,11 @@ def test_biprobit_matches_stata(name, shared):
         "lr_model": {"chi2": 2 * (fit.llf - constants.llf), "df": len(fit.params) - 3},
         "probit_logliks": [ss.probit(formula, data).llf for formula in stata["formulas"]],
     }
+    if name == "school80":
+        # This model is saturated, so its maximum is Σ n log(n / N) = -82.076955. The published
+        # -82.076978 is 2e-5 short of it.
+        cells = data.value_counts(fit.outcomes)
+        stata["tests"]["constant_only_loglik"] = Decimal(cells @ np.log(cells / len(data)))
     assert mismatches(ours, {key: stata[key] for key in FIGURES}) == []
 
 

@@ -237,7 +237,8 @@ def test_the_concern_study(root, shared, tmp_path):
     result = ss.run_study(root / "formulas/concern.toml", tmp_path, data_dir=shared / "data")
     assert len(result.fits) == 9
     assert len({fit.nobs for fit in result.fits.values()}) == 1
-    assert result.fits["bayesian"].rho == pytest.approx(result.fits["prepared_4"].rho, abs=0.03)
+    ml, posterior = result.fits["prepared_4"], result.fits["bayesian"]
+    assert ((posterior.params - ml.params).abs() < ml.bse).all()
     page = " ".join(result.report.read_text(encoding="utf-8").split())
     for part in (
         "does not ask about leaving",

@@ -15,9 +15,10 @@ import numba
 import numpy as np
 
 from survey_stats.core.arrays import Floats
-from survey_stats.models.normal import LOG_ROOT_2PI, log_cdf_and_hazard
+from survey_stats.models.normal import LOG_ROOT_2PI, log_cdf_and_hazard, vector_cdf, vector_exp
 
 _compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+_vectorised = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 
 _SMALLEST_IN_BULK = 1e-4
 _MOST_NODES = 128
@@ -25,16 +26,15 @@ _LOG_2PI = 2 * LOG_ROOT_2PI
 
 
 def _gauss_legendre_table() -> Floats:
-    """Row n / 4 holds the nodes and weights of the n-point rule on (0, 1)."""
-    table = np.zeros((_MOST_NODES // 4 + 1, 2, _MOST_NODES))
-    for count in (4, 8, 12, 16, 20, 24, 32, 48, 64, 96, 128):
+    """Row n holds the nodes and weights of the n-point rule on (0, 1), for some n."""
+    table = np.zeros((_MOST_NODES + 1, 2, _MOST_NODES))
+    for count in (*range(1, 17), 20, 24, 32, 48, 64, 96, 128):
         nodes, weights = np.polynomial.legendre.leggauss(count)
-        table[count // 4, :, :count] = (nodes + 1) / 2, weights / 2
+        table[count, :, :count] = (nodes + 1) / 2, weights / 2
     return table
 
 
 _RULES = _gauss_legendre_table()
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(15, -1, -1))
 
 
 @_compiled
@@ -44,37 +44,50 @@ def quadrature(t: float) -> Floats:
     f is bounded within π/4 of the real axis whatever h and k are, which sets the number of nodes
     for an absolute error near 1e-15. A rule of no nodes sends every row down the careful path.
     """
-    needed = 16 / math.asinh(math.pi / (2 * abs(t))) if abs(t) > 1e-3 else 4.0
+    needed = 15.5 / math.asinh(math.pi / (2 * abs(t) + 1e-300))
     if not needed <= _MOST_NODES:
         return np.empty((3, 0))
-    row = math.ceil(needed / 4)
+    row = math.ceil(needed)
     while _RULES[row, 1, 0] == 0:
         row += 1
-    rule = np.empty((3, 4 * row))
-    for i in range(4 * row):
+    rule = np.empty((3, row))
+    for i in range(row):
         s = t * _RULES[row, 0, i]
         rule[0, i], rule[1, i] = math.exp(2 * s), math.exp(-2 * s)
         rule[2, i] = t * _RULES[row, 1, i] / (2 * math.pi * math.cosh(s))
     return rule
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
-def _bulk_integral(a: float, b: float, c: float, rule: Floats) -> float:
-    """Σ weight × exp(−a e^(2s) − b e^(−2s) − c).
+@_vectorised
+def _bulk(h: Floats, k: Floats, sign: Floats, rule: Floats) -> Floats:
+    """Φ₂ at correlation sign × rho, to an absolute 1e-14; 0 where there is no rule."""
+    p = np.zeros(len(h))
+    for node in range(rule.shape[1]):
+        up, down, weight = rule[0, node] / 8, rule[1, node] / 8, rule[2, node]
+        for i in range(len(h)):
+            apart, along = (h[i] - sign[i] * k[i]) ** 2, (h[i] + sign[i] * k[i]) ** 2
+            p[i] += sign[i] * weight * vector_exp(-apart * (up + 0.125) - along * (down + 0.125))
+    for i in range(len(h) * (rule.shape[1] > 0)):
+        p[i] += vector_cdf(h[i], vector_exp(-(h[i] ** 2) / 2)) * vector_cdf(
+            k[i], vector_exp(-(k[i] ** 2) / 2)
+        )
+    return p
 
-    The library's exp does not vectorise. This one is a Taylor series at x / 32, squared five
-    times: its absolute error is below 4e-15 for x ≤ 0, which is all that the bulk asks.
-    """
-    total = 0.0
-    for i in range(rule.shape[1]):
-        x = max(-a * rule[0, i] - b * rule[1, i] - c, -40.0) / 32
-        value = 0.0
-        for coefficient in _TAYLOR:
-            value = value * x + coefficient
-        for _ in range(5):
-            value *= value
-        total += rule[2, i] * value
-    return total
+
+@_vectorised
+def _bulk_slope(
+    h: Floats, k: Floats, sign: Floats, t: float, p: Floats, in_h: Floats, in_t: Floats
+) -> None:
+    """∂ log Φ₂ / ∂h = φ(h) Φ(v) / Φ₂ with v = k cosh t − h sinh t, and the slope in t."""
+    cosh, sinh = math.cosh(t), math.sinh(t)
+    for i in range(len(h)):
+        v = k[i] * cosh - sign[i] * h[i] * sinh
+        scale, bell = (
+            vector_exp(-(h[i] ** 2) / 2) * math.exp(-LOG_ROOT_2PI) / p[i],
+            vector_exp(-v * v / 2),
+        )
+        in_h[i] = scale * vector_cdf(v, bell)
+        in_t[i] = scale * bell * (math.exp(-LOG_ROOT_2PI) / cosh)
 
 
 @_compiled
@@ -100,9 +113,9 @@ def _log_tail_integral(a: float, b: float, t: float) -> float:
             up, down = a * math.exp(2 * direction * gone), b * math.exp(-2 * direction * gone)
             width = min(1 / (1 + abs(up - down) / 4 + math.sqrt(up + down)), room - gone)
             for i in range(12):
-                s = direction * (gone + width * _RULES[3, 0, i])
+                s = direction * (gone + width * _RULES[12, 0, i])
                 fall = -a * math.expm1(2 * s) - b * math.expm1(-2 * s)
-                total += width * _RULES[3, 1, i] * math.exp(fall) / math.cosh(peak + s)
+                total += width * _RULES[12, 1, i] * math.exp(fall) / math.cosh(peak + s)
             fall += math.log(math.cosh(peak) / math.cosh(peak + direction * (gone + width)))
             gone += width
     return math.log(total) - a - b
@@ -122,39 +135,34 @@ def _careful(h: float, k: float, t: float) -> float:
     return np.logaddexp(upper + math.log(-math.expm1(min(lower - upper, 0.0))), rest)
 
 
-@numba.njit(inline="always")
-def _normal_cdf(x: float) -> float:
-    return 0.5 * math.erfc(-x * math.sqrt(0.5))
+@_compiled
+def _logarithms(h: Floats, k: Floats, sign: Floats, t: float, p: Floats, out: Floats) -> None:
+    for i in range(len(h)):
+        in_bulk = p[i] > _SMALLEST_IN_BULK and not math.isnan(h[i] + k[i])
+        out[i] = math.log(p[i]) if in_bulk else _careful(h[i], k[i], sign[i] * t)
 
 
-@numba.njit(inline="always")
-def _bulk(h: float, k: float, sign: float, rule: Floats) -> float:
-    """Φ₂ at correlation sign × rho, to an absolute 1e-14; 0 where there is no rule."""
-    if rule.shape[1] == 0:
-        return 0.0
-    a, b = (h - sign * k) ** 2 / 8, (h + sign * k) ** 2 / 8
-    return _normal_cdf(h) * _normal_cdf(k) + sign * _bulk_integral(a, b, (h * h + k * k) / 4, rule)
+@_compiled
+def score(h: Floats, k: Floats, sign: Floats, t: float, rule: Floats) -> Floats:
+    """Rows of log Φ₂(h, k) at correlation tanh(sign × t), and its slopes in h, k and sign × t.
 
-
-@numba.njit(inline="always")
-def score(
-    h: float, k: float, sign: float, t: float, cosh: float, sinh: float, rule: Floats
-) -> tuple[float, float, float, float]:
-    """log Φ₂(h, k) at correlation tanh(sign × t), and its slopes in h, k and sign × t.
-
-    The caller works out cosh t, sinh t and ``quadrature(t)`` once for all its rows.
+    ``rule`` is ``quadrature(t)``, which the caller works out once for all its rows.
     """
-    v, w = k * cosh - sign * h * sinh, h * cosh - sign * k * sinh
-    p = _bulk(h, k, sign, rule)
-    if p > _SMALLEST_IN_BULK:
-        scale = math.exp(-LOG_ROOT_2PI) / p
-        at_h, at_k = scale * math.exp(-h * h / 2), scale * math.exp(-k * k / 2)
-        in_t = at_h * math.exp(-v * v / 2 - LOG_ROOT_2PI) / cosh
-        return math.log(p), at_h * _normal_cdf(v), at_k * _normal_cdf(w), in_t
-    value = _careful(h, k, sign * t)
-    in_h = math.exp(log_cdf_and_hazard(v)[0] - h * h / 2 - LOG_ROOT_2PI - value)
-    in_k = math.exp(log_cdf_and_hazard(w)[0] - k * k / 2 - LOG_ROOT_2PI - value)
-    return value, in_h, in_k, math.exp(-(h * h + v * v) / 2 - _LOG_2PI - value) / cosh
+    p, out = _bulk(h, k, sign, rule), np.empty((4, len(h)))
+    _logarithms(h, k, sign, t, p, out[0])
+    _bulk_slope(h, k, sign, t, p, out[1], out[3])
+    _bulk_slope(k, h, sign, t, p, out[2], out[3])
+    cosh, sinh = math.cosh(t), math.sinh(t)
+    for i in range(len(h)):
+        if not p[i] > _SMALLEST_IN_BULK:
+            for row, own, other in ((1, h[i], k[i]), (2, k[i], h[i])):
+                v, log_scale = (
+                    other * cosh - sign[i] * own * sinh,
+                    -own * own / 2 - LOG_ROOT_2PI - out[0, i],
+                )
+                out[row, i] = math.exp(log_scale + log_cdf_and_hazard(v)[0])
+                out[3, i] = math.exp(log_scale - v * v / 2 - LOG_ROOT_2PI) / cosh
+    return out
 
 
 @numba.njit(inline="always")
@@ -177,11 +185,7 @@ def curvature(
 def _log_cdf(h: Floats, k: Floats, sign: Floats, t: Floats) -> Floats:
     result = np.empty(h.shape)
     for d in range(len(t)):
-        rule = quadrature(t[d])
-        for i in range(len(sign)):
-            p = _bulk(h[d, i], k[d, i], sign[i], rule)
-            small = not p > _SMALLEST_IN_BULK
-            result[d, i] = _careful(h[d, i], k[d, i], sign[i] * t[d]) if small else math.log(p)
+        _logarithms(h[d], k[d], sign, t[d], _bulk(h[d], k[d], sign, quadrature(t[d])), result[d])
     return np.minimum(result, 0)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
+from survey_stats.core import parallel
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import CollinearityError, ConvergenceError, SeparationError
 from survey_stats.models import covariance, identification, newton
@@ -22,7 +23,7 @@ from survey_stats.models.likelihood_fit import Maximum, choose_sample
 from survey_stats.models.sample import Sample, Sampling
 from survey_stats.models.uncertainty import Asymptotic
 
-_PILOT_ROWS = 4000
+_PILOT_ROWS = 3000
 _WEAK_ERROR = {"recursive": 0.1, "unrelated": 0.5}
 """A standard error of athrho above which the whole profile is searched."""
 
@@ -46,15 +47,20 @@ class Problem:
         matrices: Sequence[Floats],
         y: Floats,
     ) -> "Problem":
-        parts = [
-            identification.whitening(x, e.design.names)
-            for x, e in zip(matrices, equations, strict=True)
-        ]
-        first = len(parts[0])
-        columns = np.empty((first + len(parts[1]), y.shape[1]))
-        for part, x, into in zip(parts, matrices, np.split(columns, [first]), strict=True):
-            np.matmul(part.T, x.T, out=into)
-        model = BivariateLikelihood(columns, first, 2 * y - 1, sample.unit_weights)
+        """The matrices are whitened in place, which spares a copy of the largest arrays."""
+
+        def whiten(i: int) -> Floats:
+            part, columns = (
+                identification.whitening(matrices[i], equations[i].design.names),
+                matrices[i].T,
+            )
+            for start in range(0, columns.shape[1], 4096):
+                columns[:, start : start + 4096] = part.T @ columns[:, start : start + 4096]
+            return part
+
+        parts = parallel.map_blocks(whiten, range(2))
+        first, second = (np.ascontiguousarray(x.T) for x in matrices)
+        model = BivariateLikelihood((first, second), 2 * y - 1, sample.unit_weights)
         return cls(sample, equations, treatment, model, linalg.block_diag(*parts, 1))
 
     def check_separation(self) -> None:
@@ -85,7 +91,9 @@ def _start(profile: Profile) -> Floats:
     if (step := len(profile.model.weights) // _PILOT_ROWS) > 2:
         with suppress(ConvergenceError):
             pilot = Profile(profile.model.thinned(step))
-            return _climb(pilot.model, pilot.at(0.0)[0])[0]
+            start = _climb(pilot.model, pilot.at(0.0)[0])[0]
+            profile.separate = pilot.at(0.0)[0][:-1]
+            return start
     return profile.at(0.0)[0]
 
 
@@ -150,10 +158,10 @@ def biprobit(
     options = {"weights": weights, "cluster": cluster, "strata": strata, "subpop": subpop}
     options |= {"vce": vce, "lonely_psu": lonely_psu}
     formulas, sample = choose_sample([first, second], data, Sampling(**options))
-    problem = Problem.of(sample, *learn_system(formulas, sample.data))
-    model, whiten = problem.model, problem.whiten
-    profile = Profile(model)
-    point, value, information, peaks = _maximise(problem, profile)
+    with parallel.single_threaded_blas():
+        problem = Problem.of(sample, *learn_system(formulas, sample.data))
+        model, whiten, profile = problem.model, problem.whiten, Profile(problem.model)
+        point, value, information, peaks = _maximise(problem, profile)
 
     if information is None:
         unknown = np.full_like(whiten, np.nan)

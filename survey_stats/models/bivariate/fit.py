@@ -5,10 +5,9 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from survey_stats.core.arrays import Floats
-from survey_stats.core.errors import OptionError, check_level
+from survey_stats.core.errors import OptionError
 from survey_stats.display.table import Row, Table
 from survey_stats.models import covariance
 from survey_stats.models.bivariate.profile import EDGE, GRID, Profile
@@ -58,35 +57,34 @@ class BiprobitFit(LikelihoodFit, SystemFit):
             return Test("LR", max(2 * (self.llf - self.llf_separate), 0), 1)
         return self.wald_test(["athrho"])
 
-    def _fall(self, level: float) -> float:
-        check_level(level)
-        reference = stats.norm() if self.design_df is None else stats.t(self.design_df)
-        return float(reference.ppf((1 + level) / 2) ** 2 / 2)
+    def _fall(self, level: float, scale: float) -> float:
+        return self.uncertainty.critical(level) ** 2 / 2 * scale
 
     @cached_property
     def _scale(self) -> float:
         """The design effect by which the likelihood ratio is divided under a sandwich.
 
-        The boundary has no Wald variances to compare. There it is the design effect of athrho's
-        efficient score, at the inner end of the unscaled interval.
+        It is never under one: where rho is weakly determined the sandwich rests on few rows, and
+        often comes out far too small. The boundary has no Wald variances to compare. There it is
+        the design effect of athrho's efficient score, at the inner end of the 95% interval.
         """
-        if self._classical or not self.at_boundary:
-            return self._rho_design_effect
-        ends = self._profile.interval(self.uncertainty.centre[-1], self._fall(0.95))
-        inner = min(ends, key=abs)
-        point, model = (
-            self._profile.at(float(np.arctanh(inner)) if abs(inner) < 1 else 0.0)[0],
-            self._profile.model,
-        )
-        curvature = model.objective(point)[2]
-        efficient = np.append(-np.linalg.solve(curvature[:-1, :-1], curvature[:-1, -1]), 1)
-        scores = model.score_obs(point) @ efficient
-        variance = covariance.score_variance(scores[:, None], self.sample)[0, 0]
-        return float(variance / np.sum(scores**2 / model.weights))
+        scale, model = max(self._rho_design_effect, 1), self._profile.model
+        for _ in range(8 if self.at_boundary and not self._classical else 0):
+            inner = min(
+                self._profile.interval(self.uncertainty.centre[-1], self._fall(0.95, scale)),
+                key=abs,
+            )
+            point = self._profile.at(float(np.arctanh(inner)) if abs(inner) < 1 else 0.0)[0]
+            curvature = model.objective(point)[2]
+            efficient = np.append(-np.linalg.solve(curvature[:-1, :-1], curvature[:-1, -1]), 1)
+            scores = model.score_obs(point) @ efficient
+            variance = covariance.score_variance(scores[:, None], self.sample)[0, 0]
+            scale = max(float(variance / np.sum(scores**2 / model.weights)), 1)
+        return scale
 
     def rho_interval(self, level: float = 0.95) -> tuple[float, float]:
         """The profile-likelihood interval for rho, design-scaled under a sandwich."""
-        return self._profile.interval(self.uncertainty.centre[-1], self._fall(level) * self._scale)
+        return self._profile.interval(self.uncertainty.centre[-1], self._fall(level, self._scale))
 
     def profile(self) -> pd.DataFrame:
         """The best log likelihood, ``llf``, at each of a range of values of ``rho``."""
@@ -124,7 +122,7 @@ class BiprobitFit(LikelihoodFit, SystemFit):
 
     def rho_warnings(self, level: float = 0.95) -> list[str]:
         low, high = self.rho_interval(level)
-        floor = self._profile.at(self.uncertainty.centre[-1])[1] - self._fall(level) * self._scale
+        floor = self._profile.at(self.uncertainty.centre[-1])[1] - self._fall(level, self._scale)
         span, found = f"from {low:.2f} to {high:.2f}", super().rho_warnings(level)
         for t in (t for t in self.peaks[1:] if self._profile.at(t)[1] > floor):
             found.append(
@@ -146,12 +144,16 @@ class BiprobitFit(LikelihoodFit, SystemFit):
 
     def _estimates(self, level: float) -> pd.DataFrame:
         table = super()._estimates(level)
-        rho = np.tanh(table.loc["athrho", ["estimate", "conf_low", "conf_high"]])
-        rho["std_error"] = (1 - self.rho**2) * table.loc["athrho", "std_error"]
-        if self.at_boundary:
-            rho[["conf_low", "conf_high"]] = self.rho_interval(level)
-        table.loc["rho"] = rho
-        return table
+        athrho = dict(zip(table.columns, table.to_numpy()[-1], strict=True))
+        ends = np.tanh([athrho["conf_low"], athrho["conf_high"]])
+        low, high = self.rho_interval(level) if self.at_boundary else ends
+        rho = {"estimate": self.rho, "std_error": (1 - self.rho**2) * athrho["std_error"]}
+        row = pd.DataFrame(
+            rho | {"conf_low": low, "conf_high": high}, ["rho"], table.columns, float
+        )
+        both = pd.concat([table, row])
+        both.attrs = table.attrs
+        return both
 
     def checks(self) -> Table:
         counts = np.bincount((2 * self.observed[0] + self.observed[1]).astype(int), minlength=4)

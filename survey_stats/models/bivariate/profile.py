@@ -20,19 +20,27 @@ class Profile:
     """For a fixed athrho the likelihood is concave, so each point has one sure maximum."""
 
     model: BivariateLikelihood
+    separate: Floats | None = None
+    """Coefficients near those of two separate probits, if some are at hand."""
     known: dict[float, tuple[Floats, float]] = field(default_factory=dict)
 
     def at(self, t: float) -> tuple[Floats, float]:
         """The best parameters with this athrho, and their log likelihood."""
         if t not in self.known:
             nearest = min(self.known, key=lambda other: abs(other - t), default=None)
-            start = np.zeros(len(self.model.x)) if nearest is None else self.known[nearest][0][:-1]
+            start = (
+                np.zeros(self.model.coefficients)
+                if nearest is None
+                else self.known[nearest][0][:-1]
+            )
+            if t == 0 and self.separate is not None:
+                start = self.separate
 
             def objective(coefficients: Floats) -> tuple[float, Floats, Floats]:
                 value, score, curvature = self.model.objective(np.append(coefficients, t))
                 return value, score[:-1], curvature[:-1, :-1]
 
-            best, value = newton.maximise(objective, start, negligible_gain=1e-12)
+            best, value = newton.maximise(objective, start, negligible_gain=1e-10)
             self.known[t] = np.append(best, t), value
         return self.known[t]
 

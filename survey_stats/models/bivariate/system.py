@@ -20,7 +20,7 @@ from survey_stats.models.equation import Equation
 from survey_stats.models.groups import Group
 from survey_stats.models.parametric import ParametricFit
 
-_WIDE_INTERVAL = 0.8
+_WIDE_INTERVAL = 0.6
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def _find_treatment(
             "probabilities of such a model do not add to one. Keep one direction only."
         )
     i, name = feeding[0]
-    levels = frames.as_answers(data[name]).remove_unused_categories().categories
+    levels = frames.as_answers(pd.Series(data[name].unique())).remove_unused_categories().categories
     if len(formulas[i].outcome_columns) > 1 or len(levels) > 2:
         raise FormulaError(
             f"{name!r} is in one equation's outcome and among the other's predictors, but is more "

@@ -30,9 +30,16 @@ def test_the_true_parameters_are_recovered_without_profiling(fit):
 
 @pytest.mark.parametrize(
     ("outcome", "wanted", "given"),
-    [(None, "b == 1", "x == x"), ("a", "a == 1", "x == x"), ("a & ~b", "a > b", "x == x"), ("~b & ~a", "a + b == 0", "x == x"),
-     ("b | a", "b == 1", "a == 1"), ("b|!a", "b == 1", "a == 0"), ("a | ~b", "a == 1", "b == 0")],
-)  # fmt: skip
+    [
+        (None, "b == 1", "x == x"),
+        ("a", "a == 1", "x == x"),
+        ("a & ~b", "a > b", "x == x"),
+        ("~b & ~a", "a + b == 0", "x == x"),
+        ("b | a", "b == 1", "a == 1"),
+        ("b|!a", "b == 1", "a == 0"),
+        ("a | ~b", "a == 1", "b == 0"),
+    ],
+)
 def test_each_event_is_as_frequent_as_the_latent_model_makes_it(
     outcome, wanted, given, fit, people
 ):
@@ -124,8 +131,9 @@ def test_the_profile_interval_matches_an_independent_optimiser():
 def test_copying_rows_within_clusters_does_not_narrow_the_profile_interval(boundary, recursive):
     people = recursive(300, effect=0).rename_axis("person").reset_index()
     people = people.query("a + b < 2") if boundary else people
-    once = ss.biprobit("a ~ x", "b ~ x", people, cluster="person")
-    copied = ss.biprobit("a ~ x", "b ~ x", pd.concat([people] * 5), cluster="person")
+    once, copied = (
+        ss.biprobit("a ~ x", "b ~ x", pd.concat([people] * n), cluster="person") for n in (2, 10)
+    )
     assert copied.at_boundary == boundary
     assert copied.rho_interval() == pytest.approx(once.rho_interval(), abs=1e-4)
 

@@ -9,6 +9,7 @@ from scipy import integrate, special
 from survey_stats.core import parallel
 from survey_stats.models.bivariate import cdf
 from survey_stats.models.bivariate.likelihood import BivariateLikelihood, row_derivatives
+from survey_stats.models.normal import vector_cdf, vector_exp
 
 INDEX = st.floats(-12, 12)
 
@@ -57,7 +58,7 @@ def test_two_quadrants_add_up_to_the_margin(h, k, t):
 def test_extreme_and_missing_indices():
     assert np.exp(
         [log_cdf(1e300, 0, 1), log_cdf(-np.inf, 0, 1), log_cdf(-1e9, -1e9, 2)]
-    ).tolist() == [0.5, 0, 0]
+    ).tolist() == pytest.approx([0.5, 0, 0], abs=1e-14)
     assert np.isnan(log_cdf(np.nan, 0, 1))
 
 
@@ -89,7 +90,9 @@ def test_a_rows_score_and_hessian_match_finite_differences(h, k, t, a, b):
 def model_of(rng, rows, first=2, second=3):
     signs = rng.choice([-1.0, 1.0], (2, rows))
     return BivariateLikelihood(
-        rng.normal(size=(first + second, rows)), first, signs, rng.lognormal(size=rows)
+        (rng.normal(size=(first, rows)), rng.normal(size=(second, rows))),
+        signs,
+        rng.lognormal(size=rows),
     )
 
 
@@ -113,3 +116,10 @@ def test_the_number_of_cores_changes_no_digit(monkeypatch):
     several = model.objective(point)
     monkeypatch.setattr(parallel, "cores", lambda: 1)
     np.testing.assert_equal(model.objective(point), several)
+
+
+def test_the_vectorised_normal_functions_are_as_accurate_as_they_say():
+    x = np.linspace(-12, 12, 5001)
+    bell = np.array([vector_exp(-value * value / 2) for value in x])
+    assert_allclose(bell, np.exp(-x * x / 2), rtol=0, atol=1e-14)
+    assert_allclose(list(map(vector_cdf, x, bell)), special.ndtr(x), rtol=0, atol=1e-14)
