@@ -146,6 +146,12 @@ def diagnose(fit: Fit, level: float = 0.95) -> RecursiveDiagnostics:
     warnings, strength = fit.identification_warnings(), None
     if two_stage := _two_stage(fit, treatment, level):
         rows["Two-stage least squares"], strength = two_stage
+        if abs(estimate := two_stage[0][0]) > 1:
+            warnings.append(
+                f"Two-stage least squares gives {estimate:+.2f}, more than a probability can "
+                "change. "
+                "The excluded variables are weak, or reach the outcome by another path."
+            )
         if strength < WEAK_F:
             warnings.append(
                 f"The excluded variables are weak: their first-stage F is {strength:.1f}, under "

@@ -64,7 +64,10 @@ def _model_sections(
     for name, fit in fits.items():
         sharing.setdefault(sample_flow(fit).summary(), []).append(name)
     return {
-        "flows": [replace(flow, title="; ".join(names)) for flow, names in sharing.items()],
+        "flows": [
+            replace(flow, title="All models" if len(names) == len(fits) > 1 else "; ".join(names))
+            for flow, names in sharing.items()
+        ],
         "models": [
             titled(fit.summary(level, name in odds_ratios), name) for name, fit in fits.items()
         ],

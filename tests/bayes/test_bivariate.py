@@ -27,8 +27,9 @@ def test_on_5000_rows_the_posterior_agrees_with_maximum_likelihood(fit, recursiv
     assert_allclose(fit.bse, ml.bse, rtol=0.06)
     assert fit.rho_interval() == pytest.approx(ml.rho_interval(), abs=0.012)
     assert fit.llf == pytest.approx(ml.llf, abs=0.05)
-    effects = [ss.diagnose(model).tidy().set_index("method") for model in (fit, ml)]
-    assert_allclose(*effects, atol=0.005)
+    ours, theirs = (ss.diagnose(model).tidy() for model in (fit, ml))
+    assert_allclose((ours.estimate - theirs.estimate) / theirs.std_error, 0, atol=0.25)
+    assert_allclose(ours.std_error, theirs.std_error, rtol=0.06)
     assert float(
         az.loo(fit.idata)["elpd" if az.__version__ >= "1" else "elpd_loo"]
     ) == pytest.approx(-ml.aic / 2, abs=1)

@@ -76,4 +76,6 @@ def test_the_diagnostics_speak_up_on_the_hurricane_file(shared):
     for view in (str(fit), str(ss.diagnose(fit))):
         assert "rho is weakly determined" in view
         assert "changes sign within rho's interval" in view
+    assert "first-stage F is" in view
     assert "excluded variables are weak" in view
+    assert "more than a probability can change" in view

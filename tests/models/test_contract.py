@@ -60,8 +60,8 @@ def test_draws_repeat_by_seed_and_agree_with_the_summary(fit):
 def test_an_intervention_sets_everyone(fit, example):
     everyone = fit.predict(example.survey.assign(age=40)).mean()
     assert fit.average({"age": 40})["estimate"] == pytest.approx(everyone)
-    with pytest.raises(ss.SurveyStatsError, match="Did you mean 'informed'"):
-        fit.average({"informd": "Yes"})
+    with pytest.raises(ss.SurveyStatsError, match="Did you mean 'age'"):
+        fit.average({"agee": 40})
 
 
 def test_a_fit_cannot_be_changed(fit):
