@@ -68,15 +68,16 @@ class Axes:
         )
 
 
-def _shortfall(precision: Floats, least: float) -> float:
-    """How much the last coefficient's precision, given the rest, falls short of ``least``.
+def _shortfall(precision: Floats, j: int, least: float) -> float:
+    """How much one parameter's precision, with the others free, falls short of its prior's.
 
-    Only athrho's can: the likelihood is concave in everything else.
+    Only athrho's can, since the likelihood is concave in everything else.
     """
-    given_rest = precision[-1, :-1] @ linalg.solve(
-        precision[:-1, :-1], precision[:-1, -1], assume_a="sym"
+    rest = np.delete(np.arange(len(precision)), j)
+    explained = precision[j, rest] @ np.linalg.solve(
+        precision[np.ix_(rest, rest)], precision[rest, j]
     )
-    return max(least - precision[-1, -1] + float(given_rest), 0)
+    return max(least - float(precision[j, j] - explained), 0)
 
 
 def _coarser_axes(precision: Floats, mode: Floats, starts: Ints, sd: Floats) -> list[GroupAxes]:
@@ -107,6 +108,7 @@ def choose_axes(indices: Indices, prior_precision: Floats, prior_pull: Floats) -
     top = sparse.hstack([indices.x, *indices.groups[:-1]], "csr")
     finest = indices.groups[-1] if sizes else sparse.csr_array((count, 0))
     mode, sd, split = np.zeros(edges[-1]), np.full(len(sizes), 0.5), top.shape[1]
+    least = 1 / np.linalg.inv(prior_precision)[-1, -1]
     for _ in range(40):
         index = top @ mode[:split] + finest @ mode[split:]
         slope, weight = indices.derivatives(index)
@@ -122,15 +124,10 @@ def choose_axes(indices: Indices, prior_precision: Floats, prior_pull: Floats) -
         pull[:p] += prior_pull
         shrinkage = np.concatenate([np.zeros(p), np.repeat(sd[:-1] ** -2, sizes[:-1])])
         joint = precision + np.diag(shrinkage)
-        try:
-            factor = linalg.cho_factor(joint)
-        except linalg.LinAlgError:
-            order = np.append(np.delete(np.arange(split), p - 1), p - 1)
-            missing = _shortfall(joint[np.ix_(order, order)], prior_precision[-1, -1])
-            joint[p - 1, p - 1] += missing
-            pull[p - 1] += missing * mode[p - 1]
-            factor = linalg.cho_factor(joint)
-        covariance = linalg.cho_solve(factor, np.eye(split))
+        missing = _shortfall(joint, p - 1, least)
+        joint[p - 1, p - 1] += missing
+        pull[p - 1] += missing * mode[p - 1]
+        covariance = linalg.cho_solve(linalg.cho_factor(joint), np.eye(split))
         target = covariance @ pull
         step = np.concatenate([target, variance * last.pull - gain @ target]) - mode
         move = np.abs(top @ step[:split] + finest @ step[split:]).max()
@@ -141,7 +138,7 @@ def choose_axes(indices: Indices, prior_precision: Floats, prior_pull: Floats) -
         for k, (start, stop) in enumerate(pairwise(edges)):
             # One imagined effect of 0.5 keeps the estimate off zero when the groups look alike.
             informed = sizes[k] - variances[start:stop].sum() / used_sd[k] ** 2
-            sd[k] = np.sqrt((np.sum(mode[start:stop] ** 2) + 0.25) / (informed + 1))
+            sd[k] = np.sqrt((np.sum(mode[start:stop] ** 2) + 0.25) / (max(informed, 0) + 1))
         if move < 1e-3 and np.allclose(sd, used_sd, rtol=1e-2):
             break
 

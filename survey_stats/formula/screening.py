@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.arrays import BooleanArray
 
-from survey_stats.core.answers import NUMBER, answer_text
+from survey_stats.core.answers import NUMBER
 from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import DataError, listing
 from survey_stats.formula.expression import columns_in, condition
@@ -55,7 +55,7 @@ def screen_codes(node: Node, columns: Mapping[str, Value], rows: Mask | Ellipsis
         raise DataError(
             f"Column {node.value!r} holds {', '.join(map(str, codes))} in "
             f"{len(x) - len(rest):,} rows, while its other values run from "
-            f"{answer_text(np.nanmin(rest))} to {answer_text(np.nanmax(rest))}. If these are "
+            f"{np.nanmin(rest):g} to {np.nanmax(rest):g}. If these are "
             f"codes for no answer, declare them: missing={codes} in ss.read or ss.recode. "
             f"If they are real values, write as.numeric({node.text}) in its place."
         )

@@ -9,10 +9,12 @@ from scipy import linalg
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, listing
 from survey_stats.display.table import Displayed, Row, Table, level_text, number
+from survey_stats.models import covariance
 from survey_stats.models.bivariate.fit import BiprobitFit
 from survey_stats.models.bivariate.system import SystemFit, Treatment
 from survey_stats.models.bivariate.treatment import TreatmentEffect
 from survey_stats.models.contract import Fit
+from survey_stats.models.uncertainty import Asymptotic
 
 WEAK_F = 10
 """Staiger and Stock's rule of thumb for the first stage."""
@@ -75,10 +77,11 @@ def _beyond(columns: Floats, known: Floats) -> Floats:
 def _two_stage(
     fit: SystemFit, treatment: Treatment, level: float
 ) -> tuple[list[float], float] | None:
-    """Linear 2SLS of the outcome on the treatment, and the first stage's robust F.
+    """Linear 2SLS of the outcome on the treatment, and the first stage's F.
 
     The controls are the outcome's own predictors and the treatment's terms that have no excluded
     variable, so that the estimate rests on the exclusion and on no choice of functional form.
+    The F is the smaller of the classical and the design's, since few clusters can inflate that.
     """
     from linearmodels.iv import IV2SLS
 
@@ -96,24 +99,29 @@ def _two_stage(
     excluded = _beyond(np.hstack(instruments), exog) if instruments else np.empty((0, 0))
     if not excluded.size:
         return None
-    options: dict[str, object] = {"cov_type": "robust"}
-    if sample.sampling.cluster:
-        options = {"cov_type": "clustered", "clusters": sample.units.of_row}
-    treated, weights = fit.observed[cause], sample.unit_weights
-    result = IV2SLS(fit.observed[1 - cause], exog, treated, excluded, weights=weights).fit(
-        debiased=True, **options
-    )
+    treated, weights, count = fit.observed[cause], sample.unit_weights, excluded.shape[1]
     first = IV2SLS(treated, np.hstack([exog, excluded]), None, None, weights=weights).fit(
-        debiased=True, **options
+        cov_type="unadjusted", debiased=True
     )
-    count = excluded.shape[1]
-    slopes, variance = first.params.to_numpy()[-count:], first.cov.to_numpy()[-count:, -count:]
-    strength = float(slopes @ np.linalg.pinv(variance) @ slopes / count)
-    return [
-        result.params.iloc[-1],
-        result.std_errors.iloc[-1],
-        *result.conf_int(level).iloc[-1],
-    ], strength
+    second = IV2SLS(fit.observed[1 - cause], exog, treated, excluded, weights=weights).fit()
+
+    # linearmodels knows no strata, so the sandwiches are the ones that every other estimate has.
+    root = np.sqrt(weights)[:, None]
+    z = excluded - exog @ np.linalg.lstsq(exog * root, excluded * root)[0]
+    slopes, bread = first.params.to_numpy()[-count:], np.linalg.inv(z.T * weights @ z)
+    fitted = (z @ slopes)[:, None]
+    influence = fitted * (weights * second.resids.to_numpy())[:, None] / (weights @ fitted**2)
+    error = np.sqrt(covariance.score_variance(influence, sample)[0])
+    effect = Asymptotic(second.params.to_numpy()[-1:], error[None], covariance.design_df(sample))
+    row = effect.wald(effect.centre, error, level).loc[0, _COLUMNS].tolist()
+
+    strength = float(
+        slopes @ np.linalg.solve(first.cov.to_numpy()[-count:, -count:], slopes) / count
+    )
+    meat = covariance.score_variance(z * (weights * first.resids.to_numpy())[:, None], sample)
+    if test := covariance.wald_test(slopes, bread @ meat @ bread, sample):
+        strength = min(strength, test.statistic / (1 if test.df_denominator else count))
+    return row, strength
 
 
 def diagnose(fit: Fit, level: float = 0.95) -> RecursiveDiagnostics:

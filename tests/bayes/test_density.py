@@ -82,3 +82,11 @@ def test_the_bivariate_gradient_matches_finite_differences(survey):
     assert_allclose(
         target.log_density(point)[1], jacobian(lambda u: target.log_density(u)[0], point), atol=1e-5
     )
+
+
+def test_axes_are_found_even_where_rho_is_barely_identified(recursive):
+    for seed in range(40):
+        people = recursive(100, rho=0.8, seed=seed).assign(site=np.arange(100) % 8)
+        target = _pose(PROBIT, ["a ~ x", "b ~ a + x + (1 | site)"], people, None, None)[0].target()
+        value, gradient = target.log_density(target.centre)
+        assert np.isfinite([value, *gradient]).all()

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import survey_stats as ss
 
@@ -28,7 +29,7 @@ def test_two_stage_least_squares_and_its_f_match_their_formulas(recursive):
     def last_coefficient(columns, y):
         influence = np.linalg.solve(weighted.T @ columns, weighted.T)
         residuals = y - columns @ (influence @ y)
-        return influence[-1] @ y, np.linalg.norm(influence[-1] * residuals) * np.sqrt(800 / 797)
+        return influence[-1] @ y, np.linalg.norm(influence[-1] * residuals) * np.sqrt(800 / 799)
 
     assert_allclose(
         found.tidy().loc[2, ["estimate", "std_error"]].tolist(),
@@ -79,3 +80,22 @@ def test_the_diagnostics_speak_up_on_the_hurricane_file(shared):
     assert "first-stage F is" in view
     assert "excluded variables are weak" in view
     assert "more than a probability can change" in view
+
+
+def test_a_policy_that_state_effects_absorb_is_no_exclusion(recursive):
+    people = recursive(1000).assign(state=np.arange(1000) % 5).eval("policy = 1 * (state > 2)")
+    fit = ss.biprobit("a ~ x + policy", "b ~ a + x + factor(state)", people)
+    assert "No exclusion restriction" in str(fit)
+    assert ss.diagnose(fit).excluded == ()
+
+
+def test_few_clusters_do_not_make_noise_a_strong_instrument(recursive):
+    people = recursive(1000).assign(g=np.arange(1000) % 5)
+    found = ss.diagnose(ss.biprobit("a ~ x + factor(g)", B, people, cluster="g"))
+    assert found.first_stage_f < 3
+
+
+def test_two_stage_least_squares_uses_the_designs_degrees_of_freedom(recursive):
+    people = recursive(1200).assign(psu=np.arange(1200) % 12).eval("stratum = psu // 2")
+    table = ss.diagnose(ss.biprobit(A, B, people, cluster="psu", strata="stratum")).tidy()
+    assert_allclose((table.conf_high - table.estimate) / table.std_error, stats.t.ppf(0.975, 6))

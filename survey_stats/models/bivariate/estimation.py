@@ -12,7 +12,7 @@ from scipy import linalg
 
 from survey_stats.core import parallel
 from survey_stats.core.arrays import Floats
-from survey_stats.core.errors import CollinearityError, ConvergenceError, SeparationError
+from survey_stats.core.errors import CollinearityError, ConvergenceError, SeparationError, listing
 from survey_stats.models import covariance, identification, newton
 from survey_stats.models.bivariate.fit import BiprobitFit
 from survey_stats.models.bivariate.likelihood import BivariateLikelihood
@@ -20,6 +20,7 @@ from survey_stats.models.bivariate.profile import EDGE, Profile
 from survey_stats.models.bivariate.system import Treatment, learn_system
 from survey_stats.models.equation import Equation
 from survey_stats.models.likelihood_fit import Maximum, choose_sample
+from survey_stats.models.parametric import parameter_table
 from survey_stats.models.sample import Sample, Sampling
 from survey_stats.models.uncertainty import Asymptotic
 
@@ -112,6 +113,25 @@ def _maximise(
         weak = error > _WEAK_ERROR["recursive" if treatment else "unrelated"]
         if not (weak or abs(point[-1]) > 2 or (treatment and not treatment.excluded)):
             return point, value, information, []
+    try:
+        return _search(profile)
+    except ConvergenceError:
+        names = np.array(parameter_table(problem.equations).index[:-1])
+        point = max(
+            profile.known.values(), key=lambda known: known[1], default=(np.zeros(len(names) + 1),)
+        )[0]
+        flattest = (
+            problem.whiten[:-1, :-1] @ np.linalg.eigh(model.objective(point)[2][:-1, :-1])[1][:, 0]
+        )
+        share = np.abs(flattest) / np.linalg.norm(problem.whiten[:-1], axis=1)
+        raise ConvergenceError(
+            "The likelihood has no clear maximum: it is flattest in "
+            f"{listing(names[share > 0.3 * share.max()])}. "
+            "Drop or merge rare levels there, or use ss.bayes.biprobit."
+        ) from None
+
+
+def _search(profile: Profile) -> tuple[Floats, float, Floats | None, list[float]]:
     if np.ptp(profile.curve()) < 1e-6:
         raise CollinearityError(
             "Every value of rho fits equally well, so the treatment's effect cannot be told from "
@@ -121,7 +141,7 @@ def _maximise(
     point, value = profile.at(peaks[0])
     if abs(peaks[0]) == EDGE:
         return point, value, None, peaks
-    point, value, information = _climb(model, point)
+    point, value, information = _climb(profile.model, point)
     profile.known[float(point[-1])] = point, value
     return point, value, information, peaks
 

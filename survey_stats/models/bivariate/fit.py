@@ -17,6 +17,8 @@ from survey_stats.models.covariance import Test
 from survey_stats.models.likelihood_fit import LikelihoodFit
 from survey_stats.models.uncertainty import Asymptotic
 
+_SHOWN_FROM_ERROR = 0.15
+
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class BiprobitFit(LikelihoodFit, SystemFit):
@@ -33,15 +35,38 @@ class BiprobitFit(LikelihoodFit, SystemFit):
         """Whether the likelihood rises all the way to rho = ±1."""
         return bool(abs(self.uncertainty.centre[-1]) >= EDGE)
 
-    @property
+    @cached_property
     def caveats(self) -> tuple[str, ...]:
-        if not self.at_boundary:
+        if self.at_boundary:
+            return (
+                *super().caveats,
+                f"rho is at the boundary ({self.rho:+.0f}), where standard errors and tests mean "
+                "nothing, so none are given. ss.bayes.biprobit gives intervals here.",
+            )
+        if not self._profiled:
+            return super().caveats
+        (low, high), test = self.rho_interval(), self.rho_test
+        margin = self.uncertainty.critical(0.95) * np.linalg.norm(self.uncertainty.root[-1])
+        wald = np.ptp(np.tanh(self.uncertainty.centre[-1] + np.array([-margin, margin])))
+        if high - low < 1.5 * wald and not (low < 0 < high and test and test.p_value < 0.05):
             return super().caveats
         return (
             *super().caveats,
-            f"rho is at the boundary ({self.rho:+.0f}), where standard errors and tests mean "
-            "nothing, so none are given. ss.bayes.biprobit gives intervals here.",
+            "These standard errors and tests overstate the precision: the likelihood allows any "
+            f"rho from {low:.2f} to {high:.2f}. Rely on that interval, or on ss.bayes.biprobit.",
         )
+
+    @property
+    def _profiled(self) -> bool:
+        """Whether rho is uncertain enough for its profile to be shown without being asked for."""
+        return bool(self.peaks) or bool(
+            np.linalg.norm(self.uncertainty.root[-1]) > _SHOWN_FROM_ERROR
+        )
+
+    def _rivals(self, level: float) -> list[float]:
+        """The other maxima that lie within rho's interval."""
+        floor = self._profile.at(self.uncertainty.centre[-1])[1] - self._fall(level, self._scale)
+        return [t for t in self.peaks[1:] if self._profile.at(t)[1] > floor]
 
     @cached_property
     def llf_separate(self) -> float:
@@ -102,7 +127,7 @@ class BiprobitFit(LikelihoodFit, SystemFit):
         """The average treatment effect with rho held at each value; intervals take rho as known."""
         effect, model, rows = self._effect(), self._profile.model, []
         values = np.linspace(-0.9, 0.9, 19).round(1) if rho is None else np.atleast_1d(rho)
-        if not np.all(np.abs(values) <= np.tanh(EDGE)):
+        if not len(values) or not np.all(np.abs(values) <= np.tanh(EDGE)):
             raise OptionError(f"Each rho must lie strictly between -1 and 1; got {rho}.")
         for value in values:
             point = self._profile.at(float(np.arctanh(value)))[0]
@@ -122,9 +147,8 @@ class BiprobitFit(LikelihoodFit, SystemFit):
 
     def rho_warnings(self, level: float = 0.95) -> list[str]:
         low, high = self.rho_interval(level)
-        floor = self._profile.at(self.uncertainty.centre[-1])[1] - self._fall(level, self._scale)
         span, found = f"from {low:.2f} to {high:.2f}", super().rho_warnings(level)
-        for t in (t for t in self.peaks[1:] if self._profile.at(t)[1] > floor):
+        for t in self._rivals(level):
             found.append(
                 f"The likelihood has a second maximum, nearly as high, at rho = {np.tanh(t):.2f}."
             )
@@ -161,8 +185,8 @@ class BiprobitFit(LikelihoodFit, SystemFit):
             ("Optimiser", "rho at the boundary" if self.at_boundary else "converged"),
             ("Separation and exact collinearity", "none"),
             (
-                "Maxima over rho",
-                str(len(self.peaks)) if self.peaks else "not searched: rho is well determined",
+                "Other maxima within rho's 95% interval",
+                str(len(self._rivals(0.95))) if self.peaks else "not searched",
             ),
             (
                 "Rows that are no/no, no/yes, yes/no and yes/yes",
@@ -177,7 +201,7 @@ class BiprobitFit(LikelihoodFit, SystemFit):
         facts, notes = self._fit_facts(), self._error_notes()
         if test := self.rho_test:
             notes.insert(0, f"Test of rho = 0: {test}.")
-        if self.peaks:
+        if self._profiled:
             low, high = self.rho_interval(level)
             scaled = "" if self._classical else ", design-scaled"
             notes.insert(

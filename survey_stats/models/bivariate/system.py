@@ -11,7 +11,7 @@ from scipy import special
 from survey_stats.core import frames
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import FormulaError, OptionError
-from survey_stats.formula.design import Variable
+from survey_stats.formula.design import Design, Variable
 from survey_stats.formula.terms import Formula
 from survey_stats.models.bivariate import cdf
 from survey_stats.models.bivariate.events import Event, Pattern, default_event, read_event
@@ -35,9 +35,35 @@ class Treatment:
     """The variables that are in its equation only."""
 
 
+def _excluded(own: Design, other: Design, x: Floats, other_x: Floats) -> tuple[str, ...]:
+    """The variables of one equation that the other lacks, and does not absorb.
+
+    State effects absorb a state's policy. A few hundred rows usually show that nothing does.
+    """
+
+    def adds(columns: list[int], step: int) -> bool:
+        known, new = (
+            m[::step] / (np.linalg.norm(m[::step], axis=0) + 1e-300)
+            for m in (other_x, x[:, columns])
+        )
+        known = np.column_stack([known, np.ones(len(known))])
+        return bool(np.linalg.norm(new - known @ np.linalg.lstsq(known, new)[0]) > 1e-7)
+
+    candidates = {
+        name: [j for j, column in enumerate(own.columns) if name in column.variables]
+        for name in own.variables
+        if name not in other.variables
+    }
+    steps = (len(x) // 300 + 1, 1)
+    return tuple(
+        name for name, columns in candidates.items() if any(adds(columns, step) for step in steps)
+    )
+
+
 def _find_treatment(
-    formulas: Sequence[Formula], data: pd.DataFrame, outcomes: Floats
+    equations: Sequence[Equation], data: pd.DataFrame, matrices: Sequence[Floats], outcomes: Floats
 ) -> Treatment | None:
+    formulas = [equation.design.formula for equation in equations]
     a, b = formulas
     for name in {*a.outcome_columns} & {*b.outcome_columns}:
         raise FormulaError(
@@ -69,10 +95,12 @@ def _find_treatment(
             "both."
         )
     no, yes = (data[name].iloc[int(row)] for row in (outcomes[i].argmin(), outcomes[i].argmax()))
-    excluded = [
-        x for x in formulas[i].predictor_columns if x not in formulas[1 - i].predictor_columns
-    ]
-    return Treatment(i, name, (no, yes), tuple(excluded))
+    return Treatment(
+        i,
+        name,
+        (no, yes),
+        _excluded(equations[i].design, equations[1 - i].design, matrices[i], matrices[1 - i]),
+    )
 
 
 def learn_system(
@@ -83,7 +111,7 @@ def learn_system(
         *(Equation.learn(formula, data) for formula in formulas), strict=True
     )
     y = np.array(outcomes)
-    treatment = _find_treatment(formulas, data, y) if len(formulas) > 1 else None
+    treatment = _find_treatment(equations, data, matrices, y) if len(formulas) > 1 else None
     return equations, treatment, list(matrices), y
 
 
@@ -208,8 +236,8 @@ class SystemFit(ParametricFit):
             return []
         cause, effect = self.outcomes[:: 1 - 2 * self.treatment.equation]
         return [
-            f"No exclusion restriction: every predictor of {cause} also predicts {effect}, so "
-            "identification of its effect rests on the normality of the errors alone."
+            f"No exclusion restriction: whatever predicts {cause} is also in the equation for "
+            f"{effect}, so identification of its effect rests on the normality of the errors alone."
         ]
 
     @property

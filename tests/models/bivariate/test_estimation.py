@@ -163,3 +163,22 @@ def test_what_has_no_estimate_is_refused(first, second, error, message, recursiv
     people = recursive(400)
     with pytest.raises(error, match=message):
         ss.biprobit(first, second, people.assign(rare=people.b * (people.index < 20)))
+
+
+def test_a_wald_test_that_the_profile_contradicts_is_flagged_in_every_output(recursive):
+    fits = (
+        ss.biprobit("a ~ x", B, recursive(300, rho=0, seed=seed), weights="w") for seed in range(25)
+    )
+    wrong = [fit for fit in fits if not fit.at_boundary and fit.pvalues["athrho"] < 0.05]
+    contradicted = [fit for fit in wrong if np.prod(fit.rho_interval()) < 0]
+    assert contradicted
+    for fit in contradicted:
+        assert "overstate the precision" in str(fit)
+        assert "overstate the precision" in fit.tidy().note[0]
+
+
+def test_a_flat_coefficient_is_named(recursive):
+    people = recursive(20_000, rho=0.5).assign(q=0)
+    people.loc[:1, ["q", "x", "z", "a", "b0"]] = [[1, 6, 6, 1, 1], [1, -6, -6, 0, 0]]
+    with pytest.raises(ss.errors.ConvergenceError, match="flattest in 'a:q'"):
+        ss.biprobit("a ~ x + z + q", "b0 ~ x", people)
