@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames
-from survey_stats.core.answers import answer_key
 from survey_stats.core.arrays import Ints, Mask
 from survey_stats.core.errors import PopulationError, SurveyStatsError, listing, suggestion
 from survey_stats.core.provenance import Provenance
@@ -20,11 +19,10 @@ from survey_stats.data.rules import Rules, read_rules
 from survey_stats.display.table import Displayed, Row, Table
 from survey_stats.formula import values
 from survey_stats.formula.expression import condition
-from survey_stats.population import tables
+from survey_stats.population import naming, tables
 from survey_stats.population.tables import Block
 
 _LEARNS = re.compile(r"\b(scale|center|mean|median|sd|min|max)\s*\(")
-_NAME_COLUMNS = ("name", "area_name", "county", "county_name")
 
 
 def _lookup(keys: pd.Series, among: pd.Series | pd.Index) -> Ints:
@@ -117,42 +115,11 @@ class Population(Displayed):
 
     @cached_property
     def _names(self) -> pd.Series:
-        areas = self.universe[self.chosen]
-        codes = areas.index.to_series().astype(str)
-        column = next((name for name in _NAME_COLUMNS if name in areas.columns), None)
-        names = codes if column is None else areas[column].astype(object).fillna(codes).astype(str)
-        if "state" in areas.columns:
-            states = ", " + areas["state"].astype(object).fillna("").astype(str)
-            names = pd.Series(
-                [
-                    name.removesuffix(state) + state.removesuffix(", ")
-                    for name, state in zip(names, states, strict=True)
-                ],
-                areas.index,
-            )
-        return names.where(~names.duplicated(keep=False), names + " (" + codes + ")").rename("name")
+        return naming.area_names(self.universe[self.chosen])
 
     def find(self, place: object) -> object:
         """The code of the area with this code, full name, or name without its state."""
-        names, key = self.names, answer_key(place)
-        for labels in (names.index, names, names.str.rpartition(", ")[0]):
-            found = names[np.array([answer_key(label) == key for label in labels])]
-            if len(found) == 1:
-                return found.index[0]
-            if len(found) > 1:
-                raise PopulationError(f"{place!r} could be {listing(found)}. Give the full name.")
-        name, comma, state = str(place).rpartition(",")
-        gazetteer = Gazetteer()
-        if not comma or gazetteer.state(state):
-            counties = gazetteer.candidates(
-                name or state, gazetteer.state(state) if comma else None
-            )
-            if (
-                len(codes := [county.code for county in counties if county.code in names.index])
-                == 1
-            ):
-                return codes[0]
-        raise PopulationError(f"No area is called {place!r}. {suggestion(place, names)}")
+        return naming.find_area(self._names, place)
 
     def where(self, expression: str | None = None, /, **attributes: object) -> Self:
         """Keep some areas: ``where(state="Florida")``, with a list, or ``where("risk > 20")``."""
@@ -247,7 +214,7 @@ class Population(Displayed):
                 f"The attributes have more than one row for {on} {listing(repeated)}."
             )
         ours = areas[on if on in areas.columns else self.area]
-        if on in _NAME_COLUMNS and ours.duplicated().any():
+        if on in naming.NAME_COLUMNS and ours.duplicated().any():
             raise PopulationError(
                 f"Several areas share a {on}. Join on {self.area}; ss.fips makes the codes."
             )
