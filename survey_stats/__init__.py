@@ -14,7 +14,15 @@ if TYPE_CHECKING:
     from survey_stats.data.places import fips as fips
     from survey_stats.data.reading import read as read
     from survey_stats.data.recoding import recode as recode
+    from survey_stats.inference.comparison import compare as compare
+    from survey_stats.inference.correlations import correlations as correlations
+    from survey_stats.inference.descriptives import descriptives as descriptives
+    from survey_stats.inference.effects import effects as effects
+    from survey_stats.inference.predictions import predictions as predictions
+    from survey_stats.inference.proportions import proportions as proportions
     from survey_stats.inference.recursive import diagnose as diagnose
+    from survey_stats.inference.samples import common_sample as common_sample
+    from survey_stats.inference.wald import wald as wald
     from survey_stats.models.binary import logit as logit
     from survey_stats.models.binary import probit as probit
     from survey_stats.models.bivariate.estimation import biprobit as biprobit
@@ -23,6 +31,7 @@ if TYPE_CHECKING:
     from survey_stats.population.simulation import simulate as simulate
     from survey_stats.report.document import Report as Report
     from survey_stats.report.flow import sample_flow as sample_flow
+    from survey_stats.report.tables import table as table
     from survey_stats.study.runner import run_study as run_study
 
 __version__ = "0.1.0"
@@ -38,6 +47,15 @@ _HOMES = {
     "biprobit": "models.bivariate.estimation",
     "diagnose": "inference.recursive",
     "Fit": "models.contract",
+    "effects": "inference.effects",
+    "predictions": "inference.predictions",
+    "compare": "inference.comparison",
+    "common_sample": "inference.samples",
+    "wald": "inference.wald",
+    "descriptives": "inference.descriptives",
+    "correlations": "inference.correlations",
+    "proportions": "inference.proportions",
+    "table": "report.tables",
     "Population": "population.population",
     "simulate": "population.simulation",
     "Report": "report.document",

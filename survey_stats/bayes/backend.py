@@ -141,6 +141,18 @@ def diagnose(draws: Floats) -> tuple[Floats, Floats, Floats]:
     )
 
 
+def smoothed_ratios(log_ratios: Floats, efficiency: float) -> tuple[Floats, Floats]:
+    """Normalised, Pareto-smoothed log importance ratios, rows by draws, and each row's k."""
+    with warnings.catch_warnings(action="ignore"):
+        if az.__version__.startswith("0."):
+            ratios, k = az.psislw(np.ascontiguousarray(log_ratios), efficiency)
+        else:  # ArviZ 1 takes the log likelihood itself.
+            from arviz_stats.base import array_stats
+
+            ratios, k = array_stats.psislw(-log_ratios, efficiency)
+    return np.asarray(ratios), np.asarray(k)
+
+
 def inference_data(groups: Mapping[str, xr.Dataset]) -> Any:
     """ArviZ's container: an InferenceData before ArviZ 1, a DataTree since."""
     if az.__version__.startswith("0."):

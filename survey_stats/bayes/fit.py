@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from survey_stats.bayes import backend, predictive
+from survey_stats.bayes.loo import Loo
 from survey_stats.bayes.priors import Priors
 from survey_stats.bayes.sampling import Diagnostics
 from survey_stats.core import limits, seeds
@@ -78,6 +79,20 @@ class PosteriorFit(ParametricFit):
         for rows in blocks(self.nobs, len(draws)):
             result[:, rows] = self._pointwise(draws, rows) * self.sample.unit_weights[rows]
         return result
+
+    @cached_property
+    def loo(self) -> Loo:
+        """Leave-one-out cross-validation, one respondent at a time."""
+        draws = self.uncertainty.values
+        parts = (self._pointwise(draws, rows) for rows in blocks(self.nobs, len(draws)))
+        efficiency = self.diagnostics.by_parameter["ess_bulk"].mean() / len(draws)
+        return Loo.of(parts, self.sample.unit_weights, min(efficiency, 1))
+
+    def error_notes(self, derived: bool = False) -> list[str]:
+        count, weights = len(self.uncertainty.values), self.sample.sampling.weights
+        notes = [f"Posterior means and central intervals from {count:,} draws."]
+        widened = f"Sampling weights: {weights}. A pseudo-posterior, widened to the sandwich."
+        return notes + [widened] * bool(weights)
 
     def _posterior(self, shape: tuple[int, int]) -> xr.Dataset:
         draws, dims = self.uncertainty.values.reshape(*shape, -1).copy(), ("chain", "draw")
@@ -175,19 +190,12 @@ class PosteriorFit(ParametricFit):
     def _header(self, level: float) -> tuple[str, list[str], list[str]]:
         sizes = [f"{group.term.name} ({len(group.levels):,})" for group in self.groups]
         facts = [f"Groups: {', '.join(sizes)}."] if sizes else []
-        notes = [
-            f"Posterior means and central intervals from {len(self.uncertainty.values):,} draws.",
-            self._priors.describe(self.link),
-        ]
+        notes = [*self.error_notes(), self._priors.describe(self.link)]
         for group in self.groups:
             if unknown := self.nobs - sum(group.respondents):
                 notes.append(
                     f"{unknown:,} rows of unknown {group.term.name} still inform the other terms."
                 )
-        if weights := self.sample.sampling.weights:
-            notes.append(
-                f"Sampling weights: {weights}. A pseudo-posterior, widened to the sandwich."
-            )
         return f"Bayesian {'multilevel ' * bool(sizes)}", facts, notes
 
 

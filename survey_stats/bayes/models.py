@@ -11,11 +11,12 @@ from survey_stats.bayes.multilevel import Problem
 from survey_stats.bayes.priors import choose_priors
 from survey_stats.bayes.settings import Settings
 from survey_stats.core.errors import OptionError
-from survey_stats.models.bivariate.system import Treatment, learn_system
+from survey_stats.models.bivariate.system import learn_system
 from survey_stats.models.equation import Equation
 from survey_stats.models.identification import whitening
 from survey_stats.models.links import LOGIT, PROBIT, Link
-from survey_stats.models.sample import Sampling, read_formulas, select_rows
+from survey_stats.models.question import Treatment
+from survey_stats.models.sample import Sample, Sampling, read_formulas, select_rows
 from survey_stats.models.uncertainty import Sampled
 
 if TYPE_CHECKING:
@@ -51,11 +52,11 @@ def check(
     priors: Mapping[str, str] | None = None,
     weights: str | None = None,
     **options: Any,
-) -> tuple[tuple[Equation, ...], Treatment | None]:
+) -> tuple[Sample, tuple[Equation, ...], Treatment | None]:
     """Raise any error that a fit of these formulas would raise before it starts to sample."""
     Settings.of(options)
     problem, treatment = _pose(LOGIT, formulas, data, priors, weights)
-    return problem.equations, treatment
+    return problem.sample, problem.equations, treatment
 
 
 def _fit(

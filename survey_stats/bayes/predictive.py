@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames, limits
-from survey_stats.display.table import Displayed, Row, Table, percent
+from survey_stats.display.cells import percent
+from survey_stats.display.table import Displayed, Row, Table
 from survey_stats.models.parametric import ParametricFit
 from survey_stats.models.uncertainty import summarise_draws
 

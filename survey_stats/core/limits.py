@@ -26,6 +26,11 @@ COLUMNS = Limit(2_000, "design columns")
 COARSE_GROUPS = Limit(5_000, "groups outside its largest group term")
 CELLS = Limit(1_000_000, "cells per area")
 DRAWS = Limit(100_000, "draws")
+SCENARIOS = Limit(10_000, "scenarios")
+SUBGROUPS = Limit(5_000, "subgroups")
+CORRELATED = Limit(200, "variables")
+TABLE_COLUMNS = Limit(30, "columns")
+DIGITS = Limit(12, "decimals")
 STORED = Limit(500_000_000, "numbers in memory at once")
 
 FEWEST_SHOWN = 10

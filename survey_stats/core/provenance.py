@@ -26,6 +26,7 @@ class Provenance:
     """Variable labels, the sample flow so far, and remarks for the reader."""
 
     labels: dict[str, str] = field(default_factory=dict)
+    descriptions: dict[str, str] = field(default_factory=dict)
     steps: tuple[Step, ...] = ()
     notes: tuple[str, ...] = ()
     blanked: tuple[str, ...] = ()
@@ -63,6 +64,9 @@ class Provenance:
     @property
     def caveats(self) -> tuple[str, ...]:
         return (SIMULATED_NOTE,) if self.simulated else ()
+
+    def marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table.assign(note=SIMULATED_NOTE) if self.simulated else table
 
     def flow(self) -> pd.DataFrame:
         left = np.array([step.left for step in self.steps])

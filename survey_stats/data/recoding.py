@@ -53,7 +53,9 @@ def _apply_rules(
         raise DataError("\n".join(filter(None, problems.values())))
     blanked = [name for name in declared if result[name].count() < raw[name].count()]
     labels = record.labels | {name: rule.label for name, rule in rules.items() if rule.label}
-    return result, replace(record, labels=labels, blanked=(*record.blanked, *blanked))
+    described = {name: rule.description for name, rule in rules.items() if rule.description}
+    record = replace(record, labels=labels, descriptions=record.descriptions | described)
+    return result, replace(record, blanked=(*record.blanked, *blanked))
 
 
 def recode(
@@ -69,8 +71,8 @@ def recode(
     ----------
     variables
         A rule for each variable, applied in order. A rule's keys are ``from``, ``label``,
-        ``missing``, ``levels``, ``reference``, and one way of deriving it: ``values``, ``yes``,
-        ``breaks``, ``when``, ``compute``, ``any_of`` or ``count_of``.
+        ``description``, ``missing``, ``levels``, ``reference``, and one way of deriving it:
+        ``values``, ``yes``, ``breaks``, ``when``, ``compute``, ``any_of`` or ``count_of``.
     missing
         Answers that mean no answer: a list for every column, or a dict of lists by column.
     keep

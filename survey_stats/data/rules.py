@@ -20,6 +20,7 @@ class Rule(Section):
 
     source: str | None = Field(None, alias="from")
     label: str | None = None
+    description: str | None = None
     missing: Answers = []
     values: dict[AnswerField, AnswerField | None] | None = None
     yes: Answers | None = None

@@ -1,16 +1,22 @@
-"""The plot style, and figures as text that a page can embed."""
+"""The plot style, and figures as files."""
 
 import base64
 import io
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import matplotlib as mpl
+from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREY, INK = "#0072B2", "#D55E00", "#8C8C8C", "#222222"
+SERIES = (BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", INK, GREY)
+MARKERS = "osD^vP*X<>"
 WIDTH = 8.0
+FIGURE_FORMATS = ("png", "svg", "pdf")
 
 _STYLE = {
     "font.family": "sans-serif",
@@ -29,6 +35,8 @@ _STYLE = {
     "ytick.left": False,
     "legend.frameon": False,
     "figure.constrained_layout.use": True,
+    "savefig.dpi": 300,
+    "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
     "svg.fonttype": "none",
     "svg.hashsalt": "survey_stats",
 }
@@ -40,9 +48,38 @@ def styled() -> Iterator[None]:
         yield
 
 
-def data_url(figure: Figure) -> str:
-    """The figure as SVG in a URL. The same figure gives the same bytes."""
-    picture = io.BytesIO()
+class Plot(Figure):
+    """A Matplotlib figure that keeps the style when it is drawn, and shows itself in Jupyter."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        with styled():
+            super().draw(renderer)
+
+    def savefig(self, fname: Any, **options: Any) -> None:
+        with styled():
+            super().savefig(fname, **options)
+
+    def _repr_png_(self) -> bytes:
+        return picture(self, "png", dpi=110)
+
+
+def new_figure(height: float, caveats: Sequence[str] = ()) -> Plot:
+    """An empty figure under its caveats. Call it within `styled`."""
+    text = "\n".join(textwrap.fill(caveat, 100) for caveat in caveats)
+    figure = Plot(figsize=(WIDTH, height + 0.2 * len(text.splitlines())))
+    if caveats:
+        figure.suptitle(text, x=0.005, ha="left", color=ORANGE, fontsize=9.5, weight="bold")
+    return figure
+
+
+def picture(figure: Figure, kind: str, dpi: int = 200) -> bytes:
+    """The figure as PNG, SVG or PDF. The same figure gives the same bytes."""
+    undated = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
+    content = io.BytesIO()
     with styled():
-        figure.savefig(picture, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()
+        figure.savefig(content, format=kind, dpi=dpi, metadata=undated.get(kind))
+    return content.getvalue()
+
+
+def data_url(figure: Figure) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(picture(figure, "svg")).decode()

@@ -1,19 +1,48 @@
-"""The one table model, and its text and HTML forms. Cells are text and always stay text."""
+"""The one table model. Cells are text, and stay text in every format."""
 
-import io
-import math
+import re
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from html import escape
-from typing import Literal
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from survey_stats.display.cells import Number, is_aligned
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")
+
+
+def printable(text: str) -> str:
+    """One line of text that XML and TeX can hold."""
+    return _UNPRINTABLE.sub(" ", text) if _UNPRINTABLE.search(text) else text
 
 
 @dataclass(frozen=True)
 class Row:
-    """A table row. A heading names the indented rows under it; a panel or footer opens a part."""
+    """A table row.
+
+    A heading names the indented rows under it, and a panel or footer opens a part. A continued row,
+    such as standard errors, belongs to the one above; only CSV prints its first cell.
+    """
 
     cells: tuple[str, ...]
-    role: Literal["plain", "heading", "indented", "panel", "footer"] = "plain"
+    role: Literal["plain", "heading", "indented", "panel", "footer", "continued"] = "plain"
+
+    @property
+    def shown(self) -> tuple[str, ...]:
+        return ("", *self.cells[1:]) if self.role == "continued" else self.cells
+
+    @property
+    def spans(self) -> bool:
+        """Whether its first cell may run across the table."""
+        return self.role in ("panel", "heading") and not any(self.cells[1:])
+
+
+class Span(NamedTuple):
+    """A heading over some columns."""
+
+    text: str
+    width: int = 1
 
 
 class Displayed(ABC):
@@ -29,8 +58,28 @@ class Displayed(ABC):
         return self.summary().html()
 
 
+class Publishable(Displayed):
+    """A result whose table can be saved."""
+
+    def save(
+        self, path: str | PathLike[str], *, overwrite: bool = False, standalone: bool = False
+    ) -> Path:
+        """Write the table as .tex, .docx, .html, .md, .xlsx, .csv or .txt, and return the path.
+
+        Parameters
+        ----------
+        overwrite
+            Replace a file that this package did not write.
+        standalone
+            Make LaTeX a whole document, not a table to ``\\input``.
+        """
+        from survey_stats.display import formats
+
+        return formats.save(self.summary(), Path(path), overwrite, standalone)
+
+
 @dataclass(frozen=True, repr=False)
-class Table(Displayed):
+class Table(Publishable):
     """A titled table. The first ``stub`` columns hold words; the rest align as numbers."""
 
     title: str
@@ -40,80 +89,50 @@ class Table(Displayed):
     """Lines between the title and the table."""
     notes: tuple[str, ...] = ()
     stub: int = 1
+    spans: tuple[tuple[Span, ...], ...] = ()
+    """Rows of headings above the header. Each covers every column."""
+
+    def __post_init__(self) -> None:
+        def lines(texts: tuple[str, ...], least: int = 0) -> tuple[str, ...]:
+            return (*map(printable, texts), *[""] * (least - len(texts)))
+
+        vars(self).update(
+            title=printable(self.title),
+            header=lines(self.header),
+            rows=tuple(replace(r, cells=lines(r.cells, len(self.header))) for r in self.rows),
+            facts=lines(self.facts),
+            notes=lines(self.notes),
+            spans=tuple(tuple(Span(printable(t), n) for t, n in line) for line in self.spans),
+        )
 
     def summary(self) -> "Table":
         return self
 
-    def _cells(self, row: Row) -> tuple[str, ...]:
-        return row.cells + ("",) * (len(self.header) - len(row.cells))
+    @property
+    def head(self) -> tuple[tuple[Span, ...], ...]:
+        """The spans and then the header."""
+        return (*self.spans, tuple(map(Span, self.header)))
+
+    def numbers(self, column: int) -> list[Number]:
+        return [cell for row in self.rows if is_aligned(cell := row.cells[column])]
 
     def text(self) -> str:
-        from rich import box
-        from rich.console import Console
-        from rich.table import Table as Grid
-        from rich.text import Text
+        from survey_stats.display import plain
 
-        grid = Grid(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-        for i, name in enumerate(self.header):
-            grid.add_column(Text(name), justify="left" if i < self.stub else "right")
-        for row in self.rows:
-            first, *rest = self._cells(row)
-            if row.role in ("panel", "footer"):
-                grid.add_section()
-            first = f"[{first}]" if row.role == "panel" else first
-            grid.add_row(Text("  " * (row.role == "indented") + first), *map(Text, rest))
-        page = io.StringIO()
-        Console(file=page, width=1000, color_system=None, force_jupyter=False).print(grid)
-        body = [line.rstrip().replace("─", "-") for line in page.getvalue().splitlines()]
-        return "\n".join([self.title, *self.facts, "", *body, "", *self.notes]).strip()
+        return plain.text(self)
+
+    def markdown(self) -> str:
+        from survey_stats.display import plain
+
+        return plain.markdown(self)
 
     def html(self) -> str:
-        def line(cells: tuple[str, ...], tag: str, role: str) -> str:
-            styles = [
-                f"text-align:{'left' if i < self.stub else 'right'}" for i in range(len(cells))
-            ]
-            styles[0] += ";padding-left:1.6em" * (role == "indented")
-            styles[0] += ";font-weight:bold" * (role == "panel")
-            inner = (
-                f'<{tag} style="{style}">{escape(cell)}</{tag}>'
-                for style, cell in zip(styles, cells, strict=True)
-            )
-            return f'<tr class="{role}">{"".join(inner)}</tr>'
+        from survey_stats.display import web
 
-        def paragraphs(lines: tuple[str, ...], role: str) -> str:
-            return f'<p class="{role}">{"<br>".join(map(escape, lines))}</p>' if lines else ""
+        return web.fragment(self)
 
-        body = "\n".join(line(self._cells(row), "td", row.role) for row in self.rows)
-        # The two "ignore" classes keep Jupyter from typesetting "$10,000 to $14,999" as maths.
-        return (
-            '<div class="table tex2jax_ignore mathjax_ignore">'
-            f'<p class="title"><strong>{escape(self.title)}</strong></p>'
-            f"{paragraphs(self.facts, 'facts')}"
-            f"<table><thead>{line(self.header, 'th', 'header')}</thead>\n"
-            f"<tbody>{body}</tbody></table>{paragraphs(self.notes, 'notes')}</div>"
-        )
+    def latex(self, label: str = "", standalone: bool = False) -> str:
+        """LaTeX that needs the packages booktabs, dcolumn, longtable and, if wide, pdflscape."""
+        from survey_stats.display import latex
 
-
-def number(value: float, decimals: int = 4) -> str:
-    """Fixed decimals, unless that would hide a small number or stretch a huge one.
-
-    >>> number(0.25), number(-0.0000123), number(float("nan"))
-    ('0.2500', '-1.23e-05', '')
-    """
-    if math.isnan(value):
-        return ""
-    if value and not 10 ** (1 - decimals) <= abs(value) < 1e7:
-        return f"{value:.2e}"
-    return f"{value:.{decimals}f}"
-
-
-def p_value(value: float) -> str:
-    return "<0.001" if value < 0.001 else "" if math.isnan(value) else f"{value:.3f}"
-
-
-def percent(share: float) -> str:
-    return f"{100 * share:.1f}%"
-
-
-def level_text(level: float) -> str:
-    return f"{100 * level:g}%"
+        return latex.source(self, label, standalone)

@@ -14,7 +14,7 @@ from pandas.arrays import BooleanArray
 
 from survey_stats.core import frames, limits
 from survey_stats.core.answers import NUMBER, yes_no
-from survey_stats.core.arrays import Floats
+from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import DataError, listing
 from survey_stats.formula import screening, values
 from survey_stats.formula.bases import Memory
@@ -206,38 +206,50 @@ class Design:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    def matrix(self, data: pd.DataFrame) -> Floats:
-        """The design matrix. A row with a missing predictor is all NaN."""
-        info, order, _ = self._layout
-        limits.STORED.check(len(data) * len(order), "This design matrix")
+    def matrix(self, data: pd.DataFrame, chosen: Ints | None = None) -> Floats:
+        """The design matrix, or the columns of some whole terms.
+
+        A row with a missing predictor is all NaN.
+        """
+        info, order, described = self._layout
+        chosen = np.arange(len(order)) if chosen is None else chosen
+        limits.STORED.check(len(data) * len(chosen), "This design matrix")
+        needed = {name for j in chosen for name in described[j].variables}
         columns = {
             name: variable.conform(frames.column(data, name))
             for name, variable in self.variables.items()
+            if name in needed
         }
         unknown = np.zeros(len(data), dtype=bool)
         for value in columns.values():
             unknown |= np.isnan(value) if isinstance(value, np.ndarray) else value.isna()
         if unknown.any():
-            filled = np.full((len(data), len(order)), np.nan)
-            filled[~unknown] = self.matrix(data[~unknown])
+            filled = np.full((len(data), len(chosen)), np.nan)
+            filled[~unknown] = self.matrix(data[~unknown], chosen)
             return filled
-        if not self.codings or not len(data):
-            return np.ones((len(data), len(order)))
+        if not columns or not len(data):
+            return np.ones((len(data), len(chosen)))
+        place = np.full(len(order), -1)
+        place[np.array(order)[chosen]] = np.arange(len(chosen))
+        terms = {term: place[s] for term, s in info.term_slices.items() if (place[s] >= 0).any()}
+        used = {factor.name() for term in terms for factor in term.factors}
         evaluator = Evaluator(columns, self.memory)
-        coded = {node.text: self._coded(node, evaluator(node)) for node in self.codings}
-        matrix = np.empty((len(data), len(order)), order="F")
-        no_check = patsy.NAAction(NA_types=[])
-        place = np.argsort(order)
-        for term, span in info.term_slices.items():
+        coded = {n.text: self._coded(n, evaluator(n)) for n in self.codings if n.text in used}
+        matrix = np.empty((len(data), len(chosen)), order="F")
+        for term, places in terms.items():
             factors = [coded[factor.name()] for factor in term.factors]
-            # A plain number is its own column, and copying it is many times quicker.
+            # A plain number is its own column, and a lone factor's rows are its contrasts' rows.
+            # Copying them is many times quicker than patsy's general way.
             if all(isinstance(x, np.ndarray) and x.ndim == 1 for x in factors):
-                matrix[:, place[span][0]] = reduce(np.multiply, factors) if factors else 1
+                matrix[:, places[0]] = reduce(np.multiply, factors) if factors else 1
+            elif len(factors) == 1 and isinstance(factors[0], pd.Categorical):
+                [contrast] = info.term_codings[term][0].contrast_matrices.values()
+                for j, by_level in zip(places, contrast.matrix.T, strict=True):
+                    matrix[:, j] = by_level.take(factors[0].codes)
             else:
-                [block] = patsy.build_design_matrices(
-                    [info.subset([term.name()])], coded, NA_action=no_check
+                [matrix[:, places]] = patsy.build_design_matrices(
+                    [info.subset([term.name()])], coded, NA_action=patsy.NAAction(NA_types=[])
                 )
-                matrix[:, place[span]] = block
         return matrix
 
     def _coded(self, node: Node, value: Value) -> Value:

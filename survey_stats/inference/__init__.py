@@ -1,1 +1,1 @@
-"""What is concluded from fits: so far, the diagnostics of a recursive model."""
+"""What is concluded from fits and surveys: effects, predictions, comparisons and descriptives."""

@@ -4,16 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
 
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, listing
-from survey_stats.display.table import Displayed, Row, Table, level_text, number
+from survey_stats.display.cells import interval, level_text, number
+from survey_stats.display.table import Publishable, Row, Table
 from survey_stats.models import covariance
 from survey_stats.models.bivariate.fit import BiprobitFit
-from survey_stats.models.bivariate.system import SystemFit, Treatment
-from survey_stats.models.bivariate.treatment import TreatmentEffect
+from survey_stats.models.bivariate.system import SystemFit
 from survey_stats.models.contract import Fit
+from survey_stats.models.identification import beyond
+from survey_stats.models.question import Treatment
 from survey_stats.models.uncertainty import Asymptotic
 
 WEAK_F = 10
@@ -22,7 +23,7 @@ _COLUMNS = ["estimate", "std_error", "conf_low", "conf_high"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class RecursiveDiagnostics(Displayed):
+class RecursiveDiagnostics(Publishable):
     """The result of `diagnose`."""
 
     title: str
@@ -46,9 +47,7 @@ class RecursiveDiagnostics(Displayed):
                 (
                     row.method,
                     number(row.estimate),
-                    ""
-                    if np.isnan(row.conf_low)
-                    else f"[{number(row.conf_low)}, {number(row.conf_high)}]",
+                    interval(number(row.conf_low), number(row.conf_high)),
                     number(row.std_error),
                 )
             )
@@ -65,13 +64,6 @@ class RecursiveDiagnostics(Displayed):
             ]
         header = ("", "Effect", f"{level_text(self.level)} interval", "Std. error")
         return Table(self.title, header, tuple(rows), (*self.caveats, *self.warnings), tuple(notes))
-
-
-def _beyond(columns: Floats, known: Floats) -> Floats:
-    """An orthonormal basis for what some columns add to orthonormal known ones."""
-    scaled = columns / np.linalg.norm(columns, axis=0)
-    directions, sizes, _ = linalg.svd(scaled - known @ (known.T @ scaled), full_matrices=False)
-    return np.asarray(directions[:, sizes > 1e-9])
 
 
 def _two_stage(
@@ -95,8 +87,8 @@ def _two_stage(
                 instruments.append(x[:, [j]])
             elif treatment.column not in column.variables:
                 controls.append(x[:, [j]])
-    exog = _beyond(np.hstack(controls), np.empty((fit.nobs, 0)))
-    excluded = _beyond(np.hstack(instruments), exog) if instruments else np.empty((0, 0))
+    exog = beyond(np.hstack(controls), np.empty((fit.nobs, 0)))
+    excluded = beyond(np.hstack(instruments), exog) if instruments else np.empty((0, 0))
     if not excluded.size:
         return None
     treated, weights, count = fit.observed[cause], sample.unit_weights, excluded.shape[1]
@@ -143,14 +135,9 @@ def diagnose(fit: Fit, level: float = 0.95) -> RecursiveDiagnostics:
             "diagnose takes a bivariate probit in which one outcome predicts the other."
         )
     treatment = fit.treatment
-    effect = TreatmentEffect(fit, treatment)
-    rows = {
-        method: fit.uncertainty.summarise(quantity, level).loc[0, _COLUMNS].tolist()
-        for method, quantity in (
-            ("Average treatment effect", effect.overall),
-            ("Effect on the treated", effect.on_treated),
-        )
-    }
+    effects = np.hstack([fit.treatment_effect(), fit.treatment_effect(on_treated=True)])
+    overall, on_treated = fit.uncertainty.summarise(effects, level)[_COLUMNS].to_numpy().tolist()
+    rows = {"Average treatment effect": overall, "Effect on the treated": on_treated}
     warnings, strength = fit.identification_warnings(), None
     if two_stage := _two_stage(fit, treatment, level):
         rows["Two-stage least squares"], strength = two_stage

@@ -1,14 +1,15 @@
 """Logit and probit by maximum likelihood."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import stats
 
 from survey_stats.core.arrays import Floats
-from survey_stats.core.errors import check_choice
+from survey_stats.core.errors import SeparationError, check_choice
 from survey_stats.display.table import Row, Table
 from survey_stats.formula.terms import Formula
 from survey_stats.models import covariance, identification
@@ -30,24 +31,27 @@ class BinaryFit(LikelihoodFit, RegressionFit):
     _intervals: dict[float, Floats] = field(default_factory=dict)
 
     @property
-    def llnull(self) -> float:
-        share = np.average(self.observed[0], weights=self.sample.weights)
-        return float(-self.sample.weights.sum() * (special.entr(share) + special.entr(1 - share)))
+    def family(self) -> str:
+        return self.link.name
 
     @property
-    def prsquared(self) -> float:
-        """McFadden's pseudo R²."""
-        return 1 - self.llf / self.llnull
+    def has_likelihood_ratio(self) -> bool:
+        return self._classical and not self.penalty
+
+    def on_columns(self, matrices: Sequence[Floats]) -> tuple[Maximum, Floats]:
+        model = BinaryLikelihood(self.observed[0], matrices[0], self.sample.unit_weights, self.link)
+
+        def separation() -> None:
+            raise SeparationError("together they predict the outcome perfectly.")
+
+        whiten = np.eye(matrices[0].shape[1])
+        maximum, score_variance = _maximise(model, whiten, self.sample, self.penalty, separation)
+        return maximum, score_variance()
 
     @property
     def model_test(self) -> Test | None:
         """The test that every slope is zero: likelihood ratio, or Wald where that is invalid."""
-        if (
-            self._slopes
-            and self.equation.design.formula.intercept
-            and self._classical
-            and not self.penalty
-        ):
+        if self._slopes and self.equation.design.formula.intercept and self.has_likelihood_ratio:
             return Test("LR", max(2 * (self.llf - self.llnull), 0), len(self._slopes))
         return super().model_test
 
@@ -98,7 +102,7 @@ class BinaryFit(LikelihoodFit, RegressionFit):
 
     def _header(self, level: float) -> tuple[str, list[str], list[str]]:
         title = self.link.name.capitalize() + " with Firth's penalty" * bool(self.penalty)
-        notes = self._error_notes()
+        notes = self.error_notes()
         if self.penalty and self._classical:
             notes.append("Intervals, z and p come from the profile of the penalised likelihood.")
         return title, self._fit_facts(f"pseudo R2 = {self.prsquared:.4f}"), notes
@@ -113,6 +117,28 @@ def _likelihood(
     return equation, BinaryLikelihood(y, x @ whiten, sample.unit_weights, link), whiten, x
 
 
+def _maximise(
+    model: BinaryLikelihood,
+    whiten: Floats,
+    sample: Sample,
+    penalty: str | None,
+    check_separation: Callable[[], None],
+) -> tuple[Maximum, Callable[[], Floats]]:
+    """The maximum, and a function for the score's variance there."""
+    if penalty:
+        estimate = Firth(model).estimate()
+        information = Firth(model).information(estimate)
+    else:
+        estimate = maximum_likelihood(model, check_separation)
+        information = -model.hessian(estimate)
+
+    def score_variance() -> Floats:
+        meat = covariance.score_variance(model.score_obs(estimate), sample)
+        return meat + Firth(model).penalty_variance(estimate) if penalty else meat
+
+    return Maximum(estimate, model.loglike(estimate), information, whiten), score_variance
+
+
 def _fit(
     link: Link, formula: str, data: pd.DataFrame, penalty: str | None, **options: str | None
 ) -> BinaryFit:
@@ -120,25 +146,9 @@ def _fit(
         check_choice("penalty", penalty, ["firth"])
     [parsed], sample = choose_sample([formula], data, Sampling(**options))
     equation, model, whiten, x = _likelihood(parsed, sample, link)
-    if penalty:
-        estimate = Firth(model).estimate()
-        information = Firth(model).information(estimate)
-    else:
-        separation = partial(
-            identification.check_separation,
-            x,
-            model.endog,
-            equation.design.names,
-            equation.outcome.name,
-        )
-        estimate = maximum_likelihood(model, separation)
-        information = -model.hessian(estimate)
-
-    def score_variance() -> Floats:
-        meat = covariance.score_variance(model.score_obs(estimate), sample)
-        return meat + Firth(model).penalty_variance(estimate) if penalty else meat
-
-    maximum = Maximum(estimate, model.loglike(estimate), information, whiten)
+    names = equation.design.names, equation.outcome.name
+    separation = partial(identification.check_separation, x, model.endog, *names)
+    maximum, score_variance = _maximise(model, whiten, sample, penalty, separation)
     uncertainty, aic = maximum.inference([equation], sample, score_variance)
     return BinaryFit(
         sample=sample,

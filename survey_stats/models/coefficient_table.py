@@ -1,50 +1,35 @@
 """A fit's estimates as a table for people: labels, levels under their variable, references."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
 from survey_stats.core.provenance import Provenance
-from survey_stats.display.table import Row, Table, level_text, number, p_value
-from survey_stats.formula.design import Column, Design
+from survey_stats.display.cells import fixed, interval, level_text, number, p_value
+from survey_stats.display.table import Row, Table
+from survey_stats.formula.design import Design
 from survey_stats.models.equation import Equation
+from survey_stats.models.lines import coefficient_lines, stubs
 
-_FORMATS = {
+_FORMATS: dict[str, tuple[str, Callable[[float], str]]] = {
     "std_error": ("Std. error", number),
-    "statistic": ("z", "{:.2f}".format),
+    "statistic": ("z", partial(fixed, decimals=2)),
     "p_value": ("p", p_value),
-    "r_hat": ("R-hat", "{:.3f}".format),
-    "ess_bulk": ("ESS", "{:,.0f}".format),
+    "r_hat": ("R-hat", partial(fixed, decimals=3)),
+    "ess_bulk": ("ESS", fixed),
 }
-
-
-def _label(column: Column, record: Provenance) -> str:
-    parts = [
-        record.label(factor) + (f": {level.removeprefix('T.')}" if level else "")
-        for factor, level in column.parts
-    ]
-    return " × ".join(parts) or column.name
 
 
 def term_rows(design: Design, record: Provenance, cells: dict[str, tuple[str, ...]]) -> list[Row]:
     """One row per name in ``cells``; a factor's levels come under a heading with its reference."""
-    rows: list[Row] = []
-    levels = {node.text: coding.levels for node, coding in design.codings.items()}
-    for column in design.columns:
-        factor, level = column.parts[0] if len(column.parts) == 1 else ("", "")
-        if not (levels.get(factor) and level.startswith("T.")):
-            rows.append(Row((_label(column, record), *cells[column.name])))
-            continue
-        if level == f"T.{levels[factor][1]}":
-            labelled = len(column.variables) == 1 and column.variables[0] in record.labels
-            rows.append(
-                Row((record.label(column.variables[0]) if labelled else factor,), "heading")
-            )
-            rows.append(Row((levels[factor][0], "(reference)"), "indented"))
-        rows.append(Row((level[2:], *cells[column.name]), "indented"))
-    names = set(design.names)
-    return rows + _closing_rows({name: row for name, row in cells.items() if name not in names})
+    lines = coefficient_lines(design, record.labels)
+    rows = [
+        replace(row, cells=(*row.cells, *cells[line.names[0]])) if line else row
+        for row, line in stubs(list(lines.values()))
+    ]
+    return rows + _closing_rows({name: row for name, row in cells.items() if name not in lines})
 
 
 def _closing_rows(cells: dict[str, tuple[str, ...]]) -> list[Row]:
@@ -69,13 +54,8 @@ def coefficient_table(
         return {
             row["term"]: (
                 number(row["estimate"]),
-                ""
-                if pd.isna(row["conf_low"])
-                else f"[{number(row['conf_low'])}, {number(row['conf_high'])}]",
-                *(
-                    "" if pd.isna(row[name]) else render(row[name])
-                    for name, (_, render) in shown.items()
-                ),
+                interval(number(row["conf_low"]), number(row["conf_high"])),
+                *(render(row[name]) for name, (_, render) in shown.items()),
             )
             for row in part.to_dict("records")
         }

@@ -17,9 +17,10 @@ from survey_stats.core import frames, limits, seeds
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, suggestion
 from survey_stats.display.table import Displayed, Table
-from survey_stats.formula.design import Variable
+from survey_stats.formula.design import Design, Variable
 from survey_stats.models.groups import Group
 from survey_stats.models.links import Link
+from survey_stats.models.question import Question, Setting, Treatment
 from survey_stats.models.sample import Sample
 from survey_stats.models.uncertainty import Asymptotic, Sampled
 
@@ -81,6 +82,7 @@ class Fit(Displayed):
     sample: Sample
     uncertainty: Asymptotic | Sampled
     refitter: Callable[..., Any]
+    treatment: Treatment | None = None
 
     @abstractmethod
     def event(self, outcome: str | None = None) -> str:
@@ -88,8 +90,37 @@ class Fit(Displayed):
 
     @property
     @abstractmethod
+    def designs(self) -> tuple[Design, ...]:
+        """How raw columns become the model's inputs, for each equation."""
+
+    @abstractmethod
+    def averages(self, question: Question) -> Floats:
+        """The event's share among the fitted rows: realisations by scenarios by subgroups."""
+
+    @property
     def variables(self) -> Mapping[str, Variable]:
-        """The raw columns that a prediction needs, apart from groups."""
+        """The raw columns that a prediction needs, apart from groups.
+
+        A treatment is not among them: predictions sum over both of its values.
+        """
+        cause = self.treatment and self.treatment.column
+        return {name: v for d in self.designs for name, v in d.variables.items() if name != cause}
+
+    @property
+    @abstractmethod
+    def outcomes(self) -> list[str]: ...
+
+    @abstractmethod
+    def error_notes(self, derived: bool = False) -> list[str]:
+        """Where the uncertainty of its estimates, or of figures derived from them, comes from."""
+
+    def designs_behind(self, outcome: str | None, recursion: bool) -> list[Design]:
+        """The designs that can move an event, perhaps by way of the treatment."""
+        return list(self.designs)
+
+    def involves_treatment(self, outcome: str | None) -> bool:
+        """Whether the event is about the treatment, which then cannot also be set."""
+        return False
 
     @property
     @abstractmethod
@@ -121,7 +152,9 @@ class Fit(Displayed):
     @property
     def settable(self) -> list[str]:
         """The columns that ``at=`` can set."""
-        return [*self.variables, *(name for group in self.groups for name in group.term.columns)]
+        names = [name for design in self.designs for name in design.variables]
+        names += [name for group in self.groups for name in group.term.columns]
+        return list(dict.fromkeys(names))
 
     @property
     def caveats(self) -> tuple[str, ...]:
@@ -146,17 +179,21 @@ class Fit(Displayed):
         refitted: Self = self.refitter(data=data, **options)
         return refitted
 
-    def _people(self, data: pd.DataFrame | None, at: Mapping[str, object] | None) -> pd.DataFrame:
-        people = self.sample.data if data is None else data
-        frames.check_frame(people)
-        for name, value in (at or {}).items():
+    def setting(self, at: Mapping[str, object]) -> Setting:
+        """These values for everyone, or an error if the model cannot take them."""
+        for name, value in at.items():
             if name not in self.settable:
                 raise OptionError(
                     f"The model does not use {name!r}. {suggestion(name, self.settable)}"
                 )
             if not pd.api.types.is_scalar(value) or pd.isna(value):
                 raise OptionError(f"at= takes one value for {name!r}; got {value!r}.")
-        return people.assign(**(at or {}))
+        return Setting().fixing(at)
+
+    def _people(self, data: pd.DataFrame | None, at: Mapping[str, object] | None) -> pd.DataFrame:
+        people = self.sample.data if data is None else data
+        frames.check_frame(people)
+        return people.assign(**dict(self.setting(at or {}).values))
 
     def predict(
         self,
@@ -204,14 +241,6 @@ class Fit(Displayed):
 
         ``at`` first sets variables to one value for everyone, as Stata's ``margins, at()`` does.
         """
-        people, weights = self._people(None, at), self.sample.weights
-
-        def mean(parameters: Floats) -> Floats:
-            predictor = self.predictor(parameters, seeds.DEFAULT_SEED, outcome, at or ())
-            parts = (
-                (people.iloc[rows], weights[rows]) for rows in blocks(len(people), len(parameters))
-            )
-            return predictor.share(parts)[:, None]
-
-        row = self.uncertainty.summarise(mean, level).iloc[0]
+        shares = self.averages(Question([(self.setting(at or {}),)], outcome))
+        row = self.uncertainty.summarise(shares[:, 0], level).iloc[0]
         return row[["estimate", "std_error", "conf_low", "conf_high"]].rename(self.event(outcome))

@@ -105,7 +105,7 @@ def square_root(variance: Floats, naive: Floats, whiten: Floats, names: Sequence
     return np.asarray(root)
 
 
-def describe_errors(sample: Sample) -> str:
+def describe_errors(sample: Sample, derived: bool = False) -> str:
     sampling, counts = sample.sampling, _unit_counts(sample)
     text = {
         "classical": "classical (observed information)",
@@ -116,7 +116,7 @@ def describe_errors(sample: Sample) -> str:
     }[sampling.method]
     if lonely := np.count_nonzero(counts == 1):
         text += f"; {lonely} strata with one PSU treated as {sampling.lonely_rule}"
-    return f"Standard errors: {text}."
+    return f"Standard errors: {text}{', by the delta method' * derived}."
 
 
 def wald_test(estimates: Floats, covariance: Floats, sample: Sample) -> Test | None:

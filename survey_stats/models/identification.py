@@ -43,6 +43,13 @@ def whitening(x: Floats, names: Sequence[str]) -> Floats:
     return np.asarray(linalg.solve_triangular(r, np.eye(p)) / norms[:, None] * np.sqrt(n))
 
 
+def beyond(columns: Floats, known: Floats) -> Floats:
+    """An orthonormal basis for what some columns add to orthonormal known ones."""
+    scaled = columns / np.linalg.norm(columns, axis=0)
+    directions, sizes, _ = linalg.svd(scaled - known @ (known.T @ scaled), full_matrices=False)
+    return np.asarray(directions[:, sizes > 1e-7])
+
+
 def _separating_direction(signed: Floats, cost: Floats) -> Floats | None:
     """Minimise Σ cost |b| subject to signed · b ≥ 0 in every row and a total of one.
 

@@ -1,10 +1,12 @@
 """What maximum-likelihood fits share: their rows, covariance, tests and information criteria."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import FormulaError
@@ -109,9 +111,50 @@ class LikelihoodFit(ParametricFit):
         ]
 
     @property
+    def slopes_test(self) -> Test | None:
+        """The Wald test that every slope is zero."""
+        return self.wald_test(self._slopes)
+
+    @property
     def model_test(self) -> Test | None:
         """The test that every slope is zero."""
-        return self.wald_test(self._slopes)
+        return self.slopes_test
+
+    @property
+    def llnull(self) -> float:
+        """The log likelihood with no slopes, which fits each combination of outcomes its share."""
+        pattern = (2 ** np.arange(len(self.observed)) @ self.observed).astype(int)
+        totals = np.bincount(pattern, self.sample.weights)
+        return float(special.xlogy(totals, totals / totals.sum()).sum())
+
+    @property
+    def prsquared(self) -> float:
+        """McFadden's pseudo R²."""
+        return 1 - self.llf / self.llnull
+
+    @property
+    @abstractmethod
+    def family(self) -> str:
+        """Only fits of one family can be nested."""
+
+    @abstractmethod
+    def on_columns(self, matrices: Sequence[Floats]) -> tuple[Maximum, Floats]:
+        """The maximum and the score's variance with these whitened designs for the same rows."""
+
+    @property
+    def has_likelihood_ratio(self) -> bool:
+        return self._classical
+
+    @property
+    def statistic_names(self) -> dict[str, str]:
+        """What the fit statistics are called under this kind of error."""
+        design = "Design-based " * bool(self.sample.sampling.weights)
+        return {
+            "llf": f"Log {'pseudo' * (not self._classical)}likelihood",
+            "wald": "Wald χ²" if self.design_df is None else "Wald F",
+            "aic": f"{design}AIC",
+            "bic": f"{design}BIC",
+        }
 
     @property
     def _classical(self) -> bool:
@@ -138,7 +181,9 @@ class LikelihoodFit(ParametricFit):
             facts.append("No joint test: there are too few clusters for this many slopes.")
         return facts
 
-    def _error_notes(self) -> list[str]:
+    def error_notes(self, derived: bool = False) -> list[str]:
         weights = self.sample.sampling.weights
-        errors = [covariance.describe_errors(self.sample)] if self.uncertainty.known else []
+        errors = (
+            [covariance.describe_errors(self.sample, derived)] if self.uncertainty.known else []
+        )
         return errors + ([f"Sampling weights: {weights}."] if weights else [])

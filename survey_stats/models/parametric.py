@@ -1,9 +1,9 @@
 """Fits that are equations with named coefficients, under statsmodels' names."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,15 @@ import pandas as pd
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError
 from survey_stats.display.table import Table
-from survey_stats.formula.design import Variable
+from survey_stats.formula.design import Design
 from survey_stats.formula.outcome import read_outcome
+from survey_stats.models import orthants, people
 from survey_stats.models.coefficient_table import coefficient_table
-from survey_stats.models.contract import Fit
+from survey_stats.models.contract import BLOCK, Fit
 from survey_stats.models.equation import Equation
 from survey_stats.models.groups import Group
+from survey_stats.models.people import People
+from survey_stats.models.question import Question, Scenario
 
 CORRELATION = "correlation"
 """The ``equation`` of the terms athrho and rho."""
@@ -47,10 +50,35 @@ class ParametricFit(Fit):
     equations: tuple[Equation, ...]
 
     @property
-    def variables(self) -> Mapping[str, Variable]:
-        return {
-            name: v for equation in self.equations for name, v in equation.design.variables.items()
-        }
+    def designs(self) -> tuple[Design, ...]:
+        return tuple(equation.design for equation in self.equations)
+
+    @property
+    def outcomes(self) -> list[str]:
+        return [equation.outcome.name for equation in self.equations]
+
+    @abstractmethod
+    def form(self, question: Question, scenario: Scenario, people: pd.DataFrame) -> orthants.Form:
+        """The event as orthants of the equations' indices."""
+
+    def averages(self, question: Question) -> Floats:
+        data, weights = self.sample.data[self.settable], self.sample.unit_weights
+        subgroup, draws = question.members(self.nobs), len(self.uncertainty.typical())
+        if question.at_means:
+            everyone: Iterable[People] = people.mean_people(data, weights, subgroup, self.designs)
+        else:
+            rows = (data, weights, subgroup)
+            width = sum(len(design.columns) for design in self.designs)
+            size = max(BLOCK // (2 * draws + width), 1)
+            everyone = people.row_blocks(*(people.merge_alike(*rows) if draws > 1 else rows), size)
+        return orthants.shares(
+            self.equations,
+            self.uncertainty,
+            partial(self.form, question),
+            question.scenarios,
+            everyone,
+            subgroup.max() + 1,
+        )
 
     @property
     def groups(self) -> tuple[Group, ...]:

@@ -12,7 +12,9 @@ from survey_stats.core.errors import check_choice
 from survey_stats.models.contract import Additive, Predictor
 from survey_stats.models.equation import Equation
 from survey_stats.models.links import LOGIT, Link
+from survey_stats.models.orthants import Form, Side
 from survey_stats.models.parametric import ParametricFit
+from survey_stats.models.question import Question, Scenario
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,10 @@ class RegressionFit(ParametricFit):
     ) -> Predictor:
         self.event(outcome)
         return IndexPredictor(self.equation, self.link, parameters, seed)
+
+    def form(self, question: Question, scenario: Scenario, people: pd.DataFrame) -> Form:
+        self.event(question.outcome)
+        return Form(self.link, [[Side(0)]])
 
     def odds_ratios(self, level: float = 0.95) -> pd.DataFrame:
         """The coefficients and their intervals, exponentiated.

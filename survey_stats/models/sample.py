@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from pandas.arrays import BooleanArray
 
 from survey_stats.core import frames
 from survey_stats.core.answers import answer_text
@@ -66,6 +67,10 @@ class Sampling:
     @property
     def lonely_rule(self) -> str | None:
         return _LONELY.get(self.lonely_psu or "")
+
+    def members(self, data: pd.DataFrame) -> BooleanArray:
+        """Whether each row is in the subpopulation."""
+        return screened_filter(_subpop_expression(str(self.subpop), data), data)
 
     @property
     def columns(self) -> list[str]:
@@ -193,7 +198,7 @@ def select_rows(formulas: Sequence[Formula], data: pd.DataFrame, sampling: Sampl
     weights = _weights(data, sampling.weights)
     member = np.ones(len(data), dtype=bool)
     if sampling.subpop:
-        answer = screened_filter(_subpop_expression(sampling.subpop, data), data)
+        answer = sampling.members(data)
         drop_missing(sampling.subpop, np.asarray(answer.isna()))
         member = answer.to_numpy(dtype=bool, na_value=False)
     outside = kept & (~member | (weights == 0))

@@ -1,4 +1,9 @@
-"""The two ways a fit is uncertain, behind one pair of questions: draw, and summarise."""
+"""The two ways a fit is uncertain, behind one pair of questions: draw, and summarise.
+
+A quantity is *realised* as an array. Under draws, it has a row for each draw. Under the delta
+method, it has the estimate and then its slope along each axis of the covariance. Either way, sums
+and differences of realised quantities are the realised sums and differences.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,6 +38,7 @@ class Asymptotic:
     root: Floats
     """A square root of the covariance. It keeps precision where the covariance itself would not."""
     df: int | None = None
+    error_name = "Std. error"
 
     @property
     def known(self) -> bool:
@@ -58,15 +64,33 @@ class Asymptotic:
             noise /= np.sqrt(rng.chisquare(self.df, (count, 1)) / self.df)
         return self.centre + noise @ self.root.T
 
-    def summarise(self, quantity: Quantity, level: float = 0.95) -> pd.DataFrame:
-        """The delta method, differentiating along the covariance's own axes so units cancel."""
-        if not self.known:
-            [estimate] = quantity(self.typical())
-            return self.wald(estimate, np.full_like(estimate, np.nan), level)
+    @property
+    def realisations(self) -> int:
+        return 1 + self.root.shape[1]
+
+    def realise(self, quantity: Quantity) -> Floats:
+        """Differentiate along the covariance's own axes, so that units cancel."""
         steps = 1e-4 * self.root.T
+        if not self.known:
+            estimate = quantity(self.typical())
+            return np.concatenate([estimate, np.repeat(estimate * np.nan, len(steps), axis=0)])
         values = quantity(self.centre + np.vstack([np.zeros_like(self.centre), steps, -steps]))
-        slopes = np.subtract(*np.split(values[1:], 2)) / 2e-4
-        return self.wald(values[0], np.linalg.norm(slopes, axis=0), level)
+        return np.concatenate([values[:1], np.subtract(*np.split(values[1:], 2)) / 2e-4])
+
+    def ratio(self, above: Floats, below: Floats) -> Floats:
+        value = above[:1] / below[:1]
+        return np.concatenate([value, (above[1:] - value * below[1:]) / below[:1]])
+
+    def summarise(self, realised: Floats, level: float = 0.95) -> pd.DataFrame:
+        return self.wald(realised[0], np.linalg.norm(realised[1:], axis=0), level)
+
+    def summarise_shares(self, realised: Floats, level: float = 0.95) -> pd.DataFrame:
+        """The interval is made on the log-odds, so it stays between 0 and 1."""
+        table = self.summarise(realised, level).drop(columns=["statistic", "p_value"])
+        share = table["estimate"].clip(1e-300, 1 - 1e-16)
+        margin = self.critical(level) * table["std_error"] / (share * (1 - share))
+        low, high = (special.expit(special.logit(share) + side * margin) for side in (-1, 1))
+        return table.assign(conf_low=low, conf_high=high)
 
     def wald(self, estimate: Floats, error: Floats, level: float) -> pd.DataFrame:
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -98,6 +122,7 @@ class Sampled:
     """Uncertainty held as draws, one per row, such as a posterior's."""
 
     values: Floats
+    error_name = "SD"
 
     def covariance(self, chosen: Mask) -> Floats:
         return np.atleast_2d(np.cov(self.values[:, chosen], rowvar=False))
@@ -110,5 +135,17 @@ class Sampled:
         order = seeds.stream(seed, "parameters").permutation(len(self.values))
         return self.values[np.resize(order, count)]
 
-    def summarise(self, quantity: Quantity, level: float = 0.95) -> pd.DataFrame:
-        return summarise_draws(quantity(self.values), level)
+    @property
+    def realisations(self) -> int:
+        return len(self.values)
+
+    def realise(self, quantity: Quantity) -> Floats:
+        return quantity(self.values)
+
+    def ratio(self, above: Floats, below: Floats) -> Floats:
+        return above / below
+
+    def summarise(self, realised: Floats, level: float = 0.95) -> pd.DataFrame:
+        return summarise_draws(realised, level)
+
+    summarise_shares = summarise

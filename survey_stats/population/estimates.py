@@ -8,7 +8,8 @@ from survey_stats.core import frames
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import listing
 from survey_stats.data.numerals import tidy_numbers
-from survey_stats.display.table import Displayed, Row, Table, level_text, percent
+from survey_stats.display.cells import fixed, interval, level_text, percent
+from survey_stats.display.table import Displayed, Row, Table
 from survey_stats.models.uncertainty import summarise_draws
 from survey_stats.population.population import Population
 
@@ -99,8 +100,8 @@ class Estimates(Displayed):
                 (
                     names[code],
                     percent(row["estimate"]),
-                    f"{percent(row['conf_low'])} to {percent(row['conf_high'])}",
-                    *("" if pd.isna(row[size]) else f"{row[size]:,.0f}" for size in sizes),
+                    interval(percent(row["conf_low"]), percent(row["conf_high"]), "{} to {}"),
+                    *("" if pd.isna(row[size]) else fixed(row[size]) for size in sizes),
                 ),
                 "footer" if i == cut else "plain",
             )

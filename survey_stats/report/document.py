@@ -1,27 +1,37 @@
 """The report: one HTML file that needs nothing else to open."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import jinja2
+from matplotlib.figure import Figure
 
 from survey_stats import __version__
-from survey_stats.core.errors import OptionError, check_level
-from survey_stats.display import plots
-from survey_stats.display.table import Table, level_text, percent
-from survey_stats.inference.recursive import diagnose
+from survey_stats.core.errors import OptionError, check_choice, check_level
+from survey_stats.display.cells import percent
+from survey_stats.display.formats import TABLE_FORMATS
+from survey_stats.display.plots import FIGURE_FORMATS
+from survey_stats.display.table import Displayed
 from survey_stats.models.contract import Fit
 from survey_stats.population.estimates import Estimates
-from survey_stats.report import figures
-from survey_stats.report.flow import sample_flow
+from survey_stats.report import exhibits
+from survey_stats.report.exhibits import Exhibit
 
 
-def _area_section(
+class Section(NamedTuple):
+    anchor: str
+    title: str
+    exhibits: list[Exhibit]
+    lead: str = ""
+
+
+def _area_sections(
     estimates: Estimates, highlight: Sequence[object], level: float
-) -> dict[str, Any]:
+) -> Iterator[Section]:
     names = estimates.population.names
     table = estimates.tidy(level).set_axis(names.index).sort_values("estimate", kind="stable")
     chosen = [estimates.population.find(area) for area in highlight]
@@ -30,53 +40,24 @@ def _area_section(
         f"{percent(table['estimate'].iloc[i])} in {names[table.index[i]]}" for i in (0, -1)
     )
     spread = f"Across {len(table):,} areas the estimates run from {lowest} to {highest}."
-    return {
-        "event": estimates.event,
-        "lead": spread if len(table) > 1 else f"The estimate is {lowest}.",
-        "chosen_title": "Chosen areas" if highlight else "The lowest, middle and highest areas",
-        "chosen": replace(estimates.summary(level, chosen), notes=()),
-        "distributions": plots.data_url(figures.distributions(estimates, chosen, level)),
-        "ranked": plots.data_url(
-            figures.ranked_intervals(estimates, chosen if highlight else [], level)
-        ),
-        "all": estimates.summary(level),
-    }
+    title = "Chosen areas" if highlight else "The lowest, middle and highest areas"
+    yield Section("chosen", title, exhibits.chosen_areas(estimates, chosen, level))
+    yield Section(
+        "ranking",
+        "All areas, ranked",
+        exhibits.all_areas(estimates, chosen if highlight else [], level),
+        spread if len(table) > 1 else f"The estimate is {lowest}.",
+    )
 
 
-def _diagnostics(fit: Fit, level: float) -> Iterator[tuple[Table, str | None]]:
-    """A fit's tables of checks, each with its figure if it has one."""
-    yield fit.checks(), None
-    if getattr(fit, "treatment", None):
-        found = diagnose(fit, level)
-        curve = None if found.sensitivity is None else plots.data_url(figures.sensitivity(found))
-        yield found.summary(), curve
-    if check := getattr(fit, "predictive_check", None):
-        yield check().summary(), None
-
-
-def _model_sections(
-    fits: Mapping[str, Fit], level: float, odds_ratios: Collection[str]
-) -> dict[str, list[Any]]:
-    def titled(table: Table, name: str) -> Table:
-        return replace(table, title=f"{name}: {table.title}")
-
-    sharing: dict[Table, list[str]] = {}
-    for name, fit in fits.items():
-        sharing.setdefault(sample_flow(fit).summary(), []).append(name)
-    return {
-        "flows": [
-            replace(flow, title="All models" if len(names) == len(fits) > 1 else "; ".join(names))
-            for flow, names in sharing.items()
-        ],
-        "models": [
-            titled(fit.summary(level, name in odds_ratios), name) for name, fit in fits.items()
-        ],
-        "checks": [
-            (titled(table, name), figure)
-            for name, fit in fits.items()
-            for table, figure in _diagnostics(fit, level)
-        ],
-    }
+def _exhibit(name: str, result: object) -> Exhibit:
+    if isinstance(result, Exhibit):
+        return result
+    if not isinstance(result, Displayed | Figure):
+        raise OptionError(
+            f"The result {name!r} must be a table or a figure; got {type(result).__name__}."
+        )
+    return Exhibit(name, result if isinstance(result, Figure) else result.summary(), name)
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,6 +76,8 @@ class Report:
         Paragraphs of your own, under the title.
     odds_ratios
         The names of the logits to show as odds ratios.
+    results
+        Your own tables and figures by name, such as those of `table` and `effects`.
 
     Examples
     --------
@@ -112,16 +95,40 @@ class Report:
     notes: Sequence[str] = ()
     level: float = 0.95
     odds_ratios: Collection[str] = ()
+    results: Mapping[str, object] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_level(self.level)
         if not isinstance(self.fits, Mapping):
             raise OptionError('The fits are a dict by name, such as {"Main model": fit}.')
 
-    def html(self) -> str:
-        estimates, level = self.estimates, self.level
-        results: list[Fit | Estimates] = [*self.fits.values(), *filter(None, [estimates])]
+    @cached_property
+    def _sections(self) -> list[Section]:
+        fits, level = self.fits, self.level
         highlight = [self.highlight] if isinstance(self.highlight, str) else self.highlight
+        sections = [
+            *(_area_sections(self.estimates, highlight, level) if self.estimates else ()),
+            Section("results", "Results", [_exhibit(*item) for item in self.results.items()]),
+            Section("flow", "Sample flow", list(exhibits.flows(fits))),
+            Section("models", "Models", list(exhibits.summaries(fits, level, self.odds_ratios))),
+            Section("diagnostics", "Diagnostics", list(exhibits.diagnostics(fits, level))),
+        ]
+        return [section for section in sections if section.exhibits]
+
+    def files(
+        self, tables: Sequence[str] = TABLE_FORMATS[:2], figures: Sequence[str] = FIGURE_FORMATS
+    ) -> dict[str, bytes]:
+        """Every table and figure as a file of its own, in each of these formats."""
+        for option, asked, known in (
+            ("tables", tables, TABLE_FORMATS),
+            ("figures", figures, FIGURE_FORMATS),
+        ):
+            for kind in asked:
+                check_choice(option, kind, known)
+        return exhibits.as_files((x for s in self._sections for x in s.exhibits), tables, figures)
+
+    def html(self) -> str:
+        results: list[Fit | Estimates] = [*self.fits.values(), *filter(None, [self.estimates])]
         pages = jinja2.Environment(
             loader=jinja2.PackageLoader("survey_stats.report", "."),
             autoescape=True,
@@ -132,10 +139,8 @@ class Report:
             title=self.title,
             caveats=list(dict.fromkeys(caveat for result in results for caveat in result.caveats)),
             notes=[self.notes] if isinstance(self.notes, str) else self.notes,
-            level=level_text(level),
-            areas=estimates and _area_section(estimates, highlight, level),
+            sections=self._sections,
             version=__version__,
-            **_model_sections(self.fits, level, self.odds_ratios),
         )
 
     def save(self, path: str | PathLike[str]) -> Path:

@@ -14,19 +14,11 @@ from scipy import stats
 
 from survey_stats.core.errors import OptionError
 from survey_stats.display import plots
-from survey_stats.display.table import level_text, percent
+from survey_stats.display.cells import level_text, percent
 from survey_stats.inference.recursive import RecursiveDiagnostics
 from survey_stats.population.estimates import Estimates
 
 MOST_NAMED = 70
-
-
-def _figure(estimates: Estimates | RecursiveDiagnostics, height: float) -> Figure:
-    figure = Figure(figsize=(plots.WIDTH, height + 0.25 * len(estimates.caveats)))
-    if estimates.caveats:
-        text = "\n".join(textwrap.fill(caveat, 100) for caveat in estimates.caveats)
-        figure.suptitle(text, x=0.005, ha="left", color=plots.ORANGE, fontsize=9.5, weight="bold")
-    return figure
 
 
 def _share_axis(axes: Axes, estimates: Estimates) -> None:
@@ -38,7 +30,7 @@ def _share_axis(axes: Axes, estimates: Estimates) -> None:
 def distributions(estimates: Estimates, areas: Sequence[object], level: float = 0.95) -> Figure:
     """Each chosen area's draws as a density, with its mean and its interval shaded."""
     with plots.styled():
-        figure = _figure(estimates, 0.6 + 1.15 * len(areas))
+        figure = plots.new_figure(0.6 + 1.15 * len(areas), estimates.caveats)
         panels = figure.subplots(len(areas), sharex=True, squeeze=False)[:, 0]
         for axes, area in zip(panels, areas, strict=True):
             draws = estimates[area]
@@ -105,7 +97,7 @@ def ranked_intervals(
         ("Chosen", plots.ORANGE, table["chosen"]),
     ]
     with plots.styled():
-        figure = _figure(estimates, 1.2 + 0.2 * len(table) if named else 6.5)
+        figure = plots.new_figure(1.2 + 0.2 * len(table) if named else 6.5, estimates.caveats)
         axes, legend = figure.subplots(), []
         for label, colour, rows in kinds:
             part, bold = table[rows], named or label == "Chosen"
@@ -144,7 +136,7 @@ def sensitivity(diagnostics: RecursiveDiagnostics) -> Figure:
     if curve is None:
         raise OptionError("The sensitivity curve needs the maximum-likelihood fit, ss.biprobit.")
     with plots.styled():
-        figure = _figure(diagnostics, 3.2)
+        figure = plots.new_figure(3.2, diagnostics.caveats)
         axes = figure.subplots()
         axes.axvspan(
             *diagnostics.rho_interval,

@@ -6,12 +6,13 @@ import pandas as pd
 
 from survey_stats.core import frames
 from survey_stats.core.provenance import Provenance
-from survey_stats.display.table import Displayed, Row, Table
+from survey_stats.display.cells import fixed
+from survey_stats.display.table import Publishable, Row, Table
 from survey_stats.models.contract import Fit
 
 
 @dataclass(frozen=True, repr=False)
-class SampleFlow(Displayed):
+class SampleFlow(Publishable):
     record: Provenance
     title: str = "Sample flow"
 
@@ -21,7 +22,7 @@ class SampleFlow(Displayed):
 
     def summary(self) -> Table:
         rows = [
-            Row((step, f"{removed:,}" if i else "", f"{left:,}"))
+            Row((step, fixed(removed) if i else "", fixed(left)))
             for i, (step, removed, left) in enumerate(self.tidy().itertuples(index=False))
         ]
         header = ("Step", "Rows removed", "Rows left")

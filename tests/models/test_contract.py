@@ -64,6 +64,18 @@ def test_an_intervention_sets_everyone(fit, example):
         fit.average({"agee": 40})
 
 
+def test_effects_are_differences_between_predictions(fit):
+    changes = {"age": [30, 60]}
+    found = ss.effects(fit, outcome="prepared", variables=changes, by="sex")
+    low, high = (fit.predict(outcome="prepared", at={"age": age}) for age in changes["age"])
+    table = found.tidy()
+    assert_allclose(table.estimate, (high - low).groupby(fit.sample.data.sex).mean())
+    assert ((table.conf_low < table.estimate) & (table.estimate < table.conf_high)).all()
+    for view in (repr(found), table.to_csv(), ss.table(found).summary().latex()):
+        assert "Simulated data" in view
+        assert "prepared" in view
+
+
 def test_a_fit_cannot_be_changed(fit):
     before = fit.tidy()
     params, table = fit.params, fit.cov_params()

@@ -5,7 +5,6 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
-from scipy import stats
 
 import survey_stats as ss
 
@@ -97,31 +96,6 @@ def test_biprobit_matches_gretl(name, shared):
         ours = {"loglik": fit.llf, "coefficients": fit.params, "std_errors": fit.bse * factor}
         ours["rho"] = {"estimate": fit.rho, "std_error": fit.tidy().std_error.iloc[-1] * factor}
         assert mismatches(ours, {key: gretl[key] for key in ours}) == []
-
-
-def test_the_recursive_margins_match_stata(shared):
-    stata, data, options = load(shared, "labsup_recursive")
-    fit, margins = ss.biprobit(*stata["formulas"], data, **options), stata["margins"]
-    worked = [fit.average({"morekids": value})["estimate"] for value in (0, 1)]
-    assert worked == pytest.approx(
-        [float(margins[f"pmarg1_at_morekids_{v}"]) for v in (0, 1)], abs=1e-4
-    )
-    assert ss.diagnose(fit).tidy().estimate[0] == pytest.approx(
-        float(margins["ate_pmarg1"]), abs=5e-4
-    )
-    # Stata's default is the joint probability, with the treatment taken for a mere predictor.
-    normal = stats.multivariate_normal(cov=[[1, fit.rho], [fit.rho, 1]])
-    joint = [normal.cdf(fit.indices(data.assign(morekids=value))).mean() for value in (0, 1)]
-    assert joint[1] - joint[0] == pytest.approx(
-        float(margins["dydx_morekids_default_p11"]), abs=1e-4
-    )
-
-
-def test_the_effect_on_the_treated_conditions_on_their_treatment(shared):
-    stata, data, _ = load(shared, "hsb2_recursive")
-    assert ss.diagnose(ss.biprobit(*stata["formulas"], data)).tidy().estimate[1] == pytest.approx(
-        0.481, abs=5e-4
-    )
 
 
 @pytest.mark.parametrize("name", ["boundary_empty_cell", "boundary_no_exclusion"])

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,14 +12,15 @@ from scipy import linalg
 from survey_stats.core import parallel
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import CollinearityError, ConvergenceError, SeparationError, listing
-from survey_stats.models import covariance, identification, newton
+from survey_stats.models import covariance, identification
 from survey_stats.models.bivariate.fit import BiprobitFit
 from survey_stats.models.bivariate.likelihood import BivariateLikelihood
-from survey_stats.models.bivariate.profile import EDGE, Profile
-from survey_stats.models.bivariate.system import Treatment, learn_system
+from survey_stats.models.bivariate.profile import EDGE, Profile, climb
+from survey_stats.models.bivariate.system import learn_system
 from survey_stats.models.equation import Equation
 from survey_stats.models.likelihood_fit import Maximum, choose_sample
 from survey_stats.models.parametric import parameter_table
+from survey_stats.models.question import Treatment
 from survey_stats.models.sample import Sample, Sampling
 from survey_stats.models.uncertainty import Asymptotic
 
@@ -73,26 +73,12 @@ class Problem:
                 raise SeparationError(str(problem).replace('penalty="firth" or ', "")) from None
 
 
-def _climb(model: BivariateLikelihood, start: Floats) -> tuple[Floats, float, Floats]:
-    """The nearest maximum well inside the boundary, its height and its information."""
-    last: list[Any] = []
-
-    def objective(params: Floats) -> tuple[float, Floats, Floats]:
-        last[:] = model.objective(params) if abs(params[-1]) < EDGE else (-np.inf, params, None)
-        return last[0], last[1], last[2]
-
-    point, value = newton.maximise(objective, start, iterations=25, longest_step=1)
-    if np.linalg.eigvalsh(last[2]).min() < 1e-9 * len(model.weights):
-        raise ConvergenceError("The likelihood is flat at its maximum.")
-    return point, value, last[2]
-
-
 def _start(profile: Profile) -> Floats:
     """Two separate probits or, for many rows, the whole model on a few thousand of them."""
     if (step := len(profile.model.weights) // _PILOT_ROWS) > 2:
         with suppress(ConvergenceError):
             pilot = Profile(profile.model.thinned(step))
-            start = _climb(pilot.model, pilot.at(0.0)[0])[0]
+            start = climb(pilot.model, pilot.at(0.0)[0])[0]
             profile.separate = pilot.at(0.0)[0][:-1]
             return start
     return profile.at(0.0)[0]
@@ -104,7 +90,7 @@ def _maximise(
     """The estimate, its log likelihood, its information unless at the boundary, and all peaks."""
     model, treatment = problem.model, problem.treatment
     try:
-        point, value, information = _climb(model, _start(profile))
+        point, value, information = climb(model, _start(profile))
     except ConvergenceError:
         problem.check_separation()
     else:
@@ -141,7 +127,7 @@ def _search(profile: Profile) -> tuple[Floats, float, Floats | None, list[float]
     point, value = profile.at(peaks[0])
     if abs(peaks[0]) == EDGE:
         return point, value, None, peaks
-    point, value, information = _climb(profile.model, point)
+    point, value, information = climb(profile.model, point)
     profile.known[float(point[-1])] = point, value
     return point, value, information, peaks
 

@@ -1,7 +1,9 @@
 """The result of a bivariate probit by maximum likelihood."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,12 +12,11 @@ from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError
 from survey_stats.display.table import Row, Table
 from survey_stats.models import covariance
-from survey_stats.models.bivariate.profile import EDGE, GRID, Profile
+from survey_stats.models.bivariate.profile import EDGE, GRID, Profile, climb
 from survey_stats.models.bivariate.system import SystemFit
-from survey_stats.models.bivariate.treatment import TreatmentEffect
 from survey_stats.models.covariance import Test
-from survey_stats.models.likelihood_fit import LikelihoodFit
-from survey_stats.models.uncertainty import Asymptotic
+from survey_stats.models.likelihood_fit import LikelihoodFit, Maximum
+from survey_stats.models.uncertainty import Asymptotic, Sampled
 
 _SHOWN_FROM_ERROR = 0.15
 
@@ -29,6 +30,16 @@ class BiprobitFit(LikelihoodFit, SystemFit):
     _profile: Profile
     _whiten: Floats
     _rho_design_effect: float
+
+    family = "bivariate probit"
+
+    def on_columns(self, matrices: Sequence[Floats]) -> tuple[Maximum, Floats]:
+        first, second = (np.ascontiguousarray(x.T) for x in matrices)
+        model = replace(self._profile.model, x=(first, second))
+        profile = Profile(model)
+        point, value, information = climb(model, profile.at(profile.peaks()[0])[0])
+        maximum = Maximum(point, value, information, np.eye(len(point)))
+        return maximum, covariance.score_variance(model.score_obs(point), self.sample)
 
     @property
     def at_boundary(self) -> bool:
@@ -116,16 +127,9 @@ class BiprobitFit(LikelihoodFit, SystemFit):
         llf = self._profile.curve() * self.sample.weights.mean()
         return self.marked(pd.DataFrame({"rho": np.tanh(GRID), "llf": llf}))
 
-    def _effect(self) -> TreatmentEffect:
-        if self.treatment is None:
-            raise OptionError(
-                "Neither outcome is in the other's equation, so there is no treatment."
-            )
-        return TreatmentEffect(self, self.treatment)
-
     def sensitivity(self, rho: list[float] | None = None, level: float = 0.95) -> pd.DataFrame:
         """The average treatment effect with rho held at each value; intervals take rho as known."""
-        effect, model, rows = self._effect(), self._profile.model, []
+        model, rows = self._profile.model, []
         values = np.linspace(-0.9, 0.9, 19).round(1) if rho is None else np.atleast_1d(rho)
         if not len(values) or not np.all(np.abs(values) <= np.tanh(EDGE)):
             raise OptionError(f"Each rho must lie strictly between -1 and 1; got {rho}.")
@@ -136,11 +140,8 @@ class BiprobitFit(LikelihoodFit, SystemFit):
                 meat = covariance.score_variance(model.score_obs(point)[:, :-1], self.sample)
                 variance = naive @ meat @ naive
             root = self._whiten[:, :-1] @ covariance.symmetric_root(variance)
-            rows.append(
-                Asymptotic(self._whiten @ point, root, self.design_df).summarise(
-                    effect.overall, level
-                )
-            )
+            given = Asymptotic(self._whiten @ point, root, self.design_df)
+            rows.append(given.summarise(replace(self, uncertainty=given).treatment_effect(), level))
         table = pd.concat(rows, ignore_index=True).drop(columns=["statistic", "p_value"])
         table.insert(0, "rho", values)
         return self.marked(table)
@@ -158,7 +159,8 @@ class BiprobitFit(LikelihoodFit, SystemFit):
                 self._profile.at(float(t))[0]
                 for t in (*ends, *GRID[(ends[0] < GRID) & (ends[1] > GRID)])
             ]
-            effects = self._effect().overall(np.array(points) @ self._whiten.T)
+            along: Any = Sampled(np.array(points) @ self._whiten.T)
+            effects = replace(self, uncertainty=along).treatment_effect()
             if effects.min() < 0 < effects.max():
                 found.append(
                     f"The effect of {self.treatment.column} changes sign within rho's interval: as "
@@ -198,7 +200,7 @@ class BiprobitFit(LikelihoodFit, SystemFit):
         )
 
     def _header(self, level: float) -> tuple[str, list[str], list[str]]:
-        facts, notes = self._fit_facts(), self._error_notes()
+        facts, notes = self._fit_facts(), self.error_notes()
         if test := self.rho_test:
             notes.insert(0, f"Test of rho = 0: {test}.")
         if self._profiled:

@@ -1,11 +1,13 @@
 """The likelihood as a function of athrho alone, with the coefficients at their best."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from scipy import optimize
 
 from survey_stats.core.arrays import Floats
+from survey_stats.core.errors import ConvergenceError
 from survey_stats.models import newton
 from survey_stats.models.bivariate.likelihood import BivariateLikelihood
 
@@ -13,6 +15,22 @@ EDGE = 7.0
 """The athrho that stands for the boundary: rho is then within 2e-6 of ±1."""
 _SIDE = [*np.arange(0.2, 2.1, 0.2), 2.5, 3, 3.5, 4, 5, 6, EDGE]
 GRID = np.array([*(-t for t in _SIDE[::-1]), 0, *_SIDE])
+
+
+def climb(model: BivariateLikelihood, start: Floats) -> tuple[Floats, float, Floats]:
+    """The nearest maximum well inside the boundary, its height and its information."""
+    last: list[Any] = []
+
+    def objective(params: Floats) -> tuple[float, Floats, Floats]:
+        last[:] = model.objective(params) if abs(params[-1]) < EDGE else (-np.inf, params, None)
+        return last[0], last[1], last[2]
+
+    if abs(start[-1]) >= EDGE:
+        raise ConvergenceError("rho is at the boundary.")
+    point, value = newton.maximise(objective, start, iterations=25, longest_step=1)
+    if np.linalg.eigvalsh(last[2]).min() < 1e-9 * len(model.weights):
+        raise ConvergenceError("The likelihood is flat at its maximum.")
+    return point, value, last[2]
 
 
 @dataclass

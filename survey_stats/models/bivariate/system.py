@@ -1,8 +1,9 @@
 """Two equations, how one feeds the other, and the probabilities that they imply."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -11,28 +12,20 @@ from scipy import special
 from survey_stats.core import frames
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import FormulaError, OptionError
-from survey_stats.formula.design import Design, Variable
+from survey_stats.formula import values
+from survey_stats.formula.design import Design
 from survey_stats.formula.terms import Formula
 from survey_stats.models.bivariate import cdf
 from survey_stats.models.bivariate.events import Event, Pattern, default_event, read_event
 from survey_stats.models.contract import Predictor
 from survey_stats.models.equation import Equation
 from survey_stats.models.groups import Group
+from survey_stats.models.links import PROBIT
+from survey_stats.models.orthants import Form, Orthant, Side
 from survey_stats.models.parametric import ParametricFit
+from survey_stats.models.question import Question, Scenario, Setting, Treatment
 
 _WIDE_INTERVAL = 0.6
-
-
-@dataclass(frozen=True)
-class Treatment:
-    """In a recursive model, the outcome that is also a predictor of the other."""
-
-    equation: int
-    column: str
-    answers: tuple[object, object]
-    """The column's value for no, and for yes."""
-    excluded: tuple[str, ...]
-    """The variables that are in its equation only."""
 
 
 def _excluded(own: Design, other: Design, x: Floats, other_x: Floats) -> tuple[str, ...]:
@@ -115,10 +108,22 @@ def learn_system(
     return equations, treatment, list(matrices), y
 
 
-def shared_groups(equations: Sequence[Equation], event: Event) -> tuple[Group, ...]:
-    """The group terms that every outcome in an event has."""
-    first, *others = (equations[i].groups for i in event.wanted)
-    return tuple(group for group in first if all(group in groups for groups in others))
+def _orthants(pattern: Pattern, summed: Treatment | None) -> list[Orthant]:
+    """The orthants that make up a pattern. A treatment that it leaves open takes both values."""
+    if summed and summed.equation not in pattern:
+        both = ({**pattern, summed.equation: value} for value in (False, True))
+        return [orthant for whole in both for orthant in _orthants(whole, summed)]
+    given = {summed.column: summed.answers[pattern[summed.equation]]} if summed else {}
+    return [
+        [
+            Side(
+                i,
+                2.0 * value - 1,
+                Setting().fixing(given if summed and summed.equation != i else {}),
+            )
+            for i, value in pattern.items()
+        ]
+    ]
 
 
 @dataclass(frozen=True)
@@ -141,19 +146,21 @@ class SystemPredictor(Predictor):
         own = self.parameters[:, self.equations[0].size * i :]
         return self.equations[i].index(data, own, self.seed)
 
-    def _log_probability(self, data: pd.DataFrame, pattern: Pattern) -> Floats:
-        cause = self.treatment
-        if cause and cause.equation not in pattern and not self.intervened:
-            cells = (
-                self._log_probability(data, {**pattern, cause.equation: v}) for v in (False, True)
-            )
-            with np.errstate(invalid="ignore"):
-                return np.asarray(np.logaddexp(*cells))
-        signs = {i: 2.0 * value - 1 for i, value in pattern.items()}
-        signed = [sign * self.index(i, data, pattern) for i, sign in signs.items()]
+    def _log_orthant(self, data: pd.DataFrame, orthant: Orthant) -> Floats:
+        signed = [
+            side.sign * self.index(side.equation, data.assign(**dict(side.given.values)), {})
+            for side in orthant
+        ]
         if len(signed) == 1:
             return np.asarray(special.log_ndtr(signed[0]))
-        return cdf.log_cdf(signed[0], signed[1], self.parameters[:, -1], signs[0] * signs[1])
+        sign = orthant[0].sign * orthant[1].sign
+        return cdf.log_cdf(signed[0], signed[1], self.parameters[:, -1], sign)
+
+    def _log_probability(self, data: pd.DataFrame, pattern: Pattern) -> Floats:
+        summed = None if self.intervened else self.treatment
+        parts = (self._log_orthant(data, orthant) for orthant in _orthants(pattern, summed))
+        with np.errstate(invalid="ignore"):
+            return np.asarray(reduce(np.logaddexp, parts))
 
     def probability(self, data: pd.DataFrame) -> Floats:
         log_p = self._log_probability(data, {**self.event.wanted, **self.event.given})
@@ -169,26 +176,10 @@ class SystemPredictor(Predictor):
 class SystemFit(ParametricFit):
     """What bivariate probits share, however they were estimated. athrho is the last parameter."""
 
-    treatment: Treatment | None
-
-    @property
-    def outcomes(self) -> list[str]:
-        return [equation.outcome.name for equation in self.equations]
-
     @property
     def rho(self) -> float:
         """The correlation between the two equations' errors."""
         return float(np.tanh(self.uncertainty.typical()[:, -1]).mean())
-
-    @property
-    def variables(self) -> Mapping[str, Variable]:
-        """The treatment is not among them: predictions sum over both of its values."""
-        cause = self.treatment.column if self.treatment else None
-        return {name: variable for name, variable in super().variables.items() if name != cause}
-
-    @property
-    def settable(self) -> list[str]:
-        return [*super().settable, *([self.treatment.column] if self.treatment else [])]
 
     def _event(self, outcome: str | None) -> Event:
         if outcome is not None:
@@ -196,24 +187,76 @@ class SystemFit(ParametricFit):
         return default_event(self.treatment.equation if self.treatment else None)
 
     def event(self, outcome: str | None = None) -> str:
-        record = self.sample.provenance
-        return self._event(outcome).text([record.label(name) for name in self.outcomes])
+        label = self.sample.provenance.label
+        names = [
+            label(e.outcome.name) if e.design.formula.outcome.kind == "name" else e.outcome.label
+            for e in self.equations
+        ]
+        return self._event(outcome).text(names)
 
     def place_groups(self, outcome: str | None = None) -> tuple[Group, ...]:
-        return shared_groups(self.equations, self._event(outcome))
+        first, *others = (self.equations[i].groups for i in self._event(outcome).wanted)
+        return tuple(group for group in first if all(group in groups for groups in others))
+
+    def designs_behind(self, outcome: str | None, recursion: bool) -> list[Design]:
+        event, cause = self._event(outcome), self.treatment
+        used = {*event.wanted, *event.given, *([cause.equation] if cause and recursion else [])}
+        return [
+            self.designs[i] for i in sorted(used, key=lambda i: not cause or i != cause.equation)
+        ]
+
+    def involves_treatment(self, outcome: str | None) -> bool:
+        event, cause = self._event(outcome), self.treatment
+        return cause is not None and cause.equation in {*event.wanted, *event.given}
+
+    def _intervened(self, outcome: str | None, fixed: Collection[str]) -> bool:
+        cause = self.treatment
+        if cause is None or cause.column not in fixed:
+            return False
+        if self.involves_treatment(outcome):
+            raise OptionError(
+                f"Setting {cause.column!r} for everyone leaves only "
+                f"{self.outcomes[1 - cause.equation]!r} to predict. To condition on it instead, "
+                "leave it out of at= and variables=."
+            )
+        return True
 
     def predictor(
         self, parameters: Floats, seed: int, outcome: str | None = None, fixed: Collection[str] = ()
     ) -> SystemPredictor:
-        event, cause = self._event(outcome), self.treatment
-        intervened = cause is not None and cause.column in fixed
-        if cause and intervened and cause.equation in {*event.wanted, *event.given}:
-            raise OptionError(
-                f"at= sets {cause.column!r} for everyone, so only "
-                f"{self.outcomes[1 - cause.equation]!r} "
-                "is left to predict. To condition on it instead, leave it out of at=."
-            )
+        event, intervened = self._event(outcome), self._intervened(outcome, fixed)
         return SystemPredictor(self.equations, self.treatment, parameters, seed, event, intervened)
+
+    def form(self, question: Question, scenario: Scenario, people: pd.DataFrame) -> Form:
+        event, cause = self._event(question.outcome), self.treatment
+        if cause and question.reading == "observed":
+            answers = frames.as_answers(people[cause.column])
+            [yes] = values.positions(answers.categories, cause.answers[1:])
+            own = Side(cause.equation, np.where(answers.codes == yes, 1.0, -1.0))
+            [[side]] = _orthants(event.wanted, None)
+            return Form(PROBIT, [[own, side]], [[own]], by_row=True)
+        as_stata = question.reading == "stata"
+        summed = (
+            None if as_stata or self._intervened(question.outcome, scenario[0].names) else cause
+        )
+        return Form(
+            PROBIT,
+            _orthants({**event.wanted, **event.given}, summed),
+            _orthants(event.given, summed) if event.given else (),
+            by_row=as_stata,
+        )
+
+    def treatment_effect(self, on_treated: bool = False) -> Floats:
+        """The realised average effect. On the treated, it conditions on their being treated."""
+        if (cause := self.treatment) is None:
+            raise OptionError(
+                "Neither outcome is in the other's equation, so there is no treatment."
+            )
+        question = Question([(Setting().fixing({cause.column: x}),) for x in cause.answers])
+        if on_treated:
+            treated = self.observed[cause.equation].astype(np.intp) - 1
+            question = replace(question, subgroup=treated, reading="observed")
+        return np.diff(self.averages(question), axis=1)[:, 0]
 
     def indices(self, data: pd.DataFrame | None = None) -> pd.DataFrame:
         """Each equation's linear index at the estimate, with the treatment as the data have it."""

@@ -66,7 +66,7 @@ def test_setting_the_treatment_is_an_intervention(fit, people):
     assert fit.predict(at={"a": 1}).mean() == pytest.approx(people.b1.mean(), abs=0.005)
     assert fit.predict(at={"a": 0}).mean() == pytest.approx(people.b0.mean(), abs=0.005)
     assert_allclose(fit.predict(people.head().assign(a=0)), fit.predict(people.head().assign(a=1)))
-    with pytest.raises(OptionError, match="only 'b' is left"):
+    with pytest.raises(OptionError, match="leaves only 'b'"):
         fit.predict(outcome="a & b", at={"a": 1})
 
 

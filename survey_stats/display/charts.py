@@ -1,0 +1,135 @@
+"""Charts that several results share: intervals by row, curves with bands, and small multiples."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import NullFormatter, PercentFormatter, ScalarFormatter
+
+from survey_stats.display import plots
+from survey_stats.display.table import Row
+
+Ends = tuple[float, float, float]
+"""An estimate, and the two ends of its interval."""
+
+
+def _legend(figure: plots.Plot, handles: Sequence[object], names: Sequence[str]) -> None:
+    if len(names) > 1:
+        names = [textwrap.fill(name, 45) for name in names]
+        longest = max(len(line) for name in names for line in name.splitlines() or [""])
+        columns = max(min(len(names), 95 // (longest + 6)), 1)
+        figure.legend(handles, names, loc="outside lower center", ncols=columns)  # type: ignore[call-overload]
+
+
+def intervals(
+    rows: Sequence[Row],
+    series: Mapping[str, Sequence[Ends | None]],
+    axis: str,
+    caveats: Sequence[str] = (),
+    ratio: bool = False,
+) -> plots.Plot:
+    """A point and a line for each row and series. A ratio is drawn on a log scale."""
+    labels = [textwrap.fill(row.cells[0], 44, max_lines=3) for row in rows]
+    drawn = [any(values[i] for values in series.values()) for i in range(len(rows))]
+    heights = np.array(
+        [
+            max(0.12 + 0.1 * len(series) * has, 0.08 + 0.15 * len(label.splitlines()))
+            for label, has in zip(labels, drawn, strict=True)
+        ]
+    )
+    middles = np.cumsum(heights) - heights / 2
+    with plots.styled():
+        figure = plots.new_figure(heights.sum() + 0.9 + 0.1 * len(series), caveats)
+        axes, handles = figure.subplots(), []
+        styles = zip(series.values(), cycle(plots.SERIES), cycle(plots.MARKERS), strict=False)
+        for k, (values, colour, marker) in enumerate(styles):
+            x, low, high = np.array([ends or (np.nan,) * 3 for ends in values]).T
+            y = middles + 0.09 * (k - (len(series) - 1) / 2)
+            axes.hlines(y, low, high, colour, linewidth=1.4)
+            handles += axes.plot(x, y, marker, color=colour, markersize=4)
+        axes.set_yticks(middles, labels)
+        for tick, row in zip(axes.get_yticklabels(), rows, strict=True):
+            tick.set(weight="bold" if row.role == "panel" else "normal")
+            tick.set(style="italic" if row.role == "heading" else "normal")
+        if ratio:
+            axes.set_xscale("log", base=2)
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_formatter(NullFormatter())
+        axes.axvline(float(ratio), color=plots.GREY, linewidth=0.8)
+        axes.set(ylim=(heights.sum(), 0), xlabel=textwrap.fill(axis, 75))
+        axes.grid(axis="x")
+        _legend(figure, handles, list(series))
+    return figure
+
+
+def _categories(axes: Axes, names: Sequence[str], room: int) -> None:
+    """Name the positions 0, 1, …, slanted if they would not fit in ``room`` characters."""
+    width = max(room // len(names), 1)
+    upright = all(len(word) <= width for name in names for word in name.split())
+    labels = [textwrap.fill(name, width if upright else 28) for name in names]
+    axes.set_xticks(
+        range(len(names)), labels, rotation=35 * (not upright), ha="center" if upright else "right"
+    )
+    axes.set_xlim(-0.5, len(names) - 0.5)
+
+
+def curves(
+    series: Mapping[str, pd.DataFrame],
+    x_label: str,
+    y_label: str,
+    caveats: Sequence[str] = (),
+    shares: bool = True,
+) -> plots.Plot:
+    """Each series' ``estimate`` against its index: a band along numbers, or a bar at each name."""
+    with plots.styled():
+        figure = plots.new_figure(3.8, caveats)
+        axes, handles = figure.subplots(), []
+        names = list(dict.fromkeys(name for part in series.values() for name in part.index))
+        dashes = cycle(["-", "--", "-.", ":"])
+        styles = zip(
+            series.values(), cycle(plots.SERIES), cycle(plots.MARKERS), dashes, strict=False
+        )
+        for k, (part, colour, marker, dash) in enumerate(styles):
+            if pd.api.types.is_numeric_dtype(part.index):
+                part = part.sort_index()
+                x, ends = part.index, (part["conf_low"], part["conf_high"])
+                axes.fill_between(x, *ends, color=colour, alpha=0.18, linewidth=0)
+                handles += axes.plot(x, part["estimate"], dash, color=colour)
+            else:
+                x = pd.Index(names).get_indexer(part.index)
+                x = x + (k - (len(series) - 1) / 2) * min(0.12, 0.7 / len(series))
+                axes.vlines(x, part["conf_low"], part["conf_high"], colour, linewidth=1.4)
+                handles += axes.plot(x, part["estimate"], marker, color=colour, markersize=5)
+                _categories(axes, names, 90)
+        if shares:
+            axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=None))
+        else:
+            axes.axhline(0, color=plots.GREY, linewidth=0.8)
+        axes.set(xlabel=textwrap.fill(x_label, 90), title=textwrap.fill(y_label, 100))
+        axes.grid(axis="y")
+        _legend(figure, handles, list(series))
+    return figure
+
+
+def small_multiples(panels: Mapping[str, pd.DataFrame], caveats: Sequence[str] = ()) -> plots.Plot:
+    """A panel for each frame, with a line for each column along the names in its index."""
+    columns = min(len(panels), 2)
+    lines = -(-len(panels) // columns)
+    with plots.styled():
+        figure = plots.new_figure(2.6 * lines, caveats)
+        for i, (title, frame) in enumerate(panels.items()):
+            axes = figure.add_subplot(lines, columns, i + 1)
+            for name, colour, marker in zip(frame, plots.SERIES, plots.MARKERS, strict=False):
+                axes.plot(frame[name].to_numpy(float), marker=marker, color=colour, label=name)
+            _categories(axes, list(frame.index), 84 // columns)
+            axes.yaxis.set_major_formatter(ScalarFormatter(useOffset=False))
+            low, high = axes.get_ylim()  # A difference in the third decimal should not look large.
+            axes.set_ylim(min(low, (low + high) / 2 - 0.02), max(high, (low + high) / 2 + 0.02))
+            axes.set_title(textwrap.fill(title, 96 // columns))
+            axes.grid(axis="y")
+            if frame.shape[1] > 1:
+                axes.legend()
+    return figure

@@ -1,0 +1,112 @@
+"""How a raw variable enters a model, which decides what it means to change it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from survey_stats.core.answers import answer_text
+from survey_stats.formula import values
+from survey_stats.formula.design import Design
+from survey_stats.formula.expression import Evaluator, columns_in
+from survey_stats.formula.syntax import COMPARISONS, Node
+
+_JUMPING = {*COMPARISONS, "%in%", "%%", "cut", "round", "floor", "ceil", "ceiling", "as.integer"}
+_JUMPING |= {"factor", "as.factor", "C", "relevel"}
+
+
+@dataclass(frozen=True)
+class Usage:
+    """A variable has a few levels, enters smoothly, or is a number whose terms jump."""
+
+    kind: Literal["levels", "smooth", "jumps"]
+    levels: tuple[str, ...] = ()
+    """The reference comes first."""
+    examples: tuple[object, ...] = ()
+    """For each level, a raw value that is in it."""
+    step: float = 0.0
+    """A change in a smooth variable over which its terms are as good as straight."""
+
+
+def _jumps(node: Node, name: str) -> bool:
+    return any(
+        part.kind in ("call", "operator") and part.value in _JUMPING and name in columns_in([part])
+        for part in node.walk()
+    )
+
+
+def _band(members: pd.Series) -> str:
+    """Raw values in words. The index is their place among all the distinct values."""
+    texts = [answer_text(x if isinstance(x, str) else float(f"{x:.6g}")) for x in members]
+    if len(texts) > 2 and members.dtype == float and np.ptp(members.index) < len(texts):
+        return f"{texts[0]} to {texts[-1]}"
+    return ", ".join(texts[:4]) + ", …" * (len(texts) > 4)
+
+
+def _bands(name: str, uses: list[tuple[Design, Node]], distinct: pd.Series) -> Usage:
+    """The groups of raw values that the model tells apart."""
+    codes = np.array(
+        [
+            values.answers(
+                Evaluator({name: design.variables[name].conform(distinct)}, design.memory)(node)
+            )
+            .set_categories(design.codings[node].levels)
+            .codes
+            for design, node in uses
+        ]
+    )
+    finest = int(codes.max(axis=1).argmax())
+    _, band = np.unique(np.vstack([codes[finest], codes]), axis=1, return_inverse=True)
+    members = [part for _, part in distinct.groupby(band.ravel())]
+    design, node = uses[finest]
+    levels = design.codings[node].levels
+    if len(levels) < len(members) or (node.kind != "name" and levels == ("False", "True")):
+        levels = tuple(map(_band, members))
+    return Usage("levels", levels, tuple(part.iloc[0] for part in members))
+
+
+def _step(name: str, uses: list[tuple[Design, Node]], data: pd.DataFrame) -> float:
+    """A step for central differences, or 0 if a term has no slope, as sqrt(x) has none at zero.
+
+    log(income) bends on the scale of the lowest income, which may be far below the spread.
+    """
+    x = uses[0][0].variables[name].conform(data[name])
+    steps = (x.std() or 1) * 10.0 ** -np.arange(4, 11)
+    curved = [(design, node) for design, node in uses if node.kind != "name"]
+    if not curved:
+        return float(steps[0])
+    extremes, usable = data.iloc[np.tile([x.argmin(), x.argmax(), abs(x).argmin()], 3)], []
+    for step in steps:
+        bends = []
+        for design, node in curved:
+            columns = {n: design.variables[n].conform(extremes[n]) for n in columns_in([node])}
+            columns[name] = columns[name] + np.repeat([-step, 0, step], 3)
+            low, middle, high = np.split(Evaluator(columns, design.memory)(node), 3)
+            with np.errstate(all="ignore"):
+                bends.append(abs(low - 2 * middle + high).max() / (abs(high - low).max() or 1))
+        if np.max(bends) < 1e-3:
+            return float(step)
+        usable += [float(step)] * bool(np.isfinite(bends).all())
+    return usable[0] if usable else 0.0  # At a kink, a smaller step would not help.
+
+
+def usage(name: str, designs: Iterable[Design], data: pd.DataFrame) -> Usage:
+    """``cut(age, …)`` and ``factor(code)`` make levels of a number; ``I(age > 64) + age`` jumps."""
+    uses = [(d, node) for d in designs for node in d.codings if name in columns_in([node])]
+    variable = uses[0][0].variables[name]
+    distinct: list[object] = {
+        "answers": list(variable.levels),
+        "logical": [False, True],
+    }.get(variable.kind, [0.0, 1.0])  # type: ignore[assignment]
+    if all(d.codings[node].levels and columns_in([node]) == (name,) for d, node in uses):
+        if variable.kind == "number":
+            distinct = list(np.unique(variable.conform(data[name])))
+        return _bands(name, uses, pd.Series(distinct, name=name))
+    if variable.kind != "number":
+        return Usage("levels", tuple(map(answer_text, distinct)), tuple(distinct))
+    if any(_jumps(node, name) for _, node in uses):
+        return Usage("jumps")
+    step = _step(name, uses, data)
+    return Usage("smooth" if step else "jumps", step=step)

@@ -1,0 +1,152 @@
+"""What effects and predictions share: their keys, their joint uncertainty, and differences."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from survey_stats.core import frames, limits
+from survey_stats.core.answers import answer_text
+from survey_stats.core.arrays import Floats, Ints
+from survey_stats.core.errors import OptionError, check_choice, check_level
+from survey_stats.display.cells import interval, level_text, number, p_value
+from survey_stats.display.table import Publishable
+from survey_stats.formula import values
+from survey_stats.inference.grid import Grid
+from survey_stats.models.contract import Fit
+
+FIGURES = ["estimate", "std_error", "conf_low", "conf_high"]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Averages(Publishable):
+    grid: Grid
+    level: float
+    keys: pd.DataFrame
+    _realised: Floats
+    respondents: Ints
+    """How many stand behind each estimate."""
+    across: tuple[str, ...] = ()
+    """The columns between whose values these are differences."""
+
+    def __post_init__(self) -> None:
+        check_level(self.level)
+
+    @property
+    def fit(self) -> Fit:
+        return self.grid.fit
+
+    @property
+    def event(self) -> str:
+        """Which probability the figures are about."""
+        return self.fit.event(self.grid.outcome)
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        return self.fit.caveats
+
+    @property
+    def conditions(self) -> list[str]:
+        """The ``at`` and ``by`` columns."""
+        return [*self.grid.at, *self.grid.by]
+
+    def _figures(self, level: float) -> pd.DataFrame:
+        return self.fit.uncertainty.summarise(self._realised, level)
+
+    def tidy(self, level: float | None = None) -> pd.DataFrame:
+        """One row per estimate. ``event`` says which probability it is about."""
+        table = pd.concat([self.keys, self._figures(level or self.level)], axis=1)
+        return self.fit.marked(table if "event" in table else table.assign(event=self.event))
+
+    def published(self, level: float | None = None) -> pd.DataFrame:
+        """The figures for a table or a plot, blank for subgroups too small to show."""
+        figures = self._figures(level or self.level)
+        figures[self._too_few] = np.nan
+        return figures
+
+    @property
+    def _too_few(self) -> np.ndarray:
+        return (self.respondents < limits.FEWEST_SHOWN) & (self.grid.by.shape[1] > 0)
+
+    def differences(self, across: str | None = None, *, pairwise: bool = False) -> Self:
+        """Each value of an ``at`` or ``by`` column minus the first, or every pair of them.
+
+        The errors allow for the estimates' sharing one model. By default the column is the last.
+        """
+        open_ = [name for name in self.conditions if name not in self.across]
+        varying = [name for name in open_ if self.keys[name].nunique() > 1]
+        if not varying:
+            raise OptionError("Differences need by=, or two or more values in at=.")
+        across = across or varying[-1]
+        check_choice("across", across, varying)
+        others = self.keys.drop(columns=across).assign(_all=0)
+        first = self.keys[across].iloc[0]
+        pairs: list[tuple[int, int]] = []
+        for rows in others.groupby(list(others), sort=False).indices.values():
+            limits.SCENARIOS.check(
+                len(rows) * (len(rows) - 1) // 2 * pairwise, "Comparing all pairs"
+            )
+            if pairwise:
+                pairs += combinations(rows, 2)
+            elif self.keys[across].iloc[rows[0]] == first:
+                pairs += [(rows[0], row) for row in rows[1:]]
+        if not pairs:
+            raise OptionError(f"No two estimates differ in {across!r} alone.")
+        a, b = np.array(sorted(pairs, key=lambda pair: pair[::-1])).T
+        names = self.in_words(across).to_numpy(dtype=object)
+        keys = (
+            self.keys.iloc[b]
+            .reset_index(drop=True)
+            .assign(**{across: names[b] + " vs " + names[a]})
+        )
+        return replace(
+            self,
+            keys=keys,
+            _realised=self._realised[:, b] - self._realised[:, a],
+            respondents=np.minimum(self.respondents[a], self.respondents[b]),
+            across=(*self.across, across),
+        )
+
+    def in_words(self, name: str) -> pd.Series:
+        """A column of the keys as readers see it, with No and Yes for 0 and 1."""
+        column = self.fit.sample.data[name]
+        coded = frames.is_numeric(column) and values.zero_one(frames.as_floats(column)) is not None
+        words = {"0": "No", "1": "Yes"} if coded else {}
+        return self.keys[name].map(lambda value: words.get(text := value_text(value), text))
+
+    def condition_names(self, columns: list[str] | None = None) -> list[str]:
+        """Each row's values of these columns, in words."""
+        label = self.fit.sample.provenance.label
+        names = self.conditions if columns is None else columns
+        parts = [f"{label(name)}: " + self.in_words(name) for name in names]
+        return list(map("; ".join, zip(*parts, strict=True))) or [""] * len(self.keys)
+
+    def _cells(self) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
+        """The headings and cells of the summary's figures."""
+        figures = self.published()
+        tested = "p_value" in figures and bool(figures["p_value"].notna().any())
+        header = ("Estimate", f"{level_text(self.level)} interval", self.fit.uncertainty.error_name)
+        cells = [
+            (
+                number(row.estimate),
+                interval(number(row.conf_low), number(row.conf_high)),
+                number(row.std_error),
+                *([p_value(row.p_value)] if tested else []),
+            )
+            for row in figures.itertuples()
+        ]
+        return (*header, *["p"] * tested), cells
+
+    def notes(self) -> list[str]:
+        notes = self.grid.notes()
+        if self._too_few.any():
+            notes.append(
+                f"Subgroups of fewer than {limits.FEWEST_SHOWN} respondents are not shown."
+            )
+        return notes
+
+
+def value_text(value: object) -> str:
+    return answer_text(float(f"{value:.10g}") if isinstance(value, float) else value)

@@ -1,0 +1,111 @@
+"""Variables' definitions, with their N, and their mean and SD or their shares."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from survey_stats.core import limits
+from survey_stats.core.arrays import Floats
+from survey_stats.core.errors import DataError
+from survey_stats.core.provenance import Provenance
+from survey_stats.display.cells import fixed, number
+from survey_stats.display.table import Publishable, Row, Table
+from survey_stats.formula import screening, values
+from survey_stats.formula.values import Value
+from survey_stats.inference.respondents import (
+    MOST_LEVELS,
+    chosen_columns,
+    design_notes,
+    moments,
+    respondents,
+)
+from survey_stats.models.contract import Fit
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Descriptives(Publishable):
+    """The result of `descriptives`."""
+
+    record: Provenance
+    notes: tuple[str, ...]
+    _table: pd.DataFrame
+
+    def tidy(self) -> pd.DataFrame:
+        """Per ``variable`` and ``level``: ``nobs``, ``mean`` (a level's share) and ``sd``."""
+        return self.record.marked(self._table.copy())
+
+    def summary(self, digits: int = 3) -> Table:
+        record, rows = self.record, []
+        defined = any(name in record.descriptions for name in self._table["variable"])
+        for name, part in self._table.groupby("variable", sort=False):
+            stub = (record.label(name), *[record.descriptions.get(name, "")] * defined)
+            if part["level"].iloc[0]:
+                rows.append(Row((*stub, fixed(part["nobs"].sum())), "heading"))
+            for row in part.itertuples():
+                figures = (fixed(row.nobs), number(row.mean, digits), number(row.sd, digits))
+                first = (row.level, *[""] * defined) if row.level else stub
+                rows.append(Row((*first, *figures), "indented" if row.level else "plain"))
+        header = ("Variable", *["Description"] * defined, "N", "Mean", "SD")
+        title = "Definitions and descriptive statistics" if defined else "Descriptive statistics"
+        return Table(title, header, tuple(rows), record.caveats, self.notes, 1 + defined)
+
+
+def _rows(name: str, value: Value, weights: Floats) -> Iterator[tuple[str, str, int, float, float]]:
+    x = values.zero_one(value) if values.is_text(value) else values.numbers(value)
+    known = np.asarray(~pd.isna(value))
+    if known.sum() < limits.FEWEST_SHOWN:
+        yield name, "", int(known.sum()), np.nan, np.nan
+    elif x is not None:
+        if np.isinf(x).any():
+            raise DataError(f"Column {name!r} is infinite in {np.isinf(x).sum():,} rows.")
+        yield name, "", int(known.sum()), *moments(x[known], weights[known])
+    else:
+        answers = value[known].remove_unused_categories()
+        if len(answers.categories) > min(MOST_LEVELS, len(answers) / 2):
+            screening.screen_text(name, answers)
+            raise DataError(
+                f"Column {name!r} has {len(answers.categories):,} different answers, like an ID or "
+                "free text, and a table of them would show respondents. Name others with "
+                "variables=."
+            )
+        shares = np.bincount(answers.codes, weights[known]) / weights[known].sum()
+        for level, count, share in zip(
+            answers.categories, np.bincount(answers.codes), shares, strict=True
+        ):
+            yield name, level, int(count), share, np.nan
+
+
+def descriptives(
+    data: pd.DataFrame | Fit,
+    variables: str | Sequence[str] | None = None,
+    *,
+    weights: str | None = None,
+    subpop: str | None = None,
+) -> Descriptives:
+    """Describe each variable among the respondents who answered it.
+
+    Parameters
+    ----------
+    data
+        A survey; or a fit, for its own rows, weights and variables.
+    variables
+        By default those that have labels, or else all.
+
+    Examples
+    --------
+    >>> survey = pd.DataFrame({"age": [20, 40] * 5, "w": [3, 1] * 5})
+    >>> descriptives(survey, weights="w").tidy()[["variable", "nobs", "mean"]].to_dict("records")
+    [{'variable': 'age', 'nobs': 10, 'mean': 25.0}]
+    """
+    sample = respondents(data, weights=weights, subpop=subpop)
+    columns = chosen_columns(data, sample, variables)
+    rows = [row for name, value in columns.items() for row in _rows(name, value, sample.weights)]
+    table = pd.DataFrame(rows, columns=["variable", "level", "nobs", "mean", "sd"])
+    notes = design_notes(sample, errors=False)
+    if any(values.is_text(x) or values.zero_one(x) is not None for x in columns.values()):
+        notes.insert(0, "The mean of a yes/no variable or of a level is its share.")
+    if table["mean"].isna().any():
+        notes.append(f"Figures from fewer than {limits.FEWEST_SHOWN} respondents are not shown.")
+    return Descriptives(sample.provenance, tuple(notes), table)

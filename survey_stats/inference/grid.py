@@ -1,0 +1,157 @@
+"""``at=`` and ``by=``: the values that everyone is given, and the subgroups that are averaged."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survey_stats.core import frames, limits
+from survey_stats.core.arrays import Floats, Ints
+from survey_stats.core.errors import OptionError, listing
+from survey_stats.formula import values
+from survey_stats.models.contract import Fit
+from survey_stats.models.question import Question, Reading, Scenario, Setting
+
+At = Mapping[str, Any] | str | None
+By = str | Sequence[str] | None
+_TAKEN = {"variable", "contrast", "part", "estimate", "std_error", "statistic", "p_value", "note"}
+_TAKEN |= {"conf_low", "conf_high"}
+
+
+def listed(items: Any) -> list[Any]:
+    return list(items) if pd.api.types.is_list_like(items) else [items]
+
+
+def as_fitted(fit: Fit, name: str, given: object) -> list[object]:
+    """The values in the fitted column's own terms, so that "yes" is "Yes" and "40" is 40."""
+    wanted = listed(given)
+    for value in wanted:
+        fit.setting({name: value})
+    if not wanted:
+        raise OptionError(f"No values are given for {name!r}.")
+    known = {name: v for design in fit.designs for name, v in design.variables.items()}
+    if name not in known:
+        column = frames.as_answers(fit.sample.data[name])
+        try:
+            return [column.categories[values.existing(column.categories, x)] for x in wanted]
+        except values.Unsuitable as problem:
+            raise OptionError(f"In {name!r}: {problem}") from None
+    conformed = known[name].conform(pd.Series(wanted, name=name))
+    if known[name].kind in ("answers", "logical"):
+        return list(dict.fromkeys(conformed.tolist()))
+    if not np.isfinite(conformed).all():
+        raise OptionError(f"The values for {name!r} must be finite; got {listing(wanted)}.")
+    return list(dict.fromkeys(int(x) if x % 1 == 0 else x for x in conformed.tolist()))
+
+
+def _subgroups(fit: Fit, by: list[str]) -> tuple[Ints, pd.DataFrame]:
+    """Each row's subgroup, or -1, and the subgroups' values in their columns' order."""
+    if not by:
+        return np.zeros(fit.nobs, dtype=np.intp), pd.DataFrame(index=[0])
+    columns = [frames.column(fit.sample.data, name) for name in by]
+    answers = [frames.as_answers(column) for column in columns]
+    codes = np.column_stack([found.codes for found in answers])
+    known, subgroup = np.flatnonzero((codes >= 0).all(axis=1)), np.full(fit.nobs, -1)
+    if not len(known):
+        raise OptionError(f"{listing(by)} is missing in every row that was fitted.")
+    _, first, inverse = np.unique(codes[known], axis=0, return_index=True, return_inverse=True)
+    limits.SUBGROUPS.check(len(first), f"by={listing(by)}", "Cut numbers into bands first.")
+    subgroup[known], rows = inverse.ravel(), known[first]
+    keys = {
+        name: column.iloc[rows].tolist()
+        if frames.is_numeric(column) or frames.is_logical(column)
+        else found[rows].tolist()
+        for name, column, found in zip(by, columns, answers, strict=True)
+    }
+    return subgroup, pd.DataFrame(keys)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Every combination of the ``at`` values, within every ``by`` subgroup."""
+
+    fit: Fit
+    outcome: str | None
+    at: Mapping[str, list[object]]
+    subgroup: Ints
+    by: pd.DataFrame
+    at_means: bool
+    reading: Reading
+
+    @classmethod
+    def of(
+        cls, fit: Fit, outcome: str | None, at: At, by: By, at_means: bool, as_stata: bool
+    ) -> "Grid":
+        if not isinstance(fit, Fit):
+            raise OptionError(f"Expected a fit from this package; got {type(fit).__name__}.")
+        if isinstance(at, str) and at in ("mean", "means"):
+            at, at_means = None, True
+        if not isinstance(at, Mapping | None):
+            raise OptionError(f'at= is "means", or a dict such as {{"age": [30, 60]}}; got {at!r}.')
+        chosen = {name: as_fitted(fit, name, given) for name, given in (at or {}).items()}
+        limits.SCENARIOS.check(math.prod(map(len, chosen.values())), "at=")
+        names = list(dict.fromkeys(listed([] if by is None else by)))
+        subgroup, keys = _subgroups(fit, names)
+        for name in _TAKEN.intersection([*chosen, *names]):
+            raise OptionError(f"{name!r} is also a column of the result. Rename it in the data.")
+        for name in chosen.keys() & set(names):
+            raise OptionError(f"{name!r} is in at=, which sets it for everyone, and also in by=.")
+        fit.event(outcome)
+        reading: Reading = "stata" if as_stata else "model"
+        if fit.treatment and fit.treatment.column in names and not as_stata:
+            if fit.involves_treatment(outcome):
+                raise OptionError(
+                    f"by= already holds {fit.treatment.column!r} at each person's answer, so "
+                    "leave it out of outcome=."
+                )
+            reading = "observed"
+        if as_stata and outcome is None and len(fit.designs) > 1:
+            outcome = " & ".join(fit.outcomes)
+        return cls(fit, outcome, chosen, subgroup, keys, at_means, reading)
+
+    @property
+    def settings(self) -> list[Setting]:
+        return [Setting(tuple(zip(self.at, x, strict=True))) for x in product(*self.at.values())]
+
+    @property
+    def keys(self) -> pd.DataFrame:
+        """One row per setting and subgroup; subgroups change fastest."""
+        return pd.DataFrame(list(product(*self.at.values())), columns=list(self.at)).join(
+            self.by, how="cross"
+        )
+
+    @property
+    def respondents(self) -> Ints:
+        """How many respondents stand behind each row of the keys."""
+        return np.tile(np.bincount(self.subgroup[self.subgroup >= 0]), len(self.settings))
+
+    def ask(self, scenarios: Sequence[Scenario]) -> Floats:
+        limits.SCENARIOS.check(len(scenarios), "This request", "Name fewer variables or values.")
+        size = 4 * self.fit.uncertainty.realisations * len(scenarios) * len(self.by)
+        limits.STORED.check(size, "This request", "Name fewer variables, values or subgroups.")
+        question = Question(scenarios, self.outcome, self.subgroup, self.at_means, self.reading)
+        return self.fit.averages(question)
+
+    def notes(self) -> list[str]:
+        """Whom the figures are about."""
+        fit, notes = self.fit, []
+        weighted = "weighted " * bool(fit.sample.sampling.weights)
+        if self.at_means:
+            typical = ", in a typical group" * bool(fit.groups)
+            notes.append(f"At the {weighted}means, with each level at its share{typical}.")
+        else:
+            notes.append(f"{weighted}average over the respondents.".capitalize())
+        if unknown := int(np.sum(self.subgroup < 0)):
+            notes.append(f"{unknown:,} rows whose subgroup is unknown are left out.")
+        if fit.treatment and self.reading != "model":
+            cause = fit.sample.provenance.label(fit.treatment.column)
+            notes.append(
+                f"As in Stata, “{cause}” is taken for a mere predictor."
+                if self.reading == "stata"
+                else f"Each person's probability is conditional on their own answer to “{cause}”."
+            )
+        return notes

@@ -1,0 +1,139 @@
+"""The people whom an average is over, as rows of a design: real rows, or one mean person."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+
+from survey_stats.core import frames, limits, seeds
+from survey_stats.core.arrays import Floats, Ints
+from survey_stats.formula.design import Design
+from survey_stats.formula.usage import usage
+from survey_stats.models.equation import Equation
+from survey_stats.models.question import Setting
+
+_SUBGROUPS_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class People(ABC):
+    data: pd.DataFrame
+    weights: Floats
+    """Rows by subgroups."""
+    subgroups: slice
+
+    @abstractmethod
+    def matrix(self, design: Design, setting: Setting, columns: Ints) -> Floats:
+        """Some whole terms' columns under a setting; one row if it is the same for everyone."""
+
+    @abstractmethod
+    def group_effects(
+        self, equation: Equation, parameters: Floats, setting: Setting
+    ) -> Floats | float:
+        """The sum of an equation's group effects, draws by rows."""
+
+
+def _group_effects(
+    equation: Equation, parameters: Floats, data: pd.DataFrame, chosen: Sequence[bool]
+) -> Floats | float:
+    _, sd, effects = equation.split(parameters)
+    return sum(
+        group.effects(data, effects[k], sd[:, k], seeds.DEFAULT_SEED, equation.outcome.name)
+        for k, group in enumerate(equation.groups)
+        if chosen[k]
+    )
+
+
+@dataclass(frozen=True)
+class Rows(People):
+    def matrix(self, design: Design, setting: Setting, columns: Ints) -> Floats:
+        names = {name for j in columns for name in design.columns[j].variables}
+        alike = names <= dict(setting.values).keys()
+        return design.matrix(setting.apply(self.data[:1] if alike else self.data, names), columns)
+
+    def group_effects(
+        self, equation: Equation, parameters: Floats, setting: Setting
+    ) -> Floats | float:
+        data = setting.apply(self.data, equation.design.formula.group_columns)
+        return _group_effects(equation, parameters, data, [True] * len(equation.groups))
+
+
+@dataclass(frozen=True)
+class MeanPerson(People):
+    """As in Stata: numbers at their means, and each level's indicator at its share.
+
+    So age² is the square of the mean age, and an interaction is a product of means.
+    """
+
+    shares: Mapping[str, pd.Series]
+    """The weight on each value of each variable that has levels."""
+    _known: dict[object, Floats] = field(default_factory=dict)
+
+    def _term(self, design: Design, setting: Setting, columns: Ints) -> Floats:
+        names = design.columns[columns[0]].variables
+        key = (id(design), columns[0], setting if setting.names & {*names} else None)
+        if key not in self._known:
+            varying = [name for name in names if name in self.shares and name not in setting.names]
+            sizes = [len(self.shares[name]) for name in varying]
+            count = int(np.prod(sizes, dtype=float))
+            limits.CELLS.check(count, "This term at the means", "Use average effects.")
+            grid, weight = self.data.iloc[np.zeros(count, int)].reset_index(drop=True), 1.0
+            for name, codes in zip(varying, np.indices(sizes), strict=True):
+                chosen = self.shares[name].iloc[codes.ravel()]
+                grid[name], weight = chosen.index, weight * chosen.to_numpy()
+            x = design.matrix(setting.apply(grid, names), columns)
+            self._known[key] = np.sum(x.T * weight, axis=1)
+        return self._known[key]
+
+    def matrix(self, design: Design, setting: Setting, columns: Ints) -> Floats:
+        terms = groupby(columns, lambda j: design.columns[j].term)
+        return np.hstack([self._term(design, setting, np.array([*js])) for _, js in terms])[None]
+
+    def group_effects(
+        self, equation: Equation, parameters: Floats, setting: Setting
+    ) -> Floats | float:
+        """The mean person is in a typical group, unless the setting names one."""
+        chosen = [bool(setting.names & {*group.term.columns}) for group in equation.groups]
+        return _group_effects(equation, parameters, setting.apply(self.data), chosen)
+
+
+def mean_people(
+    data: pd.DataFrame, weights: Floats, subgroup: Ints, designs: Sequence[Design]
+) -> Iterator[MeanPerson]:
+    """One mean person for each subgroup."""
+    names = dict.fromkeys(name for design in designs for name in design.variables)
+    with_levels = [name for name in names if usage(name, designs, data).kind == "levels"]
+    for k in range(subgroup.max() + 1):
+        rows, own = data[subgroup == k], weights[subgroup == k] / weights[subgroup == k].sum()
+        means = {name: own @ frames.as_floats(rows[name]) for name in names.keys() - with_levels}
+        shares = {name: pd.Series(own).groupby(rows[name].to_numpy()).sum() for name in with_levels}
+        yield MeanPerson(rows[:1].assign(**means), np.ones((1, 1)), slice(k, k + 1), shares)
+
+
+def merge_alike(
+    data: pd.DataFrame, weights: Floats, subgroup: Ints
+) -> tuple[pd.DataFrame, Floats, Ints]:
+    """One row for each kind of person. A row of unknown group has an effect of its own."""
+    keys = [subgroup, np.where(data.isna().any(axis=1), np.arange(len(data)), -1)]
+    keys += [pd.factorize(data[name])[0] for name in data.columns]
+    kind = pd.Series(weights).groupby(keys, sort=False).ngroup().to_numpy()
+    _, first = np.unique(kind, return_index=True)
+    return data.iloc[first], np.bincount(kind, weights).astype(float), subgroup[first]
+
+
+def row_blocks(data: pd.DataFrame, weights: Floats, subgroup: Ints, size: int) -> Iterator[Rows]:
+    """The rows in order of subgroup, in blocks that each hold few subgroups."""
+    if subgroup.any():
+        order = np.argsort(subgroup, kind="stable")[np.sum(subgroup < 0) :]
+        data, weights, subgroup = data.iloc[order], weights[order], subgroup[order]
+    start = 0
+    while start < len(data):
+        low = subgroup[start]
+        stop = min(start + size, int(np.searchsorted(subgroup, low + _SUBGROUPS_AT_ONCE)))
+        present = np.arange(low, subgroup[stop - 1] + 1)
+        table = (subgroup[start:stop, None] == present) * weights[start:stop, None]
+        yield Rows(data.iloc[start:stop], table, slice(low, present[-1] + 1))
+        start = stop

@@ -1,0 +1,121 @@
+"""A report's tables and figures, each with a name under which it can be saved on its own."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from survey_stats.display import formats, plots
+from survey_stats.display.cells import level_text
+from survey_stats.display.table import Table
+from survey_stats.inference.recursive import diagnose
+from survey_stats.models.contract import Fit
+from survey_stats.population.estimates import Estimates
+from survey_stats.report import figures
+from survey_stats.report.flow import sample_flow
+
+OWN_NAMES = ("areas-", "flow-", "model-", "checks-", "treatment-", "sensitivity-", "predictive-")
+"""How the names of the report's own exhibits start."""
+FOLDERS = ("tables", "figures")
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    name: str
+    content: Table | Figure
+    caption: str = ""
+    """For a figure."""
+
+    @property
+    def picture(self) -> str | None:
+        return plots.data_url(self.content) if isinstance(self.content, Figure) else None
+
+
+def file_stem(name: str) -> str:
+    return re.sub(r"\W+", "-", name.casefold())[:60].strip("-") or "untitled"
+
+
+def as_files(
+    exhibits: Iterable[Exhibit], table_formats: Sequence[str], figure_formats: Sequence[str]
+) -> dict[str, bytes]:
+    """Each exhibit in each format, by its path within an output folder."""
+    files: dict[str, bytes] = {}
+    taken: set[str] = set()
+    for exhibit in exhibits:
+        content = exhibit.content
+        stem = first = f"{FOLDERS[isinstance(content, Figure)]}/{file_stem(exhibit.name)}"
+        for repeat in range(2, len(taken) + 2):
+            stem = f"{first}-{repeat}" if stem in taken else stem
+        taken.add(stem)
+        if isinstance(content, Figure):
+            files |= {f"{stem}.{kind}": plots.picture(content, kind) for kind in figure_formats}
+        else:
+            names = (f"{stem}.{kind}" for kind in table_formats)
+            files |= {name: formats.render(content, Path(name)) for name in names}
+    return files
+
+
+def chosen_areas(estimates: Estimates, chosen: list[object], level: float) -> list[Exhibit]:
+    caption = (
+        "Each curve is the whole distribution of an area's share: the model's probabilities, "
+        "averaged over the area's people, once for each draw of the uncertainty. The line is the "
+        f"mean and the shading the {level_text(level)} interval."
+    )
+    return [
+        Exhibit("areas-chosen", replace(estimates.summary(level, chosen), notes=())),
+        Exhibit("areas-distributions", figures.distributions(estimates, chosen, level), caption),
+    ]
+
+
+def all_areas(estimates: Estimates, marked: list[object], level: float) -> list[Exhibit]:
+    caption = (
+        f"Means and {level_text(level)} intervals. Where intervals overlap widely, the order is "
+        "not "
+        "settled. The intervals do not allow for people who answer surveys differing from those "
+        "who "
+        "do not in ways that the model leaves out."
+    )
+    return [
+        Exhibit("areas-ranked", figures.ranked_intervals(estimates, marked, level), caption),
+        Exhibit("areas-all", estimates.summary(level)),
+    ]
+
+
+def flows(fits: Mapping[str, Fit]) -> Iterator[Exhibit]:
+    sharing: dict[Table, list[str]] = {}
+    for name, fit in fits.items():
+        sharing.setdefault(sample_flow(fit).summary(), []).append(name)
+    for i, (flow, names) in enumerate(sharing.items(), 1):
+        title = "all models" if len(names) == len(fits) > 1 else "; ".join(names)
+        yield Exhibit(f"flow-{i}", replace(flow, title=f"{flow.title}: {title}"))
+
+
+def _titled(kind: str, name: str, table: Table) -> Exhibit:
+    return Exhibit(f"{kind}-{name}", replace(table, title=f"{name}: {table.title}"))
+
+
+def summaries(
+    fits: Mapping[str, Fit], level: float, odds_ratios: Collection[str]
+) -> Iterator[Exhibit]:
+    return (
+        _titled("model", name, fit.summary(level, name in odds_ratios))
+        for name, fit in fits.items()
+    )
+
+
+def diagnostics(fits: Mapping[str, Fit], level: float) -> Iterator[Exhibit]:
+    for name, fit in fits.items():
+        yield _titled("checks", name, fit.checks())
+        if fit.treatment:
+            found = diagnose(fit, level)
+            yield _titled("treatment", name, found.summary())
+            if found.sensitivity is not None:
+                caption = (
+                    "What the effect would be if rho were known. The data favour the shaded values "
+                    "of rho; at zero, the model is two separate probits."
+                )
+                yield Exhibit(f"sensitivity-{name}", figures.sensitivity(found), caption)
+        if check := getattr(fit, "predictive_check", None):
+            yield _titled("predictive", name, check().summary())

@@ -1,0 +1,391 @@
+"""Publication tables: any fits and effects, side by side."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from string import ascii_uppercase
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from survey_stats.core import limits
+from survey_stats.core.answers import answer_text
+from survey_stats.core.errors import OptionError, check_choice, check_level
+from survey_stats.display.cells import (
+    STARS,
+    Stars,
+    centred,
+    fixed,
+    interval,
+    level_text,
+    number,
+    p_value,
+)
+from survey_stats.display.table import Publishable, Row, Span, Table
+from survey_stats.inference.effects import Effects, mark_notes, marked
+from survey_stats.inference.grid import listed
+from survey_stats.models.contract import Fit
+from survey_stats.models.lines import Line, stubs
+from survey_stats.models.parametric import ParametricFit
+from survey_stats.report import foreign
+from survey_stats.report.arrangement import Choice, grouped, shared_notes
+from survey_stats.report.columns import (
+    CONSTANT,
+    JOINT,
+    Column,
+    Entry,
+    Panel,
+    effect_columns,
+    fit_column,
+)
+from survey_stats.report.fit_rows import fit_rows
+
+if TYPE_CHECKING:
+    from survey_stats.display.plots import Plot
+
+Names = str | Sequence[str]
+Panels = Mapping[Panel, Sequence[tuple[Line, Sequence[Entry | None]]]]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ResultsTable(Publishable):
+    """The result of `table`."""
+
+    _table: Table
+    _columns: Sequence[Column]
+    _panels: Panels
+    _level: float
+
+    def summary(self) -> Table:
+        return self._table
+
+    def tidy(self) -> pd.DataFrame:
+        """One row for each ``column``, ``equation`` and ``term`` that has an estimate."""
+        rows = [
+            (column.name, own, line.label, line.level, column.kind, *entry[:6])
+            for panel, lines in self._panels.items()
+            for line, entries in lines
+            for column, entry in zip(self._columns, entries, strict=True)
+            if entry and (own := _own_panel(column, panel).name or "correlation")
+        ]
+        table = pd.DataFrame(
+            rows, columns=["column", "equation", "term", "level", "kind", *Entry._fields[:6]]
+        )
+        return table.assign(note=" ".join(self._table.facts)) if self._table.facts else table
+
+    def plot(self) -> "Plot":
+        """The same estimates and their intervals, without the constants."""
+        from survey_stats.display import charts
+
+        kinds = list(dict.fromkeys(column.kind for column in self._columns))
+        if len({kind.split()[-1] for kind in kinds}) > 1:
+            raise OptionError(f"{' and '.join(kinds[:2])} have different scales. Plot them apart.")
+        ratio = kinds == ["Odds ratio"]
+        rows: list[Row] = []
+        entries: list[Sequence[Entry | None]] = []
+        for panel, lines in self._panels.items():
+            own = [
+                (line, x)
+                for line, x in lines
+                if line != CONSTANT and not (ratio and line.subject.startswith("sd("))
+            ]
+            if len(self._panels) > 1 and panel != JOINT:
+                rows.append(Row((panel.label,), "panel"))
+                entries.append([None] * len(self._columns))
+            cells = (x for _, x in own)
+            for row, line in stubs([line for line, _ in own], reference=None):
+                rows.append(row)
+                entries.append(next(cells) if line else [None] * len(self._columns))
+        if not rows:
+            raise OptionError("There is nothing to plot but constants.")
+        series = {
+            column.name: [
+                (e.estimate, e.conf_low, e.conf_high) if (e := x[i]) else None for x in entries
+            ]
+            for i, column in enumerate(self._columns)
+        }
+        events = dict.fromkeys(panel.label for c in self._columns for panel in c.entries)
+        about = f" ({'; '.join(events)})" * (len(self._panels) == 1)
+        axis = f"{' or '.join(kinds)}{about}, with {level_text(self._level)} interval"
+        return charts.intervals(rows, series, axis, self._table.facts, ratio)
+
+
+def _own_panel(column: Column, panel: Panel) -> Panel:
+    return panel if len(column.entries) > 1 else next(iter(column.entries))
+
+
+def _flattened(
+    results: object, path: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], Any]]:
+    if isinstance(results, list | tuple):
+        results = {f"({i})": result for i, result in enumerate(results, 1)}
+    if isinstance(results, Mapping):
+        limits.NESTING.check(len(path), "This table")
+        for name, result in results.items():
+            yield from _flattened(result, (*path, str(name)))
+    elif isinstance(results, ParametricFit | Effects) or foreign.is_foreign(results):
+        yield path or ("",), results
+    else:
+        hint = " It has a table of its own: call its .save()." * isinstance(results, Publishable)
+        hint += " It has no coefficients: pass ss.effects(fit)." * isinstance(results, Fit)
+        raise OptionError(
+            "A column is a fit, the result of ss.effects, or a result of statsmodels or "
+            f"linearmodels; got {type(results).__name__}.{hint}"
+        )
+
+
+def _columns(
+    results: object, labels: Mapping[str, str], level: float, odds_ratios: bool | Collection[str]
+) -> list[Column]:
+    items = list(_flattened(results))
+    if not items:
+        raise OptionError("A table needs at least one column.")
+    logits = [
+        path
+        for path, x in items
+        if foreign.is_logit(x) or getattr(getattr(x, "link", None), "name", "") == "logit"
+    ]
+    if odds_ratios is not False and not logits:
+        raise OptionError("Odds ratios need a logit, and no column is one.")
+    if not isinstance(odds_ratios, bool):
+        for name in listed(odds_ratios):
+            check_choice("odds_ratios", name, dict.fromkeys(x for path in logits for x in path))
+        logits = [path for path in logits if set(path) & set(listed(odds_ratios))]
+    odds, made = logits if odds_ratios else [], {}
+    known_labels: dict[str, str] = {}
+    for path, x in items:
+        if isinstance(x, Effects):
+            made[path] = list(effect_columns(path, x, labels, level))
+        elif isinstance(x, ParametricFit):
+            made[path] = [fit_column(path, x, labels, level, path in odds)]
+            known_labels = x.sample.provenance.labels | known_labels
+    lines = [
+        line for own in made.values() for c in own for part in c.entries.values() for line in part
+    ]
+    for path, x in (item for item in items if item[0] not in made):
+        made[path] = [
+            foreign.foreign_column(path, x, known_labels | dict(labels), level, path in odds, lines)
+        ]
+    columns = [column for path, _ in items for column in made[path]]
+    limits.TABLE_COLUMNS.check(len(columns), "This table", "Split it, or use the results' tidy().")
+    return columns
+
+
+@dataclass(frozen=True)
+class _Style:
+    show: str
+    beside: bool
+    digits: int
+    stars: Stars
+    level: float
+
+    @property
+    def heading(self) -> str:
+        names = {
+            "se": "Std. error",
+            "interval": f"{level_text(self.level)} interval",
+            "t": "z or t",
+        }
+        return names.get(self.show, self.show)
+
+    def cells(self, entry: Entry | None) -> tuple[str, str]:
+        if entry is None or entry.estimate == entry.std_error == 0:  # A path that the model lacks.
+            return "", ""
+        # A figure is never rounded so far that its error vanishes.
+        scale = entry.std_error if entry.std_error > 0 else abs(entry.estimate)
+        hidden = 0 < scale < 0.5 * 10**-self.digits
+        decimals = 1 - math.floor(math.log10(scale)) if hidden else self.digits
+
+        def figure(value: float, stars: str = "", form: str = "{}") -> str:
+            if decimals > max(self.digits, 6) or abs(value) >= 1e7:
+                return number(value, self.digits, stars, form)
+            return fixed(value, decimals, stars, form)
+
+        second = {
+            "se": figure(entry.std_error, form="({})"),
+            "interval": interval(figure(entry.conf_low), figure(entry.conf_high)),
+            "p": p_value(entry.p_value, "({})"),
+            "t": fixed(entry.statistic, 2, form="({})"),
+        }
+        return figure(entry.estimate, self.stars(entry.p_value)), second.get(self.show, "")
+
+    def rows(self, row: Row, below: Sequence[str], name: str) -> list[Row]:
+        """A row, with its second figures beside its first or under them."""
+        if self.beside:
+            pairs = zip(row.cells[1:], [*below, *[""] * len(row.cells)], strict=False)
+            return [replace(row, cells=(row.cells[0], *(x for pair in pairs for x in pair)))]
+        return [row, *[Row((name, *below), "continued")] * any(below)]
+
+
+def _body(panels: Panels, columns: Sequence[Column], style: _Style, references: bool) -> list[Row]:
+    rows: list[Row] = []
+    for letter, (panel, lines) in zip(ascii_uppercase * 4, panels.items(), strict=False):
+        if panel != JOINT and any(len(column.entries) > 1 for column in columns):
+            rows.append(Row((f"Panel {letter}: {panel.label}",), "panel"))
+        named = [marked(line, any(e and e.discrete for e in entries)) for line, entries in lines]
+        done = 0
+        for row, line in stubs(named, "" if references else None):
+            first, below = zip(*map(style.cells, lines[done][1]), strict=True)
+            if line:
+                role = "footer" if panel == JOINT else row.role
+                rows += style.rows(Row((row.cells[0], *first), role), below, style.heading)
+                done += 1
+            elif row.role == "indented":
+                rows += style.rows(
+                    Row((row.cells[0], *(x and "ref." for x in first)), row.role), (), ""
+                )
+            else:
+                rows.append(row)
+    return rows
+
+
+def _footer(
+    statistics: list[Row], extra: Mapping[str, Sequence[object]], count: int, style: _Style
+) -> list[Row]:
+    def cell(value: object) -> str:
+        if isinstance(value, bool) or not isinstance(value, Real):
+            return {"True": "Yes", "False": "No", "None": ""}.get(str(value), str(value))
+        return fixed(float(value), 0 if isinstance(value, Integral) else style.digits)
+
+    rows: list[Row] = []
+    for label, cells in extra.items():
+        if len(listed(cells)) != count:
+            raise OptionError(f"The row {label!r} needs {count} values, one for each column.")
+        rows += style.rows(Row((str(label), *map(cell, listed(cells)))), (), "")
+    for row, following in zip(statistics, [*statistics[1:], Row(())], strict=False):
+        if row.role != "continued":
+            name, *below = following.cells if following.role == "continued" else [""]
+            rows += style.rows(row, below, name)
+    return [
+        Row(tuple(map(centred, row.cells)), row.role if i else "footer")
+        for i, row in enumerate(rows)
+    ]
+
+
+def _notes(columns: Sequence[Column], panels: Panels, style: _Style) -> list[str]:
+    notes = shared_notes(columns, lambda column: column.notes)
+    bayesian = [column.bayesian for column in columns]
+    posterior = " (posterior SDs for Bayesian fits)" * any(bayesian)
+    legend = {
+        "se": "Posterior SDs" if all(bayesian) else f"Standard errors{posterior}",
+        "p": "p-values",
+        "t": "z or t statistics",
+    }
+    if style.show == "interval":
+        notes.append(f"{style.heading}s are in brackets.")
+    elif style.show != "none":
+        notes.append(f"{legend[style.show]} are in parentheses.")
+    shown = [e for lines in panels.values() for _, entries in lines for e in entries if e]
+    marks = mark_notes({entry.discrete for entry in shown})
+    if marks and any(not column.kind.endswith(("effect", "effects")) for column in columns):
+        marks = [f"For effects: {marks[0]}"]
+    if not all(math.isnan(entry.p_value) for entry in shown):
+        marks += [
+            note + " Bayesian fits have no stars." * any(bayesian) for note in style.stars.notes
+        ]
+    return notes + marks
+
+
+def _headings(
+    columns: Sequence[Column], style: _Style
+) -> tuple[tuple[str, ...], list[tuple[Span, ...]]]:
+    """Columns also name their outcomes and kinds of estimate, where nothing else would."""
+    paths = [column.path for column in columns]
+    events = [next(iter(column.entries)).label for column in columns]
+    one_panel = all(len(column.entries) == 1 for column in columns)
+    if one_panel and len(set(events)) > 1 and max(map(len, paths)) == 1:
+        paths = [(event, *path) for event, path in zip(events, paths, strict=True)]
+    kinds = [column.kind for column in columns]
+    spans = [line for line in grouped(paths, 1 + style.beside) if any(text for text, _ in line)]
+    if style.beside:
+        first = kinds if len(set(kinds)) > 1 else ["Estimate"] * len(kinds)
+        return ("", *(x for kind in first for x in (kind, style.heading))), spans
+    if len(set(kinds)) > 1 or not spans:
+        return ("", *kinds), spans
+    return ("", *(path[-1] for path in paths)), spans[:-1]
+
+
+def table(
+    results: object,
+    *,
+    title: str | None = None,
+    show: str = "se",
+    beside: bool = False,
+    odds_ratios: bool | Names = False,
+    stars: Sequence[float] | bool = STARS,
+    digits: int = 3,
+    level: float | None = None,
+    labels: Mapping[str, str] | None = None,
+    keep: Names | None = None,
+    drop: Names = (),
+    order: Names = (),
+    references: bool = True,
+    statistics: Names | None = None,
+    rows: Mapping[str, Sequence[object]] | None = None,
+    notes: Names = (),
+) -> ResultsTable:
+    """Set fits and effects side by side, with a panel for each equation. ``.save()`` writes it.
+
+    Parameters
+    ----------
+    results
+        The columns by name: fits, effects, or results of statsmodels or linearmodels. A dict within
+        the dict is a group of columns.
+    show, beside
+        What goes under each estimate, or beside it: "se", "interval", "p", "t" or "none".
+    odds_ratios
+        True for every logit, or some columns' names.
+    stars
+        The significance levels; an empty list for none. Bayesian columns never have any.
+    labels
+        New words for variables, levels, coefficients or outcomes.
+    keep, drop, order
+        Variables, terms or coefficients. Those kept come in the order given.
+    references
+        False names a factor's reference level in its heading, not in a row.
+    statistics
+        The fit rows: "nobs", "llf", "wald", "aic", "bic", "df", "r2", "pseudo_r2", "loo",
+        "predicted".
+    rows, notes
+        Your own rows, with a value for each column, and your own notes.
+
+    Examples
+    --------
+    >>> import survey_stats as ss
+    >>> fit = ss.logit("prepared ~ informed + age", ss.examples.preparedness().survey)
+    >>> both = table({"Logit": fit, "Effects": ss.effects(fit)}, keep="informed")
+    >>> both.save(getfixture("tmp_path") / "table1.docx").name, len(both.tidy())
+    ('table1.docx', 2)
+    """
+    if level is None:
+        level = next((x.level for _, x in _flattened(results) if isinstance(x, Effects)), 0.95)
+    check_level(level)
+    check_choice("show", show, ["se", "interval", "p", "t", "none"])
+    limits.check_count("digits", digits, least=0)
+    limits.DIGITS.check(digits, "This table")
+    labels = {answer_text(name): str(label) for name, label in (labels or {}).items()}
+    style = _Style(show, beside and show != "none", digits, Stars.of(stars), level)
+    columns = _columns(results, labels, level, odds_ratios)
+    panels = Choice(
+        None if keep is None else listed(keep), listed(drop), listed(order), labels
+    ).panels(columns)
+    figures, on_figures = fit_rows(
+        columns, None if statistics is None else listed(statistics), style.stars
+    )
+    header, spans = _headings(columns, style)
+    if title is None:
+        kinds = {column.kind for column in columns}
+        title = "Marginal effects" if kinds == {"Marginal effect"} else "Estimates"
+    made = Table(
+        title,
+        header,
+        (
+            *_body(panels, columns, style, references),
+            *_footer(figures, rows or {}, len(columns), style),
+        ),
+        tuple(shared_notes(columns, lambda column: column.caveats)),
+        (*_notes(columns, panels, style), *on_figures, *map(str, listed(notes))),
+        spans=tuple(spans),
+    )
+    return ResultsTable(made, columns, panels, level)
