@@ -9,14 +9,15 @@ import pandas as pd
 
 import survey_stats as ss
 from survey_stats.core import frames
-from survey_stats.core.errors import DataError, StudyError, SurveyStatsError
+from survey_stats.core.errors import DataError, StudyError, SurveyStatsError, listing
 from survey_stats.core.provenance import Provenance
 from survey_stats.formula.expression import columns_in
 from survey_stats.formula.syntax import parse
 from survey_stats.formula.terms import read_formula
 from survey_stats.population.population import Population
 from survey_stats.population.supply import line_up
-from survey_stats.study.models import check_model, needs
+from survey_stats.study.exhibits import Maker, model_sets
+from survey_stats.study.models import draft
 from survey_stats.study.schema import Areas, Study, TextFile, faults
 
 
@@ -29,6 +30,8 @@ class Inputs:
     data_dir: Path | None
     survey: pd.DataFrame = field(default_factory=pd.DataFrame)
     population: Population | None = None
+    samples: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """The rows for each model that shares them with a set."""
     files: list[Path] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
@@ -146,14 +149,38 @@ class Inputs:
         attributes = [] if population is None else list(population.universe.columns)
         made = ["fips", study.survey.place.state or "state"] if study.survey.place else []
         columns = list(dict.fromkeys([*raw.columns, *study.variables, *made, *attributes]))
+        readable, drafts = [], {}
         for name, model in study.models.items():
             with self.checking(f"models.{name}"):
                 for text in model.texts:
                     read_formula(text, columns)
-                if self.survey.empty:
-                    continue
-                learnt = check_model(model, self.survey)
+                readable.append(name)
+        if self.survey.empty:
+            return
+        for names in model_sets(study) if len(readable) == len(study.models) else ():
+            with self.checking(f"The rows shared by {listing(names)}"):
+                texts, subpop = (
+                    [study.models[name].texts for name in names],
+                    study.models[names[0]].subpop,
+                )
+                self.samples |= dict.fromkeys(
+                    names, ss.common_sample(self.survey, texts, subpop=subpop)
+                )
+        for name in readable:
+            with self.checking(f"models.{name}"):
+                fit = drafts[name] = draft(study.models[name], self.samples.get(name, self.survey))
                 if population and name == study.estimating_model:
-                    variables, groups, places = needs(*learnt, study.estimates.outcome)
-                    self.population = self._share_rules(population, raw, variables)
-                    line_up(variables, groups, places, self.population, study.estimates.area_sd)
+                    outcome, area_sd = study.estimates.outcome, study.estimates.area_sd
+                    fit.event(outcome)
+                    self.population = self._share_rules(population, raw, fit.variables)
+                    line_up(
+                        fit.variables,
+                        fit.groups,
+                        fit.place_groups(outcome),
+                        self.population,
+                        area_sd,
+                    )
+        for place, exhibit in study.exhibits.items():
+            if drafts.keys() >= set(exhibit.model_names):
+                with self.checking(place):
+                    list(Maker(study, self.survey, drafts, drafts=True).make(place))

@@ -1,51 +1,74 @@
-"""Checking a study's model against the data, short of fitting it."""
+"""Drafts of a study's models: checked against the data, with every parameter at zero.
 
+A draft can be asked whatever the fit will be asked, so mistakes surface before anything is fitted.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
 import pandas as pd
 
 from survey_stats.bayes import models as bayes_models
 from survey_stats.core.errors import check_choice
-from survey_stats.formula.design import Variable
-from survey_stats.models.bivariate.events import default_event, read_event
-from survey_stats.models.bivariate.system import Treatment, learn_system, shared_groups
-from survey_stats.models.equation import Equation
-from survey_stats.models.groups import Group
+from survey_stats.models.bivariate.system import SystemFit, learn_system
 from survey_stats.models.identification import whitening
 from survey_stats.models.likelihood_fit import choose_sample
+from survey_stats.models.links import LOGIT, PROBIT
+from survey_stats.models.parametric import ParametricFit, parameter_table
+from survey_stats.models.regression import RegressionFit
 from survey_stats.models.sample import Sampling
+from survey_stats.models.uncertainty import Sampled, summarise_draws
 from survey_stats.study.schema import Model
 
 
-def check_model(
-    model: Model, survey: pd.DataFrame
-) -> tuple[tuple[Equation, ...], Treatment | None]:
+def _unfitted(*_: Any, **__: Any) -> NoReturn:
+    raise TypeError("A draft has not been fitted.")
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class _Draft(ParametricFit):
+    checks = _header = _unfitted
+
+    def error_notes(self, derived: bool = False) -> list[str]:
+        return []
+
+    def _estimates(self, level: float) -> pd.DataFrame:
+        return summarise_draws(self.uncertainty.typical(), level).set_axis(self._parameters.index)
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class _RegressionDraft(_Draft, RegressionFit):
+    pass
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class _SystemDraft(_Draft, SystemFit):
+    rho_interval = _unfitted
+
+
+def draft(model: Model, survey: pd.DataFrame) -> ParametricFit:
     """Raise any error that the fit would raise before it starts to estimate."""
-    if model.bayesian:
-        return bayes_models.check(model.texts, survey, **model.options)
     options = model.options
-    if "penalty" in options:
-        check_choice("penalty", options.pop("penalty"), ["firth"])
-    formulas, sample = choose_sample(model.texts, survey, Sampling(**options))
-    equations, treatment, matrices, _ = learn_system(formulas, sample.data)
-    for equation, x in zip(equations, matrices, strict=True):
-        whitening(x, equation.design.names)
-    return equations, treatment
-
-
-def needs(
-    equations: tuple[Equation, ...], treatment: Treatment | None, outcome: str | None
-) -> tuple[dict[str, Variable], list[Group], tuple[Group, ...]]:
-    """The variables, the groups and the place groups that simulating the model will ask for."""
-    names = [equation.outcome.name for equation in equations]
-    variables = {name: v for equation in equations for name, v in equation.design.variables.items()}
-    groups = [group for equation in equations for group in equation.groups]
-    if len(equations) == 1:
-        check_choice("outcome", outcome or names[0], names)
-        return variables, groups, equations[0].groups
-    if treatment:
-        del variables[treatment.column]
-    event = (
-        read_event(outcome, names)
-        if outcome
-        else default_event(treatment.equation if treatment else None)
+    if model.bayesian:
+        sample, equations, treatment = bayes_models.check(model.texts, survey, **options)
+    else:
+        if "penalty" in options:
+            check_choice("penalty", options.pop("penalty"), ["firth"])
+        formulas, sample = choose_sample(model.texts, survey, Sampling(**options))
+        equations, treatment, matrices, _ = learn_system(formulas, sample.data)
+        for equation, x in zip(equations, matrices, strict=True):
+            whitening(x, equation.design.names)
+    zeros = Sampled(np.zeros((2, len(parameter_table(equations)))))
+    if len(equations) > 1:
+        return _SystemDraft(
+            sample=sample,
+            uncertainty=zeros,
+            refitter=_unfitted,
+            equations=equations,
+            treatment=treatment,
+        )
+    link = LOGIT if model.kind.endswith("logit") else PROBIT
+    return _RegressionDraft(
+        sample=sample, uncertainty=zeros, refitter=_unfitted, equations=equations, link=link
     )
-    return variables, groups, shared_groups(equations, event)

@@ -9,7 +9,7 @@ from pathlib import Path
 from survey_stats.core.errors import StudyError, listing
 
 _RECORD = ".survey-stats"
-"""Lists the SHA-256 of each file that a run wrote here."""
+"""Lists the SHA-256 of each file that a run wrote here, and of its name."""
 
 
 @contextmanager
@@ -29,17 +29,45 @@ def _ours(folder: Path) -> list[str]:
     return record.read_text(encoding="ascii", errors="replace").split() if record.exists() else []
 
 
+def files_in(folder: Path, subfolders: Collection[str]) -> list[str]:
+    with _writing(folder):
+        for part in (part for part in subfolders if (folder / part).is_file()):
+            raise StudyError(f"{folder / part} is a file, where a folder is needed. Move it away.")
+        return [
+            f"{part}/{p.name}"
+            for part in subfolders
+            for p in (folder / part).glob("*")
+            if p.is_file()
+        ]
+
+
+def unedited(folder: Path, names: Collection[str], inputs: Collection[Path]) -> list[str]:
+    """Those of the files that are as a run wrote them, and that this run does not read."""
+    with _writing(folder):
+        ours = _ours(folder)
+        return [
+            name
+            for name in names
+            if (path := folder / name).exists()
+            and not any(map(path.samefile, inputs))
+            and _digest(path.read_bytes()) in ours
+        ]
+
+
+def written_earlier(folder: Path, names: Collection[str], inputs: Collection[Path]) -> list[str]:
+    """The unedited files that a run wrote under those very names. A renamed one is the user's."""
+    with _writing(folder):
+        ours = _ours(folder)
+    return [name for name in unedited(folder, names, inputs) if _digest(name.encode()) in ours]
+
+
 def check_folder(folder: Path, names: Collection[str], inputs: Collection[Path]) -> None:
     """Refuse a folder that cannot be written, or in which writing would destroy something."""
     with _writing(folder):
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         tempfile.TemporaryFile(dir=nearest).close()
-        present = [path for name in names if (path := folder / name).exists()]
-        foreign = [
-            path.name
-            for path in present
-            if any(map(path.samefile, inputs)) or _digest(path.read_bytes()) not in _ours(folder)
-        ]
+        present = {name for name in names if (folder / name).exists()}
+    foreign = sorted(present.difference(unedited(folder, present, inputs)))
     if foreign:
         raise StudyError(
             f"{folder} holds {listing(foreign)}, which is an input, was edited, or was not written "
@@ -47,19 +75,20 @@ def check_folder(folder: Path, names: Collection[str], inputs: Collection[Path])
         )
 
 
-def write_files(folder: Path, files: Mapping[str, str | None], inputs: Collection[Path]) -> None:
+def write_files(folder: Path, files: Mapping[str, bytes | None], inputs: Collection[Path]) -> None:
     """Write all the files aside, then move them in. None removes a file left by an earlier run."""
     check_folder(folder, files, inputs)
-    contents = {name: text.encode() for name, text in files.items() if text is not None}
+    contents = {name: content for name, content in files.items() if content is not None}
     with _writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         # The record goes first and keeps the old digests, so an interrupted run locks no one out.
         old = [_digest((folder / name).read_bytes()) for name in files if (folder / name).exists()]
-        contents = {
-            _RECORD: "\n".join([*old, *map(_digest, contents.values())]).encode()
-        } | contents
+        new = map(_digest, [*contents.values(), *map(str.encode, files)])
+        contents = {_RECORD: "\n".join([*old, *new]).encode()} | contents
         with tempfile.TemporaryDirectory(prefix=f"{_RECORD}-", dir=folder) as aside:
             for name, content in contents.items():
+                for root in (Path(aside), folder):
+                    (root / name).parent.mkdir(exist_ok=True)
                 Path(aside, name).write_bytes(content)
             for name in contents:
                 Path(aside, name).replace(folder / name)

@@ -13,7 +13,9 @@ from survey_stats.core.errors import StudyError, SurveyStatsError
 from survey_stats.display.spreadsheet import csv_text
 from survey_stats.models.contract import Fit
 from survey_stats.population.estimates import Estimates
+from survey_stats.report import exhibits
 from survey_stats.study import output
+from survey_stats.study.exhibits import Maker
 from survey_stats.study.inputs import Inputs
 from survey_stats.study.schema import read_study
 
@@ -42,9 +44,10 @@ def _fit_models(inputs: Inputs, say: Callable[[str], object]) -> dict[str, Fit]:
     # The quick models go first, so that a separation error does not wait for a sampler.
     for name, model in sorted(study.models.items(), key=lambda item: item[1].bayesian):
         say(f"Fitting {name} ({model.kind})")
+        rows = inputs.samples.get(name, inputs.survey)
         options = ({"seed": study.seed} if model.bayesian else {}) | model.options
         try:
-            fits[name] = attrgetter(model.kind)(ss)(*model.texts, inputs.survey, **options)
+            fits[name] = attrgetter(model.kind)(ss)(*model.texts, rows, **options)
         except SurveyStatsError as problem:
             raise StudyError(f"models.{name}: {problem}") from problem
     return {name: fits[name] for name in study.models}
@@ -57,7 +60,7 @@ def run_study(
     data_dir: str | PathLike[str] | None = None,
     say: Callable[[str], object] = lambda message: None,
 ) -> StudyResult:
-    """Check a study file, fit its models, and write its report and CSV files into ``out``.
+    """Check a study file, fit its models, and write its report, tables and figures into ``out``.
 
     Parameters
     ----------
@@ -79,12 +82,22 @@ def run_study(
     """
     out, inputs = Path(out), check_study(path, data_dir)
     study = inputs.study
-    output.check_folder(out, [REPORT, ESTIMATES, COEFFICIENTS], inputs.files)
+    starts = (
+        *exhibits.OWN_NAMES,
+        *(exhibits.file_stem(name) + "." for name in (*study.tables, *study.figures)),
+    )
+    earlier = output.files_in(out, exhibits.FOLDERS)
+    claimed = [
+        name
+        for name in earlier
+        if Path(name).name.startswith(starts)
+        and name.rpartition(".")[2] in (*study.formats.tables, *study.formats.figures)
+    ]
+    output.check_folder(out, [REPORT, ESTIMATES, COEFFICIENTS, *claimed], inputs.files)
     for place in inputs.survey.attrs.get("unmatched", []):
         say(f"County left unknown: {place['place']!r} ({place['rows']:,} rows): {place['reason']}")
     fits, estimates = _fit_models(inputs, say), None
-    notes = list(study.notes)
-    labels = {name: model.label or name for name, model in study.models.items()}
+    notes, labels = list(study.notes), study.labels
     if inputs.population is not None:
         say(f"Simulating {len(inputs.population):,} areas")
         options = study.estimates.given("outcome", "draws", "area_sd")
@@ -95,6 +108,13 @@ def run_study(
             f"The estimates come from the model “{labels[study.estimating_model]}”, with seed "
             f"{study.seed}."
         )
+    say("Making the tables and figures")
+    maker, results = Maker(study, inputs.survey, fits), {}
+    for place in study.exhibits:
+        try:
+            [results[place]] = maker.make(place)
+        except SurveyStatsError as problem:
+            raise StudyError(f"{place}: {problem}") from problem
     report = ss.Report(
         study.title,
         {labels[name]: fit for name, fit in fits.items()},
@@ -103,15 +123,19 @@ def run_study(
         notes=notes,
         level=study.level,
         odds_ratios=[labels[name] for name, model in study.models.items() if model.odds_ratios],
+        results=results,
     )
     tidy = {name: fit.tidy(study.level) for name, fit in fits.items()}
     coefficients = pd.concat(tidy, names=["model"]).reset_index("model")
     files = {
-        REPORT: report.html(),
-        COEFFICIENTS: csv_text(coefficients),
-        ESTIMATES: None if estimates is None else csv_text(estimates.tidy(study.level)),
+        REPORT: report.html().encode(),
+        COEFFICIENTS: csv_text(coefficients).encode(),
+        ESTIMATES: None if estimates is None else csv_text(estimates.tidy(study.level)).encode(),
+        **report.files(study.formats.tables, study.formats.figures),
     }
-    output.write_files(out, files, inputs.files)
+    output.write_files(
+        out, dict.fromkeys(output.written_earlier(out, earlier, inputs.files)) | files, inputs.files
+    )
     for caveat in dict.fromkeys(caveat for fit in fits.values() for caveat in fit.caveats):
         say(caveat)
     return StudyResult(out / REPORT, fits, estimates)

@@ -11,6 +11,7 @@ from survey_stats.core.errors import StudyError, listing, suggestion
 from survey_stats.data.reading import read_text
 from survey_stats.data.rules import Rule
 from survey_stats.data.schema import AnswerField, Answers, Names, Section, explain
+from survey_stats.study.exhibit_keys import PLOTTED, Exhibit
 
 KINDS = ("logit", "probit", "biprobit", "bayes.logit", "bayes.probit", "bayes.biprobit")
 ML_OPTIONS = ("weights", "cluster", "strata", "subpop", "vce", "lonely_psu", "penalty")
@@ -163,6 +164,11 @@ class Estimation(Section):
     highlight: Answers = Field(default=[], max_length=30)
 
 
+class Formats(Section):
+    tables: list[Literal["tex", "docx", "html", "md", "xlsx", "csv", "txt"]] = ["tex", "docx"]
+    figures: list[Literal["png", "svg", "pdf"]] = ["png", "svg", "pdf"]
+
+
 class Study(Section):
     title: str
     notes: Names = []
@@ -173,6 +179,19 @@ class Study(Section):
     models: dict[str, Model] = Field(min_length=1)
     population: Areas | None = None
     estimates: Estimation = Estimation()
+    tables: dict[str, Exhibit] = {}
+    figures: dict[str, Exhibit] = {}
+    formats: Formats = Formats()
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {name: model.label or name for name, model in self.models.items()}
+
+    @property
+    def exhibits(self) -> dict[str, Exhibit]:
+        """The tables and then the figures, by their places in the file."""
+        parts = {"tables": self.tables, "figures": self.figures}
+        return {f"{part}.{name}": x for part, own in parts.items() for name, x in own.items()}
 
     @property
     def estimating_model(self) -> str:
@@ -190,9 +209,15 @@ class Study(Section):
             raise ValueError(
                 f"estimates.model: there is no model {name!r}. {suggestion(name, self.models)}"
             )
-        labels = [model.label or name for name, model in self.models.items()]
-        if len(set(labels)) < len(labels):
+        if len(set(self.labels.values())) < len(self.models):
             raise ValueError("models: two models have the same label")
+        for place, exhibit in self.exhibits.items():
+            for name in (name for name in exhibit.model_names if name not in self.models):
+                raise ValueError(
+                    f"{place}: there is no model {name!r}. {suggestion(name, self.models)}"
+                )
+            if place.startswith("figures") and exhibit.kind not in PLOTTED:
+                raise ValueError(f"{place}: a figure's kind is one of {listing(PLOTTED)}")
         return self
 
 

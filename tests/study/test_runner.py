@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import docx
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
@@ -37,6 +38,29 @@ model = "main"
 area_sd = 0.3
 highlight = [2]
 """
+
+
+SET = """
+[tables.both]
+kind = "models"
+models = ["main", "other"]
+effects = true
+[tables.ranks]
+kind = "comparison"
+models = { A = "main", B = "other" }
+[tables.tests]
+kind = "wald"
+model = "main"
+[tables.pairs]
+kind = "correlations"
+variables = ["x", "age"]
+[figures.curve]
+kind = "predictions"
+model = "main"
+along = "risk"
+[formats]
+tables = ["csv", "md"]
+[population]"""
 
 
 @pytest.fixture
@@ -125,6 +149,20 @@ def test_a_study_gives_what_the_library_gives(run, survey, tmp_path):
             ["a census rule"],
         ),
         ({"area_sd = 0.3": ""}, ["area_sd="]),
+        (
+            {"[population]": SET.replace('"other"]', '"othre"]')},
+            ["tables.both", "Did you mean 'other'"],
+        ),
+        (
+            {"[population]": SET.replace('"risk"', '"rsk"')},
+            ["figures.curve", "Did you mean 'risk'"],
+        ),
+        (
+            {"[population]": SET.replace("effects = true", "keep = ['herd']")},
+            ["Did you mean 'heard'"],
+        ),
+        ({"[population]": SET.replace("along", "terms")}, ["figures.curve.terms"]),
+        ({"[population]": SET, "y ~ heard": "flag ~ x"}, ["tables.ranks", "different outcomes"]),
         ({'model = "main"': 'model = "mian"'}, ["Did you mean 'main'"]),
         ({"margins.csv": "margin.csv"}, ["Did you mean 'margins.csv'"]),
         ({"seed = 4": "seed = 'four'"}, ["seed: this must be a valid integer"]),
@@ -152,6 +190,32 @@ def test_a_run_leaves_no_stale_estimates(run, tmp_path):
     assert not (tmp_path / "out/estimates.csv").exists()
 
 
+def test_a_set_of_models_is_fitted_on_its_common_rows_and_every_exhibit_is_saved(run, tmp_path):
+    apart, together = run().fits, run({"[population]": SET}).fits
+    assert (
+        together["main"].nobs == together["other"].nobs == apart["other"].nobs < apart["main"].nobs
+    )
+    saved = {path.relative_to(tmp_path / "out").as_posix() for path in tmp_path.glob("out/*/*")}
+    assert saved >= {
+        "tables/both.csv",
+        "tables/ranks.md",
+        "tables/model-main.csv",
+        "figures/curve.pdf",
+        "figures/areas-ranked.svg",
+    }
+    assert "tables/model-main.docx" not in saved
+    assert f"{together['other'].aic:.2f}" in (tmp_path / "out/tables/ranks.md").read_text("utf-8")
+
+    # A table that the study no longer has goes, unless it was edited or renamed.
+    (tmp_path / "out/tables/ranks.md").write_text("my own work")
+    (tmp_path / "out/tables/both.csv").rename(tmp_path / "out/tables/kept.csv")
+    with pytest.raises(StudyError, match=r"tables/ranks\.md"):
+        run({"[population]": SET}, say=pytest.fail)
+    run()
+    left = {path.name for path in tmp_path.glob("out/tables/*") if path.suffix in (".md", ".csv")}
+    assert left == {"ranks.md", "kept.csv"}
+
+
 def test_edited_and_foreign_files_are_never_overwritten(run, tmp_path):
     run()
     (tmp_path / "out/estimates.csv").write_text("my own work")
@@ -164,7 +228,7 @@ def test_edited_and_foreign_files_are_never_overwritten(run, tmp_path):
 
 def test_a_full_disk_leaves_the_previous_results_whole(run, tmp_path, monkeypatch):
     def contents():
-        return {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+        return {path: path.read_bytes() for path in (tmp_path / "out").rglob("*.*")}
 
     def write_bytes(path, content):
         if path.name == "estimates.csv":
@@ -247,3 +311,19 @@ def test_the_concern_study(root, shared, tmp_path):
         "predictive check",
     ):
         assert part in page
+    table = docx.Document(tmp_path / "tables/prepared.docx").tables[0]
+    stub = [row.cells[0].text for row in table.rows]
+    assert [cell.text for cell in table.rows[0].cells[1:]] == [f"Model {i}" for i in (1, 2, 3, 4)]
+    assert [text[:7] for text in stub if text.startswith("Panel")] == ["Panel A", "Panel B"]
+    assert list(dict.fromkeys(stub[-7:])) == [
+        "N",
+        "Log pseudolikelihood",
+        "Wald χ² (p)",
+        "AIC",
+        "BIC",
+        "df",
+    ]
+    effects = (tmp_path / "tables/effects.tex").read_text(encoding="utf-8")
+    assert all(
+        part in effects for part in ("Model 8", r"likely~\#", "Predicted probability of yes")
+    )

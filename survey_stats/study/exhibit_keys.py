@@ -1,0 +1,131 @@
+"""The keys of a study's tables and figures."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from survey_stats.core import limits
+from survey_stats.core.errors import listing, suggestion
+from survey_stats.data.schema import Answers, Names, Section
+
+DESIGN = ("weights", "cluster", "strata", "subpop", "lonely_psu")
+GRID = ("outcome", "at", "by", "at_means", "as_stata")
+EFFECTS = (*GRID, "variables", "decompose")
+STYLE = (
+    "show",
+    "beside",
+    "stars",
+    "digits",
+    "labels",
+    "keep",
+    "drop",
+    "order",
+    "references",
+    "statistics",
+    "rows",
+    "odds_ratios",
+)
+
+_SET = ("models", "common_sample")
+_KEYS = {
+    "models": (*_SET, *STYLE, *EFFECTS, "effects", "differences"),
+    "effects": (*_SET, *STYLE, *EFFECTS, "differences"),
+    "comparison": _SET,
+    "predictions": ("model", *GRID, "along", "differences"),
+    "wald": ("model", "terms"),
+    "descriptives": ("model", "variables", "weights", "subpop", "digits"),
+    "correlations": ("model", "variables", "method", *DESIGN, "digits", "stars"),
+    "proportions": ("model", "formula", *DESIGN, "digits", "stars"),
+}
+PLOTTED = ("models", "effects", "comparison", "predictions")
+_NEEDED = {"predictions": "model", "wald": "model", "proportions": "formula"}
+
+
+def _model_names(models: Any) -> Iterator[str]:
+    if isinstance(models, str):
+        yield models
+    elif isinstance(models, list | dict) and models:
+        for item in models.values() if isinstance(models, dict) else models:
+            yield from _model_names(item)
+    else:
+        raise ValueError('models is a list of names, or a table such as { "Model 1" = "first" }')
+
+
+def _kind(value: Any) -> Any:
+    if not isinstance(value, str) or value not in _KEYS:
+        raise ValueError(f"{value!r} is not a kind of table or figure. {suggestion(value, _KEYS)}")
+    return value
+
+
+def _variables(value: Any) -> Any:
+    if not isinstance(value, str | list | dict):
+        raise ValueError("this is a list of variables, or a table of their changes")
+    return value
+
+
+class Exhibit(Section):
+    """A table or a figure. Its kind says which function the other keys go to."""
+
+    kind: Annotated[str, BeforeValidator(_kind)]
+    title: str | None = None
+    notes: Names = []
+    model: str | None = None
+    models: Any = None
+    common_sample: bool = True
+    effects: bool = False
+    outcome: str | None = None
+    variables: Annotated[Any, BeforeValidator(_variables)] = None
+    at: dict[str, Answers] = {}
+    by: Names = []
+    along: str | None = None
+    at_means: bool = False
+    decompose: bool = False
+    as_stata: bool = False
+    differences: bool | str = False
+    terms: list[Names] | dict[str, Names] | None = None
+    formula: str | None = None
+    method: str = "pearson"
+    weights: str | None = None
+    cluster: str | None = None
+    strata: str | None = None
+    subpop: str | None = None
+    lonely_psu: str | None = None
+    show: str = "se"
+    beside: bool = False
+    odds_ratios: bool | list[str] = False
+    stars: list[float] | bool = True
+    digits: Annotated[int, Field(ge=0, le=limits.DIGITS.most)] = 3
+    labels: dict[str, str] = {}
+    keep: Names = []
+    drop: Names = []
+    order: Names = []
+    references: bool = True
+    statistics: Names = []
+    rows: dict[str, Answers] = {}
+
+    @property
+    def model_names(self) -> list[str]:
+        """The models that it is made from."""
+        names = [] if self.models is None else _model_names(self.models)
+        return list(dict.fromkeys([*names, *filter(None, [self.model])]))
+
+    @model_validator(mode="after")
+    def _keys_suit_kind(self) -> Self:
+        keys = _KEYS[self.kind]
+        if stray := self.model_fields_set - {"kind", "title", "notes", *keys}:
+            raise ValueError(
+                f"{listing(sorted(stray))} is not a key of kind {self.kind!r}. "
+                f"{suggestion(min(stray), keys)}"
+            )
+        needed = "models" if "models" in keys else _NEEDED.get(self.kind)
+        if needed and not self.given(needed):
+            raise ValueError(f"kind {self.kind!r} needs {needed}")
+        if (
+            self.kind == "models"
+            and not self.effects
+            and (stray := set(self.given(*EFFECTS, "differences")))
+        ):
+            raise ValueError(f"{listing(sorted(stray))} goes with effects = true")
+        list(self.model_names)
+        return self
