@@ -8,6 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from survey_stats import bayes as bayes
+    from survey_stats.classifiers.classify import classify as classify
+    from survey_stats.classifiers.experiment import experiment as experiment
+    from survey_stats.classifiers.network import Network as Network
+    from survey_stats.classifiers.screened import screen_items as screen_items
     from survey_stats.core import errors as errors
     from survey_stats.core.errors import SurveyStatsError as SurveyStatsError
     from survey_stats.data import examples as examples
@@ -18,9 +22,12 @@ if TYPE_CHECKING:
     from survey_stats.inference.correlations import correlations as correlations
     from survey_stats.inference.descriptives import descriptives as descriptives
     from survey_stats.inference.effects import effects as effects
+    from survey_stats.inference.paths import paths as paths
     from survey_stats.inference.predictions import predictions as predictions
     from survey_stats.inference.proportions import proportions as proportions
     from survey_stats.inference.recursive import diagnose as diagnose
+    from survey_stats.inference.reliability import reliability as reliability
+    from survey_stats.inference.sample_size import yamane as yamane
     from survey_stats.inference.samples import common_sample as common_sample
     from survey_stats.inference.wald import wald as wald
     from survey_stats.models.binary import logit as logit
@@ -47,6 +54,13 @@ _HOMES = {
     "biprobit": "models.bivariate.estimation",
     "diagnose": "inference.recursive",
     "Fit": "models.contract",
+    "classify": "classifiers.classify",
+    "experiment": "classifiers.experiment",
+    "screen_items": "classifiers.screened",
+    "Network": "classifiers.network",
+    "reliability": "inference.reliability",
+    "paths": "inference.paths",
+    "yamane": "inference.sample_size",
     "effects": "inference.effects",
     "predictions": "inference.predictions",
     "compare": "inference.comparison",

@@ -7,6 +7,7 @@ LAYERS = [
     "data",
     "models",
     "bayes",
+    "classifiers",
     "inference",
     "population",
     "report",

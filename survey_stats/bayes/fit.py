@@ -90,7 +90,7 @@ class PosteriorFit(ParametricFit):
 
     def error_notes(self, derived: bool = False) -> list[str]:
         count, weights = len(self.uncertainty.values), self.sample.sampling.weights
-        notes = [f"Posterior means and central intervals from {count:,} draws."]
+        notes = [f"Posterior means from {count:,} draws; intervals are central."]
         widened = f"Sampling weights: {weights}. A pseudo-posterior, widened to the sandwich."
         return notes + [widened] * bool(weights)
 

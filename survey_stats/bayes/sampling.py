@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import pandas as pd
-from rich.console import Console
-from rich.progress import Progress
 
 from survey_stats.bayes import backend
 from survey_stats.bayes.backend import Chains
@@ -14,6 +12,7 @@ from survey_stats.bayes.settings import Settings
 from survey_stats.bayes.target import Target
 from survey_stats.core import limits, seeds
 from survey_stats.core.errors import ConvergenceError
+from survey_stats.core.progress import progress_bar
 from survey_stats.display.table import Displayed, Row, Table
 
 MOST_R_HAT = 1.01
@@ -76,15 +75,9 @@ def sample_posterior(
 ) -> tuple[Chains, Diagnostics]:
     """Sample, then again with smaller steps after divergences or more draws after poor mixing."""
     draws, tune, accept = settings.draws, settings.tune, settings.target_accept
-    console = Console(stderr=True)
     for attempt in range(1, _ATTEMPTS + 1):
         limits.STORED.check(settings.chains * draws * len(names), "This posterior")
-        show = (
-            console.is_terminal or console.is_jupyter
-            if settings.progress is None
-            else settings.progress
-        )
-        with Progress(console=console, disable=not show, transient=console.is_terminal) as bar:
+        with progress_bar(settings.progress) as bar:
             label = "Sampling" if attempt == 1 else f"Sampling again ({attempt} of {_ATTEMPTS})"
             task = bar.add_task(label, total=settings.chains * (tune + draws))
             chains = backend.run_chains(

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -56,3 +57,8 @@ def yes_no(answers: Iterable[object]) -> list[float] | None:
     """1 for each Yes, True or 1 and 0 for each No, False or 0; None if there is anything else."""
     keys = [answer_key(answer) for answer in answers]
     return [_YES_NO[key] for key in keys] if all(key in _YES_NO for key in keys) else None
+
+
+def listed(items: Any) -> list[Any]:
+    """Several values, or one, as a list."""
+    return list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]

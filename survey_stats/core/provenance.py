@@ -5,6 +5,7 @@ It lives in ``DataFrame.attrs`` as one string, since pandas deep-copies attrs at
 
 import json
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,8 @@ class Provenance:
 
     labels: dict[str, str] = field(default_factory=dict)
     descriptions: dict[str, str] = field(default_factory=dict)
+    scales: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """How each mean of items was made."""
     steps: tuple[Step, ...] = ()
     notes: tuple[str, ...] = ()
     blanked: tuple[str, ...] = ()

@@ -16,6 +16,7 @@ from scipy.special import expit
 from survey_stats.core import limits, seeds
 from survey_stats.core.arrays import Floats
 from survey_stats.core.provenance import Provenance, Step
+from survey_stats.data.intention import intention as intention
 
 STATE_SD, COUNTY_SD = 0.30, 0.35
 """The spread of the true place effects, in log-odds."""

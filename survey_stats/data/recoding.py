@@ -12,6 +12,7 @@ from survey_stats.core.provenance import Provenance
 from survey_stats.data import boxes, deriving
 from survey_stats.data.missing import Declared, Missing, by_column
 from survey_stats.data.rules import Rule, Rules, read_rules
+from survey_stats.data.scales import Scale
 from survey_stats.formula import screening
 
 
@@ -37,6 +38,8 @@ def _apply_rules(
                 if contradictory:
                     note = f"{contradictory:,} rows ticked boxes that contradict each other"
                     record = record.noting(f"{rule.label or name}: {note}, and count as missing.")
+            elif rule.mean_of:
+                value = Scale.from_rule(rule).mean(result, rule.least)
             else:
                 value = deriving.derive(name, rule, result)
             dtype = "Int8" if rule.way and isinstance(value, BooleanArray) else None
@@ -54,7 +57,17 @@ def _apply_rules(
     blanked = [name for name in declared if result[name].count() < raw[name].count()]
     labels = record.labels | {name: rule.label for name, rule in rules.items() if rule.label}
     described = {name: rule.description for name, rule in rules.items() if rule.description}
-    record = replace(record, labels=labels, descriptions=record.descriptions | described)
+    scales = {
+        name: x for name, x in record.scales.items() if not (name in rules and rules[name].way)
+    }
+    scales |= {
+        name: vars(Scale.from_rule(rule))
+        for name, rule in rules.items()
+        if rule.mean_of and name not in rule.mean_of
+    }
+    record = replace(
+        record, labels=labels, descriptions=record.descriptions | described, scales=scales
+    )
     return result, replace(record, blanked=(*record.blanked, *blanked))
 
 
@@ -72,7 +85,8 @@ def recode(
     variables
         A rule for each variable, applied in order. A rule's keys are ``from``, ``label``,
         ``description``, ``missing``, ``levels``, ``reference``, and one way of deriving it:
-        ``values``, ``yes``, ``breaks``, ``when``, ``compute``, ``any_of`` or ``count_of``.
+        ``values``, ``yes``, ``breaks``, ``when``, ``compute``, ``any_of``, ``count_of`` or
+        ``mean_of``.
     missing
         Answers that mean no answer: a list for every column, or a dict of lists by column.
     keep

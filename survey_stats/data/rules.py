@@ -11,7 +11,7 @@ from survey_stats.data.schema import AnswerField, Answers, Names, Section, expla
 from survey_stats.formula.expression import columns_in
 from survey_stats.formula.syntax import parse
 
-_WAYS = ("values", "yes", "breaks", "when", "compute", "any_of", "count_of")
+_WAYS = ("values", "yes", "breaks", "when", "compute", "any_of", "count_of", "mean_of")
 _BOX_KEYS = ("none", "dont_know", "ticked", "unticked")
 
 
@@ -34,6 +34,10 @@ class Rule(Section):
     dont_know: Names = []
     ticked: Answers | None = None
     unticked: Answers | None = None
+    mean_of: Names | None = None
+    reverse: Names = []
+    points: Answers | None = None
+    least: int | None = None
     levels: Answers | None = None
     reference: AnswerField | None = None
 
@@ -48,7 +52,8 @@ class Rule(Section):
             raise ValueError("no needs yes beside it")
         if not self.boxes and (stray := self.given(*_BOX_KEYS)):
             raise ValueError(f"{listing(stray)} goes with any_of or count_of")
-        if self.source and (self.boxes or self.expression):
+        self._check_scale()
+        if self.source and (self.boxes or self.expression or self.mean_of):
             raise ValueError(f"{ways[0]} names its own columns, so leave from out")
         if self.missing and self.expression:
             raise ValueError(f"declare missing answers on the columns that {ways[0]} uses")
@@ -56,11 +61,27 @@ class Rule(Section):
             [*(self.values or []), *(self.yes or []), *(self.no or []), *self.missing],
             self.levels or [],
             self.all_boxes,
+            self.mean_of or [],
+            self.points or [],
         ):
             keys = [x if len(str(x)) == 1 and str(x).isalpha() else answer_key(x) for x in answers]
             if twice := [x for i, x in enumerate(answers) if keys[i] in keys[:i]]:
                 raise ValueError(f"{listing(twice)} is listed twice")
         return self
+
+    def _check_scale(self) -> None:
+        items = self.mean_of or []
+        if not items and (stray := self.given("reverse", "points", "least")):
+            raise ValueError(f"{listing(stray)} goes with mean_of")
+        if others := [name for name in self.reverse if name not in items]:
+            raise ValueError(f"reverse has {listing(others)}, which mean_of lacks")
+        if (self.reverse or self.points is not None) and len(self.points or []) < 2:
+            raise ValueError(
+                "points must list all the scale's answers, such as [1, 2, 3, 4, 5]; reversing "
+                "needs them"
+            )
+        if self.least is not None and not 1 <= self.least <= len(items):
+            raise ValueError(f"least is a number of items, from 1 to {len(items)}")
 
     @property
     def way(self) -> str | None:
@@ -82,7 +103,7 @@ class Rule(Section):
         """The columns that the variable ``name`` is made from."""
         if self.expression:
             return list(columns_in([parse(self.expression)]))
-        return self.all_boxes or [self.source or name]
+        return self.all_boxes or self.mean_of or [self.source or name]
 
 
 Rules = Mapping[str, Mapping[str, Any] | Rule]

@@ -7,7 +7,13 @@ from itertools import cycle
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullFormatter, PercentFormatter, ScalarFormatter
+from matplotlib.ticker import (
+    AutoLocator,
+    LogLocator,
+    NullFormatter,
+    PercentFormatter,
+    ScalarFormatter,
+)
 
 from survey_stats.display import plots
 from survey_stats.display.table import Row
@@ -56,6 +62,11 @@ def intervals(
             tick.set(style="italic" if row.role == "heading" else "normal")
         if ratio:
             axes.set_xscale("log", base=2)
+            low, high = axes.get_xlim()
+            ticks = [1, 1.5, 2, 3, 5, 7] if high < 30 * low else [1, 3.0][: 1 + (high < 1e4 * low)]
+            axes.xaxis.set_major_locator(
+                LogLocator(subs=ticks) if high > 3 * low else AutoLocator()
+            )
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_formatter(NullFormatter())
         axes.axvline(float(ratio), color=plots.GREY, linewidth=0.8)
@@ -71,7 +82,12 @@ def _categories(axes: Axes, names: Sequence[str], room: int) -> None:
     upright = all(len(word) <= width for name in names for word in name.split())
     labels = [textwrap.fill(name, width if upright else 28) for name in names]
     axes.set_xticks(
-        range(len(names)), labels, rotation=35 * (not upright), ha="center" if upright else "right"
+        range(len(names)),
+        labels,
+        rotation=0 if upright else 35 if len(names) < 12 else 90,
+        ha="center" if upright else "right",
+        rotation_mode="anchor",
+        fontsize=min(9.5, 400 / len(names)),
     )
     axes.set_xlim(-0.5, len(names) - 0.5)
 
@@ -88,7 +104,7 @@ def curves(
         figure = plots.new_figure(3.8, caveats)
         axes, handles = figure.subplots(), []
         names = list(dict.fromkeys(name for part in series.values() for name in part.index))
-        dashes = cycle(["-", "--", "-.", ":"])
+        dashes = cycle(plots.DASHES)
         styles = zip(
             series.values(), cycle(plots.SERIES), cycle(plots.MARKERS), dashes, strict=False
         )

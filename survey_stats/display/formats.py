@@ -1,8 +1,10 @@
 """A table as a file, in the format that the extension names."""
 
+import hashlib
+import io
+import re
 import tempfile
 import zipfile
-from contextlib import suppress
 from pathlib import Path
 
 from survey_stats.core.errors import OptionError, listing
@@ -10,7 +12,7 @@ from survey_stats.display import spreadsheet, web
 from survey_stats.display.table import Table
 
 TABLE_FORMATS = ("tex", "docx", "html", "md", "xlsx", "csv", "txt")
-_MARK = "Table made with survey_stats"
+_MARK = "Table made with survey_stats, 00000000"
 
 
 def render(table: Table, path: Path, standalone: bool = False) -> bytes:
@@ -20,9 +22,9 @@ def render(table: Table, path: Path, standalone: bool = False) -> bytes:
         case ".docx":
             from survey_stats.display import word
 
-            return word.document(table, _MARK)
+            return _sealed(_commented(word.document(table)))
         case ".xlsx":
-            return spreadsheet.workbook(table, _MARK)
+            return _sealed(_commented(spreadsheet.workbook(table)))
         case ".html" | ".htm":
             text = web.page(table, _MARK)
         case ".md":
@@ -36,21 +38,28 @@ def render(table: Table, path: Path, standalone: bool = False) -> bytes:
                 f"The ending of {path.name!r} chooses its format. It must be one of "
                 f"{listing(f'.{name}' for name in TABLE_FORMATS)}."
             )
-    return text.encode()
+    return _sealed(text.encode())
 
 
-def _is_ours(path: Path) -> bool:
-    """Whether a file is a table as we wrote it, and not data, or a paper that has one pasted in."""
-    mark = _MARK.encode()
-    if path.suffix.lower() in (".docx", ".xlsx"):
-        with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(path) as parts:
-            properties = parts.read("docProps/core.xml")
-            # Word and Excel name whoever saves the file.
-            return mark in properties and b"</cp:lastModifiedBy>" not in properties
-        return False
-    lines = path.read_bytes().splitlines() or [b""]
-    ends = {".tex": lines[:1], ".md": lines[:1], ".html": lines[:5], ".htm": lines[:5]}
-    return any(mark in line for line in ends.get(path.suffix.lower(), lines[-1:]))
+def _digest(content: bytes) -> bytes:
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:8].encode()
+
+
+def _sealed(content: bytes) -> bytes:
+    """With a digest of the rest in place of the mark's zeros, by which an edit shows."""
+    return content.replace(_MARK.encode(), _MARK.encode()[:-8] + _digest(content))
+
+
+def _is_unedited(content: bytes) -> bool:
+    blank = re.sub(_MARK.encode()[:-8] + b"[0-9a-f]{8}", _MARK.encode(), content)
+    return _MARK.encode() in blank and _sealed(blank) == content
+
+
+def _commented(archive: bytes) -> bytes:
+    """Word and Excel files are archives, whose comment can hold the mark."""
+    with zipfile.ZipFile(content := io.BytesIO(archive), "a") as parts:
+        parts.comment = _MARK.encode()
+    return content.getvalue()
 
 
 def save(table: Table, path: Path, overwrite: bool, standalone: bool) -> Path:
@@ -58,9 +67,14 @@ def save(table: Table, path: Path, overwrite: bool, standalone: bool) -> Path:
     path = path.expanduser()
     content = render(table, path, standalone)
     try:
-        if path.exists() and path.stat().st_size and not (overwrite or _is_ours(path)):
+        if (
+            path.exists()
+            and path.stat().st_size
+            and not (overwrite or _is_unedited(path.read_bytes()))
+        ):
             raise OptionError(
-                f"{path} exists, and is not a table as survey_stats saved it. Choose another name, "
+                f"{path} has been edited, or is not a table from survey_stats. Choose another "
+                "name, "
                 "or pass overwrite=True."
             )
         target = path.resolve()

@@ -32,7 +32,10 @@ def _widened(table: Table, stars_apart: bool) -> Table:
 
     def cells(cell: str) -> tuple[str, str]:
         if isinstance(cell, Interval):
-            return cell.ends
+            low, high = cell.ends
+            return Number.of(low.value, "[" * (cell[0] == "[") + low), Number.of(
+                high.value, high + "]" * (cell[0] == "[")
+            )
         return cell, cell.stars if stars_apart and isinstance(cell, Number) else ""
 
     count = len(table.header)
@@ -74,7 +77,7 @@ def _number_format(cell: Number) -> str:
     return f"{before}{digits}{after};{before}-{digits}{after}"
 
 
-def workbook(table: Table, mark: str) -> bytes:
+def workbook(table: Table) -> bytes:
     from openpyxl import Workbook
     from openpyxl.styles import Alignment, Border, Font, Side
     from openpyxl.utils import get_column_letter
@@ -92,7 +95,7 @@ def workbook(table: Table, mark: str) -> bytes:
             cell.data_type, cell.quotePrefix = "s", text.startswith(_RUNS_AS_FORMULA)
         return cell
 
-    put(1, 0, table.title).font = Font(bold=True)
+    put(1, 0, table.title).font = Font("Calibri", 11, bold=True)
     for i, line in enumerate(table.head):
         start = 0
         for text, count in line:
@@ -109,7 +112,7 @@ def workbook(table: Table, mark: str) -> bytes:
             cell = put(top + i, j, text)
             indent = j == 0 and row.role == "indented"
             cell.alignment = Alignment("left" if j < table.stub else "right", indent=int(indent))
-            cell.font = Font(bold=row.role == "panel", italic=row.role == "heading")
+            cell.font = Font("Calibri", 11, bold=row.role == "panel", italic=row.role == "heading")
             cell.border = Border(
                 top=rule if row.role in ("panel", "footer") else None,
                 bottom=rule if i == len(table.rows) - 1 else None,
@@ -119,7 +122,7 @@ def workbook(table: Table, mark: str) -> bytes:
     for j, width in enumerate(layout.lay_out(table, [(math.inf, 11, False)]).widths):
         sheet.column_dimensions[get_column_letter(j + 1)].width = min(2.2 * width + 3, 100)
     sheet.freeze_panes = sheet.cell(top, table.stub + 1).coordinate
-    book.properties.creator, book.properties.description = None, mark
+    book.properties.creator = None
     content = io.BytesIO()
     book.save(content)
     return content.getvalue()

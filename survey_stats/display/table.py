@@ -7,6 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+import pandas as pd
+
 from survey_stats.display.cells import Number, is_aligned
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")
@@ -136,3 +138,17 @@ class Table(Publishable):
         from survey_stats.display import latex
 
         return latex.source(self, label, standalone)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Figures(Publishable):
+    """A table for people, and the same figures as a frame."""
+
+    _shown: Table
+    _frame: pd.DataFrame
+
+    def summary(self) -> Table:
+        return self._shown
+
+    def tidy(self) -> pd.DataFrame:
+        return self._frame.copy()

@@ -103,7 +103,7 @@ def _grid(document: Any, table: Table, page: layout.Layout) -> None:
             cells[0].paragraphs[0].paragraph_format.keep_with_next = True
 
 
-def document(table: Table, mark: str) -> bytes:
+def document(table: Table) -> bytes:
     parts, result = layout.parts(table, _PAGES[-1]), docx.Document()
     page = layout.lay_out(table, _PAGES)
     section, style = result.sections[0], result.styles["Normal"]
@@ -128,7 +128,7 @@ def document(table: Table, mark: str) -> bytes:
     for line in (*table.facts, *table.notes):
         result.add_paragraph().add_run(line).font.size = Pt(min(page.points, 9))
     properties = result.core_properties
-    properties.author, properties.comments, properties.title = "", mark, table.title[:255]
+    properties.author, properties.comments, properties.title = "", "", table.title[:255]
     content = io.BytesIO()
     result.save(content)
     return content.getvalue()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import product
 from typing import Any, Literal
@@ -24,6 +24,7 @@ from survey_stats.formula.terms import Formula
 from survey_stats.formula.values import Value
 
 INTERCEPT = "Intercept"
+_OF_LEVELS = ("factor", "as.factor", "relevel", "C")
 
 
 @dataclass(frozen=True)
@@ -148,6 +149,17 @@ class Design:
         limits.COLUMNS.check(width, "This formula", "Use fewer levels or interactions.")
         variables = {name: Variable.of(value) for name, value in columns.items()}
         return cls(formula, variables, codings, evaluator.memory)
+
+    def relearnt(self, data: pd.DataFrame) -> "Design":
+        """With knots, means and scalings from these rows alone, but the same levels and columns."""
+        calls = {n.text: n.value for top in self.codings for n in top.walk() if n.kind == "call"}
+        levels = {text: x for text, x in self.memory.items() if calls.get(text) in _OF_LEVELS}
+        if len(levels) == len(self.memory):
+            return self
+        found = replace(self, memory=levels)
+        vars(found)["_layout"] = self._layout
+        found.matrix(data)
+        return found
 
     @cached_property
     def _layout(self) -> tuple[Any, list[int], tuple[Column, ...]]:

@@ -40,8 +40,9 @@ def _jumps(node: Node, name: str) -> bool:
 def _band(members: pd.Series) -> str:
     """Raw values in words. The index is their place among all the distinct values."""
     texts = [answer_text(x if isinstance(x, str) else float(f"{x:.6g}")) for x in members]
-    if len(texts) > 2 and members.dtype == float and np.ptp(members.index) < len(texts):
-        return f"{texts[0]} to {texts[-1]}"
+    if members.dtype == float:
+        runs = np.split(np.array(texts), np.flatnonzero(np.diff(members.index) > 1) + 1)
+        texts = [f"{run[0]} to {run[-1]}" if len(run) > 2 else ", ".join(run) for run in runs]
     return ", ".join(texts[:4]) + ", …" * (len(texts) > 4)
 
 
@@ -67,13 +68,13 @@ def _bands(name: str, uses: list[tuple[Design, Node]], distinct: pd.Series) -> U
     return Usage("levels", levels, tuple(part.iloc[0] for part in members))
 
 
-def _step(name: str, uses: list[tuple[Design, Node]], data: pd.DataFrame) -> float:
+def _step(name: str, uses: list[tuple[Design, Node]], data: pd.DataFrame, wide: bool) -> float:
     """A step for central differences, or 0 if a term has no slope, as sqrt(x) has none at zero.
 
     log(income) bends on the scale of the lowest income, which may be far below the spread.
     """
     x = uses[0][0].variables[name].conform(data[name])
-    steps = (x.std() or 1) * 10.0 ** -np.arange(4, 11)
+    steps = (x.std() or 1) * (0.5 ** np.arange(1, 5) if wide else 10.0 ** -np.arange(4, 11))
     curved = [(design, node) for design, node in uses if node.kind != "name"]
     if not curved:
         return float(steps[0])
@@ -86,14 +87,17 @@ def _step(name: str, uses: list[tuple[Design, Node]], data: pd.DataFrame) -> flo
             low, middle, high = np.split(Evaluator(columns, design.memory)(node), 3)
             with np.errstate(all="ignore"):
                 bends.append(abs(low - 2 * middle + high).max() / (abs(high - low).max() or 1))
-        if np.max(bends) < 1e-3:
+        if np.max(bends) < (np.inf if wide else 1e-3):
             return float(step)
         usable += [float(step)] * bool(np.isfinite(bends).all())
     return usable[0] if usable else 0.0  # At a kink, a smaller step would not help.
 
 
-def usage(name: str, designs: Iterable[Design], data: pd.DataFrame) -> Usage:
-    """``cut(age, …)`` and ``factor(code)`` make levels of a number; ``I(age > 64) + age`` jumps."""
+def usage(name: str, designs: Iterable[Design], data: pd.DataFrame, wide: bool = False) -> Usage:
+    """``cut(age, …)`` and ``factor(code)`` make levels of a number; ``I(age > 64) + age`` jumps.
+
+    A model that is itself made of steps needs a ``wide`` step: half a standard deviation.
+    """
     uses = [(d, node) for d in designs for node in d.codings if name in columns_in([node])]
     variable = uses[0][0].variables[name]
     distinct: list[object] = {
@@ -108,5 +112,5 @@ def usage(name: str, designs: Iterable[Design], data: pd.DataFrame) -> Usage:
         return Usage("levels", tuple(map(answer_text, distinct)), tuple(distinct))
     if any(_jumps(node, name) for _, node in uses):
         return Usage("jumps")
-    step = _step(name, uses, data)
+    step = _step(name, uses, data, wide)
     return Usage("smooth" if step else "jumps", step=step)

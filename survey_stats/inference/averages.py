@@ -60,15 +60,13 @@ class Averages(Publishable):
         table = pd.concat([self.keys, self._figures(level or self.level)], axis=1)
         return self.fit.marked(table if "event" in table else table.assign(event=self.event))
 
-    def published(self, level: float | None = None) -> pd.DataFrame:
-        """The figures for a table or a plot, blank for subgroups too small to show."""
-        figures = self._figures(level or self.level)
-        figures[self._too_few] = np.nan
-        return figures
+    def figures(self, level: float | None = None) -> pd.DataFrame:
+        return self._figures(level or self.level)
 
     @property
-    def _too_few(self) -> np.ndarray:
-        return (self.respondents < limits.FEWEST_SHOWN) & (self.grid.by.shape[1] > 0)
+    def shown(self) -> np.ndarray:
+        """Which rows may go into a table or a plot: not those of very small subgroups."""
+        return (self.respondents >= limits.FEWEST_SHOWN) | (self.grid.by.shape[1] == 0)
 
     def differences(self, across: str | None = None, *, pairwise: bool = False) -> Self:
         """Each value of an ``at`` or ``by`` column minus the first, or every pair of them.
@@ -113,7 +111,7 @@ class Averages(Publishable):
         """A column of the keys as readers see it, with No and Yes for 0 and 1."""
         column = self.fit.sample.data[name]
         coded = frames.is_numeric(column) and values.zero_one(frames.as_floats(column)) is not None
-        words = {"0": "No", "1": "Yes"} if coded else {}
+        words = {"0": "No", "1": "Yes"} if coded else self.grid.words.get(name, {})
         return self.keys[name].map(lambda value: words.get(text := value_text(value), text))
 
     def condition_names(self, columns: list[str] | None = None) -> list[str]:
@@ -123,16 +121,16 @@ class Averages(Publishable):
         parts = [f"{label(name)}: " + self.in_words(name) for name in names]
         return list(map("; ".join, zip(*parts, strict=True))) or [""] * len(self.keys)
 
-    def _cells(self) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
+    def _cells(self, digits: int) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
         """The headings and cells of the summary's figures."""
-        figures = self.published()
+        figures = self.figures()
         tested = "p_value" in figures and bool(figures["p_value"].notna().any())
         header = ("Estimate", f"{level_text(self.level)} interval", self.fit.uncertainty.error_name)
         cells = [
             (
-                number(row.estimate),
-                interval(number(row.conf_low), number(row.conf_high)),
-                number(row.std_error),
+                number(row.estimate, digits),
+                interval(number(row.conf_low, digits), number(row.conf_high, digits)),
+                number(row.std_error, digits),
                 *([p_value(row.p_value)] if tested else []),
             )
             for row in figures.itertuples()
@@ -141,7 +139,7 @@ class Averages(Publishable):
 
     def notes(self) -> list[str]:
         notes = self.grid.notes()
-        if self._too_few.any():
+        if not self.shown.all():
             notes.append(
                 f"Subgroups of fewer than {limits.FEWEST_SHOWN} respondents are not shown."
             )

@@ -137,8 +137,9 @@ def _likelihood_rows(models: Mapping[str, Spanned], notes: list[str]) -> pd.Data
                 f"There is no BIC, which needs a fit of all the models' terms together: {problem}"
             )
     for key in ("aic", "bic"):
-        table[f"{key}_diff"] = behind = table[key] - table[key].min()
-        if behind.notna().any():
+        behind = table[key] - table[key].min()
+        if behind.count() > 1:
+            table[f"{key}_diff"] = behind
             table[f"{key}_weight"] = np.exp(-behind / 2 - special.logsumexp(-behind.dropna() / 2))
     if "against" in table:
         notes.append("Each model is tested against the largest one that is nested in it.")

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from survey_stats.core import frames
+from survey_stats.core.answers import listed
 from survey_stats.core.errors import OptionError, suggestion
 from survey_stats.formula.usage import usage
 from survey_stats.inference.averages import value_text
-from survey_stats.inference.grid import Grid, as_fitted, listed
+from survey_stats.inference.grid import Grid, as_fitted
 from survey_stats.models.lines import Line
 from survey_stats.models.question import Scenario, Setting
 
@@ -59,7 +60,10 @@ class Contrast:
 
 def _contrasts(grid: Grid, name: str, change: object) -> Iterator[Contrast]:
     fit = grid.fit
-    label, use = fit.sample.provenance.label(name), usage(name, fit.designs, fit.sample.data)
+    label, use = (
+        fit.sample.provenance.label(name),
+        usage(name, fit.designs, fit.sample.data, not fit.smooth),
+    )
     if change is None and use.kind == "smooth":
         line = Line(name, label=label, names=(name,))
         yield Contrast(name, "dy/dx", line, (-use.step, use.step), per=2 * use.step)
@@ -70,7 +74,7 @@ def _contrasts(grid: Grid, name: str, change: object) -> Iterator[Contrast]:
             raise OptionError(f"Give two different values of {name!r}; got {change!r}.")
         for level, example in zip(levels[1:], examples[1:], strict=True):
             line = Line(name, level, levels[0], label, (name,))
-            if len(levels) == 2:
+            if len(levels) == len(use.levels) == 2:
                 line = Line.contrast(name, level, levels[0], label, (name,))
             yield Contrast(name, f"{level} vs {levels[0]}", line, (examples[0], example), True)
     else:
@@ -110,6 +114,8 @@ def read_contrasts(grid: Grid, variables: Variables) -> list[Contrast]:
     fit = grid.fit
     if variables is None:
         variables = _default_variables(grid)
+    if not all(isinstance(name, str) for name in listed(variables)):
+        raise OptionError(f"variables= takes names, or a dict of changes; got {variables!r}.")
     changes = variables if isinstance(variables, Mapping) else dict.fromkeys(listed(variables))
     if not changes:
         raise OptionError("There is no variable left whose effect could be taken.")

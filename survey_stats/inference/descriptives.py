@@ -70,11 +70,14 @@ def _rows(name: str, value: Value, weights: Floats) -> Iterator[tuple[str, str, 
                 "free text, and a table of them would show respondents. Name others with "
                 "variables=."
             )
-        shares = np.bincount(answers.codes, weights[known]) / weights[known].sum()
-        for level, count, share in zip(
-            answers.categories, np.bincount(answers.codes), shares, strict=True
-        ):
-            yield name, level, int(count), share, np.nan
+        counts, totals = np.bincount(answers.codes), np.bincount(answers.codes, weights[known])
+        # A rare answer, as to "Other, please specify", could show who gave it.
+        rare = counts < limits.FEWEST_SHOWN
+        for j in np.flatnonzero(~rare):
+            yield name, answers.categories[j], int(counts[j]), totals[j] / totals.sum(), np.nan
+        if rare.any():
+            pooled = f"Answers that fewer than {limits.FEWEST_SHOWN} gave"
+            yield name, pooled, int(counts[rare].sum()), totals[rare].sum() / totals.sum(), np.nan
 
 
 def descriptives(

@@ -45,13 +45,17 @@ class Effects(Averages):
             names = ["; ".join(filter(None, pair)) for pair in both]
         contrasts = {(one.variable, one.name): one for one in self.contrasts}
         found: dict[str, dict[Contrast, int]] = {}
+        shown = self.shown
         keys = zip(self.keys["variable"], self.keys["contrast"], strict=True)
         for row, (name, key) in enumerate(zip(names, keys, strict=True)):
-            found.setdefault(name, {})[contrasts[key]] = row
+            if shown[row]:
+                found.setdefault(name, {})[contrasts[key]] = row
         yield from found.items()
 
     def notes(self) -> list[str]:
         notes, cause = super().notes(), self.fit.treatment
+        if not self.fit.smooth and "dy/dx" in set(self.keys["contrast"]):
+            notes.append("Slopes are taken over up to half a standard deviation either way.")
         if cause and self.grid.reading != "stata":
             label = f"“{self.fit.sample.provenance.label(cause.column)}”"
             if cause.column in set(self.keys["variable"]):
@@ -62,8 +66,8 @@ class Effects(Averages):
                 notes.append(f"Effects are total: they include what passes through {label}.")
         return notes
 
-    def summary(self) -> Table:
-        (header, cells), rows = self._cells(), []
+    def summary(self, digits: int = 4) -> Table:
+        (header, cells), rows = self._cells(digits), []
         for name, found in self.sets():
             rows += [Row((name,), "panel")] * bool(name)
             own = {contrast.line: row for contrast, row in found.items()}
@@ -77,7 +81,7 @@ class Effects(Averages):
         """Each effect and its interval, with a colour for each part, setting and subgroup."""
         from survey_stats.display import charts
 
-        ends = self.published()[["estimate", "conf_low", "conf_high"]].to_numpy()
+        ends = self.figures()[["estimate", "conf_low", "conf_high"]].to_numpy()
         rows = list(stubs([one.line for one in self.contrasts], reference=None))
         series = {}
         for name, found in self.sets():
@@ -147,6 +151,14 @@ def effects(
             "decompose= needs a recursive bivariate probit, without as_stata= and without its "
             "treatment in by=."
         )
+    if (
+        decompose
+        and fit.treatment
+        and fit.event(outcome).removeprefix("not ") == fit.event(fit.treatment.column)
+    ):
+        raise OptionError(
+            f"Effects on {fit.treatment.column!r} are all direct. Leave decompose out."
+        )
     contrasts, parts = read_contrasts(grid, variables), PARTS if decompose else PARTS[-1:]
     sums = [one.terms(grid, s, part) for one in contrasts for part in parts for s in grid.settings]
     plain: Scenario = (grid.settings[0],)
@@ -154,6 +166,10 @@ def effects(
     shares = dict(zip(scenarios, grid.ask(scenarios).swapaxes(0, 1), strict=True))
     zero = np.zeros_like(shares[plain])
     realised = np.hstack([sum((k * shares[s] for k, s in terms), zero) for terms in sums])
+
+    # What is left of equal shares is rounding, and must not be tested.
+    scales = np.repeat([max((abs(k) for k, _ in terms), default=0) for terms in sums], len(grid.by))
+    realised[:, np.abs(realised).max(axis=0) < 1e-14 * scales] = 0
 
     names = [(one.variable, one.name, part) for one in contrasts for part in parts]
     keys = pd.DataFrame(names, columns=["variable", "contrast", "part"]).iloc[:, : 2 + decompose]

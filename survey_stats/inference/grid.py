@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -10,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames, limits
+from survey_stats.core.answers import listed
 from survey_stats.core.arrays import Floats, Ints
-from survey_stats.core.errors import OptionError, listing
+from survey_stats.core.errors import FormulaError, OptionError, listing
 from survey_stats.formula import values
 from survey_stats.models.contract import Fit
 from survey_stats.models.question import Question, Reading, Scenario, Setting
@@ -20,10 +22,6 @@ At = Mapping[str, Any] | str | None
 By = str | Sequence[str] | None
 _TAKEN = {"variable", "contrast", "part", "estimate", "std_error", "statistic", "p_value", "note"}
 _TAKEN |= {"conf_low", "conf_high"}
-
-
-def listed(items: Any) -> list[Any]:
-    return list(items) if pd.api.types.is_list_like(items) else [items]
 
 
 def as_fitted(fit: Fit, name: str, given: object) -> list[object]:
@@ -40,6 +38,9 @@ def as_fitted(fit: Fit, name: str, given: object) -> list[object]:
             return [column.categories[values.existing(column.categories, x)] for x in wanted]
         except values.Unsuitable as problem:
             raise OptionError(f"In {name!r}: {problem}") from None
+    if known[name].kind == "number" and "mean" in [x for x in wanted if isinstance(x, str)]:
+        mean = np.average(frames.as_floats(fit.sample.data[name]), weights=fit.sample.weights)
+        wanted = [mean if x == "mean" else x for x in wanted]
     conformed = known[name].conform(pd.Series(wanted, name=name))
     if known[name].kind in ("answers", "logical"):
         return list(dict.fromkeys(conformed.tolist()))
@@ -81,6 +82,8 @@ class Grid:
     by: pd.DataFrame
     at_means: bool
     reading: Reading
+    words: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """Names for values that stand for whole bands."""
 
     @classmethod
     def of(
@@ -94,7 +97,11 @@ class Grid:
             raise OptionError(f'at= is "means", or a dict such as {{"age": [30, 60]}}; got {at!r}.')
         chosen = {name: as_fitted(fit, name, given) for name, given in (at or {}).items()}
         limits.SCENARIOS.check(math.prod(map(len, chosen.values())), "at=")
-        names = list(dict.fromkeys(listed([] if by is None else by)))
+        if isinstance(by, pd.Series | np.ndarray) or not all(
+            isinstance(x, str) for x in listed(by or [])
+        ):
+            raise OptionError('by= takes the names of columns, as in by="sex", not their values.')
+        names = list(dict.fromkeys(listed(by or [])))
         subgroup, keys = _subgroups(fit, names)
         for name in _TAKEN.intersection([*chosen, *names]):
             raise OptionError(f"{name!r} is also a column of the result. Rename it in the data.")
@@ -113,9 +120,11 @@ class Grid:
             outcome = " & ".join(fit.outcomes)
         return cls(fit, outcome, chosen, subgroup, keys, at_means, reading)
 
-    @property
+    @cached_property
     def settings(self) -> list[Setting]:
-        return [Setting(tuple(zip(self.at, x, strict=True))) for x in product(*self.at.values())]
+        return [
+            self.fit.setting(dict(zip(self.at, x, strict=True))) for x in product(*self.at.values())
+        ]
 
     @property
     def keys(self) -> pd.DataFrame:
@@ -134,17 +143,31 @@ class Grid:
         size = 4 * self.fit.uncertainty.realisations * len(scenarios) * len(self.by)
         limits.STORED.check(size, "This request", "Name fewer variables, values or subgroups.")
         question = Question(scenarios, self.outcome, self.subgroup, self.at_means, self.reading)
-        return self.fit.averages(question)
+        try:
+            return self.fit.averages(question)
+        except FormulaError as problem:
+            place = str(problem).partition("\n")[2]
+            raise OptionError(
+                "The values asked for take this term outside what the model can compute. Choose "
+                f"others, or a smaller change.\n{place}"
+            ) from None
 
     def notes(self) -> list[str]:
         """Whom the figures are about."""
         fit, notes = self.fit, []
         weighted = "weighted " * bool(fit.sample.sampling.weights)
         if self.at_means:
-            typical = ", in a typical group" * bool(fit.groups)
-            notes.append(f"At the {weighted}means, with each level at its share{typical}.")
+            typical = ", and no effect of any group that is not set" * bool(fit.groups)
+            levels = (
+                f"with each level at its share{typical}"
+                if fit.smooth
+                else "averaged over the respondents' own levels"
+            )
+            notes.append(f"At the {weighted}means, {levels}.")
         else:
             notes.append(f"{weighted}average over the respondents.".capitalize())
+        if enclosing := sorted(self.settings[0].names - self.at.keys()):
+            notes.append(f"Each place comes with its own {' and '.join(enclosing)}.")
         if unknown := int(np.sum(self.subgroup < 0)):
             notes.append(f"{unknown:,} rows whose subgroup is unknown are left out.")
         if fit.treatment and self.reading != "model":

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from survey_stats.core.errors import OptionError, check_choice
 from survey_stats.display.cells import level_text
 from survey_stats.display.table import Row, Table
 from survey_stats.formula.usage import usage
-from survey_stats.inference.averages import Averages
+from survey_stats.inference.averages import Averages, value_text
 from survey_stats.inference.grid import At, By, Grid, as_fitted
 from survey_stats.models.contract import Fit
 
@@ -38,11 +38,15 @@ class Predictions(Averages):
             f"“{self.event}”"
         )
 
-    def summary(self) -> Table:
-        header, cells = self._cells()
+    def summary(self, digits: int = 4) -> Table:
+        header, cells = self._cells(digits)
         names = tuple(map(self.fit.sample.provenance.label, self.conditions)) or ("",)
         keys = list(zip(*map(self.in_words, self.conditions), strict=True)) or [("Everyone",)]
-        rows = (Row((*key, *figures)) for key, figures in zip(keys, cells, strict=True))
+        rows = (
+            Row((*key, *figures))
+            for key, figures, shown in zip(keys, cells, self.shown, strict=True)
+            if shown
+        )
         notes = (*self.notes(), *self.fit.error_notes(derived=True))
         return Table(self.title, (*names, *header), tuple(rows), self.caveats, notes, len(names))
 
@@ -61,14 +65,17 @@ class Predictions(Averages):
         place = self.keys[x]
         if not frames.is_numeric(place) or place.nunique() < 3 or self._has_levels(x):
             place = self.in_words(x)
-        figures = self.published().set_axis(place.tolist())
+        figures = self.figures().set_axis(place.tolist())
         names = np.array(self.condition_names([name for name in varying if name != x]))
         fixed = self.condition_names(
             [name for name in self.conditions if name not in (x, *varying)]
         )
         title = f"{self.title}, with {level_text(self.level)} intervals"
         return charts.curves(
-            {name: figures[names == name] for name in dict.fromkeys(names)},
+            {
+                name: figures[(names == name) & self.shown]
+                for name in dict.fromkeys(names[self.shown])
+            },
             self.fit.sample.provenance.label(x),
             title + f" ({fixed[0]})" * bool(fixed[0]),
             self.caveats,
@@ -80,25 +87,22 @@ class Predictions(Averages):
         return name in fit.variables and usage(name, fit.designs, fit.sample.data).kind == "levels"
 
 
-def _range_of(fit: Fit, name: str) -> list[object]:
-    """A variable's levels or values; if there are many, even steps from lowest to highest."""
+def _along(grid: Grid, name: str) -> Grid:
+    """Through a variable's levels, bands or values; if there are many, in even steps."""
+    fit, words = grid.fit, {}
     check_choice("along", name, fit.settable)
-    column = fit.sample.data[name]
-    if not (frames.is_numeric(column) or frames.is_logical(column)):
-        return list(frames.as_answers(column).remove_unused_categories().categories)
-    distinct = np.unique(frames.as_floats(column.dropna()))
-    if len(distinct) <= _POINTS or not any(name in design.variables for design in fit.designs):
-        return list(distinct)
-    if (use := usage(name, fit.designs, fit.sample.data)).kind == "levels" and len(
-        use.levels
-    ) == len(distinct):
-        return list(distinct)
-    steps = np.linspace(distinct[0], distinct[-1], _POINTS)
-    return list(
-        steps.round(3 - math.floor(math.log10(np.ptp(steps))) if (distinct % 1).any() else 0).clip(
-            *distinct[[0, -1]]
+    column, known = fit.sample.data[name], any(name in d.variables for d in fit.designs)
+    if not (known and frames.is_numeric(column)):
+        points: Any = frames.as_answers(column).remove_unused_categories().categories
+    elif (use := usage(name, fit.designs, fit.sample.data)).kind == "levels":
+        points, words = (
+            use.examples,
+            dict(zip(map(value_text, use.examples), use.levels, strict=True)),
         )
-    )
+    elif len(points := np.unique(frames.as_floats(column))) > _POINTS:
+        digits = 3 - math.floor(math.log10(np.ptp(points))) if (points % 1).any() else 0
+        points = np.linspace(points[0], points[-1], _POINTS).round(digits).clip(*points[[0, -1]])
+    return replace(grid, at={name: as_fitted(fit, name, points), **grid.at}, words={name: words})
 
 
 def predictions(
@@ -133,6 +137,6 @@ def predictions(
     if along is not None:
         if along in (*grid.at, *grid.by):
             raise OptionError(f"{along!r} is in along=, so leave it out of at= and by=.")
-        grid = replace(grid, at={along: as_fitted(fit, along, _range_of(fit, along)), **grid.at})
+        grid = _along(grid, along)
     shares = grid.ask([(setting,) for setting in grid.settings])
     return Predictions(grid, level, grid.keys, shares.reshape(len(shares), -1), grid.respondents)

@@ -62,7 +62,7 @@ class Proportions(Publishable):
                     ends,
                     p_value(row.p_value),
                 )
-                rows.append(Row((row.level, *cells), "indented"))
+                rows += [Row((row.level, *cells), "indented")] * (row.nobs >= limits.FEWEST_SHOWN)
         header = ("", "N", "Share", "Difference", f"{level_text(self.level)} interval", "p")
         title = f"Differences in the proportion with “{self.event}”"
         return Table(title, header, tuple(rows), self.record.caveats, (*self.notes, *marks.notes))
@@ -182,7 +182,7 @@ def proportions(
             f"The p beside a variable is for all its levels ({'Pearson' if classical else 'Wald'})."
         )
     if table["share"].isna().any():
-        notes.append(f"Shares of fewer than {limits.FEWEST_SHOWN} respondents are not shown.")
+        notes.append(f"Levels of fewer than {limits.FEWEST_SHOWN} respondents are not shown.")
     record = sample.provenance
     labels = {node.text: in_words(node, record.labels) for node in parsed.factors}
     return Proportions(

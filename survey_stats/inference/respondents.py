@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames
+from survey_stats.core.answers import listed
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, listing
 from survey_stats.formula import screening, values
 from survey_stats.formula.syntax import Node
 from survey_stats.formula.values import Value
-from survey_stats.inference.grid import listed
 from survey_stats.models import covariance
 from survey_stats.models.contract import Fit
 from survey_stats.models.sample import Sample, Sampling, select_rows

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames
+from survey_stats.core.answers import listed
 from survey_stats.core.arrays import Ints
 from survey_stats.core.errors import OptionError, listing
 from survey_stats.core.provenance import Provenance
-from survey_stats.inference.grid import listed
 from survey_stats.models.parametric import ParametricFit
 from survey_stats.models.sample import Sampling, read_formulas, select_rows
 
@@ -53,8 +53,15 @@ def line_up(fits: Mapping[str, ParametricFit]) -> list[tuple[Ints, list[int]]]:
         if not whole and events[0] != events[1]:
             raise outcomes
         ours, data = first.sample.data, other.sample.data.iloc[rows]
-        shared = [] if index.equals(data.index) else ours.columns.intersection(data.columns)
-        if not (whole and all(_same_values(ours[c], data[c]) for c in shared)):
+        shared = ours.columns.intersection(data.columns).difference(first.outcomes)
+        alike = (_same_values(ours[name], data[name]) for name in shared)
+        if index.equals(data.index):
+            # A predictor may have been recoded in place. Equal outcomes show the rows to be the
+            # same, unless they are sorted.
+            agree = np.count_nonzero(np.diff(first.observed)) > 20 or shared.empty or any(alike)
+        else:
+            agree = all(alike)
+        if not (whole and agree):
             raise OptionError(f"{pair} use as many rows, but not the same ones. {_REMEDY}")
         if not np.allclose(first.sample.unit_weights, other.sample.unit_weights[rows], rtol=1e-6):
             raise OptionError(
@@ -81,10 +88,8 @@ def common_sample(
     >>> len(common_sample(survey, ["y ~ a", "y ~ b"]))
     1
     """
-    sampling, texts = (
-        Sampling(subpop=subpop),
-        [t for item in listed(formulas) for t in listed(item)],
-    )
+    items = listed(formulas.values() if isinstance(formulas, Mapping) else formulas)
+    sampling, texts = Sampling(subpop=subpop), [text for item in items for text in listed(item)]
     parsed = read_formulas(texts, data, sampling)
     sample = select_rows(parsed, data, sampling)
     kept = sample.rows.copy()

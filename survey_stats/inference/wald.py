@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from survey_stats.core.answers import listed
 from survey_stats.core.errors import OptionError, suggestion
 from survey_stats.display.cells import fixed, p_value
 from survey_stats.display.table import Publishable, Row, Table
 from survey_stats.formula.design import INTERCEPT
-from survey_stats.inference.grid import listed
 from survey_stats.models.covariance import Test
 from survey_stats.models.likelihood_fit import LikelihoodFit
 from survey_stats.models.parametric import ParametricFit
@@ -23,6 +23,7 @@ class WaldTests(Publishable):
 
     fit: LikelihoodFit
     tests: Mapping[str, Test]
+    named: bool
 
     def tidy(self) -> pd.DataFrame:
         """One row per ``term``. The statistic is χ², or F where there is a ``df_denominator``."""
@@ -45,12 +46,16 @@ class WaldTests(Publishable):
             for name, test in self.tests.items()
         )
         header = ("", "F", "df", "Denominator df", "p") if survey else ("", "χ²", "df", "p")
-        notes = ("Each test is that all the row's coefficients are zero.", *self.fit.error_notes())
+        notes = (
+            "Each test is that all the row's coefficients are zero."
+            + " A variable's name covers its interactions and powers too." * self.named,
+            *self.fit.error_notes(),
+        )
         return Table("Joint Wald tests", header, tuple(rows), self.fit.caveats, notes)
 
 
 def _squeezed(name: object) -> str:
-    return "".join(str(name).replace("`", "").split())
+    return ":".join(sorted("".join(str(name).replace("`", "").split()).split(":")))
 
 
 def choose_terms(fit: ParametricFit, terms: Terms) -> dict[str, list[str]]:
@@ -113,4 +118,4 @@ def wald(fit: LikelihoodFit, terms: Terms = None) -> WaldTests:
                 "Name other terms with terms=."
             )
         tests[name] = test
-    return WaldTests(fit, tests)
+    return WaldTests(fit, tests, terms is not None)

@@ -7,6 +7,7 @@ Averages and county simulation ask only this, and never which model they hold.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -17,12 +18,13 @@ from survey_stats.core import frames, limits, seeds
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, suggestion
 from survey_stats.display.table import Displayed, Table
+from survey_stats.formula import values
 from survey_stats.formula.design import Design, Variable
 from survey_stats.models.groups import Group
 from survey_stats.models.links import Link
 from survey_stats.models.question import Question, Setting, Treatment
 from survey_stats.models.sample import Sample
-from survey_stats.models.uncertainty import Asymptotic, Sampled
+from survey_stats.models.uncertainty import Asymptotic, Bootstrap, Sampled
 
 BLOCK = 4_000_000
 """How many numbers, draws times rows, are computed at once."""
@@ -80,9 +82,11 @@ class Fit(Displayed):
     """An immutable fitted model."""
 
     sample: Sample
-    uncertainty: Asymptotic | Sampled
+    uncertainty: Asymptotic | Sampled | Bootstrap
     refitter: Callable[..., Any]
     treatment: Treatment | None = None
+    smooth = True
+    """Whether its probabilities have slopes in the design's columns."""
 
     @abstractmethod
     def event(self, outcome: str | None = None) -> str:
@@ -188,7 +192,18 @@ class Fit(Displayed):
                 )
             if not pd.api.types.is_scalar(value) or pd.isna(value):
                 raise OptionError(f"at= takes one value for {name!r}; got {value!r}.")
-        return Setting().fixing(at)
+        return Setting().fixing(self._enclosing(at) | dict(at))
+
+    def _enclosing(self, at: Mapping[str, object]) -> dict[str, object]:
+        """Whoever is put in a county is put in its state too."""
+        names = dict.fromkeys(name for group in self.groups for name in group.term.columns)
+        found = {}
+        for inner, outer in product(names.keys() & at.keys(), names.keys() - at.keys()):
+            pairs = self.sample.data[[inner, outer]].dropna().drop_duplicates()
+            [place] = values.positions(pairs[inner], [at[inner]])
+            if place >= 0 and pairs[inner].is_unique:
+                found[outer] = pairs[outer].iloc[place]
+        return found
 
     def _people(self, data: pd.DataFrame | None, at: Mapping[str, object] | None) -> pd.DataFrame:
         people = self.sample.data if data is None else data

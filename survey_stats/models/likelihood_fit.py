@@ -186,4 +186,6 @@ class LikelihoodFit(ParametricFit):
         errors = (
             [covariance.describe_errors(self.sample, derived)] if self.uncertainty.known else []
         )
-        return errors + ([f"Sampling weights: {weights}."] if weights else [])
+        subpop = self.sample.sampling.subpop
+        errors += [f"Sampling weights: {weights}."] * bool(weights)
+        return errors + [f"Only respondents with {subpop}."] * bool(subpop)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from survey_stats.core.answers import yes_no
 from survey_stats.display.table import Row
-from survey_stats.formula.design import Column, Design
-from survey_stats.formula.expression import columns_in
+from survey_stats.formula.design import Design
 from survey_stats.formula.syntax import Node
 
 _SEEN_THROUGH = ("I", "factor", "as.factor", "relevel", "C", "cut", "as.numeric")
@@ -53,36 +53,52 @@ def in_words(node: Node, labels: Mapping[str, str]) -> str:
     return " ".join((words + node.source[position : node.end]).split())
 
 
-def _line(column: Column, design: Design, labels: Mapping[str, str]) -> Line:
-    nodes, names = (
-        {n.text: n for n in design.codings},
-        (column.name, column.term, *column.variables),
-    )
-    words = []
-    for factor, suffix in column.parts:
-        node, levels = nodes[factor], design.codings[nodes[factor]].levels
-        label = labels.get(factor) or in_words(node, labels)
-        if levels and suffix.startswith("T."):
-            subject = columns_in([node])[0] if _core(node).kind == "name" else factor
-            line = Line.contrast(subject, suffix[2:], levels[0], label, names)
-            if len(levels) > 2:
-                line = Line(subject, suffix[2:], levels[0], label, names)
-            if len(column.parts) == 1:
+class Part(NamedTuple):
+    """One factor of a coefficient: its expression, its level or number, and all its levels."""
+
+    node: Node
+    suffix: str
+    levels: Sequence[str]
+
+    @property
+    def key(self) -> str:
+        """The same for ``I(x^2)`` and ``I(x ** 2)``."""
+        core = _core(self.node)
+        return core.value if core.kind == "name" else repr(core)
+
+
+def line_of(parts: Sequence[Part], labels: Mapping[str, str], names: tuple[str, ...]) -> Line:
+    keys, words = [], []
+    for part in parts:
+        node, suffix, levels = part
+        label, line = labels.get(node.text) or in_words(node, labels), Line(part.key, suffix)
+        if suffix.startswith("T."):
+            make = Line.contrast if len(levels) == 2 else Line
+            line = make(part.key, suffix[2:], levels[0] if levels else "", label, names)
+            if len(parts) == 1:
                 return line
-            suffix = line.level
-        elif node.kind == "call" and node.value in _BASES and suffix:
+        suffix = labels.get(line.level, line.level) if levels else line.level
+        if node.kind == "call" and node.value in _BASES and suffix:
             label, suffix = in_words(node.args[0], labels), f"{_BASES[node.value]} {suffix}"
+        keys.append(part.key + f"[{line.level}/{line.reference}]" * bool(line.level))
         words.append(label + f": {suffix}" * bool(suffix))
-    label = labels.get(column.name) or " × ".join(words) or column.name
-    return Line(
-        ":".join(sorted(f"{a}[{b}]" if b else a for a, b in column.parts)) or column.name,
-        label=label,
-        names=names,
-    )
+    label = labels.get(names[0]) or " × ".join(words) or names[0]
+    return Line(":".join(sorted(keys)) or names[0], label=label, names=names)
 
 
 def coefficient_lines(design: Design, labels: Mapping[str, str]) -> dict[str, Line]:
-    return {column.name: _line(column, design, labels) for column in design.columns}
+    codings = {node.text: (node, coding.levels) for node, coding in design.codings.items()}
+    return {
+        column.name: line_of(
+            [
+                Part(codings[factor][0], suffix, codings[factor][1])
+                for factor, suffix in column.parts
+            ],
+            labels,
+            (column.name, column.term, *column.variables),
+        )
+        for column in design.columns
+    }
 
 
 def stubs(

@@ -20,6 +20,7 @@ from survey_stats.models.equation import Equation
 from survey_stats.models.groups import Group
 from survey_stats.models.people import People
 from survey_stats.models.question import Question, Scenario
+from survey_stats.models.uncertainty import Asymptotic, Sampled
 
 CORRELATION = "correlation"
 """The ``equation`` of the terms athrho and rho."""
@@ -47,6 +48,7 @@ def parameter_table(equations: Sequence[Equation]) -> pd.DataFrame:
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class ParametricFit(Fit):
+    uncertainty: Asymptotic | Sampled
     equations: tuple[Equation, ...]
 
     @property

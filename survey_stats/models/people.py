@@ -113,14 +113,19 @@ def mean_people(
         yield MeanPerson(rows[:1].assign(**means), np.ones((1, 1)), slice(k, k + 1), shares)
 
 
+def kinds(data: pd.DataFrame, *others: np.ndarray) -> tuple[Ints, Ints]:
+    """Each row's kind, rows of a kind being equal, and the first row of each kind."""
+    kind = np.zeros(len(data), np.intp)
+    for column in (*others, *(data[name] for name in data.columns)):
+        kind = pd.factorize(kind * (len(data) + 1) + pd.factorize(column)[0] + 1)[0]
+    return kind, np.unique(kind, return_index=True)[1]
+
+
 def merge_alike(
     data: pd.DataFrame, weights: Floats, subgroup: Ints
 ) -> tuple[pd.DataFrame, Floats, Ints]:
     """One row for each kind of person. A row of unknown group has an effect of its own."""
-    keys = [subgroup, np.where(data.isna().any(axis=1), np.arange(len(data)), -1)]
-    keys += [pd.factorize(data[name])[0] for name in data.columns]
-    kind = pd.Series(weights).groupby(keys, sort=False).ngroup().to_numpy()
-    _, first = np.unique(kind, return_index=True)
+    kind, first = kinds(data, subgroup, np.where(data.isna().any(axis=1), np.arange(len(data)), -1))
     return data.iloc[first], np.bincount(kind, weights).astype(float), subgroup[first]
 
 

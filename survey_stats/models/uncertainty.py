@@ -1,4 +1,4 @@
-"""The two ways a fit is uncertain, behind one pair of questions: draw, and summarise.
+"""The ways a fit is uncertain, behind one pair of questions: draw, and summarise.
 
 A quantity is *realised* as an array. Under draws, it has a row for each draw. Under the delta
 method, it has the estimate and then its slope along each axis of the covariance. Either way, sums
@@ -149,3 +149,38 @@ class Sampled:
         return summarise_draws(realised, level)
 
     summarise_shares = summarise
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """Refits, which a "parameter" names by number; −1 is the fit itself.
+
+    The estimate is the fit's own. A hundred refits settle a spread but not a percentile, so
+    intervals are t intervals around it.
+    """
+
+    count: int
+    error_name = "Std. error"
+
+    @property
+    def realisations(self) -> int:
+        return 1 + self.count
+
+    def typical(self) -> Floats:
+        return self.everything()[:1]
+
+    def everything(self) -> Floats:
+        return np.arange(-1.0, self.count)[:, None]
+
+    def draws(self, count: int, seed: int) -> Floats:
+        return Sampled(self.everything()[1:]).draws(count, seed)
+
+    def _as_slopes(self, realised: Floats) -> tuple[Asymptotic, Floats]:
+        slopes = (realised[1:] - realised[1:].mean(axis=0)) / np.sqrt(self.count - 1)
+        return Asymptotic(realised[0], slopes.T, self.count - 1), np.vstack([realised[:1], slopes])
+
+    def summarise(self, realised: Floats, level: float = 0.95) -> pd.DataFrame:
+        return Asymptotic.summarise(*self._as_slopes(realised), level)
+
+    def summarise_shares(self, realised: Floats, level: float = 0.95) -> pd.DataFrame:
+        return Asymptotic.summarise_shares(*self._as_slopes(realised), level)

@@ -126,13 +126,17 @@ def effect_columns(
     path: tuple[str, ...], effects: Effects, labels: Mapping[str, str], level: float | None
 ) -> Iterator[Column]:
     """A column for each part, setting and subgroup."""
-    fit, entries = effects.fit, entries_of(effects.published(level))
+    fit, entries = effects.fit, entries_of(effects.figures(level))
     panel = Panel(effects.event, effects.event, effects.event)
     for equation in getattr(fit, "equations", ()):
         if fit.event(equation.outcome.name) == effects.event:
             panel = _panel(fit, equation, labels)  # type: ignore[arg-type]
     kind = "Difference in effects" if effects.across else "Marginal effect"
-    notes = (f"{effects.title}.", *effects.notes(), *fit.error_notes(derived=True))
+    notes = (
+        f"{effects.title.replace(effects.event, panel.label)}.",
+        *effects.notes(),
+        *fit.error_notes(derived=True),
+    )
     counts = effects.respondents
     for heading, found in effects.sets():
         lines = {}

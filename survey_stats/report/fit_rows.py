@@ -30,7 +30,13 @@ _DEFAULT = [key for key in _STATISTICS if key not in ("pseudo_r2", "loo")]
 def _with_criteria(columns: Sequence[Column], notes: list[str]) -> list[Column]:
     """Weighted fits get their BIC from each other, and fits that cannot be ranked a warning."""
     fits = {str(i): c.fit for i, c in enumerate(columns) if isinstance(c.fit, LikelihoodFit)}
-    counts = {c.statistics.get("nobs") for c in columns if c.statistics.get("aic") is not None}
+    scored = [c for c in columns if c.statistics.get("aic") is not None]
+    counts = {
+        (c.statistics.get("nobs"), c.statistic_names["aic"], frozenset(p.event for p in c.entries))
+        for c in scored
+    }
+    if len({c.statistic_names["aic"] for c in scored}) > 1:
+        notes.append("The AIC of a weighted fit is design-based.")
     columns = list(columns)
     try:
         if len(counts) > 1:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from survey_stats.core import limits
-from survey_stats.core.answers import answer_text
+from survey_stats.core.answers import answer_text, listed
 from survey_stats.core.errors import OptionError, check_choice, check_level
 from survey_stats.display.cells import (
     STARS,
@@ -24,7 +24,6 @@ from survey_stats.display.cells import (
 )
 from survey_stats.display.table import Publishable, Row, Span, Table
 from survey_stats.inference.effects import Effects, mark_notes, marked
-from survey_stats.inference.grid import listed
 from survey_stats.models.contract import Fit
 from survey_stats.models.lines import Line, stubs
 from survey_stats.models.parametric import ParametricFit
@@ -160,14 +159,12 @@ def _columns(
         elif isinstance(x, ParametricFit):
             made[path] = [fit_column(path, x, labels, level, path in odds)]
             known_labels = x.sample.provenance.labels | known_labels
-    lines = [
-        line for own in made.values() for c in own for part in c.entries.values() for line in part
-    ]
     for path, x in (item for item in items if item[0] not in made):
         made[path] = [
-            foreign.foreign_column(path, x, known_labels | dict(labels), level, path in odds, lines)
+            foreign.foreign_column(path, x, known_labels | dict(labels), level, path in odds)
         ]
-    columns = [column for path, _ in items for column in made[path]]
+    if not (columns := [column for path, _ in items for column in made[path]]):
+        raise OptionError(f"Every subgroup has fewer than {limits.FEWEST_SHOWN} respondents.")
     limits.TABLE_COLUMNS.check(len(columns), "This table", "Split it, or use the results' tidy().")
     return columns
 
@@ -198,7 +195,7 @@ class _Style:
         decimals = 1 - math.floor(math.log10(scale)) if hidden else self.digits
 
         def figure(value: float, stars: str = "", form: str = "{}") -> str:
-            if decimals > max(self.digits, 6) or abs(value) >= 1e7:
+            if decimals > max(self.digits, 8) or abs(value) >= 1e7:
                 return number(value, self.digits, stars, form)
             return fixed(value, decimals, stars, form)
 
@@ -274,7 +271,7 @@ def _notes(columns: Sequence[Column], panels: Panels, style: _Style) -> list[str
     }
     if style.show == "interval":
         notes.append(f"{style.heading}s are in brackets.")
-    elif style.show != "none":
+    elif style.show == "se" or (style.show != "none" and not all(bayesian)):
         notes.append(f"{legend[style.show]} are in parentheses.")
     shown = [e for lines in panels.values() for _, entries in lines for e in entries if e]
     marks = mark_notes({entry.discrete for entry in shown})
@@ -364,11 +361,17 @@ def table(
     check_choice("show", show, ["se", "interval", "p", "t", "none"])
     limits.check_count("digits", digits, least=0)
     limits.DIGITS.check(digits, "This table")
+    for option, value, example in (
+        ("labels", labels, '{"age": "Age"}'),
+        ("rows", rows, '{"Controls": [False, True]}'),
+    ):
+        if not isinstance(value, Mapping | None):
+            raise OptionError(f"{option}= is a dict, such as {example}.")
     labels = {answer_text(name): str(label) for name, label in (labels or {}).items()}
     style = _Style(show, beside and show != "none", digits, Stars.of(stars), level)
     columns = _columns(results, labels, level, odds_ratios)
     panels = Choice(
-        None if keep is None else listed(keep), listed(drop), listed(order), labels
+        None if keep is None else listed(keep), listed(drop or ()), listed(order or ()), labels
     ).panels(columns)
     figures, on_figures = fit_rows(
         columns, None if statistics is None else listed(statistics), style.stars
@@ -385,7 +388,7 @@ def table(
             *_footer(figures, rows or {}, len(columns), style),
         ),
         tuple(shared_notes(columns, lambda column: column.caveats)),
-        (*_notes(columns, panels, style), *on_figures, *map(str, listed(notes))),
+        (*_notes(columns, panels, style), *on_figures, *map(str, listed(notes or ()))),
         spans=tuple(spans),
     )
     return ResultsTable(made, columns, panels, level)

@@ -159,6 +159,9 @@ def test_spreadsheets_hold_unrounded_numbers(fit, tmp_path, show):
 def test_only_a_table_of_ours_is_overwritten(table, tmp_path, kind):
     path = table.save(tmp_path / "new" / f"table.{kind}")
     assert table.save(path) == path
+    path.write_bytes(path.read_bytes() + b" ")
+    with pytest.raises(ss.SurveyStatsError, match="has been edited"):
+        table.save(path)
     path.write_text("the only copy of the survey")
     with pytest.raises(ss.SurveyStatsError, match="overwrite=True"):
         table.save(path)
@@ -168,7 +171,6 @@ def test_only_a_table_of_ours_is_overwritten(table, tmp_path, kind):
 
 def test_a_word_table_that_someone_has_saved_is_theirs(table, tmp_path):
     document = docx.Document(path := table.save(tmp_path / "table.docx"))
-    document.core_properties.last_modified_by = "An author"
     document.save(path)
     with pytest.raises(ss.SurveyStatsError, match="overwrite=True"):
         table.save(path)

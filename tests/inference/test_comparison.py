@@ -92,6 +92,15 @@ def test_fits_on_other_rows_or_outcomes_are_never_ranked(survey, other, message)
         ss.compare([ss.logit("y ~ x", survey), other(survey)])
 
 
+def test_balanced_subsamples_of_other_people_are_not_the_same_rows(survey):
+    halves = [
+        survey[i::2].groupby("y").head(60).sort_values("y").reset_index(drop=True)[["y", "x"]]
+        for i in (0, 1)
+    ]
+    with pytest.raises(ss.SurveyStatsError, match="not the same ones"):
+        ss.compare([ss.logit("y ~ x", half) for half in halves])
+
+
 def test_a_common_sample_keeps_the_design_outside_a_subpopulation(survey):
     data = survey.assign(x=survey.x.mask(survey.index < 5), age=survey.age.mask(survey.site == 20))
     formulas = ["y ~ x", "y ~ age"]

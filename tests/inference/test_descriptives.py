@@ -73,6 +73,16 @@ def test_no_figure_comes_from_fewer_than_ten_respondents(survey):
     assert (table.share.isna().tolist(), table.estimate.isna().all()) == ([True, False], True)
 
 
+def test_rare_answers_are_not_named(survey):
+    data = survey.assign(
+        other=np.where(survey.index < 12, "At no. " + survey.index.astype(str), "None")
+    )
+    assert ss.descriptives(data, "other").tidy().nobs.tolist() == [388, 12]
+    assert "At no." not in str(ss.descriptives(data, "other")) + str(
+        ss.proportions("y ~ other", data)
+    )
+
+
 def test_a_level_within_one_cluster_gets_no_test(survey):
     table = ss.proportions("y ~ I(site == 3)", survey, cluster="site").tidy()
     assert table[["estimate", "p_value"]].iloc[1].isna().tolist() == [False, True]

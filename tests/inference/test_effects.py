@@ -174,8 +174,21 @@ def test_many_subgroups_each_get_their_own_average_whatever_the_row_order(survey
 def test_small_subgroups_stay_out_of_tables(survey):
     fit = ss.logit("y ~ x", survey.assign(town=np.where(survey.index < 9, "tiny", "large")))
     rows = ss.predictions(fit, by="town").summary().rows
-    assert [bool(row.cells[1]) for row in rows] == [True, False]
-    assert ss.table(ss.effects(fit, by="town")).tidy().estimate.isna().tolist() == [False, True]
+    assert [row.cells[0] for row in rows] == ["large"]
+    assert "tiny" not in str(ss.table(ss.effects(fit, by="town")))
+
+
+def test_a_county_brings_its_state(multilevel):
+    county, state = multilevel.sample.data.dropna().iloc[-1][["fips", "state"]]
+    both = multilevel.predict(multilevel.sample.data.assign(fips=county, state=state)).mean()
+    assert ss.predictions(multilevel, at={"fips": county}).tidy().estimate[0] == pytest.approx(both)
+
+
+def test_a_subpopulation_and_bands_are_named(survey):
+    fit = ss.logit("y ~ I(age >= 30 & age < 50)", survey, subpop="k > 1")
+    assert "Only respondents with k > 1" in str(ss.effects(fit))
+    rows = ss.predictions(fit, along="age").summary().rows
+    assert [row.cells[0] for row in rows] == ["18 to 29, 50 to 90", "30 to 49"]
 
 
 def test_a_curve_stays_between_zero_and_one(survey):

@@ -22,11 +22,23 @@ MODELS = {
 }
 
 
+def tuned(name, grid, data):
+    return ss.classify(FORMULA, data, models=name, grids={name: grid}, folds=3, bootstraps=20).best
+
+
+MODELS["xgboost"] = partial(tuned, "xgboost", {"max_depth": [1, 2], "n_estimators": [40]})
+MODELS["knn"] = partial(tuned, "knn", {"n_neighbors": [45]})
+
+
 @pytest.fixture(scope="module", params=MODELS)
 def fit(request, example):
     return MODELS[request.param](example.survey)
 
 
+with_coefficients = pytest.mark.parametrize("fit", list(MODELS)[:-2], indirect=True)
+
+
+@with_coefficients
 def test_tidy_has_the_standard_columns(fit):
     table = fit.tidy()
     assert "prepared" in set(table.equation)
@@ -78,8 +90,9 @@ def test_effects_are_differences_between_predictions(fit):
 
 def test_a_fit_cannot_be_changed(fit):
     before = fit.tidy()
-    params, table = fit.params, fit.cov_params()
-    params.iloc[0], table.iloc[0, 0] = 99, 99
+    if hasattr(fit, "params"):
+        params, table = fit.params, fit.cov_params()
+        params.iloc[0], table.iloc[0, 0] = 99, 99
     with pytest.raises(dataclasses.FrozenInstanceError):
         fit.uncertainty = None
     pd.testing.assert_frame_equal(fit.tidy(), before)
@@ -87,10 +100,10 @@ def test_a_fit_cannot_be_changed(fit):
 
 def test_a_refit_uses_the_other_rows(fit, example):
     other = fit.refit(example.survey.head(900))
-    assert (type(other), other.nobs, list(other.params.index)) == (
+    assert (type(other), other.nobs, other.variables.keys()) == (
         type(fit),
         900,
-        list(fit.params.index),
+        fit.variables.keys(),
     )
 
 

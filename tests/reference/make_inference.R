@@ -1,6 +1,6 @@
 # Writes r_inference.json: R's effects, criteria and descriptives on FEMA's 2023 survey, so that
 # the tests need no R. Run from this folder: Rscript make_inference.R ../../../shared/data
-# Needs marginaleffects, survey, sandwich, numDeriv and jsonlite.
+# Needs marginaleffects, survey, sandwich, psych, numDeriv and jsonlite.
 suppressMessages({library(marginaleffects); library(survey); library(splines)})
 options(marginaleffects_safe = FALSE)
 
@@ -50,8 +50,14 @@ shares <- svyglm(prepared ~ degree, design)
 two_by_two <- prop.test(table(core$experience, 1 - core$prepared)[2:1, ], correct = FALSE)
 pearson <- cor.test(core$age, core$prepared)
 
+likert <- with(core, data.frame(
+  help = match(dis_stepshelp, c("Not at all", "Very little", "Somewhat", "Quite a bit", "A great deal")),
+  doubt = match(dis_confidence, paste(c("Extremely", "Moderately", "Somewhat", "Slightly", "Not at all"), "confident")),
+  risk = match(dis_perception, c("Unlikely", "Likely", "Very likely"))))
+alpha <- psych::alpha(likert[rowSums(!is.na(likert)) > 0, ], keys = "doubt")
+
 writeLines(jsonlite::toJSON(list(
-  versions = sapply(c("base", "marginaleffects", "survey"), function(p) as.character(packageVersion(p)), simplify = FALSE),
+  versions = sapply(c("base", "marginaleffects", "survey", "psych"), function(p) as.character(packageVersion(p)), simplify = FALSE),
   effects = list(
     logit = slopes_of(logit),
     probit = slopes_of(probit, vcov = observed),
@@ -67,6 +73,8 @@ writeLines(jsonlite::toJSON(list(
   predictions = rows(avg_predictions(weighted, variables = list(age = c(30, 60)), wts = "hazard_weight", newdata = storm), "age"),
   ten_years_by_predict = with(list(fit = update(logit, . ~ . - age - I(age^2) + poly(age, 2))),
     mean(predict(fit, transform(core, age = age + 10), type = "response") - fitted(fit))),
+  reliability = list(alpha = c(alpha$total$raw_alpha, alpha$total$std.alpha), r_drop = alpha$item.stats$r.drop,
+                     without = alpha$alpha.drop$raw_alpha, feldt = unname(unlist(alpha$feldt[c("lower.ci", "upper.ci")]))),
   design_aic = unname(AIC(small, left, right)[, "AIC"]),
   design_bic = unname(BIC(small, left, right, maximal = union)[, "BIC"]),
   design_wald = c(regTermTest(left, ~degree, df = Inf)$chisq),

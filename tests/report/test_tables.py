@@ -160,6 +160,19 @@ def test_results_of_statsmodels_and_linearmodels_are_columns(survey, fit):
     assert "Standard errors: HC1." in str(table)
 
 
+def test_other_packages_terms_and_events_are_matched_by_meaning(survey):
+    data = survey.assign(said=survey.y.map({0: "No", 1: "Yes"}), sex=1 + survey.flag)
+    formula = "y ~ x * g + I(age ** 2) + np.log(age) + C(sex, Treatment(2))"
+    ours = ss.logit("y ~ g * x + I(age^2) + log(age) + relevel(factor(sex), '2')", data)
+    table = ss.table([ours, smf.logit(formula, data).fit(disp=0)], statistics=[])
+    assert all(row.cells[1] == row.cells[2] for row in table.summary().rows)
+    reversed_ = smf.glm("said ~ x", data, family=sm.families.Binomial()).fit()
+    shown = str(ss.table([ss.logit("said ~ x", data), reversed_]))
+    assert "said = No" in shown and "cannot be compared" in shown
+    mixed = smf.mixedlm("x ~ age", data, groups=data.site).fit()
+    assert ss.table(mixed).tidy().term.tolist() == ["age", "Constant"]
+
+
 def test_plots_show_the_estimates_and_keep_labels_as_text(survey):
     fit = ss.logit("y ~ x + g", survey.assign(g=survey.g.replace("west", "$1 to $2")))
     effects, curve = ss.effects(fit), ss.predictions(fit, along="x", by="g")

@@ -1,0 +1,1 @@
+"""Learners from formulas: tuning, evaluation on unseen rows, and repeated experiments."""
