@@ -78,7 +78,9 @@ def check(study: StudyFile, data_dir: DataDir = None) -> None:
 
 @app.command()
 def example(
-    name: Annotated[str, typer.Argument(help="preparedness (needs no data), nhs2023 or concern.")],
+    name: Annotated[
+        str, typer.Argument(help="preparedness or intention (no data needed), nhs2023 or concern.")
+    ],
     folder: Annotated[Path, typer.Option(help="Where to write it.")] = Path(),
 ) -> None:
     """Write an example study file, and print its path."""

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from survey_stats import __version__
 from survey_stats.core.errors import OptionError, check_choice, check_level
+from survey_stats.core.provenance import SIMULATED_NOTE
 from survey_stats.display.cells import percent
 from survey_stats.display.formats import TABLE_FORMATS
 from survey_stats.display.plots import FIGURE_FORMATS
@@ -127,8 +128,16 @@ class Report:
                 check_choice(option, kind, known)
         return exhibits.as_files((x for s in self._sections for x in s.exhibits), tables, figures)
 
-    def html(self) -> str:
+    @property
+    def caveats(self) -> list[str]:
         results: list[Fit | Estimates] = [*self.fits.values(), *filter(None, [self.estimates])]
+        facts = (
+            getattr(x.content, "facts", ()) for section in self._sections for x in section.exhibits
+        )
+        simulated = [SIMULATED_NOTE] * any(SIMULATED_NOTE in " ".join(own) for own in facts)
+        return list(dict.fromkeys([*simulated, *(x for result in results for x in result.caveats)]))
+
+    def html(self) -> str:
         pages = jinja2.Environment(
             loader=jinja2.PackageLoader("survey_stats.report", "."),
             autoescape=True,
@@ -137,7 +146,7 @@ class Report:
         )
         return pages.get_template("report.html.jinja").render(
             title=self.title,
-            caveats=list(dict.fromkeys(caveat for result in results for caveat in result.caveats)),
+            caveats=self.caveats,
             notes=[self.notes] if isinstance(self.notes, str) else self.notes,
             sections=self._sections,
             version=__version__,

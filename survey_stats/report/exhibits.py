@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -16,7 +17,18 @@ from survey_stats.population.estimates import Estimates
 from survey_stats.report import figures
 from survey_stats.report.flow import sample_flow
 
-OWN_NAMES = ("areas-", "flow-", "model-", "checks-", "treatment-", "sensitivity-", "predictive-")
+OWN_NAMES = (
+    "areas-",
+    "flow-",
+    "model-",
+    "checks-",
+    "treatment-",
+    "sensitivity-",
+    "predictive-",
+    "classifiers-",
+    "paths-",
+    "experiments-",
+)
 """How the names of the report's own exhibits start."""
 FOLDERS = ("tables", "figures")
 
@@ -119,3 +131,33 @@ def diagnostics(fits: Mapping[str, Fit], level: float) -> Iterator[Exhibit]:
                 yield Exhibit(f"sensitivity-{name}", figures.sensitivity(found), caption)
         if check := getattr(fit, "predictive_check", None):
             yield _titled("predictive", name, check().summary())
+
+
+def usual(name: str, label: str | None, result: Any, level: float) -> Iterator[Exhibit]:
+    """What is always shown of a set of classifiers, an experiment or a path model."""
+    found: dict[str, tuple[Table | Figure, str]] = {}
+    if hasattr(result, "winner"):
+        found["scores"], found["settings"] = (
+            (result.summary(level), ""),
+            (result.candidates().summary(), ""),
+        )
+        if len(result.best.classes) > 2:
+            found["classes"] = result.by_class(level=level).summary(), ""
+        found["confusion"] = result.confusion().summary(), ""
+        found["roc"] = (
+            result.plot("roc"),
+            "A curve that bows further from the diagonal ranks people better.",
+        )
+        found["calibration"] = (
+            result.plot("calibration"),
+            "On the diagonal, predicted probabilities come true as often as they say.",
+        )
+    else:
+        found["table"] = result.summary(), ""
+        if getattr(result, "factors", None):
+            found["tests"] = result.tests().summary(), ""
+            found["boxes"] = result.plot(), "Test accuracy in every run, by each factor."
+    for part, (content, caption) in found.items():
+        if label and isinstance(content, Table):
+            content = replace(content, title=f"{label}: {content.title}")
+        yield Exhibit(f"{name}-{part}", content, caption)

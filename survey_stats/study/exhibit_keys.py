@@ -1,9 +1,9 @@
 """The keys of a study's tables and figures."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 
 from survey_stats.core import limits
 from survey_stats.core.errors import listing, suggestion
@@ -32,13 +32,23 @@ _KEYS = {
     "models": (*_SET, *STYLE, *EFFECTS, "effects", "differences"),
     "effects": (*_SET, *STYLE, *EFFECTS, "differences"),
     "comparison": _SET,
-    "predictions": ("model", *GRID, "along", "differences"),
+    "predictions": ("model", *GRID, "along", "differences", "digits"),
     "wald": ("model", "terms"),
     "descriptives": ("model", "variables", "weights", "subpop", "digits"),
     "correlations": ("model", "variables", "method", *DESIGN, "digits", "stars"),
     "proportions": ("model", "formula", *DESIGN, "digits", "stars"),
+    "reliability": ("scales", "weights"),
+    "importances": ("classifiers", "learners", "paths"),
+    "confusion": ("classifiers", "learner"),
+    "screening": ("classifiers",),
+    "tree": ("classifiers", "learner", "depth"),
+    "training": ("classifiers", "learner"),
+    "runs": ("experiment", "by"),
+    "box": ("experiment", "by", "score"),
+    "taylor": ("experiment", "by"),
 }
-PLOTTED = ("models", "effects", "comparison", "predictions")
+ONLY_PLOTTED = ("training", "box", "taylor")
+PLOTTED = ("models", "effects", "comparison", "predictions", "importances", "tree", *ONLY_PLOTTED)
 _NEEDED = {"predictions": "model", "wald": "model", "proportions": "formula"}
 
 
@@ -64,6 +74,12 @@ def _variables(value: Any) -> Any:
     return value
 
 
+def _at(value: Any) -> Any:
+    return (
+        value if isinstance(value, str) else TypeAdapter(dict[str, Answers]).validate_python(value)
+    )
+
+
 class Exhibit(Section):
     """A table or a figure. Its kind says which function the other keys go to."""
 
@@ -76,7 +92,7 @@ class Exhibit(Section):
     effects: bool = False
     outcome: str | None = None
     variables: Annotated[Any, BeforeValidator(_variables)] = None
-    at: dict[str, Answers] = {}
+    at: Annotated[Any, BeforeValidator(_at)] = {}
     by: Names = []
     along: str | None = None
     at_means: bool = False
@@ -86,6 +102,14 @@ class Exhibit(Section):
     terms: list[Names] | dict[str, Names] | None = None
     formula: str | None = None
     method: str = "pearson"
+    scales: Names = []
+    classifiers: str | None = None
+    learner: str | None = None
+    learners: Names | None = None
+    paths: str | None = None
+    depth: Annotated[int, Field(ge=1)] = 4
+    experiment: str | None = None
+    score: Literal["accuracy", "train_accuracy", "auc", "f1"] = "accuracy"
     weights: str | None = None
     cluster: str | None = None
     strata: str | None = None
@@ -118,7 +142,11 @@ class Exhibit(Section):
                 f"{listing(sorted(stray))} is not a key of kind {self.kind!r}. "
                 f"{suggestion(min(stray), keys)}"
             )
-        needed = "models" if "models" in keys else _NEEDED.get(self.kind)
+        needed = (
+            keys[0]
+            if keys[0] in ("models", "classifiers", "experiment")
+            else _NEEDED.get(self.kind)
+        )
         if needed and not self.given(needed):
             raise ValueError(f"kind {self.kind!r} needs {needed}")
         if (

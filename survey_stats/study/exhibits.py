@@ -7,12 +7,14 @@ from typing import Any
 import pandas as pd
 
 import survey_stats as ss
-from survey_stats.core.errors import StudyError
+from survey_stats.core.answers import listed
+from survey_stats.core.errors import StudyError, SurveyStatsError
 from survey_stats.formula.syntax import parse
 from survey_stats.inference.samples import line_up
 from survey_stats.inference.wald import choose_terms
 from survey_stats.report.exhibits import Exhibit as Made
-from survey_stats.study.exhibit_keys import DESIGN, EFFECTS, GRID, STYLE, Exhibit
+from survey_stats.study.exhibit_keys import DESIGN, EFFECTS, GRID, ONLY_PLOTTED, STYLE, Exhibit
+from survey_stats.study.learning import Learnt
 from survey_stats.study.schema import Study
 
 
@@ -22,12 +24,21 @@ def model_sets(study: Study) -> list[list[str]]:
     for exhibit in study.exhibits.values():
         alike: dict[object, set[str]] = {}
         for name in exhibit.model_names if exhibit.common_sample else ():
-            model = study.models[name]
+            if (model := study.models.get(name)) is None:
+                continue
             outcomes = frozenset(parse(text).args[0] for text in model.texts)
-            alike.setdefault((outcomes, model.subpop), set()).add(name)
+            alike.setdefault((outcomes, "".join((model.subpop or "").split())), set()).add(name)
         for names in alike.values():
             linked = [other for other in sets if other & names]
             sets = [*(other for other in sets if other not in linked), names.union(*linked)]
+    for place, exhibit in study.exhibits.items():
+        if not exhibit.common_sample and any(
+            len(names) > 1 and names & {*exhibit.model_names} for names in sets
+        ):
+            raise StudyError(
+                f"{place} has common_sample = false, but another table or figure puts its models "
+                "on common rows. A model is fitted once, so copy it under another name."
+            )
     return [[name for name in study.models if name in names] for names in sets if len(names) > 1]
 
 
@@ -38,7 +49,11 @@ class Maker:
     study: Study
     survey: pd.DataFrame
     fits: Mapping[str, Any]
-    drafts: bool = False
+    learnt: Learnt
+
+    @property
+    def drafts(self) -> bool:
+        return self.learnt.drafts
 
     def _differenced(self, spec: Exhibit, result: Any) -> Any:
         across = spec.differences if isinstance(spec.differences, str) else None
@@ -55,7 +70,21 @@ class Maker:
         fit = self.fits[models]
         if spec.kind != "effects" and not spec.effects:
             return fit
-        effects = self._differenced(spec, ss.effects(fit, **spec.given(*EFFECTS)))
+        options = spec.given(*EFFECTS)
+        if spec.variables is not None:  # A smaller model leaves blank the variables that it lacks.
+            lacks = {x for name in spec.model_names for x in self.fits[name].settable} - {
+                *fit.settable
+            }
+            changes = (
+                spec.variables
+                if isinstance(spec.variables, dict)
+                else dict.fromkeys(map(str, listed(spec.variables)))
+            )
+            options["variables"] = {name: x for name, x in changes.items() if name not in lacks}
+        try:
+            effects = self._differenced(spec, ss.effects(fit, **options))
+        except SurveyStatsError as problem:
+            raise StudyError(f"In the model {models!r}: {problem}") from problem
         return {"Coefficients": fit, "Effects": effects} if spec.effects else effects
 
     def _comparison(self, spec: Exhibit) -> Any:
@@ -66,12 +95,38 @@ class Maker:
             line_up(fits)
         return None if self.drafts else ss.compare(fits)
 
+    def _design(self, spec: Exhibit) -> dict[str, Any]:
+        """Without a model or a design of its own, a description takes what all the models share."""
+        if spec.model or spec.given(*DESIGN):
+            return spec.given(*DESIGN)
+        first, *others = [m.given(*DESIGN) for m in self.study.models.values()] or [{}]
+        shared = {
+            key: x for key, x in first.items() if all(other.get(key) == x for other in others)
+        }
+        return {
+            key: x
+            for key, x in shared.items()
+            if spec.kind != "descriptives" or key in ("weights", "subpop")
+        }
+
     def _result(self, spec: Exhibit) -> Any:
         level, source = self.study.level, self.fits[spec.model] if spec.model else self.survey
+        if spec.classifiers or spec.experiment:
+            return self.learnt.exhibit(spec)
         match spec.kind:
+            case "reliability":
+                return ss.reliability(source, level=level, **spec.given("scales", "weights"))
             case "models" | "effects":
                 models = [spec.models] if isinstance(spec.models, str) else spec.models
-                return ss.table(self._columns(spec, models), level=level, **spec.given(*STYLE))
+                odds = [
+                    self.study.models[name].odds_ratios
+                    for name in spec.model_names
+                    if name in self.study.models
+                ]
+                style: dict[str, Any] = {
+                    "odds_ratios": spec.kind == "models" and any(odds)
+                } | spec.given(*STYLE)
+                return ss.table(self._columns(spec, models), level=level, **style)
             case "comparison":
                 return self._comparison(spec)
             case "predictions":
@@ -83,15 +138,20 @@ class Maker:
                 choose_terms(source, spec.terms)
                 return None if self.drafts else ss.wald(source, spec.terms)
             case "proportions":
-                return ss.proportions(str(spec.formula), source, level=level, **spec.given(*DESIGN))
-        return getattr(ss, spec.kind)(source, **spec.given("variables", "method", *DESIGN))
+                return ss.proportions(str(spec.formula), source, level=level, **self._design(spec))
+        return getattr(ss, spec.kind)(
+            source, **spec.given("variables", "method"), **self._design(spec)
+        )
 
     def make(self, place: str) -> Iterator[Made]:
         """The exhibit at a place such as ``tables.main``; nothing if drafts cannot give it."""
         spec, (section, _, name) = self.study.exhibits[place], place.partition(".")
         if (result := self._result(spec)) is None:
             return
-        styled = spec.kind in ("descriptives", "correlations", "proportions")
+        if spec.kind in ONLY_PLOTTED:
+            yield Made(name, result, " ".join([spec.title or name, *spec.notes]))
+            return
+        styled = spec.kind in ("descriptives", "correlations", "proportions", "predictions")
         table = result.summary(**(spec.given("digits", "stars") if styled else {}))
         title = spec.title or table.title
         if section == "figures":

@@ -17,6 +17,7 @@ from survey_stats.formula.terms import read_formula
 from survey_stats.population.population import Population
 from survey_stats.population.supply import line_up
 from survey_stats.study.exhibits import Maker, model_sets
+from survey_stats.study.learning import Learnt, analyses
 from survey_stats.study.models import draft
 from survey_stats.study.schema import Areas, Study, TextFile, faults
 
@@ -93,7 +94,12 @@ class Inputs:
     def _raw_survey(self) -> pd.DataFrame:
         section = self.study.survey
         if section.file is None:
-            return ss.examples.preparedness(self.study.seed).survey
+            seed = self.study.seed
+            return (
+                ss.examples.intention(seed)
+                if section.example == "intention"
+                else ss.examples.preparedness(seed).survey
+            )
         raw = self.read(section.file, section, "missing")
         record = Provenance.of(raw)
         ticks = {box for rule in self.study.variables.values() for box in rule.all_boxes}
@@ -111,9 +117,11 @@ class Inputs:
             named = {"fips", "county", "state"} <= set(areas.columns)
             raw = ss.fips(raw, areas=areas if named else None, **dict(study.survey.place))
         used = {source for name, rule in study.variables.items() for source in rule.sources(name)}
-        for model in study.models.values():
+        texts = [text for model in study.models.values() for text in model.texts]
+        texts += [x.formula for x in (*study.classifiers.values(), *study.experiments.values())]
+        for text in texts:
             with suppress(SurveyStatsError):  # A faulty formula is reported under its own model.
-                used.update(columns_in(map(parse, model.texts)))
+                used.update(columns_in([parse(text)]))
         made = {name for name, rule in study.variables.items() if name not in rule.sources(name)}
         wanted = [
             name for name in areas.columns[1:] if name in used - made and name not in raw.columns
@@ -157,7 +165,10 @@ class Inputs:
                 readable.append(name)
         if self.survey.empty:
             return
-        for names in model_sets(study) if len(readable) == len(study.models) else ():
+        sets: list[list[str]] = []
+        with self.checking("tables"):
+            sets = model_sets(study) if len(readable) == len(study.models) else []
+        for names in sets:
             with self.checking(f"The rows shared by {listing(names)}"):
                 texts, subpop = (
                     [study.models[name].texts for name in names],
@@ -166,9 +177,20 @@ class Inputs:
                 self.samples |= dict.fromkeys(
                     names, ss.common_sample(self.survey, texts, subpop=subpop)
                 )
-        for name in readable:
-            with self.checking(f"models.{name}"):
-                fit = drafts[name] = draft(study.models[name], self.samples.get(name, self.survey))
+        learnt = Learnt(study, self.survey, drafts=True)
+        for place in analyses(study):
+            with self.checking(place):
+                learnt.add(place)
+        for name in (name for name in study.labels if name in readable or name not in study.models):
+            with self.checking(f"models.{name}" if name in study.models else name):
+                rows = self.samples.get(name, self.survey)
+                if (
+                    fit := draft(study.models[name], rows)
+                    if name in study.models
+                    else learnt.fit(name)
+                ) is None:
+                    continue
+                drafts[name] = fit
                 if population and name == study.estimating_model:
                     outcome, area_sd = study.estimates.outcome, study.estimates.area_sd
                     fit.event(outcome)
@@ -183,4 +205,4 @@ class Inputs:
         for place, exhibit in study.exhibits.items():
             if drafts.keys() >= set(exhibit.model_names):
                 with self.checking(place):
-                    list(Maker(study, self.survey, drafts, drafts=True).make(place))
+                    list(Maker(study, self.survey, drafts, learnt).make(place))

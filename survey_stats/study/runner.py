@@ -1,10 +1,12 @@
 """Running a study file from end to end."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from operator import attrgetter
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -17,6 +19,7 @@ from survey_stats.report import exhibits
 from survey_stats.study import output
 from survey_stats.study.exhibits import Maker
 from survey_stats.study.inputs import Inputs
+from survey_stats.study.learning import Learnt, analyses
 from survey_stats.study.schema import read_study
 
 REPORT, ESTIMATES, COEFFICIENTS = "report.html", "estimates.csv", "coefficients.csv"
@@ -29,6 +32,8 @@ class StudyResult:
     report: Path
     fits: dict[str, Fit]
     estimates: Estimates | None
+    analyses: dict[str, Any]
+    """The classifiers, path models and experiments, by places such as ``classifiers.main``."""
 
 
 def check_study(path: str | PathLike[str], data_dir: str | PathLike[str] | None = None) -> Inputs:
@@ -39,6 +44,14 @@ def check_study(path: str | PathLike[str], data_dir: str | PathLike[str] | None 
     ).load()
 
 
+@contextmanager
+def _at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except SurveyStatsError as problem:
+        raise StudyError(f"{place}: {problem}") from problem
+
+
 def _fit_models(inputs: Inputs, say: Callable[[str], object]) -> dict[str, Fit]:
     study, fits = inputs.study, {}
     # The quick models go first, so that a separation error does not wait for a sampler.
@@ -46,10 +59,8 @@ def _fit_models(inputs: Inputs, say: Callable[[str], object]) -> dict[str, Fit]:
         say(f"Fitting {name} ({model.kind})")
         rows = inputs.samples.get(name, inputs.survey)
         options = ({"seed": study.seed} if model.bayesian else {}) | model.options
-        try:
+        with _at(f"models.{name}"):
             fits[name] = attrgetter(model.kind)(ss)(*model.texts, rows, **options)
-        except SurveyStatsError as problem:
-            raise StudyError(f"models.{name}: {problem}") from problem
     return {name: fits[name] for name in study.models}
 
 
@@ -96,7 +107,12 @@ def run_study(
     output.check_folder(out, [REPORT, ESTIMATES, COEFFICIENTS, *claimed], inputs.files)
     for place in inputs.survey.attrs.get("unmatched", []):
         say(f"County left unknown: {place['place']!r} ({place['rows']:,} rows): {place['reason']}")
-    fits, estimates = _fit_models(inputs, say), None
+    models, learnt, estimates = _fit_models(inputs, say), Learnt(study, inputs.survey), None
+    for place in analyses(study):
+        say(f"Running {place}")
+        with _at(place):
+            learnt.add(place)
+    fits = {name: fit for name in study.labels if (fit := models.get(name) or learnt.fit(name))}
     notes, labels = list(study.notes), study.labels
     if inputs.population is not None:
         say(f"Simulating {len(inputs.population):,} areas")
@@ -109,12 +125,16 @@ def run_study(
             f"{study.seed}."
         )
     say("Making the tables and figures")
-    maker, results = Maker(study, inputs.survey, fits), {}
+    maker = Maker(study, inputs.survey, fits, learnt)
+    results: dict[str, object] = {}
+    for place, result in learnt.results.items():
+        own = exhibits.usual(
+            place.replace(".", "-"), analyses(study)[place].label, result, study.level
+        )
+        results |= {exhibit.name: exhibit for exhibit in own}
     for place in study.exhibits:
-        try:
+        with _at(place):
             [results[place]] = maker.make(place)
-        except SurveyStatsError as problem:
-            raise StudyError(f"{place}: {problem}") from problem
     report = ss.Report(
         study.title,
         {labels[name]: fit for name, fit in fits.items()},
@@ -125,17 +145,17 @@ def run_study(
         odds_ratios=[labels[name] for name, model in study.models.items() if model.odds_ratios],
         results=results,
     )
-    tidy = {name: fit.tidy(study.level) for name, fit in fits.items()}
-    coefficients = pd.concat(tidy, names=["model"]).reset_index("model")
+    tidy = {name: fit.tidy(study.level) for name, fit in models.items()}
+    coefficients = pd.concat(tidy, names=["model"]).reset_index("model") if tidy else None
     files = {
         REPORT: report.html().encode(),
-        COEFFICIENTS: csv_text(coefficients).encode(),
+        COEFFICIENTS: None if coefficients is None else csv_text(coefficients).encode(),
         ESTIMATES: None if estimates is None else csv_text(estimates.tidy(study.level)).encode(),
         **report.files(study.formats.tables, study.formats.figures),
     }
     output.write_files(
         out, dict.fromkeys(output.written_earlier(out, earlier, inputs.files)) | files, inputs.files
     )
-    for caveat in dict.fromkeys(caveat for fit in fits.values() for caveat in fit.caveats):
+    for caveat in report.caveats:
         say(caveat)
-    return StudyResult(out / REPORT, fits, estimates)
+    return StudyResult(out / REPORT, fits, estimates, learnt.results)

@@ -1,6 +1,7 @@
 """The keys of a study file."""
 
 import tomllib
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -11,7 +12,8 @@ from survey_stats.core.errors import StudyError, listing, suggestion
 from survey_stats.data.reading import read_text
 from survey_stats.data.rules import Rule
 from survey_stats.data.schema import AnswerField, Answers, Names, Section, explain
-from survey_stats.study.exhibit_keys import PLOTTED, Exhibit
+from survey_stats.study.exhibit_keys import ONLY_PLOTTED, PLOTTED, Exhibit
+from survey_stats.study.learning_keys import Classifiers, Experiment, PathModel
 
 KINDS = ("logit", "probit", "biprobit", "bayes.logit", "bayes.probit", "bayes.biprobit")
 ML_OPTIONS = ("weights", "cluster", "strata", "subpop", "vce", "lonely_psu", "penalty")
@@ -68,7 +70,7 @@ class Place(Section):
 
 class Survey(TextFile):
     file: str | None = None
-    example: Literal["preparedness"] | None = None
+    example: Literal["preparedness", "intention"] | None = None
     simulated: bool = False
     keep: Annotated[dict[str, str], BeforeValidator(_conditions)] = {}
     place: Place | None = None
@@ -176,7 +178,10 @@ class Study(Section):
     level: float = Field(0.95, gt=0, lt=1)
     survey: Survey
     variables: dict[str, Variable] = {}
-    models: dict[str, Model] = Field(min_length=1)
+    models: dict[str, Model] = {}
+    classifiers: dict[str, Classifiers] = {}
+    paths: dict[str, PathModel] = {}
+    experiments: dict[str, Experiment] = {}
     population: Areas | None = None
     estimates: Estimation = Estimation()
     tables: dict[str, Exhibit] = {}
@@ -185,7 +190,17 @@ class Study(Section):
 
     @property
     def labels(self) -> dict[str, str]:
-        return {name: model.label or name for name, model in self.models.items()}
+        """Of every fit. A set of classifiers stands for its winner, and ``set.forest`` for one."""
+        labels = {name: x.label or name for name, x in (self.models | self.classifiers).items()}
+        named = [
+            self.estimates.model or "",
+            *(name for x in self.exhibits.values() for name in x.model_names),
+        ]
+        for name in (name for name in named if name not in labels):
+            race, _, learner = name.rpartition(".")
+            if race in self.classifiers:
+                labels[name] = f"{labels[race]}: {learner}"
+        return labels
 
     @property
     def exhibits(self) -> dict[str, Exhibit]:
@@ -195,30 +210,48 @@ class Study(Section):
 
     @property
     def estimating_model(self) -> str:
-        return self.estimates.model or next(iter(self.models))
+        return self.estimates.model or next(iter(self.labels), "")
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
         if self.population is None and self.given("estimates"):
             raise ValueError("[estimates] needs a [population] table")
-        if self.population and not self.estimates.model and len(self.models) > 1:
+        labels = self.labels
+        if not (labels or self.paths or self.experiments or self.exhibits):
             raise ValueError(
-                f"estimates.model: say which of {listing(self.models)} gives the estimates"
+                "models: this is required, or else classifiers, paths, experiments or tables"
             )
-        if (name := self.estimating_model) not in self.models:
+        if self.population and not self.estimates.model and len(labels) != 1:
+            raise ValueError(f"estimates.model: say which of {listing(labels)} gives the estimates")
+        if self.population and (name := self.estimating_model) not in labels:
             raise ValueError(
-                f"estimates.model: there is no model {name!r}. {suggestion(name, self.models)}"
+                f"estimates.model: there is no model {name!r}. {suggestion(name, labels)}"
             )
-        if len(set(self.labels.values())) < len(self.models):
-            raise ValueError("models: two models have the same label")
+        if len(set(labels.values())) < len(labels) or self.models.keys() & self.classifiers.keys():
+            raise ValueError("models: two models have the same label or name")
         for place, exhibit in self.exhibits.items():
-            for name in (name for name in exhibit.model_names if name not in self.models):
-                raise ValueError(
-                    f"{place}: there is no model {name!r}. {suggestion(name, self.models)}"
-                )
-            if place.startswith("figures") and exhibit.kind not in PLOTTED:
-                raise ValueError(f"{place}: a figure's kind is one of {listing(PLOTTED)}")
+            self._check_exhibit(place, exhibit)
         return self
+
+    def _check_exhibit(self, place: str, exhibit: Exhibit) -> None:
+        parametric = exhibit.kind in ("models", "comparison", "wald")
+        sources: list[tuple[str, Sequence[str | None], Collection[str]]] = [
+            (
+                "model" + " with coefficients" * (parametric and bool(self.classifiers)),
+                exhibit.model_names,
+                self.models if parametric else self.labels,
+            ),
+            ("set of classifiers", [exhibit.classifiers], self.classifiers),
+            ("path model", [exhibit.paths], self.paths),
+            ("experiment", [exhibit.experiment], self.experiments),
+        ]
+        for kind, names, known in sources:
+            for name in (name for name in names if name is not None and name not in known):
+                raise ValueError(f"{place}: there is no {kind} {name!r}. {suggestion(name, known)}")
+        if place.startswith("figures") and exhibit.kind not in PLOTTED:
+            raise ValueError(f"{place}: a figure's kind is one of {listing(PLOTTED)}")
+        if place.startswith("tables") and exhibit.kind in ONLY_PLOTTED:
+            raise ValueError(f"{place}: kind {exhibit.kind!r} is a figure")
 
 
 def faults(path: Path, problems: list[str]) -> StudyError:

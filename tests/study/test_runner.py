@@ -297,6 +297,52 @@ def test_a_bivariate_probit_gives_the_estimates_of_its_chosen_outcome(run):
         run(changes | {"area_sd = 0.3": 'area_sd = 0\noutcome = "flg"'})
 
 
+LEARN = """
+[classifiers.race]
+formula = "y ~ region + risk"
+models = ["logistic", "tree"]
+folds = 3
+bootstraps = 20
+[tables.effects]
+kind = "effects"
+models = ["race.tree", "main"]
+[figures.tree]
+kind = "tree"
+classifiers = "race"
+learner = "tree"
+[population]"""
+
+
+def test_a_classifier_gives_effects_and_county_estimates(run, tmp_path):
+    result = run({"[population]": LEARN, 'model = "main"': 'model = "race.logistic"'})
+    race = result.analyses["classifiers.race"]
+    assert result.fits["race.tree"] is race["tree"]
+    wanted = ss.simulate(race["logistic"], result.estimates.population, area_sd=0.3, seed=4)
+    assert_allclose(result.estimates.draws, wanted.draws)
+    assert (tmp_path / "out/figures/classifiers-race-roc.svg").exists()
+    for old, new, message in [
+        ("race.tree", "race.tre", "Did you mean 'tree'"),
+        ("region + risk", "region + rsk", "classifiers.race: There is no column 'rsk'"),
+        ('learner = "tree"', 'learner = "logistic"', "Name a tree or a forest"),
+        ("folds = 3", "grids.tree = { depth = [2] }", "Did you mean 'max_depth'"),
+    ]:
+        with pytest.raises(StudyError, match=message):
+            run({"[population]": LEARN.replace(old, new)}, say=pytest.fail)
+
+
+def test_the_intention_study_recovers_its_known_structure(root, tmp_path):
+    result = ss.run_study(root / "formulas/intention.toml", tmp_path)
+    race, paths = result.analyses["classifiers.main"], result.analyses["paths.theory"]
+    ranks = (
+        race.importances(paths=paths).tidy().pivot(index="variable", columns="model", values="rank")
+    )
+    assert (ranks.loc["vulnerability"] == 1).all()
+    assert ranks.loc["control", "paths"] == 7
+    assert not race.best.screening.tidy().query("item.str.endswith('7')").kept.any()
+    for path in [*tmp_path.glob("tables/*.tex"), *tmp_path.glob("figures/*.svg")]:
+        assert "Simulated data" in path.read_text(encoding="utf-8"), path.name
+
+
 def test_the_concern_study(root, shared, tmp_path):
     result = ss.run_study(root / "formulas/concern.toml", tmp_path, data_dir=shared / "data")
     assert len(result.fits) == 9
