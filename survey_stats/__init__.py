@@ -14,10 +14,14 @@ if TYPE_CHECKING:
     from survey_stats.classifiers.screened import screen_items as screen_items
     from survey_stats.core import errors as errors
     from survey_stats.core.errors import SurveyStatsError as SurveyStatsError
+    from survey_stats.core.parallel import cluster as cluster
     from survey_stats.data import examples as examples
+    from survey_stats.data.census.api import fetch_census as fetch_census
+    from survey_stats.data.census.reading import read_census as read_census
     from survey_stats.data.places import fips as fips
     from survey_stats.data.reading import read as read
     from survey_stats.data.recoding import recode as recode
+    from survey_stats.data.zips import zip_counties as zip_counties
     from survey_stats.inference.comparison import compare as compare
     from survey_stats.inference.correlations import correlations as correlations
     from survey_stats.inference.descriptives import descriptives as descriptives
@@ -34,8 +38,11 @@ if TYPE_CHECKING:
     from survey_stats.models.binary import probit as probit
     from survey_stats.models.bivariate.estimation import biprobit as biprobit
     from survey_stats.models.contract import Fit as Fit
+    from survey_stats.population.monte_carlo import monte_carlo as monte_carlo
     from survey_stats.population.population import Population as Population
+    from survey_stats.population.scenarios import shift as shift
     from survey_stats.population.simulation import simulate as simulate
+    from survey_stats.population.validation import validate as validate
     from survey_stats.report.document import Report as Report
     from survey_stats.report.flow import sample_flow as sample_flow
     from survey_stats.report.tables import table as table
@@ -54,6 +61,13 @@ _HOMES = {
     "biprobit": "models.bivariate.estimation",
     "diagnose": "inference.recursive",
     "Fit": "models.contract",
+    "validate": "population.validation",
+    "monte_carlo": "population.monte_carlo",
+    "shift": "population.scenarios",
+    "cluster": "core.parallel",
+    "read_census": "data.census.reading",
+    "fetch_census": "data.census.api",
+    "zip_counties": "data.zips",
     "classify": "classifiers.classify",
     "experiment": "classifiers.experiment",
     "screen_items": "classifiers.screened",

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from survey_stats import __version__
+import survey_stats as ss
+from survey_stats.core import files
 from survey_stats.core.errors import SurveyStatsError
 
 app = typer.Typer(
@@ -35,7 +36,7 @@ def _plain_errors() -> Iterator[None]:
 
 def _print_version(asked: bool) -> None:
     if asked:
-        typer.echo(f"survey-stats {__version__}")
+        typer.echo(f"survey-stats {ss.__version__}")
         raise typer.Exit
 
 
@@ -55,11 +56,14 @@ def run(
         Path | None, typer.Option(help="The output folder. By default, out/STUDY.")
     ] = None,
     data_dir: DataDir = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to send the work to.")
+    ] = None,
 ) -> None:
     """Check a study, fit its models, write the results, and print the report's path."""
     from survey_stats.study.runner import run_study
 
-    with _plain_errors():
+    with _plain_errors(), ss.cluster(scheduler):
         folder = out or Path("out", study.stem)
         result = run_study(study, folder, data_dir=data_dir, say=partial(typer.echo, err=True))
     typer.echo(result.report.resolve())
@@ -88,3 +92,28 @@ def example(
 
     with _plain_errors():
         typer.echo(write_example(name, folder))
+
+
+@app.command()
+def census(
+    year: Annotated[int, typer.Option(help="The last year of the five-year estimates.")],
+    out: Annotated[Path, typer.Option(help="The CSV file of margins to write.")],
+    table: Annotated[
+        list[str] | None,
+        typer.Option(help="A table's code; repeat it for more. By default, all that are needed."),
+    ] = None,
+    geography: Annotated[str, typer.Option(help="county or tract.")] = "county",
+    state: Annotated[list[str] | None, typer.Option(help="A state; repeat it for more.")] = None,
+    refresh: Annotated[bool, typer.Option("--refresh", help="Fetch again what is cached.")] = False,
+    url: Annotated[str | None, typer.Option(help="The address of a mirror of the API.")] = None,
+) -> None:
+    """Fetch margins from the Census API, with the key in CENSUS_API_KEY, and print their path."""
+    from survey_stats.display.spreadsheet import csv_text
+
+    given: dict[str, Any] = {"tables": table, "states": state, "url": url, "refresh": refresh}
+    with _plain_errors():
+        margins = ss.fetch_census(
+            year, geography=geography, **{k: x for k, x in given.items() if x}
+        )
+        refusal = "exists, and holds something else. Move it, or choose another --out."
+        typer.echo(files.write(out, csv_text(margins).encode(), lambda old: False, refusal))

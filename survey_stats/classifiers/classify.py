@@ -90,7 +90,11 @@ class Plan:
         flat = tuning.Choice(0, Calibration(0, np.zeros(len(self.problem.classes.levels))), ())
         stump = replace(LEARNERS["tree"], grid={"max_depth": [1]})
         return replace(self, bootstraps=2, progress=False).fit(
-            stump, tuning.Tuning(flat, (), None), None
+            stump,
+            tuning.Tuning(
+                flat, (), np.zeros((len(self.problem.cases), len(flat.calibration.shifts)))
+            ),
+            None,
         )
 
 

@@ -24,7 +24,7 @@ def _square(title: str, x: str, y: str, caveats: Sequence[str]) -> tuple[plots.P
     figure = plots.new_figure(4.8, caveats)
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], color=plots.GREY, linewidth=0.8, linestyle=":")
-    axes.set(xlim=(0, 1), ylim=(0, 1.01), xlabel=x, ylabel=y, title=textwrap.fill(title, 95))
+    axes.set(xlim=(0, 1), ylim=(0, 1.01), xlabel=x, ylabel=y, title=textwrap.fill(title, 70))
     axes.grid()
     return figure, axes
 
@@ -45,7 +45,7 @@ def roc(series: Series, weights: Floats, title: str, caveats: Sequence[str]) -> 
 
 
 def calibration(series: Series, weights: Floats, title: str, caveats: Sequence[str]) -> plots.Plot:
-    """Up to ten bins of equal counts, none so small that it would show respondents."""
+    """Up to ten bins of about equal counts, with ties together, and none of very few people."""
     count = int(np.clip(len(weights) // (3 * limits.FEWEST_SHOWN), 1, 10))
     with plots.styled():
         figure, axes = _square(
@@ -56,7 +56,8 @@ def calibration(series: Series, weights: Floats, title: str, caveats: Sequence[s
         )
         styles = zip(series.items(), cycle(plots.SERIES), cycle(plots.MARKERS), strict=False)
         for (name, (event, p)), colour, marker in styles:
-            bins = np.array_split(np.argsort(p, kind="stable"), count)
+            place = np.searchsorted(np.quantile(p, np.arange(1, count) / count), p)
+            bins = [place == k for k in range(count) if np.sum(place == k) >= limits.FEWEST_SHOWN]
             x, y = (
                 [np.average(v[rows], weights=weights[rows]) for rows in bins] for v in (p, event)
             )

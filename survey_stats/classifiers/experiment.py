@@ -23,6 +23,8 @@ from survey_stats.core.answers import listed
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import DataError, OptionError, listing
 from survey_stats.core.provenance import Provenance
+from survey_stats.formula.expression import columns_in
+from survey_stats.formula.terms import Formula
 from survey_stats.models.sample import Sampling
 
 Predictors = str | Sequence[str] | Mapping[str, str] | None
@@ -50,6 +52,18 @@ def _agreement(y: Ints, p: Floats, weights: Floats, points: Floats | None) -> li
     if not theirs:
         return [np.nan, np.nan]
     return [both / np.sqrt(ours * theirs) if ours > 1e-20 else 0.0, np.sqrt(ours / theirs)]
+
+
+def _alone(formula: Formula, name: str) -> str:
+    """The terms that one variable has to itself, as a right-hand side."""
+    own = (term for term in formula.terms if columns_in(term) == (name,))
+    return (
+        " + ".join(
+            ":".join(f"`{name}`" if node.kind == "name" else node.text for node in term)
+            for term in own
+        )
+        or f"`{name}`"
+    )
 
 
 def _run(work: tuple[Problem, Learner, _Task]) -> Scores:
@@ -119,7 +133,7 @@ class Schedule:
         if predictors is not None:
             parsed, labels = whole.design.formula, sample.provenance.labels
             if isinstance(predictors, str) and predictors == "each":
-                predictors = {labels.get(x, x): f"`{x}`" for x in parsed.predictor_columns}
+                predictors = {labels.get(x, x): _alone(parsed, x) for x in parsed.predictor_columns}
             sets = (
                 predictors
                 if isinstance(predictors, Mapping)

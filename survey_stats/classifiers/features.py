@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.classifiers.problem import Cases, Problem
-from survey_stats.classifiers.screening import associations
+from survey_stats.classifiers.screening import associations, joint_association
 from survey_stats.core.arrays import Floats, Mask
 from survey_stats.data.scales import Scale
 from survey_stats.formula.design import INTERCEPT, Column, Design
@@ -91,7 +91,7 @@ class Features:
     def _with_terms_screened(
         self, problem: Problem, cases: Cases, x: Floats
     ) -> tuple["Features", Mask]:
-        """A term stays if any of its columns passes; one of scales, if they all have items left."""
+        """A term is tested as a whole; one of scales stays if they all have items left."""
         r, p, passes = self._tested(problem, cases, x)
         kept, screened = np.zeros(len(passes), bool), list(self.screened)
         terms: dict[str, list[int]] = {}
@@ -102,8 +102,17 @@ class Features:
             if all(name in self.scales for name in names):
                 kept[own] = all(self.scales[name][1].any() for name in names)
             else:
-                best, kept[own] = own[int(np.abs(r[own]).argmax())], passes[own].any()
-                screened.append((term, term, r[best], p[best], kept[best]))
+                figures = r[own[0]], p[own[0]]
+                if len(own) > 1:
+                    figures = joint_association(
+                        x[:, own],
+                        cases.y,
+                        problem.classes.points,
+                        cases.weights,
+                        problem.design_effect,
+                    )
+                kept[own] = problem.screen.passes(*figures)  # type: ignore[union-attr]
+                screened.append((term, term, *figures, kept[own[0]]))
         return replace(self, screened=screened), kept
 
     @property

@@ -1,6 +1,6 @@
 """A tuned learner as a Fit: calibrated probabilities, with draws from bootstrap refits."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -9,14 +9,21 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.classifiers import learners, metrics
+from survey_stats.classifiers.calibration import Calibration
 from survey_stats.classifiers.learners import Learner, Settings
 from survey_stats.classifiers.problem import Problem
 from survey_stats.classifiers.screened import Screened
 from survey_stats.classifiers.trained import Trained
 from survey_stats.classifiers.tuning import Tuning
 from survey_stats.core import frames, parallel
-from survey_stats.core.arrays import Floats
-from survey_stats.core.errors import ConvergenceError, OptionError, SurveyStatsError, suggestion
+from survey_stats.core.arrays import Floats, Mask
+from survey_stats.core.errors import (
+    ConvergenceError,
+    OptionError,
+    SurveyStatsError,
+    listing,
+    suggestion,
+)
 from survey_stats.display.cells import fixed
 from survey_stats.display.table import Row, Table
 from survey_stats.formula import values
@@ -34,18 +41,25 @@ if TYPE_CHECKING:
 _TRIES = 3
 
 
+def _spread(scores: Floats, weights: Floats) -> float:
+    centred = scores - scores.mean(axis=1, keepdims=True)
+    return float(np.sqrt(np.trace(np.cov(centred, rowvar=False, aweights=weights))))
+
+
 def _refit(
     problem: Problem,
     learner: Learner,
     settings: Settings,
-    original: Trained,
-    mean: Floats,
+    original: tuple[Floats, float, Floats],
     draw: int,
 ) -> tuple[Trained, int]:
     """One bootstrap refit, and how many tries failed first.
 
-    It keeps the calibration's slope. Its mean probability moves with the resample's own shares.
+    A heavy penalty hides how much a learner's strength varies, and calibration puts that strength
+    back. So a refit keeps the original's spread of scores, and its slope is learnt again from the
+    cross-validated scores under the resample's weights. Its mean moves with the resample's shares.
     """
+    unseen, spread, lift = original
     for failures in range(_TRIES):
         [weights] = problem.cases.resampled(problem.stream("bootstrap", draw, failures))
         cases = replace(problem.cases, weights=weights)
@@ -54,11 +68,34 @@ def _refit(
         except SurveyStatsError as problem_:
             last = problem_
             continue
-        shares = mean * trained.shares / original.shares
-        scores = trained.scores(trained.features.own_rows(problem, cases.data))
-        calibration = original.calibration.matched(scores, weights, shares / shares.sum())  # type: ignore[union-attr]
-        return replace(trained, calibration=calibration), failures
+        scores, found = (
+            trained.scores(trained.features.own_rows(problem, cases.data)),
+            Calibration.learn(unseen, cases.y, weights),
+        )
+        found = replace(
+            found, slope=found.slope * spread / (_spread(scores, problem.cases.weights) or np.inf)
+        )
+        shares = lift * trained.shares
+        return replace(
+            trained, calibration=found.matched(scores, weights, shares / shares.sum())
+        ), failures
     raise ConvergenceError(f"A bootstrap refit failed {_TRIES} times running. {last}")
+
+
+def _without(
+    problem: Problem,
+    learner: Learner,
+    settings: Settings,
+    calibration: Calibration,
+    task: tuple[int, Mask],
+) -> Floats | None:
+    try:
+        trained = Trained.of(
+            problem, learner, settings, problem.cases[~task[1]], ("places", task[0])
+        )
+    except SurveyStatsError:
+        return None
+    return replace(trained, calibration=calibration).probabilities(problem.cases.data)
 
 
 @dataclass(frozen=True)
@@ -171,8 +208,11 @@ class ClassifierFit(Fit):
         """The bootstrap refits, made when first needed, and how many tries failed."""
         cases = self.problem.cases
         mean = np.average(self.trained.probabilities(cases.data), axis=0, weights=cases.weights)
-        light = replace(self.trained, estimator=None)
-        work = partial(_refit, self.problem, self.learner, self.settings, light, mean)
+        spread = _spread(
+            self.trained.scores(self.trained.features.matrix(cases.data)), cases.weights
+        )
+        original = self.tuning.scores, spread, mean / self.trained.shares
+        work = partial(_refit, self.problem, self.learner, self.settings, original)
         models, failures = zip(
             *parallel.map_fits(work, range(self.uncertainty.count), "Bootstrap", self.progress),
             strict=True,
@@ -186,6 +226,16 @@ class ClassifierFit(Fit):
         if max(draws) >= 0:
             self.refits  # noqa: B018  Made here, before any thread asks for them.
         return _ClassPredictor(self, draws, self._class(outcome))
+
+    def happened(self, outcome: str | None = None) -> Floats:
+        return 1.0 * (self.problem.cases.y == self._class(outcome))
+
+    def left_out(self, folds: Sequence[Mask], outcome: str | None) -> Iterator[Floats | None]:
+        work = partial(
+            _without, self.problem, self.learner, self.settings, self.tuning.final.calibration
+        )
+        for p in parallel.map_fits(work, list(enumerate(folds)), "Refitting", False):
+            yield None if p is None else p[:, self._class(outcome)]
 
     def predict_classes(self, data: pd.DataFrame | None = None) -> pd.DataFrame:
         """Each row's probability of each class."""
@@ -228,7 +278,30 @@ class ClassifierFit(Fit):
             + ", with the settings held fixed."
             + f" {failures} more failed." * bool(failures)
         ]
-        return notes + [f"Sampling weights: {sampling.weights}."] * bool(sampling.weights)
+        return [
+            *notes,
+            *self.screening_notes,
+            *[f"Sampling weights: {sampling.weights}."] * bool(sampling.weights),
+        ]
+
+    @property
+    def screening_notes(self) -> list[str]:
+        features, label = self.trained.features, self.sample.provenance.label
+        used = {name for column in features.columns for name in column.variables}
+        dropped = [
+            label(name) for name in self.variables if name not in used and self.problem.screen
+        ]
+        changed = [
+            label(name)
+            for name, (_, kept) in features.scales.items()
+            if name in used and not kept.all()
+        ]
+        notes = [
+            f"Screened out, and so zero by construction, not by evidence: {listing(dropped)}."
+        ] * bool(dropped)
+        return notes + [
+            f"Means of only the items that passed the screen: {listing(changed)}."
+        ] * bool(changed)
 
     def tidy(self, level: float = 0.95) -> pd.DataFrame:
         """One row per candidate: its settings, its ``score``, and whether it was ``chosen``."""

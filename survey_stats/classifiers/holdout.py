@@ -1,36 +1,86 @@
 """The test set: given, or set aside; and the check that it is not the training set again."""
 
+from collections.abc import Sequence
 from numbers import Real
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from survey_stats.classifiers.problem import Cases, Problem
 from survey_stats.core import frames, limits
+from survey_stats.core.arrays import Mask
 from survey_stats.core.errors import DataError, OptionError, SurveyStatsError
 from survey_stats.core.provenance import Provenance
+from survey_stats.formula import values
 from survey_stats.formula.screening import screened_filter
-from survey_stats.models.sample import Sample, Sampling, select_rows
+from survey_stats.formula.usage import usage
+from survey_stats.models.people import kinds
+from survey_stats.models.sample import Sample, Sampling, read_formulas, select_rows
 
 Test: TypeAlias = pd.DataFrame | float | str | None
 
 
-def _repeated_share(train: pd.DataFrame, test: pd.DataFrame) -> float:
-    """The share of test rows that are training rows, beyond what like answers would explain."""
-    names = train.columns[~train.columns.duplicated(keep=False)].intersection(test.columns)
+def _repeats(train: pd.DataFrame, test: pd.DataFrame, names: Sequence[str]) -> int:
+    """How many test rows are training rows on these columns, if chance cannot explain that."""
     both = pd.concat([train[names], test[names]], ignore_index=True)
-    kind = pd.util.hash_pandas_object(
-        pd.DataFrame({n: frames.as_answers(both[n]).codes for n in names}), index=False
+    kind = pd.Series(
+        kinds(pd.DataFrame({name: frames.as_answers(both[name]).codes for name in names}))[0]
     )
     ours, theirs = kind[: len(train)], kind[len(train) :]
     placed = [
         pd.MultiIndex.from_arrays([rows.index.to_flat_index(), own])
         for rows, own in ((train, ours), (test, theirs))
     ]
-    by_chance = float(np.sum(ours.value_counts(normalize=True) ** 2))
-    in_place = placed[1].isin(placed[0]).mean() - 3 * by_chance
-    return float(max(theirs.isin(ours).mean() - 2 * ours.duplicated(keep=False).mean(), in_place))
+    for count, chance in (
+        (theirs.isin(ours).sum(), ours.duplicated(keep=False).mean()),
+        (placed[1].isin(placed[0]).sum(), np.sum(ours.value_counts(normalize=True) ** 2)),
+    ):
+        if stats.binom.sf(count - 1, len(test), min(2 * chance + 0.002, 1)) < 1e-6:
+            return int(count)
+    return 0
+
+
+def _check_apart(
+    formula: str, train: pd.DataFrame, test: pd.DataFrame, sampling: Sampling, copies: bool
+) -> None:
+    [parsed] = read_formulas([formula], train, sampling)
+    shared = list(train.columns[~train.columns.duplicated(keep=False)].intersection(test.columns))
+    used = [name for name in shared if name in (*parsed.outcome_columns, *parsed.predictor_columns)]
+    for names in (shared, used) if copies and used and len(train) and len(test) else ():
+        if count := _repeats(train.dropna(subset=used), test.dropna(subset=used), names):
+            raise DataError(
+                f"{count:,} of the test rows are also training rows, so scores on them would "
+                "flatter the models. Take them out of the training data."
+            )
+    if sampling.cluster in shared:
+        ours, theirs = (
+            frames.as_answers(rows[sampling.cluster]).remove_unused_categories().categories
+            for rows in (train, test)
+        )
+        if both := sum(place >= 0 for place in values.positions(ours, theirs)):
+            raise DataError(
+                f"{both:,} clusters of {sampling.cluster!r} are in both the training rows and the "
+                "test set. Keep each on one "
+                "side, or renumber them if they are different units. To score the same clusters at "
+                "a later time, leave cluster= out."
+            )
+
+
+def _random_share(problem: Problem, share: float) -> Mask:
+    """A unit with a level that training would otherwise lack stays in training."""
+    cases = problem.cases
+    training = cases.training(1 - share, problem.stream("test")).copy()
+    for name in problem.design.variables:
+        if (
+            usage(name, [problem.design], cases.data).kind == "levels"
+            and cases.data[name].nunique() < len(cases) / 2
+        ):
+            training |= np.isin(
+                cases.units, cases.units[~cases.data[name].isin(cases.data[name][training])]
+            )
+    return ~training
 
 
 def set_aside(
@@ -41,18 +91,15 @@ def set_aside(
     if test is None:
         return data, None
     if isinstance(test, pd.DataFrame):
-        if len(test) and len(data) and (share := _repeated_share(data, test)) > 0.2:
-            raise DataError(
-                f"At least {share:.0%} of the test rows are also training rows, so scores on them "
-                "would flatter the models. Take them out of the training data."
-            )
+        _check_apart(formula, data, test, sampling, copies=True)
         return data, test
     if isinstance(test, str):
         aside = screened_filter(test, data).to_numpy(dtype=bool, na_value=False)
+        _check_apart(formula, data[~aside], data[aside], sampling, copies=False)
     elif isinstance(test, Real) and 0 < float(test) < 1:
         problem, sample = Problem.of(formula, data, sampling, False, seed)
         aside = sample.rows.copy()
-        aside[sample.rows] = ~problem.cases.training(1 - float(test), problem.stream("test"))
+        aside[sample.rows] = _random_share(problem, float(test))
     else:
         raise OptionError(
             'test= is a DataFrame, a share such as 0.2, or a condition such as "year == 2019"; '

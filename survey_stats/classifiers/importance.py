@@ -132,12 +132,24 @@ class Importances(Publishable):
                 raise OptionError(
                     f"paths= takes the result of ss.paths; got {type(paths).__name__}."
                 )
-            totals = paths.total_effects(race.best.outcomes[0], level)
+            if (outcome := race.best.designs[0].formula.outcome).kind != "name":
+                raise OptionError(
+                    f"The path model's effects are on a column, not on {outcome.text}. Make that a "
+                    "column with ss.recode."
+                )
+            totals = paths.total_effects(outcome.value, level)
             parts[PATHS], labels[PATHS] = totals.reindex(list(race.best.variables)), "Path model"
         table = pd.concat(parts, names=["model", "variable"]).reset_index()
         size = table["estimate"].where(table["model"] != PATHS, table["estimate"].abs())
         table["rank"] = size.groupby(table["model"]).rank(ascending=False, method="min")
-        return cls(labels, race.best.sample.provenance, level, race.caveats, race.source, table)
+        return cls(
+            labels,
+            race.best.sample.provenance,
+            level,
+            race.caveats,
+            " ".join([race.source, *race.best.screening_notes[:1]]),
+            table,
+        )
 
     def tidy(self) -> pd.DataFrame:
         """Per ``model`` and ``variable``: the ``estimate``, its interval, ``gain`` and ``rank``."""

@@ -9,7 +9,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import ClassifierMixin, clone, is_classifier
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
@@ -92,11 +92,7 @@ class Learner:
             )
         options = [
             {
-                name: x
-                if isinstance(x, list)
-                else [x]
-                if isinstance(x, tuple | Mapping)
-                else listed(x)
+                name: [x] if isinstance(x, Mapping) or hasattr(x, "get_params") else listed(x)
                 for name, x in grid.items()
             }
             for grid in grids
@@ -111,7 +107,12 @@ class Learner:
 
     def failure(self, settings: Settings, problem: Exception) -> OptionError:
         cause = str(problem).strip().partition("\n")[0]
-        return OptionError(f"{self.label} with {settings_text(settings)}: {cause}")
+        hints = {
+            "Negative values": ' Try scaling="minmax".',
+            "dataframes": " A learner is given the formula's columns as a plain matrix.",
+        }
+        hint = "".join(text for sign, text in hints.items() if sign in cause)
+        return OptionError(f"{self.label} with {settings_text(settings)}: {cause}{hint}")
 
     def check(self, rows: int) -> list[Settings]:
         """The candidates, once the estimator has accepted each value in the grid."""
@@ -140,7 +141,8 @@ class Learner:
         seeds = [
             k for k, x in estimator.get_params().items() if k.endswith("random_state") and x is None
         ]
-        return estimator.set_params(**dict.fromkeys(seeds, seed))
+        shapes = {k: "ovr" for k in estimator.get_params() if k.endswith("decision_function_shape")}
+        return estimator.set_params(**dict.fromkeys(seeds, seed), **shapes)
 
 
 LEARNERS = {
@@ -166,7 +168,13 @@ LEARNERS = {
 
 
 def settings_text(settings: Settings) -> str:
-    return ", ".join(f"{name} = {value}" for name, value in settings.items()) or "its defaults"
+    return (
+        ", ".join(
+            f"{name} = {float(f'{value:.4g}') if isinstance(value, float) else value}"
+            for name, value in settings.items()
+        )
+        or "its defaults"
+    )
 
 
 def _learner(name: str, model: Any) -> Learner:
@@ -220,6 +228,10 @@ def weight_argument(estimator: Any) -> str | None:
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
         return (inner := weight_argument(last)) and f"{name}__{inner}"
+    # A wrapper may accept weights that the classifier inside it never sees.
+    wrapped = [x for x in estimator.get_params().values() if isinstance(x, ClassifierMixin)]
+    if not all(has_fit_parameter(x, "sample_weight") for x in wrapped):
+        return None
     return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
 
 

@@ -155,6 +155,8 @@ class Problem:
         sample, chosen = select_rows([formula], data, sampling), Screen.of(screen)
         known = Scale.of(sample.data) if chosen else {}
         scales = {name: known[name] for name in formula.predictor_columns if name in known}
+        for name, scale in scales.items():
+            scale.check(name, sample.data)
         classes = Classes.learn(formula, sample)
         problem = cls(Design.learn(formula, sample.data), classes, None, scales, chosen, seed)  # type: ignore[arg-type]
         problem = replace(problem, cases=problem.cases_in(sample))

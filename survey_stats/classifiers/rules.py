@@ -50,7 +50,9 @@ class _Subject:
             return f"{self.label}: {'yes' if self.values[allowed][0] else 'no'}"
         if self.variable.kind == "answers":
             negated = bool(allowed.sum() > max(len(allowed) / 2, 1))
-            return f"{self.label}: {'not ' * negated}{' or '.join(self.values[allowed != negated])}"
+            named = self.values[allowed != negated]
+            opening = ("neither " if len(named) > 1 else "not ") * negated
+            return f"{self.label}: {opening}{(' nor ' if negated else ' or ').join(named)}"
         edges, spans = np.flatnonzero(np.diff(np.concatenate([[0], allowed, [0]]))), []
         for start, stop in edges.reshape(-1, 2):
             low = f"over {_cut(*self.values[start - 1 : start + 1])}" if start else ""
@@ -167,7 +169,7 @@ class TreeRules(Publishable):
             fit.classes,
             root,
             fit.caveats,
-            tuple(notes),
+            (*notes, *fit.screening_notes),
         )
 
     def tidy(self) -> pd.DataFrame:

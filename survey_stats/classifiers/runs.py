@@ -1,6 +1,6 @@
 """The runs of an experiment: tables of means, tests of its factors, and plots."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -39,6 +39,8 @@ def corrected_test(scores: Floats, test_ratio: float) -> tuple[float, float, flo
     freedom.
     """
     runs, levels = scores.shape
+    if runs < 2:
+        return np.nan, levels - 1, np.nan, np.nan
     centred = scores - scores.mean(axis=1, keepdims=True)
     spread = np.cov(centred, rowvar=False)
     if np.trace(spread) < 1e-20:
@@ -137,6 +139,17 @@ class Experiment(Publishable):
             (spans,),
         )
 
+    def _crossed(self, score: str) -> Iterator[tuple[str, pd.DataFrame]]:
+        """Each factor's runs. Models are pooled only if they all have the same values of it."""
+        for name in self.factors:
+            runs = self._runs.dropna(subset=[name, score])
+            parts = dict(list(runs.groupby("model", sort=False)))
+            if name == "model" or len({frozenset(part[name]) for part in parts.values()}) == 1:
+                found = {name: runs}
+            else:
+                found = {f"{name} ({self.labels[model]})": part for model, part in parts.items()}
+            yield from ((label, own) for label, own in found.items() if own[name].nunique() > 1)
+
     def tests(self, score: str = "accuracy") -> Figures:
         """Whether each factor matters: a one-way ANOVA of the runs, beside the corrected test."""
         from statsmodels.stats.oneway import anova_oneway
@@ -145,9 +158,8 @@ class Experiment(Publishable):
         if not self.factors:
             raise OptionError("Nothing was varied, so there is nothing to test.")
         found = []
-        for name in self.factors:
-            runs = self._runs.dropna(subset=[name, score])
-            level = pd.factorize(runs[name])[0]
+        for name, runs in self._crossed(score):
+            level = pd.factorize(runs[name.partition(" (")[0]])[0]
             with np.errstate(divide="ignore", invalid="ignore"):
                 anova = anova_oneway(runs[score].to_numpy(), level, use_var="equal")
             table = runs[score].groupby([runs["run"], level]).mean().unstack().dropna().to_numpy()

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
 from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import OptionError
@@ -63,3 +63,25 @@ def associations(
             )
         r, left = np.nan_to_num(r).clip(-1, 1), known.sum(axis=0) / design_effect - df - 1
         return r, np.nan_to_num(special.betainc(left / 2, df / 2, 1 - r**2), nan=1)
+
+
+def joint_association(
+    columns: Floats, y: Ints, points: Floats | None, weights: Floats, design_effect: float
+) -> tuple[float, float]:
+    """The same for a term of several columns, as a factor is: from Pillai's trace and its F."""
+
+    def basis(x: Floats) -> Floats:
+        return np.asarray(
+            linalg.orth(
+                (x - np.average(x, axis=0, weights=weights)) * np.sqrt(weights)[:, None], 1e-9
+            )
+        )
+
+    a, b = basis(columns), basis(np.eye(y.max() + 1)[y] if points is None else points[y][:, None])
+    (fewer, more), n = sorted([a.shape[1], b.shape[1]]), len(y) / design_effect
+    if not fewer or n <= more + 1:
+        return 0.0, 1.0
+    share = min(float(np.sum((a.T @ b) ** 2)) / fewer, 1)
+    return share**0.5, float(
+        special.betainc(fewer * (n - more - 1) / 2, fewer * more / 2, 1 - share)
+    )

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from survey_stats.classifiers import learners
 from survey_stats.classifiers.calibration import Calibration
@@ -52,12 +53,14 @@ class Trained:
         )
 
     def raw_probabilities(self, x: Floats) -> Floats:
-        """The estimator's own, or its hard choices if it has none."""
+        """The estimator's own; or else the softmax of its decision values, or its hard choices."""
         if self.estimator is None:
             return np.tile(self.shares, (len(x), 1))
         p = np.zeros((len(x), len(self.shares)))
         if hasattr(self.estimator, "predict_proba"):
             p[:, self.present] = self.estimator.predict_proba(x)
+        elif hasattr(self.estimator, "decision_function"):
+            p = special.softmax(self.scores(x), axis=1)
         else:
             p[np.arange(len(x)), self.present[self.estimator.predict(x)]] = 1
         return p

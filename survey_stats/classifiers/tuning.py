@@ -19,6 +19,7 @@ from survey_stats.classifiers.problem import Problem
 from survey_stats.classifiers.trained import Trained
 from survey_stats.core import limits, parallel
 from survey_stats.core.arrays import Floats, Ints, Mask
+from survey_stats.core.errors import OptionError
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,9 @@ class Tuning:
     final: Choice
     by_fold: Sequence[Choice]
     """For each fold, the choice made without it. Empty if there is a test set."""
-    unseen: Floats | None
+    scores: Floats
+    """The final candidate's cross-validated scores, before calibration."""
+    unseen: Floats | None = None
     """Each row's probabilities from a procedure that never saw its fold."""
     without: Floats | None = None
     """The same with each other fold left out as well: folds by rows by classes."""
@@ -52,12 +55,15 @@ def _left_out_scores(problem: Problem, fold: Ints, task: tuple[Learner, tuple[in
     cases = problem.cases[~out]
     inputs = Features.learn(problem, cases, learner.scaling)
     x = inputs[0].own_rows(problem, problem.cases.data[out])
-    return np.array(
-        [
-            Trained.of(problem, learner, s, cases, left_out, inputs).scores(x)
-            for s in learner.candidates
-        ]
-    )
+    try:
+        return np.array(
+            [
+                Trained.of(problem, learner, s, cases, left_out, inputs).scores(x)
+                for s in learner.candidates
+            ]
+        )
+    except ValueError as problem_:
+        raise OptionError(f"{learner.label} could not predict: {problem_}") from None
 
 
 def _choose(problem: Problem, scores: Floats, rows: Mask, metric: str) -> Choice:
@@ -86,7 +92,7 @@ def _tuning(
     outer = gathered(())
     final = _choose(problem, outer, fold >= 0, metric)
     if len(found) == count and (0, 1) not in found:
-        return Tuning(final, (), None)
+        return Tuning(final, (), outer[final.best])
     by_fold = [_choose(problem, gathered((i,)), fold != i, metric) for i in range(count)]
     without = np.empty((count, len(fold), classes))
     for j in range(count):
@@ -95,7 +101,7 @@ def _tuning(
             without[j, fold == i] = choice.calibration(
                 (outer if i == j else inner)[choice.best, fold == i]
             )
-    return Tuning(final, by_fold, without[fold, np.arange(len(fold))], without)
+    return Tuning(final, by_fold, outer[final.best], without[fold, np.arange(len(fold))], without)
 
 
 def tune(

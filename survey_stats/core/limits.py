@@ -39,7 +39,9 @@ RUNS = Limit(1_000_000, "runs")
 HIDDEN = Limit(10_000, "hidden units")
 PATH_VARIABLES = Limit(40, "variables")
 LEAVES_DRAWN = Limit(64, "leaves")
-POINTS_NAMED = Limit(24, "points")
+POINTS_NAMED = Limit(30, "named points or areas")
+POLICIES = Limit(50, "scenarios")
+COMBINATIONS = Limit(1_000, "combinations of levels")
 STORED = Limit(500_000_000, "numbers in memory at once")
 
 FEWEST_SHOWN = 10

@@ -3,19 +3,24 @@
 import os
 import sys
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache, lru_cache
+from itertools import islice
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from survey_stats.core.errors import OptionError
 from survey_stats.core.progress import progress_bar
 
 _TRIAL, _WORTH_WORKERS = 1, 5
 """Seconds of work."""
+
+_BATCH = 256
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -74,8 +79,41 @@ def _libraries_after(imports: int) -> ThreadpoolController:
 
 
 def _alone(work: Callable[[Item], Result], item: Item) -> Result:
-    with single_threaded():
+    import joblib
+
+    with single_threaded(), joblib.parallel_config(backend="loky", n_jobs=1):
         return work(item)
+
+
+def _workers() -> tuple[int, bool]:
+    """How many workers joblib is set to use, and whether they are a cluster's."""
+    import joblib
+
+    backend, count = joblib.parallel.get_active_backend()
+    remote = type(backend).__name__ == "DaskDistributedBackend"
+    return count or (-1 if remote else cores()), remote
+
+
+def _spread(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    import joblib
+
+    workers, remote = _workers()
+    jobs = (joblib.delayed(_alone)(work, item) for item in items)
+    if remote:  # Dask cannot yield results in order as they come, so they come in batches.
+        while batch := list(islice(jobs, _BATCH)):
+            yield from joblib.Parallel(workers)(batch)
+    else:
+        # joblib renews a worker that has grown, as loading PyMC makes it, and loses no work.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+        yield from joblib.Parallel(workers, return_as="generator", max_nbytes=None)(jobs)
+
+
+def map_areas(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Blocks of compiled work go to a cluster if there is one, and otherwise to threads."""
+    workers, remote = _workers()
+    if remote:
+        return list(_spread(work, items))
+    return list(map(work, items)) if workers == 1 else map_blocks(work, items)
 
 
 def map_fits(
@@ -84,14 +122,12 @@ def map_fits(
     """Results in the items' order, as they come. Long work moves to joblib's processes.
 
     Those take seconds to start, so the first items are done here to see whether that pays.
-    ``joblib.parallel_config`` sets their number, or another backend.
+    ``joblib.parallel_config`` sets their number. A cluster takes all the items.
     """
-    import joblib
-
-    workers = joblib.parallel.get_active_backend()[1] or cores()
+    workers, remote = _workers()
     with progress_bar(progress) as bar:
         task, start, done = bar.add_task(label, total=len(items)), time.perf_counter(), 0
-        for item in items:
+        for item in () if remote else items:
             spent = time.perf_counter() - start
             if (
                 workers != 1
@@ -103,9 +139,34 @@ def map_fits(
             yield _alone(work, item)
             done += 1
             bar.advance(task)
-        else:
-            return
-        jobs = (joblib.delayed(_alone)(work, item) for item in items[done:])
-        for result in joblib.Parallel(workers, return_as="generator", max_nbytes=None)(jobs):
+        for result in _spread(work, items[done:]) if done < len(items) else ():
             yield result
             bar.advance(task)
+
+
+@contextmanager
+def cluster(scheduler: str | None) -> Iterator[None]:
+    """Send grids, bootstraps, validation folds and blocks of areas to a Dask scheduler's workers.
+
+    The numbers stay the same. The workers need this package, and are sent respondents' rows. None
+    keeps the work here.
+    """
+    if scheduler is None:
+        yield
+        return
+    import joblib
+
+    try:
+        from distributed import Client
+    except ImportError:
+        raise OptionError(
+            "A cluster needs Dask: pip install 'survey-stats-toolkit[cluster]'."
+        ) from None
+    try:
+        client = Client(scheduler, timeout=10)
+    except (OSError, ValueError):
+        raise OptionError(
+            f"No Dask scheduler answers at {scheduler!r}. An address is like tcp://host:8786."
+        ) from None
+    with client, joblib.parallel_config(backend="dask"):
+        yield

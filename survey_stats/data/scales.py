@@ -80,6 +80,20 @@ class Scale:
         """Rows by items, reversed where keyed so."""
         return np.column_stack([self._item(frames.column(data, name)) for name in self.items])
 
+    def check(self, name: str, data: pd.DataFrame) -> None:
+        """Refuse to go back to items that no longer make up the scale."""
+        remedy = "Make the scale again from its items, or copy it to a column of another name."
+        if lost := [item for item in self.items if item not in data.columns]:
+            raise DataError(
+                f"The scale {name!r} needs its items, and {listing(lost)} is not here. {remedy}"
+            )
+        own = frames.as_floats(data[name]) if frames.is_numeric(data[name]) else np.inf
+        if (abs(self.mean(data, 1) - own) > 1e-6).any():
+            raise DataError(
+                f"{name!r} is no longer the mean of its items: one or the other has been changed. "
+                f"{remedy}"
+            )
+
     def mean(self, data: pd.DataFrame, least: int | None) -> Floats:
         """Missing unless enough items are answered: by default half."""
         scores = pd.DataFrame(self.scores(data))

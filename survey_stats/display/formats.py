@@ -3,10 +3,10 @@
 import hashlib
 import io
 import re
-import tempfile
 import zipfile
 from pathlib import Path
 
+from survey_stats.core import files
 from survey_stats.core.errors import OptionError, listing
 from survey_stats.display import spreadsheet, web
 from survey_stats.display.table import Table
@@ -63,25 +63,9 @@ def _commented(archive: bytes) -> bytes:
 
 
 def save(table: Table, path: Path, overwrite: bool, standalone: bool) -> Path:
-    """The file is written aside and moved into place, so a failure leaves the old one whole."""
-    path = path.expanduser()
+    refusal = (
+        "has been edited, or is not a table from survey_stats. Choose another name, or pass "
+        "overwrite=True."
+    )
     content = render(table, path, standalone)
-    try:
-        if (
-            path.exists()
-            and path.stat().st_size
-            and not (overwrite or _is_unedited(path.read_bytes()))
-        ):
-            raise OptionError(
-                f"{path} has been edited, or is not a table from survey_stats. Choose another "
-                "name, "
-                "or pass overwrite=True."
-            )
-        target = path.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent) as aside:
-            Path(aside, "table").write_bytes(content)
-            Path(aside, "table").replace(target)
-    except OSError as problem:
-        raise OptionError(f"Cannot write {path}: {problem.strerror}.") from None
-    return path
+    return files.write(path, content, lambda old: overwrite or _is_unedited(old), refusal)

@@ -16,7 +16,13 @@ from survey_stats.display.cells import STARS, Stars, fixed
 from survey_stats.display.table import Publishable, Row, Table
 from survey_stats.formula import values
 from survey_stats.formula.values import Value
-from survey_stats.inference.respondents import chosen_columns, design_notes, linearised, respondents
+from survey_stats.inference.respondents import (
+    chosen_columns,
+    design_notes,
+    linearised,
+    refuse_unanswered,
+    respondents,
+)
 from survey_stats.models.contract import Fit
 from survey_stats.models.sample import Sample
 
@@ -59,11 +65,12 @@ class Correlations(Publishable):
         return Table(title, header, tuple(rows), self.record.caveats, notes)
 
 
-def _scores(value: Value, method: str) -> Floats | None:
+def _scores(name: str, value: Value, method: str) -> Floats | None:
     """A column as numbers, if it has them. Ordered answers have ranks, but no distances."""
     if not values.is_text(value):
         return values.numbers(value)
     if (coded := values.zero_one(value)) is None and value.ordered and method == "spearman":
+        refuse_unanswered(name, value)
         return np.where(value.codes < 0, np.nan, value.codes)
     return coded
 
@@ -144,7 +151,7 @@ def correlations(
     sample = respondents(
         data, weights=weights, cluster=cluster, strata=strata, subpop=subpop, lonely_psu=lonely_psu
     )
-    found = {n: _scores(x, method) for n, x in chosen_columns(data, sample, variables).items()}
+    found = {n: _scores(n, x, method) for n, x in chosen_columns(data, sample, variables).items()}
     scores = {name: x for name, x in found.items() if x is not None and not np.isinf(x).any()}
     notes = design_notes(sample)
     if others := [name for name in found if name not in scores]:

@@ -16,7 +16,7 @@ from survey_stats.display.table import Publishable, Row, Table
 from survey_stats.formula import screening, values
 from survey_stats.formula.syntax import Node
 from survey_stats.formula.terms import Formula
-from survey_stats.inference.respondents import design_notes, linearised
+from survey_stats.inference.respondents import design_notes, linearised, refuse_unanswered
 from survey_stats.models import covariance
 from survey_stats.models.identification import whitening
 from survey_stats.models.sample import Sample, Sampling, read_formulas, select_rows
@@ -150,6 +150,7 @@ def _scores(name: str, data: pd.DataFrame) -> Floats:
     screening.screen_codes(Node("name", name), {name: value})
     x = values.zero_one(value) if values.is_text(value) else values.numbers(value)
     if x is None and value.ordered:
+        refuse_unanswered(name, value)
         x = value.codes.astype(float)
     if x is None or not np.isfinite(x).all() or not np.ptp(x):
         raise DataError(

@@ -10,7 +10,7 @@ from scipy import stats
 from survey_stats.core import limits
 from survey_stats.core.answers import listed
 from survey_stats.core.arrays import Floats
-from survey_stats.core.errors import DataError, OptionError, check_choice, check_level, listing
+from survey_stats.core.errors import DataError, OptionError, check_level, listing
 from survey_stats.core.provenance import Provenance
 from survey_stats.data.scales import Scale
 from survey_stats.display.cells import fixed, interval, level_text
@@ -133,7 +133,11 @@ def reliability(
         known = {name: Scale(listed(items), (), None, ()) for name, items in scales.items()}
     elif scales is not None:
         for name in listed(scales):
-            check_choice("scales", name, known)
+            if name not in known:
+                raise OptionError(
+                    f"{name!r} is not a scale made by mean_of. For plain items pass a dict, such "
+                    f'as {{"Trust": ["q1", "q2"]}}.'
+                )
         known = {name: known[name] for name in listed(scales)}
     if not known or min(len(scale.items) for scale in known.values()) < 2:
         raise OptionError(
@@ -142,6 +146,8 @@ def reliability(
         )
     totals, items = [], []
     for name, scale in known.items():
+        if not isinstance(scales, Mapping):
+            scale.check(name, sample.data)
         x = scale.scores(sample.data)
         answered = ~np.isnan(x)
         if (1 * answered.T @ answered).min() < limits.FEWEST_SHOWN:

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames
-from survey_stats.core.answers import listed
+from survey_stats.core.answers import listed, looks_unanswered
 from survey_stats.core.arrays import Floats
-from survey_stats.core.errors import OptionError, listing
+from survey_stats.core.errors import DataError, OptionError, listing
 from survey_stats.formula import screening, values
 from survey_stats.formula.syntax import Node
 from survey_stats.formula.values import Value
@@ -57,6 +57,14 @@ def chosen_columns(
     if not columns:
         raise OptionError("Name at least one variable.")
     return columns
+
+
+def refuse_unanswered(name: str, answers: pd.Categorical) -> None:
+    if doubtful := list(filter(looks_unanswered, answers.remove_unused_categories().categories)):
+        raise DataError(
+            f"{name!r} has {listing(doubtful)}, which is no point on its scale. Declare that "
+            "missing."
+        )
 
 
 def linearised(estimate: Floats, influence: Floats, sample: Sample) -> Asymptotic:

@@ -5,17 +5,16 @@ Averages and county simulation ask only this, and never which model they hold.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import product, repeat
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from survey_stats.core import frames, limits, seeds
-from survey_stats.core.arrays import Floats
+from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import OptionError, suggestion
 from survey_stats.display.table import Displayed, Table
 from survey_stats.formula import values
@@ -54,23 +53,6 @@ class Predictor(ABC):
     def condition(self, data: pd.DataFrame) -> Floats | None:
         """For an event that is conditional, the probability of its condition."""
         return None
-
-    def share(
-        self, parts: Iterable[tuple[pd.DataFrame, Floats]], shift: Floats | None = None
-    ) -> Floats:
-        """The event's share per draw among weighted people, after any shift in log-odds.
-
-        A conditional share is a ratio of sums: people count as far as they meet the condition.
-        """
-        events: Any = 0.0
-        people: Any = 0.0
-        for data, weights in parts:
-            p, condition = self.probability(data), self.condition(data)
-            if shift is not None:
-                p = special.expit(special.logit(p) + shift)
-            events += (p if condition is None else p * condition) @ weights
-            people += weights.sum() if condition is None else condition @ weights
-        return np.asarray(events / people)
 
     def additive(self, area_columns: Collection[str]) -> Additive | None:
         """The fast form, if no term mixes these columns with the others."""
@@ -117,6 +99,18 @@ class Fit(Displayed):
     @abstractmethod
     def error_notes(self, derived: bool = False) -> list[str]:
         """Where the uncertainty of its estimates, or of figures derived from them, comes from."""
+
+    @abstractmethod
+    def happened(self, outcome: str | None = None) -> Floats:
+        """1 or 0 for each fitted row; NaN where the event's condition is not met."""
+
+    def left_out(self, folds: Sequence[Mask], outcome: str | None) -> Iterator[Floats | None]:
+        """Every fitted row's probability under a refit without each fold; None if that fails.
+
+        A posterior is slow to refit, and its priors keep it from fitting noise, so it stands as it
+        is.
+        """
+        return repeat(self.predict(outcome=outcome).to_numpy(), len(folds))
 
     def designs_behind(self, outcome: str | None, recursion: bool) -> list[Design]:
         """The designs that can move an event, perhaps by way of the treatment."""

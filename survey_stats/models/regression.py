@@ -56,6 +56,9 @@ class RegressionFit(ParametricFit):
             check_choice("outcome", outcome, [self.equation.outcome.name])
         return self.equation.outcome.label
 
+    def happened(self, outcome: str | None = None) -> Floats:
+        return np.asarray(self.observed[0])
+
     def predictor(
         self, parameters: Floats, seed: int, outcome: str | None = None, fixed: Collection[str] = ()
     ) -> Predictor:

@@ -1,33 +1,92 @@
 """Each area's share, as a whole distribution of draws."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
-from survey_stats.core import frames
-from survey_stats.core.arrays import Floats, Ints
-from survey_stats.core.errors import listing
+from survey_stats.core import frames, limits
+from survey_stats.core.arrays import Floats
+from survey_stats.core.errors import OptionError, check_choice, listing
+from survey_stats.core.provenance import Provenance
 from survey_stats.data.numerals import tidy_numbers
 from survey_stats.display.cells import fixed, interval, level_text, percent
-from survey_stats.display.table import Displayed, Row, Table
+from survey_stats.display.table import Figures, Publishable, Row, Table
+from survey_stats.formula import values
 from survey_stats.models.uncertainty import summarise_draws
+from survey_stats.population import questions, regions
+from survey_stats.population.engine import Engine, Sums
 from survey_stats.population.population import Population
+from survey_stats.population.scenarios import BASELINE, Target
+
+if TYPE_CHECKING:
+    from survey_stats.display.plots import Plot
 
 _ROWS_SHOWN = 40
+Areas = object | Sequence[object] | None
+
+
+@dataclass(frozen=True)
+class Method:
+    """What the estimates are of, and how they were made."""
+
+    event: str
+    caveats: tuple[str, ...]
+    notes: tuple[str, ...]
+    record: Provenance
+    area_sd: float | None
+    unmatched: tuple[str, ...]
+    slope: float | None
+    scenarios: tuple[str, ...]
+    targets: Sequence[Target]
+    by: str | None
+    levels: tuple[str, ...]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Estimates(Displayed):
+class Estimates(Publishable):
     """The result of `simulate`. ``estimates["Miami-Dade County, Florida"]`` is one area's draws."""
 
     population: Population
-    event: str
-    caveats: tuple[str, ...]
-    area_sd: float | None
-    unmatched: tuple[str, ...]
-    """The survey's areas that the population does not have."""
-    _shares: Floats
-    _respondents: Ints | None
+    method: Method
+    sums: Sums
+    _survey: pd.DataFrame | None
+    _engine: Engine | None
+
+    @property
+    def event(self) -> str:
+        return self.method.event
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        return self.method.caveats
+
+    @property
+    def area_sd(self) -> float | None:
+        return self.method.area_sd
+
+    @property
+    def unmatched(self) -> tuple[str, ...]:
+        """The survey's areas that the population does not have."""
+        return self.method.unmatched
+
+    @property
+    def slope(self) -> float | None:
+        """The second stage's slope on the model's log-odds, if there was one."""
+        return self.method.slope
+
+    def shares_in(self, scenario: int = 0, group: int = 0) -> Floats:
+        """Areas by draws; NaN where an area has nobody in the group."""
+        with np.errstate(invalid="ignore"):
+            shares = self.sums.events[scenario, group] / self.sums.people[scenario, group]
+        return np.asarray(shares.clip(0, 1, out=shares))
+
+    @cached_property
+    def _shares(self) -> Floats:
+        return self.shares_in()
 
     @property
     def draws(self) -> pd.DataFrame:
@@ -36,37 +95,112 @@ class Estimates(Displayed):
             "draw"
         )
 
+    def places(self, areas: Areas = None) -> list[int]:
+        return self.population.positions(areas)
+
     def __getitem__(self, place: object) -> pd.Series:
-        code, names = self.population.find(place), self.population.names
-        return pd.Series(self._shares[names.index.get_loc(code)].copy(), name=names[code])
+        [a] = self.places([place])
+        return pd.Series(self._shares[a].copy(), name=self.population.names.iloc[a])
+
+    @property
+    def direct(self) -> pd.Series:
+        """The survey's own weighted share in each area that has enough respondents to show it."""
+        index = self.population.names.index
+        if self._survey is None:
+            return pd.Series(np.nan, index)
+        return (
+            self._survey["share"]
+            .where(self._survey["respondents"] >= limits.FEWEST_SHOWN)
+            .set_axis(index)
+        )
+
+    def keyed(self, table: pd.DataFrame, places: Sequence[int] | None = None) -> pd.DataFrame:
+        """A table with a row for each of these areas, after their codes and names."""
+        areas = self.population.areas.iloc[slice(None) if places is None else places].reset_index(
+            drop=True
+        )
+        table = table.assign(note=" ".join(self.caveats)) if self.caveats else table
+        words = [name for name in areas.columns[1:] if not frames.is_numeric(areas[name])]
+        naming = [self.population.area, *(name for name in words if name not in table.columns)]
+        return pd.concat([areas[naming], table.reset_index(drop=True)], axis=1)
+
+    def _figures(self, level: float, shares: Floats) -> pd.DataFrame:
+        table = pd.concat(
+            [
+                summarise_draws(part.T, level)
+                for part in np.split(shares, range(2000, len(shares), 2000))
+            ],
+            ignore_index=True,
+        )
+        if self._survey is not None:
+            table["respondents"] = self._survey["respondents"]
+        if (totals := self.population.totals) is not None:
+            clash = totals.name in (*table.columns, "note")
+            table["total" if clash else totals.name] = tidy_numbers(totals.to_numpy())
+        return table
 
     def tidy(self, level: float = 0.95) -> pd.DataFrame:
-        """One row per area: its names, its draws' mean, sd and central interval, and sizes."""
-        areas, summary = self.population.areas, summarise_draws(self._shares.T, level)
-        if self._respondents is not None:
-            summary["respondents"] = self._respondents
-        if (totals := self.population.totals) is not None:
-            clash = totals.name in (*summary.columns, "note")
-            summary["total" if clash else totals.name] = tidy_numbers(totals.to_numpy())
-        if self.caveats:
-            summary["note"] = " ".join(self.caveats)
-        words = [name for name in areas.columns[1:] if not frames.is_numeric(areas[name])]
-        naming = [self.population.area, *(name for name in words if name not in summary.columns)]
-        return pd.concat([areas[naming], summary], axis=1)
+        """One row per area, and per ``scenario`` if any: its draws' mean, sd and interval."""
+        if len(self.method.scenarios) == 1:
+            return self.keyed(self._figures(level, self._shares))
+        parts = {name: self.scenario(name).tidy(level) for name in self.method.scenarios}
+        return pd.concat(parts, names=["scenario"]).reset_index("scenario").reset_index(drop=True)
+
+    def _part(self, scenario: slice, group: slice, method: Method) -> "Estimates":
+        sums = replace(
+            self.sums,
+            events=self.sums.events[scenario, group],
+            people=self.sums.people[scenario, group],
+        )
+        first = not (scenario.start or group.start)
+        survey = (
+            self._survey if first or self._survey is None else self._survey.assign(share=np.nan)
+        )
+        return Estimates(self.population, method, sums, survey, self._engine if first else None)
+
+    def scenario(self, name: str = BASELINE) -> "Estimates":
+        """One scenario's estimates, on the same draws as the others."""
+        check_choice("scenario", name, self.method.scenarios)
+        k, event = self.method.scenarios.index(name), self.event + f" ({name})" * (name != BASELINE)
+        notes = (*self.method.notes, *[questions.ASSOCIATION] * bool(k))
+        return self._part(
+            slice(k, k + 1),
+            slice(None),
+            replace(self.method, event=event, notes=notes, scenarios=(BASELINE,), targets=()),
+        )
+
+    def subgroup(self, level: object) -> "Estimates":
+        """The estimates among one level of the variable that was given as ``by``."""
+        method = self.method
+        if method.by is None:
+            raise OptionError("Subgroups need by= in ss.simulate.")
+        if (g := values.positions(method.levels, [level])[0]) < 0:
+            check_choice("level", level, method.levels)
+        event = f"{self.event}, among {method.record.label(method.by)}: {method.levels[g]}"
+        return self._part(
+            slice(None), slice(g + 1, g + 2), replace(method, event=event, by=None, levels=())
+        )
+
+    def sum_to(self, by: str | Mapping[str, Sequence[object]] | None = None) -> "Estimates":
+        """Add areas up, draw by draw: by an attribute, into named regions, or all together."""
+        population, sums, survey, notes = regions.add_up(self, by, self._survey)
+        return Estimates(
+            population, replace(self.method, notes=(*self.method.notes, *notes)), sums, survey, None
+        )
 
     def notes(self) -> list[str]:
         """How the estimates were made, and which areas rest on no respondents."""
-        notes = [f"Means and central intervals of {self._shares.shape[1]:,} draws."]
-        if self._respondents is None:
+        notes = [
+            f"Means and central intervals of {self._shares.shape[1]:,} draws.",
+            *self.method.notes,
+        ]
+        if (
+            self._survey is not None
+            and (none := (self._survey["respondents"] == 0).to_numpy()).any()
+        ):
             notes.append(
-                f"The variation between areas is assumed, not estimated: sd {self.area_sd:g} in "
-                "log-odds."
-            )
-        elif unsampled := int((self._respondents == 0).sum()):
-            notes.append(
-                f"{unsampled:,} of {len(self.population):,} areas have no respondents, and get a "
-                "fresh place effect in each draw: "
-                f"{listing(self.population.names.index[self._respondents == 0], 5)}."
+                f"{none.sum():,} of {len(self.population):,} areas have no respondents, and get a "
+                f"fresh place effect in each draw: {listing(self.population.names.index[none], 5)}."
             )
         if self.unmatched:
             notes.append(
@@ -75,42 +209,97 @@ class Estimates(Displayed):
             )
         return notes
 
-    def summary(self, level: float = 0.95, areas: list[object] | None = None) -> Table:
-        """The estimates of the named areas; by default of all, or the lowest and highest."""
-        names = self.population.names
-        table = self.tidy(level).set_axis(names.index).sort_values("estimate", kind="stable")
-        title, notes = f"Estimated share: {self.event}", self.notes()
-        cut = None
+    def shown(self, areas: Areas, order: Floats | None = None) -> tuple[list[int], str]:
+        """The areas that a table shows, and what its title must add if those are not all."""
         if areas is not None:
-            table = table.loc[
-                [
-                    self.population.find(area)
-                    for area in ([areas] if isinstance(areas, str) else areas)
-                ]
-            ]
-        elif len(table) > _ROWS_SHOWN:
-            cut = _ROWS_SHOWN // 4
-            title += f" (the lowest and highest {cut} of {len(table):,} areas)"
-            table = table.iloc[[*range(cut), *range(-cut, 0)]]
-        totals = self.population.totals
-        sizes = [] if self._respondents is None else ["respondents"]
-        sizes += [] if totals is None else [table.columns.drop("note", "ignore")[-1]]
+            return self.places(areas), ""
+        ranked = np.argsort(
+            self._shares.mean(axis=1) if order is None else order, kind="stable"
+        ).tolist()
+        if len(ranked) <= _ROWS_SHOWN:
+            return ranked, ""
+        cut = _ROWS_SHOWN // 4
+        return ranked[:cut] + ranked[
+            -cut:
+        ], f" (the lowest and highest {cut} of {len(ranked):,} areas)"
+
+    def summary(self, level: float = 0.95, areas: Areas = None) -> Table:
+        """The estimates of the named areas; by default of all, or the lowest and highest."""
+        if len(self.method.scenarios) > 1:
+            return self.changes(areas, level).summary()
+        (places, cut), table, names = (
+            self.shown(areas),
+            self._figures(level, self._shares),
+            self.population.names,
+        )
         rows = [
             Row(
                 (
-                    names[code],
-                    percent(row["estimate"]),
-                    interval(percent(row["conf_low"]), percent(row["conf_high"]), "{} to {}"),
-                    *("" if pd.isna(row[size]) else fixed(row[size]) for size in sizes),
+                    names.iloc[a],
+                    percent(estimate),
+                    interval(percent(low), percent(high), "{} to {}"),
+                    *("" if pd.isna(x) else fixed(x) for x in sizes),
                 ),
-                "footer" if i == cut else "plain",
+                "footer" if cut and 2 * i == len(places) else "plain",
             )
-            for i, (code, row) in enumerate(table.iterrows())
+            for i, (a, estimate, _, low, high, *sizes) in enumerate(table.iloc[places].itertuples())
         ]
         header = (
             "Area",
             "Estimate",
             f"{level_text(level)} interval",
-            *(size[:1].upper() + size[1:] for size in sizes),
+            *(x[:1].upper() + x[1:] for x in table.columns[4:]),
         )
-        return Table(title, header, tuple(rows), self.caveats, tuple(notes))
+        return Table(
+            f"Estimated share: {self.event}{cut}",
+            header,
+            tuple(rows),
+            self.caveats,
+            tuple(self.notes()),
+        )
+
+    def counts(self, areas: Areas = None, level: float = 0.95) -> Figures:
+        """How many people are with and without the event, in the unit of the population's total."""
+        return questions.counts(self, areas, level)
+
+    def below(self, threshold: float, areas: Areas = None) -> Figures:
+        """The probability that each area's share is under a threshold."""
+        return questions.below(self, threshold, areas)
+
+    def ranks(self, areas: Areas = None, level: float = 0.95) -> Figures:
+        """Each area's rank among these, the lowest share first, with its interval."""
+        return questions.ranks(self, areas, level)
+
+    def differences(self, areas: Sequence[object], level: float = 0.95) -> Figures:
+        """The difference between each pair of these areas, draw by draw."""
+        return questions.differences(self, areas, level)
+
+    def subgroups(self, areas: Areas = None, level: float = 0.95) -> Figures:
+        """Each level of ``by`` within each area."""
+        return questions.subgroups(self, areas, level)
+
+    def changes(self, areas: Areas = None, level: float = 0.95) -> Figures:
+        """Each scenario's estimate and change from the baseline, beside the shares it sets."""
+        return questions.changes(self, areas, level)
+
+    @property
+    def has_sources(self) -> bool:
+        return self._engine is not None
+
+    def sources(self, areas: Areas = None) -> Figures:
+        """Each area's variance from the coefficients, from place, and from modelled predictors."""
+        if self._engine is None:
+            raise OptionError(
+                "The sources of variance are for the baseline of the areas that were simulated."
+            )
+        return questions.sources(self, self._engine, areas)
+
+    def plot(self, areas: Areas = None, level: float = 0.95) -> "Plot":
+        """The named areas' densities, with any scenarios over them; or else all areas, ranked."""
+        from survey_stats.population import figures
+
+        if areas is None and len(self.population) > 6:
+            return figures.ranked_intervals(self.scenario(), (), level)
+        return figures.distributions(
+            self, list(self.population.names.index[self.places(areas)]), level
+        )

@@ -7,23 +7,27 @@ from scipy import special
 
 from survey_stats.core.arrays import Floats
 
-_LARGEST_LOG_ODDS = 300
 
-
-def odds_against(log_odds: Floats) -> Floats:
-    """exp(−log-odds), bounded so that a product of two can be neither zero nor infinite."""
-    return np.ascontiguousarray(np.exp(-log_odds.clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS)))
+def odds_against(log_odds: Floats, largest: float = 300) -> Floats:
+    """exp(−log-odds), bounded so that a product of a few can be neither zero nor infinite."""
+    return np.ascontiguousarray(np.exp(-log_odds.clip(-largest, largest)))
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
-def logistic_shares(weights: Floats, cell_odds: Floats, area_odds: Floats) -> Floats:
-    """The logit's F is 1 / (1 + cell odds × area odds), so the exponentials are taken apart."""
+def logistic_shares(
+    weights: Floats, cell_odds: Floats, area_odds: Floats, counted: Floats
+) -> Floats:
+    """The logit's F is 1 / (1 + cell odds × area odds), so the exponentials are taken apart.
+
+    Each cell also counts as far as ``counted`` says, which has one row or one for each draw.
+    """
     shares = np.empty((len(weights), len(cell_odds)))
     for d in range(len(cell_odds)):
+        against, part = cell_odds[d], counted[d % len(counted)]
         for a in range(len(weights)):
-            total, odds = 0.0, area_odds[d, a]
-            for c in range(weights.shape[1]):
-                total += weights[a, c] / (1 + cell_odds[d, c] * odds)
+            total, odds, own = 0.0, area_odds[d, a], weights[a]
+            for c in range(len(own)):
+                total += own[c] * part[c] / (1 + against[c] * odds)
             shares[a, d] = total
     return shares
 

@@ -1,13 +1,13 @@
 """Mismatches between a survey and a population that would give wrong shares without any error."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames
 from survey_stats.core.answers import answer_key, answer_text, is_total
-from survey_stats.core.errors import PopulationError, listing
+from survey_stats.core.errors import PopulationError, SurveyStatsError, listing
 from survey_stats.data.gazetteer import Gazetteer
 from survey_stats.formula import values
 from survey_stats.formula.design import Variable
@@ -35,6 +35,22 @@ def check_values(variable: Variable, column: pd.Series, of_area: bool) -> None:
             + "Recode both to the same units, or leave out the levels or areas that the survey "
             "says nothing about."
         )
+
+
+def check_variables(
+    variables: Mapping[str, Variable], areas: pd.DataFrame, within: Mapping[str, pd.Series]
+) -> None:
+    problems = []
+    for name, variable in variables.items():
+        try:
+            if name in areas.columns or name in within:
+                check_values(
+                    variable, within[name] if name in within else areas[name], name not in within
+                )
+        except SurveyStatsError as problem:
+            problems.append(f"In the population: {problem}")
+    if problems:
+        raise PopulationError("\n".join(problems))
 
 
 def _style(key: str, many: bool) -> str:
@@ -109,11 +125,13 @@ def _check_levels(name: str, survey: set[str], column: pd.Series) -> None:
         )
 
 
-def check_groups(groups: Sequence[Group], population: Population, cells: pd.DataFrame) -> None:
+def check_groups(
+    groups: Sequence[Group], population: Population, cells: Mapping[str, pd.Series]
+) -> None:
     for group in groups:
         for j, name in enumerate(group.term.columns):
             survey = {level[j] for level in group.levels}
-            if name in cells.columns:
+            if name in cells:
                 _check_levels(name, survey, cells[name])
             else:
                 _check_places(name, survey, population)

@@ -9,9 +9,16 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from survey_stats.core import frames
-from survey_stats.core.arrays import Ints, Mask
-from survey_stats.core.errors import PopulationError, SurveyStatsError, listing, suggestion
+from survey_stats.core import frames, limits
+from survey_stats.core.answers import listed
+from survey_stats.core.arrays import Floats, Ints, Mask
+from survey_stats.core.errors import (
+    PopulationError,
+    SurveyStatsError,
+    check_choice,
+    listing,
+    suggestion,
+)
 from survey_stats.core.provenance import Provenance
 from survey_stats.data.gazetteer import Gazetteer
 from survey_stats.data.recoding import recode
@@ -19,6 +26,7 @@ from survey_stats.data.rules import Rules, read_rules
 from survey_stats.display.table import Displayed, Row, Table
 from survey_stats.formula import values
 from survey_stats.formula.expression import condition
+from survey_stats.models.sample import Sampling, select_rows
 from survey_stats.population import naming, tables
 from survey_stats.population.tables import Block
 
@@ -41,6 +49,15 @@ def _is_of_state(attribute: pd.Series, areas: pd.DataFrame) -> bool:
     return bool(by_state.nunique(dropna=False).max() == 1 and by_state.count().max() > 1)
 
 
+@dataclass(frozen=True)
+class Seed:
+    """Rows whose associations are raked to each area's margins."""
+
+    data: pd.DataFrame
+    weights: Floats
+    source: str
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Population(Displayed):
     """Areas, their attributes, and the make-up of their people. Its methods return new objects.
@@ -61,13 +78,14 @@ class Population(Displayed):
     base: pd.Series | None
     """The number of people in each area of the universe, named for their unit."""
     simulated: bool
+    seed: Seed | None = None
 
     @classmethod
     def from_margins(cls, margins: pd.DataFrame, *, area: str, total: str | None = None) -> Self:
         """From a long table of ``area``, ``variable``, ``level`` and ``count``.
 
-        Any other column is an attribute of the area. Margins are used as shares, and variables
-        are taken to be independent within an area. ``total`` names the variable or attribute
+        Any other column is an attribute of the area. Margins are used as shares, and are
+        raked to the survey's associations. ``total`` names the variable or attribute
         that counts the people whom the shares are about.
         """
         areas, blocks = tables.read_margins(margins, area)
@@ -121,23 +139,30 @@ class Population(Displayed):
         """The code of the area with this code, full name, or name without its state."""
         return naming.find_area(self._names, place)
 
+    def positions(self, places: object = None) -> list[int]:
+        """Where some areas stand among the chosen ones."""
+        codes = self._names.index
+        if places is None:
+            return list(range(len(codes)))
+        return list(dict.fromkeys(codes.get_loc(self.find(x)) for x in listed(places)))
+
     def where(self, expression: str | None = None, /, **attributes: object) -> Self:
         """Keep some areas: ``where(state="Florida")``, with a list, or ``where("risk > 20")``."""
         areas, chosen = self.universe.reset_index(), self.chosen.copy()
         if expression is not None:
-            chosen &= condition(expression, areas).to_numpy(dtype=bool, na_value=False)
+            totals = {x.cells.columns[0]: x.counts[:, 0] for x in self.blocks if x.cells.size == 1}
+            met = condition(expression, areas.assign(**totals))
+            chosen &= met.to_numpy(dtype=bool, na_value=False)
         for name, wanted in attributes.items():
             answers = frames.as_answers(frames.column(areas, name, "the areas' attributes"))
-            listed = list(wanted) if pd.api.types.is_list_like(wanted) else [wanted]  # type: ignore[call-overload]
-            places = values.positions(answers.categories, listed)
+            asked = listed(wanted)
+            places = values.positions(answers.categories, asked)
             if -1 in places and name == "state":
                 state = Gazetteer().state
-                spelt = [
-                    [state(str(x)) or x for x in side] for side in (answers.categories, listed)
-                ]
+                spelt = [[state(str(x)) or x for x in side] for side in (answers.categories, asked)]
                 places = values.positions(*spelt)
             if -1 in places:
-                absent = listed[places.index(-1)]
+                absent = asked[places.index(-1)]
                 raise PopulationError(
                     f"No area has {name} = {absent!r}. {suggestion(absent, answers.categories)}"
                 )
@@ -249,6 +274,25 @@ class Population(Displayed):
                 rows = np.where(rows < 0, _lookup(survey["state"], areas["state"]), rows)
             result[name] = attribute.array.take(rows, allow_fill=True)
         return result
+
+    def with_seed(self, microdata: pd.DataFrame, weights: str | None = None) -> Self:
+        """Rake these rows to the margins, in place of the survey. They need the same variables."""
+        frames.check_frame(microdata, "The microdata")
+        sample = select_rows([], microdata, Sampling(weights=weights))
+        return replace(self, seed=Seed(sample.data, sample.weights, "the microdata"))
+
+    def joint(self, variables: Sequence[str]) -> pd.DataFrame:
+        """Each area's ``share`` in each combination: raked to a seed, or else independent."""
+        from survey_stats.population.supply import Margins
+
+        for name in listed(variables):
+            check_choice("variables", name, self.variables)
+        supply = Margins.of(self, listed(variables)).crossed(self.seed)
+        limits.STORED.check(
+            len(self) * supply.cells.size, "This table", "Choose fewer areas with where."
+        )
+        table = self.areas[[self.area]].join(supply.cells, how="cross")
+        return table.assign(share=supply.weights(slice(None)).ravel())
 
     def tidy(self) -> pd.DataFrame:
         """The margins as a long table of shares."""

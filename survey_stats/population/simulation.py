@@ -1,72 +1,199 @@
 """Carrying a fit's uncertainty into each area of a population."""
 
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from survey_stats.core import limits, parallel, seeds
-from survey_stats.core.answers import answer_key
+from survey_stats.core import frames, limits, seeds
 from survey_stats.core.arrays import Floats
-from survey_stats.core.errors import OptionError
+from survey_stats.core.errors import OptionError, PopulationError, listing, suggestion
 from survey_stats.core.provenance import Provenance
-from survey_stats.models.contract import Additive, Fit, Predictor, blocks
-from survey_stats.models.links import LOGIT
-from survey_stats.population import kernels
-from survey_stats.population.estimates import Estimates
-from survey_stats.population.population import Population
-from survey_stats.population.supply import Supply, line_up
+from survey_stats.models.contract import Fit
+from survey_stats.population import matching
+from survey_stats.population.engine import Engine
+from survey_stats.population.estimates import Estimates, Method
+from survey_stats.population.modelled import Links, Modelled, choose
+from survey_stats.population.places import Places
+from survey_stats.population.population import Population, Seed
+from survey_stats.population.scenarios import BASELINE, Target, layout_of, read_targets
+from survey_stats.population.second_stage import SecondStage
+from survey_stats.population.supply import Margins, Supply, product
 
-_AREAS_AT_ONCE = 32
-"""Few enough that their weights stay in the processor's cache."""
-
-
-def _assumed_effects(population: Population, area_sd: float, draws: int, seed: int) -> Floats:
-    streams = (seeds.stream(seed, "area", answer_key(code)) for code in population.names.index)
-    return area_sd * np.column_stack([rng.standard_normal(draws) for rng in streams])
+Names = str | Sequence[str] | None
 
 
-def _general(predictor: Predictor, supply: Supply, assumed: Floats | None, draws: int) -> Floats:
-    """Ask the model about every cell of every area."""
+def survey_figures(fit: Fit, outcome: str | None, places: Places) -> pd.DataFrame | None:
+    """Each area's ``respondents``, their weighted ``share``, and its effective ``size``."""
+    if (area := places.area_of_row()) is None:
+        return None
+    y, count = fit.happened(outcome), len(places.population)
+    rows = (area >= 0) & ~np.isnan(y)
+    weights = fit.sample.unit_weights[rows]
+    total, events, squares, n = (
+        np.bincount(area[rows], x, count) for x in (weights, weights * y[rows], weights**2, None)
+    )
+    with np.errstate(invalid="ignore"):
+        return pd.DataFrame({"respondents": n, "share": events / total, "size": total**2 / squares})
 
-    def one_area(area: int) -> Floats:
-        parts = (
-            (supply.people(cells, area), supply.weights(slice(area, area + 1), cells)[0])
-            for cells in blocks(len(supply.cells), draws)
-        )
-        return predictor.share(parts, None if assumed is None else assumed[:, [area]])
 
-    return np.array(parallel.map_blocks(one_area, range(len(supply.areas))))
+@dataclass(frozen=True)
+class Plan:
+    """A call of `simulate`, checked. Nothing in it depends on the fit's estimates."""
 
+    fit: Fit
+    outcome: str | None
+    supply: Supply
+    states: pd.DataFrame
+    places: Places
+    modelled: Sequence[Modelled]
+    targets: Sequence[Target]
+    layout: np.ndarray
+    by: str | None
+    seed_name: str | None
 
-def _additive(form: Additive, supply: Supply, assumed: Floats | None, draws: int) -> Floats:
-    """Compute each cell's index and each area's shift once, and combine them in a kernel."""
-    count = len(supply.areas)
-    shift = np.zeros((draws, count)) if assumed is None else assumed.copy()
-    if form.area_shift is not None:
-        for areas in blocks(count, draws):
-            shift[:, areas] += form.area_shift(supply.places(areas))
-
-    def logistic(areas: slice, cells: slice, odds: Floats) -> Floats:
-        return kernels.logistic_shares(
-            supply.weights(areas, cells), odds, kernels.odds_against(shift[:, areas])
-        )
-
-    shares = np.zeros((count, draws))
-    for cells in blocks(len(supply.cells), draws):
-        index = form.cell_index(supply.people(cells, 0))
-        if form.link.name == LOGIT.name or assumed is not None:
-            odds = kernels.odds_against(form.link.log_cdf(index) - form.link.log_cdf(-index))
-            starts = range(0, count, _AREAS_AT_ONCE)
-            work = partial(logistic, cells=cells, odds=odds)
-            shares += np.vstack(
-                parallel.map_blocks(work, (slice(a, a + _AREAS_AT_ONCE) for a in starts))
+    @classmethod
+    def of(
+        cls,
+        fit: Fit,
+        population: Population,
+        *,
+        outcome: str | None = None,
+        area_sd: float | None = None,
+        places: Names = None,
+        rake: bool = True,
+        modelled: Names = None,
+        shares: Mapping[str, Any] | None = None,
+        scenarios: Mapping[str, Any] | None = None,
+        by: str | None = None,
+    ) -> "Plan":
+        if not isinstance(fit, Fit) or not isinstance(population, Population):
+            raise OptionError("This takes a fit from this package, then an ss.Population.")
+        fit.event(outcome)
+        targets = read_targets(shares, scenarios, fit, population)
+        lacking = choose(fit, population, modelled)
+        if by is not None and by not in (known := [*population.variables, *lacking]):
+            raise PopulationError(
+                f"by={by!r} is not a variable within the areas. {suggestion(by, known)}"
             )
-        else:
-            for areas in blocks(count, index.shape[1]):
-                shares[areas] += kernels.normal_shares(
-                    supply.weights(areas, cells), index, shift[:, areas]
-                )
-    return shares
+        margins = Margins.of(
+            population,
+            {
+                *fit.variables,
+                *(name for group in fit.groups for name in group.term.columns),
+                *filter(None, [by]),
+            },
+        )
+        matching.check_variables(fit.variables, margins.areas, margins.inhabited())
+        matching.check_groups(fit.groups, population, margins.inhabited())
+        found = Places.of(fit, population, outcome, places, area_sd)
+        seed = (
+            (population.seed or Seed(fit.sample.data, fit.sample.weights, "the survey"))
+            if rake
+            else None
+        )
+        supply = margins.crossed(seed, {target.variable for target in targets})
+        chain = [Modelled.of(name, fit) for name in lacking]
+        axes = [*(one.axis for one in chain), *supply.axes]
+        limits.COMBINATIONS.check(
+            int(np.prod([len(one.axis) for one in chain], dtype=float)),
+            f"Modelling {listing(lacking)}",
+            "Merge levels, or use fewer such predictors.",
+        )
+        names = list(dict.fromkeys([BASELINE, *(target.scenario for target in targets)]))
+        layout = layout_of(targets, names, axes)
+        raked = None if supply.seed is None or seed is None else seed.source
+        return cls(fit, outcome, supply, product(axes)[0], found, chain, targets, layout, by, raked)
+
+    def _subgroups(self) -> tuple[tuple[str, ...], Floats]:
+        if self.by is None:
+            return (), np.empty((0, len(self.states)))
+        answers = frames.as_answers(self.states[self.by]).remove_unused_categories()
+        return tuple(answers.categories), 1.0 * (
+            answers.codes == np.arange(len(answers.categories))[:, None]
+        )
+
+    def _notes(self, stage: SecondStage | None) -> list[str]:
+        label, places, notes = self.fit.sample.provenance.label, self.places, []
+        if self.seed_name:
+            notes.append(
+                f"Within each area, variables are associated as in {self.seed_name}, raked to the "
+                "area's margins."
+            )
+        elif len(self.supply.factors) > 1:
+            notes.append("Within each area, the margins are taken to be independent.")
+        if self.modelled:
+            notes.append(
+                "Modelled from the survey, as the population lacks them: "
+                f"{listing(label(one.name) for one in self.modelled)}."
+            )
+        if fixed := [
+            label(target.variable) for target in self.targets if target.scenario == BASELINE
+        ]:
+            notes.append(f"Shares that were stated, not estimated: {listing(fixed)}.")
+        notes += [stage.note] if stage else []
+        if places.area_sd is not None:
+            notes.append(
+                f"The variation between areas is assumed, not estimated: sd {places.area_sd:g} in "
+                "log-odds."
+            )
+        elif places.own is None:
+            notes.append(
+                f"The survey has no {places.population.area!r}, so areas are assumed to vary "
+                "within its places as much as those do."
+            )
+        return notes
+
+    def run(self, draws: int, seed: int) -> Estimates:
+        fit, places, population = self.fit, self.places, self.places.population
+        limits.check_count("draws", draws, least=2)
+        limits.DRAWS.check(draws, "This simulation")
+        size = max(len(population), 4 * len(self.states) * bool(self.modelled or self.targets))
+        limits.STORED.check(draws * size, "This simulation", "Ask for fewer draws, areas or cells.")
+        predictor = fit.predictor(fit.uncertainty.draws(draws, seed), seed, self.outcome)
+        stage = (
+            SecondStage.of(fit, predictor, places, self.outcome, draws, seed)
+            if places.staged
+            else None
+        )
+        names = tuple(dict.fromkeys([BASELINE, *(target.scenario for target in self.targets)]))
+        levels, groups = self._subgroups()
+        engine = Engine(
+            predictor,
+            self.supply,
+            self.states,
+            stage,
+            places.shift(stage.effects if stage else None, draws, seed)
+            if stage or places.area_sd
+            else None,
+            Links.fit(self.modelled, fit, self.supply, places, draws, seed),
+            self.layout,
+            np.array([target.amounts for target in self.targets]).reshape(-1, len(population)),
+            len(names),
+            groups,
+            self.supply.areas.iloc[:: len(population) // 12 + 1],
+        )
+        caveats = dict.fromkeys([*fit.caveats, *Provenance(simulated=population.simulated).caveats])
+        if subpop := fit.sample.sampling.subpop:
+            caveats[f"The model was fitted only to respondents with {subpop}."] = None
+        method = Method(
+            fit.event(self.outcome),
+            tuple(caveats),
+            tuple(self._notes(stage)),
+            fit.sample.provenance,
+            places.area_sd,
+            places.unmatched(),
+            float(stage.slope.mean()) if stage else None,
+            names,
+            self.targets,
+            self.by,
+            levels,
+        )
+        return Estimates(
+            population, method, engine.run(), survey_figures(fit, self.outcome, places), engine
+        )
 
 
 def simulate(
@@ -76,57 +203,64 @@ def simulate(
     outcome: str | None = None,
     draws: int = 1000,
     seed: int = seeds.DEFAULT_SEED,
+    scenarios: Mapping[str, Mapping[str, Any]] | None = None,
+    shares: Mapping[str, Any] | None = None,
+    by: str | None = None,
+    rake: bool = True,
+    modelled: Names = None,
+    places: Names = None,
     area_sd: float | None = None,
 ) -> Estimates:
     """Estimate each area's share: the model's probabilities, averaged over its people, per draw.
 
-    A county or state without respondents gets its own fresh group effect in each draw.
+    A fit with no group term for the areas gets place effects from a second stage on the survey. A
+    place without respondents gets a fresh effect in each draw. Predictors that the population lacks
+    are modelled from the survey.
 
     Parameters
     ----------
     outcome
-        For a bivariate fit, the event: ``"b"``, ``"a & ~b"`` or ``"b | a"``.
-    draws
-        How many draws of the uncertainty make up each area's distribution.
-    seed
-        An area's draws depend on the seed, and not on which other areas are simulated with it.
+        The event: for a bivariate fit ``"b"``, ``"a & ~b"`` or ``"b | a"``; for a classifier, a
+        class.
+    draws, seed
+        How many draws make up each distribution. They do not depend on the other areas chosen.
+    scenarios
+        By name, the shares that each sets or shifts: ``{"Campaign": {"informed":
+        ss.shift(0.05)}}``.
+    shares
+        Shares to fix in the baseline, such as ``{"informed": 0.43}``.
+    by
+        A variable whose subgroups within each area get estimates too.
+    rake
+        False takes the margins to be independent within an area.
+    modelled
+        Predictors to model although they have many values, or look like one of the population's.
+    places
+        The columns of the second stage. By default the area, and its state, county, region or
+        division.
     area_sd
-        For a fit with no group term for the areas: the standard deviation between areas that
-        demographics leave unexplained, in log-odds.
+        In place of the second stage: the standard deviation between areas, in log-odds.
 
     Examples
     --------
     >>> import survey_stats as ss
     >>> example = ss.examples.preparedness()
-    >>> fit = ss.logit("prepared ~ experience + income", example.survey)
+    >>> survey = ss.fips(example.survey, areas=example.margins)
+    >>> fit = ss.logit("prepared ~ experience + income", survey)
     >>> counties = ss.Population.from_margins(example.margins, area="fips", total="adults")
-    >>> estimates = simulate(fit, counties.where(state="Florida"), area_sd=0.4, seed=1)
-    >>> estimates["Miami-Dade County"].shape
+    >>> simulate(fit, counties.where(state="Florida"), seed=1)["Miami-Dade County"].shape
     (1000,)
     """
-    if not isinstance(fit, Fit) or not isinstance(population, Population):
-        raise OptionError("simulate takes a fit from this package, then an ss.Population.")
-    limits.check_count("draws", draws, least=2)
-    limits.DRAWS.check(draws, "This simulation")
-    limits.STORED.check(draws * len(population), "This simulation", "Ask for fewer draws or areas.")
-    supply = line_up(fit.variables, fit.groups, fit.place_groups(outcome), population, area_sd)
-    predictor = fit.predictor(fit.uncertainty.draws(draws, seed), seed, outcome)
-    assumed = _assumed_effects(population, area_sd, draws, seed) if area_sd else None
-    form = predictor.additive(set(supply.areas.columns))
-    # A shift in log-odds cannot be added to a probit's own shift.
-    if form is None or (form.link.name != LOGIT.name and assumed is not None and form.area_shift):
-        shares = _general(predictor, supply, assumed, draws)
-    else:
-        shares = _additive(form, supply, assumed, draws)
-    caveats = dict.fromkeys([*fit.caveats, *Provenance(simulated=population.simulated).caveats])
-    if subpop := fit.sample.sampling.subpop:
-        caveats[f"The model was fitted only to respondents with {subpop}."] = None
-    return Estimates(
+    plan = Plan.of(
+        fit,
         population,
-        fit.event(outcome),
-        tuple(caveats),
-        area_sd,
-        supply.unmatched,
-        shares.clip(0, 1),
-        supply.respondents,
+        outcome=outcome,
+        area_sd=area_sd,
+        places=places,
+        rake=rake,
+        modelled=modelled,
+        shares=shares,
+        scenarios=scenarios,
+        by=by,
     )
+    return plan.run(draws, seed)

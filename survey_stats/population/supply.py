@@ -1,63 +1,61 @@
-"""Lining a population up with a model: its cells, its places, and what does not match."""
+"""The population reduced to one model's variables: its cells, and each area's share in each."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames, limits
 from survey_stats.core.arrays import Floats, Ints
-from survey_stats.core.errors import (
-    OptionError,
-    PopulationError,
-    SurveyStatsError,
-    listing,
-    suggestion,
-)
-from survey_stats.formula.design import Variable
-from survey_stats.models.groups import Group, levels_of
-from survey_stats.population import matching
-from survey_stats.population.population import Population
+from survey_stats.core.errors import PopulationError, listing
+from survey_stats.population import raking
+from survey_stats.population.population import Population, Seed
 from survey_stats.population.tables import Block
+
+
+def product(axes: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, Ints]:
+    """Every combination of the frames' rows, the last changing fastest, and which rows each has."""
+    sizes = [len(axis) for axis in axes]
+    limits.CELLS.check(math.prod(sizes), "This model", "Use fewer variables or coarser bands.")
+    codes = np.indices(sizes).reshape(len(sizes), math.prod(sizes))
+    columns = {
+        name: axis[name].array.take(code)
+        for axis, code in zip(axes, codes, strict=True)
+        for name in axis
+    }
+    return pd.DataFrame(columns, index=range(math.prod(sizes))), codes
 
 
 @dataclass(frozen=True)
 class Supply:
-    """The population reduced to one model's variables."""
-
     areas: pd.DataFrame
+    """The attributes that the model uses."""
+    axes: Sequence[pd.DataFrame]
     cells: pd.DataFrame
-    shares: tuple[Floats, ...]
-    """Each block's shares, areas by that block's cells."""
-    codes: tuple[Ints, ...]
-    """For each block, which of its cells each joint cell takes."""
-    respondents: Ints | None
-    """How many respondents each area has, if a group term tells the areas apart."""
-    unmatched: tuple[str, ...]
-    """The survey's areas that the population does not have."""
+    """The product of the axes."""
+    factors: Sequence[Floats]
+    """For each block, areas by its cells: its shares or, after raking, the seed's multipliers."""
+    codes: Sequence[Ints]
+    """For each block, which of its cells each joint cell takes. The last stands for nobody."""
+    seed: Floats | None
 
-    def weights(self, areas: slice, cells: slice) -> Floats:
+    def weights(self, areas: slice, cells: slice = slice(None)) -> Floats:
         """The share of each of these areas that lives in each of these cells."""
         weights = np.ones((len(self.areas.index[areas]), len(self.cells.index[cells])))
-        for shares, codes in zip(self.shares, self.codes, strict=True):
-            weights *= shares[areas][:, codes[cells]]
+        if self.seed is not None:
+            weights *= self.seed[cells]
+        for factors, codes in zip(self.factors, self.codes, strict=True):
+            weights *= factors[areas].take(codes[cells], axis=1)
         return weights
 
-    def people(self, cells: slice, area: int) -> pd.DataFrame:
-        """These cells, living in one area."""
-        chosen = self.cells.iloc[cells]
-        return chosen.join(self.areas.iloc[np.full(len(chosen), area)].set_axis(chosen.index))
-
-    def places(self, areas: slice) -> pd.DataFrame:
-        """These areas, each with the first cell's values to make the row whole."""
-        chosen = self.areas.iloc[areas]
-        return chosen.join(self.cells.iloc[np.zeros(len(chosen), int)].set_axis(chosen.index))
+    def only(self, areas: slice | list[int]) -> "Supply":
+        return replace(self, areas=self.areas.iloc[areas], factors=[x[areas] for x in self.factors])
 
 
-def _reduced(block: Block, names: list[str], population: Population) -> tuple[pd.DataFrame, Floats]:
-    """A block's distinct, inhabited cells over some of its variables, and their shares."""
+def _merged(block: Block, names: list[str], population: Population) -> tuple[pd.DataFrame, Floats]:
+    """A block's distinct cells over some of its variables, and the chosen areas' shares in them."""
     usable = ~np.any([frames.is_missing(block.cells[name]) for name in names], axis=0)
     cells = block.cells.loc[usable, names].reset_index(drop=True)
     merged = cells.groupby(names, observed=True).ngroup().to_numpy()
@@ -71,63 +69,11 @@ def _reduced(block: Block, names: list[str], population: Population) -> tuple[pd
             f"areas: {listing(population.names[empty], 5)}. Fill them in, or leave those areas "
             "out with where."
         )
-    inhabited = counts.any(axis=0)
-    return cells.iloc[first[inhabited]], (counts / totals)[:, inhabited]
+    return cells.iloc[first].reset_index(drop=True), counts / totals
 
 
-def _area_group(groups: Sequence[Group], population: Population) -> Group | None:
-    """The group term that gives each area an effect of its own, if there is one."""
-    universe = population.universe.reset_index()
-    own = [
-        group
-        for group in groups
-        if set(group.term.columns) <= set(universe.columns)
-        and len(levels_of(group.term, universe)[1]) == len(universe)
-    ]
-    return max(
-        own,
-        key=lambda group: (population.area in group.term.columns, len(group.levels)),
-        default=None,
-    )
-
-
-def _check_place_variation(own: Group | None, area: str, area_sd: float | None) -> None:
-    if area_sd is None and own is None:
-        raise OptionError(
-            "Demographics alone do not tell areas apart, so the intervals need the variation "
-            f"between places. Use a Bayesian fit with (1 | {area}), or state it as area_sd=, a "
-            "standard deviation in log-odds. For preparedness across US counties it is about 0.4."
-        )
-    if area_sd is not None and own is not None:
-        raise OptionError(
-            f"(1 | {own.term.name}) already gives the variation between places. Leave area_sd out."
-        )
-    if area_sd is not None and not (isinstance(area_sd, int | float) and 0 <= area_sd < 10):
-        raise OptionError(
-            f"area_sd is a standard deviation in log-odds, from 0 to 10; got {area_sd!r}."
-        )
-
-
-def line_up(
-    variables: Mapping[str, Variable],
-    groups: Sequence[Group],
-    place_groups: Sequence[Group],
-    population: Population,
-    area_sd: float | None,
-) -> Supply:
-    """Check that the population can supply a model, and build the cells that the model needs."""
-    needed = list(
-        dict.fromkeys([*variables, *(name for group in groups for name in group.term.columns)])
-    )
+def _attributes(population: Population, needed: Collection[str]) -> pd.DataFrame:
     areas = population.areas
-    known = [*areas.columns, *population.variables]
-    if absent := [name for name in needed if name not in known]:
-        raise PopulationError(
-            f"The model uses {listing(absent)}, which the population lacks. "
-            f"{suggestion(absent[0], known)} "
-            "Recode a census variable to that name, add it to the margins, or drop it from the "
-            "model."
-        )
     areas = areas[[name for name in areas.columns if name in needed]]
     for name in areas.columns:
         if (blank := frames.is_missing(areas[name])).any():
@@ -136,43 +82,67 @@ def line_up(
                 f"{listing(population.names[blank], 5)}. "
                 "Fill it in, or leave those areas out with where."
             )
-    reduced = [
-        _reduced(block, names, population)
-        for block in population.blocks
-        if (names := [name for name in block.cells.columns if name in needed])
-    ]
-    sizes = [len(part) for part, _ in reduced]
-    limits.CELLS.check(math.prod(sizes), "This model", "Use fewer variables or coarser bands.")
-    codes = np.indices(sizes).reshape(len(sizes), math.prod(sizes))
-    cells = pd.DataFrame(
-        {
-            name: part[name].array.take(code)
-            for (part, _), code in zip(reduced, codes, strict=True)
-            for name in part
-        },
-        index=range(math.prod(sizes)),
-    )
-    problems = []
-    for name, variable in variables.items():
-        try:
-            of_area = name in areas.columns
-            matching.check_values(variable, (areas if of_area else cells)[name], of_area)
-        except SurveyStatsError as problem:
-            problems.append(f"In the population: {problem}")
-    if problems:
-        raise PopulationError("\n".join(problems))
-    matching.check_groups(groups, population, cells)
+    return areas
 
-    own = _area_group(place_groups, population)
-    _check_place_variation(own, population.area, area_sd)
-    respondents = None
-    unmatched: tuple[str, ...] = ()
-    if own is not None:
-        rows, levels = levels_of(own.term, population.universe.reset_index())
-        positions = own.positions(levels)[rows]
-        respondents = np.append(own.respondents, 0)[positions[population.chosen]]
-        spare = np.setdiff1d(np.arange(len(own.levels)), positions)
-        unmatched = tuple(":".join(own.levels[i]) for i in spare)
-    return Supply(
-        areas, cells, tuple(shares for _, shares in reduced), tuple(codes), respondents, unmatched
-    )
+
+@dataclass(frozen=True)
+class Margins:
+    """The blocks that a model needs, before they are crossed."""
+
+    areas: pd.DataFrame
+    cells: Sequence[pd.DataFrame]
+    shares: Sequence[Floats]
+
+    @classmethod
+    def of(cls, population: Population, needed: Collection[str]) -> "Margins":
+        parts = [
+            _merged(block, names, population)
+            for block in population.blocks
+            if (names := [name for name in block.cells.columns if name in needed])
+        ]
+        return cls(
+            _attributes(population, needed),
+            [cells for cells, _ in parts],
+            [shares for _, shares in parts],
+        )
+
+    def inhabited(self) -> dict[str, pd.Series]:
+        """Each variable's values, where someone in the chosen areas has them."""
+        parts = zip(self.cells, self.shares, strict=True)
+        return {
+            name: cells.loc[shares.any(axis=0), name] for cells, shares in parts for name in cells
+        }
+
+    def crossed(self, seed: Seed | None, apart: Collection[str] = ()) -> Supply:
+        """Raked to a seed, or else independent. A variable set ``apart`` gets an axis of its own.
+
+        Such axes come first and keep their empty levels, since a scenario may fill them.
+        """
+        own = [
+            [cells[[name]].drop_duplicates() for name in cells if name in apart]
+            for cells in self.cells
+        ]
+        rests = [
+            cells.loc[
+                shares.any(axis=0), [name for name in cells if name not in apart]
+            ].drop_duplicates()
+            for cells, shares in zip(self.cells, self.shares, strict=True)
+        ]
+        axes = [axis for some in own for axis in some] + [rest for rest in rests if rest.shape[1]]
+        joint, _ = product(axes)
+        codes = [
+            pd.MultiIndex.from_frame(cells).get_indexer(
+                pd.MultiIndex.from_frame(joint[cells.columns])
+            )
+            for cells in self.cells
+        ]
+        factors, table = list(self.shares), None
+        if seed is not None and len(self.cells) > 1:
+            limits.CELLS.check(
+                math.prod(map(len, self.cells)), "Raking", "Use fewer variables or coarser bands."
+            )
+            table = raking.seed_table(seed.data, seed.weights, self.cells, seed.source)
+            factors, table = raking.factors(table, factors), table[tuple(codes)]
+        return Supply(
+            self.areas, axes, joint, [np.pad(x, ((0, 0), (0, 1))) for x in factors], codes, table
+        )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import jinja2
+import pandas as pd
 from matplotlib.figure import Figure
 
 from survey_stats import __version__
@@ -19,7 +20,8 @@ from survey_stats.display.plots import FIGURE_FORMATS
 from survey_stats.display.table import Displayed
 from survey_stats.models.contract import Fit
 from survey_stats.population.estimates import Estimates
-from survey_stats.report import exhibits
+from survey_stats.population.validation import Validation
+from survey_stats.report import areas, exhibits
 from survey_stats.report.exhibits import Exhibit
 
 
@@ -30,25 +32,23 @@ class Section(NamedTuple):
     lead: str = ""
 
 
-def _area_sections(
-    estimates: Estimates, highlight: Sequence[object], level: float
-) -> Iterator[Section]:
-    names = estimates.population.names
-    table = estimates.tidy(level).set_axis(names.index).sort_values("estimate", kind="stable")
-    chosen = [estimates.population.find(area) for area in highlight]
-    chosen = list(dict.fromkeys(chosen or table.index[[0, len(table) // 2, -1]]))
-    lowest, highest = (
-        f"{percent(table['estimate'].iloc[i])} in {names[table.index[i]]}" for i in (0, -1)
-    )
-    spread = f"Across {len(table):,} areas the estimates run from {lowest} to {highest}."
-    title = "Chosen areas" if highlight else "The lowest, middle and highest areas"
-    yield Section("chosen", title, exhibits.chosen_areas(estimates, chosen, level))
+def _area_sections(report: "Report", everything: Estimates) -> Iterator[Section]:
+    estimates, level = everything.scenario(), report.level
+    names, means = estimates.population.names, estimates.draws.mean().sort_values(kind="stable")
+    marked = list(names.index[estimates.places(report.highlight)])
+    chosen = marked or list(dict.fromkeys(means.index[[0, len(means) // 2, -1]]))
+    lowest, highest = (f"{percent(means.iloc[i])} in {names[means.index[i]]}" for i in (0, -1))
+    spread = f"Across {len(means):,} areas the estimates run from {lowest} to {highest}."
+    title = "Chosen areas" if marked else "The lowest, middle and highest areas"
+    yield Section("chosen", title, list(areas.chosen(estimates, chosen, level)))
     yield Section(
         "ranking",
         "All areas, ranked",
-        exhibits.all_areas(estimates, chosen if highlight else [], level),
-        spread if len(table) > 1 else f"The estimate is {lowest}.",
+        list(areas.ranking(estimates, marked, level, report.below, report.regions)),
+        spread if len(means) > 1 else f"The estimate is {lowest}.",
     )
+    yield Section("scenarios", "Scenarios", list(areas.scenarios(everything, chosen, level)))
+    yield Section("validation", "Validation", list(areas.validation(report.validation)))
 
 
 def _exhibit(name: str, result: object) -> Exhibit:
@@ -97,6 +97,9 @@ class Report:
     level: float = 0.95
     odds_ratios: Collection[str] = ()
     results: Mapping[str, object] = field(default_factory=dict)
+    validation: Validation | None = None
+    below: float | None = None
+    regions: areas.Regions = None
 
     def __post_init__(self) -> None:
         check_level(self.level)
@@ -106,9 +109,8 @@ class Report:
     @cached_property
     def _sections(self) -> list[Section]:
         fits, level = self.fits, self.level
-        highlight = [self.highlight] if isinstance(self.highlight, str) else self.highlight
         sections = [
-            *(_area_sections(self.estimates, highlight, level) if self.estimates else ()),
+            *(_area_sections(self, self.estimates) if self.estimates else ()),
             Section("results", "Results", [_exhibit(*item) for item in self.results.items()]),
             Section("flow", "Sample flow", list(exhibits.flows(fits))),
             Section("models", "Models", list(exhibits.summaries(fits, level, self.odds_ratios))),
@@ -127,6 +129,24 @@ class Report:
             for kind in asked:
                 check_choice(option, kind, known)
         return exhibits.as_files((x for s in self._sections for x in s.exhibits), tables, figures)
+
+    def sheets(self) -> dict[str, pd.DataFrame]:
+        """The figures for every area, of which the report shows some."""
+        if self.estimates is None:
+            return {}
+        baseline, level, method = self.estimates.scenario(), self.level, self.estimates.method
+        found = {"estimates": baseline.tidy(level)}
+        if self.below is not None:
+            found["estimates"]["probability_below"] = baseline.below(self.below).tidy()[
+                "probability"
+            ]
+        if len(method.scenarios) > 1:
+            found["scenarios"] = self.estimates.changes(level=level).tidy()
+        if method.by:
+            found["subgroups"] = baseline.subgroups(level=level).tidy()
+        if self.regions is not None:
+            found["regions"] = self.estimates.sum_to(self.regions).tidy(level)
+        return found | ({"validation": self.validation.areas()} if self.validation else {})
 
     @property
     def caveats(self) -> list[str]:

@@ -9,11 +9,9 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from survey_stats.display import formats, plots
-from survey_stats.display.cells import level_text
 from survey_stats.display.table import Table
 from survey_stats.inference.recursive import diagnose
 from survey_stats.models.contract import Fit
-from survey_stats.population.estimates import Estimates
 from survey_stats.report import figures
 from survey_stats.report.flow import sample_flow
 
@@ -28,6 +26,7 @@ OWN_NAMES = (
     "classifiers-",
     "paths-",
     "experiments-",
+    "monte_carlo-",
 )
 """How the names of the report's own exhibits start."""
 FOLDERS = ("tables", "figures")
@@ -67,32 +66,6 @@ def as_files(
             names = (f"{stem}.{kind}" for kind in table_formats)
             files |= {name: formats.render(content, Path(name)) for name in names}
     return files
-
-
-def chosen_areas(estimates: Estimates, chosen: list[object], level: float) -> list[Exhibit]:
-    caption = (
-        "Each curve is the whole distribution of an area's share: the model's probabilities, "
-        "averaged over the area's people, once for each draw of the uncertainty. The line is the "
-        f"mean and the shading the {level_text(level)} interval."
-    )
-    return [
-        Exhibit("areas-chosen", replace(estimates.summary(level, chosen), notes=())),
-        Exhibit("areas-distributions", figures.distributions(estimates, chosen, level), caption),
-    ]
-
-
-def all_areas(estimates: Estimates, marked: list[object], level: float) -> list[Exhibit]:
-    caption = (
-        f"Means and {level_text(level)} intervals. Where intervals overlap widely, the order is "
-        "not "
-        "settled. The intervals do not allow for people who answer surveys differing from those "
-        "who "
-        "do not in ways that the model leaves out."
-    )
-    return [
-        Exhibit("areas-ranked", figures.ranked_intervals(estimates, marked, level), caption),
-        Exhibit("areas-all", estimates.summary(level)),
-    ]
 
 
 def flows(fits: Mapping[str, Fit]) -> Iterator[Exhibit]:

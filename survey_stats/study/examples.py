@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from survey_stats.core import files
 from survey_stats.core.errors import StudyError, suggestion
 
 _HERE = Path(__file__).parent
@@ -15,14 +16,5 @@ def write_example(name: str, folder: Path) -> Path:
     source = studies.get(name.removesuffix(".toml"))
     if source is None:
         raise StudyError(f"There is no example {name!r}. {suggestion(name, studies)}")
-    target = folder / source.name
-    try:
-        if target.exists() and target.read_bytes() != source.read_bytes():
-            raise StudyError(
-                f"{target} already exists and differs from the example. Move it first."
-            )
-        folder.mkdir(parents=True, exist_ok=True)
-        target.write_bytes(source.read_bytes())
-    except OSError as problem:
-        raise StudyError(f"Cannot write {target}: {problem.strerror}.") from None
-    return target
+    refusal = "already exists and differs from the example. Move it first."
+    return files.write(folder / source.name, source.read_bytes(), lambda old: False, refusal)

@@ -15,11 +15,13 @@ from survey_stats.formula.expression import columns_in
 from survey_stats.formula.syntax import parse
 from survey_stats.formula.terms import read_formula
 from survey_stats.population.population import Population
-from survey_stats.population.supply import line_up
+from survey_stats.study.area_keys import Areas
+from survey_stats.study.areas import AreaWork
 from survey_stats.study.exhibits import Maker, model_sets
+from survey_stats.study.file_keys import DataFile
 from survey_stats.study.learning import Learnt, analyses
 from survey_stats.study.models import draft
-from survey_stats.study.schema import Areas, Study, TextFile, faults
+from survey_stats.study.schema import Study, faults
 
 
 @dataclass
@@ -43,14 +45,19 @@ class Inputs:
         except SurveyStatsError as problem:
             self.problems.append(f"{place}: {problem}")
 
-    def read(self, name: str, section: TextFile, *options: str) -> pd.DataFrame:
+    def _file(self, name: str) -> Path:
         path = (self.data_dir or self.path.parent) / Path(name).expanduser()
         if not path.exists() and self.data_dir is None and not path.parent.exists():
             raise DataError(
                 f"There is no file {path}. Paths start from the study file, or from --data-dir."
             )
         self.files.append(path)
-        return ss.read(path, **section.given("encoding", "sep", "decimal", "header", *options))
+        return path
+
+    def read(self, name: str, section: DataFile, *options: str) -> pd.DataFrame:
+        return ss.read(
+            self._file(name), **section.given("encoding", "sep", "decimal", "header", *options)
+        )
 
     def load(self) -> "Inputs":
         study, raw = self.study, None
@@ -71,6 +78,15 @@ class Inputs:
             raise faults(self.path, self.problems)
         return self
 
+    def _margins(self, section: Areas) -> pd.DataFrame:
+        if section.census:
+            geography = "tract" if section.area == "tract" else "county"
+            paths = list(map(self._file, section.census))
+            return ss.read_census(paths, geography=geography, encoding=section.encoding)
+        if section.margins:
+            return self.read(section.margins, section, "missing")
+        return ss.examples.preparedness(self.study.seed).margins
+
     def _population(self, section: Areas) -> Population:
         if section.cells:
             cells = self.read(section.cells, section, "missing")
@@ -78,17 +94,16 @@ class Inputs:
                 cells, area=section.area, count=str(section.count)
             )
         else:
-            margins = (
-                self.read(section.margins, section, "missing")
-                if section.margins
-                else ss.examples.preparedness(self.study.seed).margins
-            )
+            margins = self._margins(section)
             population = ss.Population.from_margins(margins, area=section.area, total=section.total)
         for table in section.attributes:
             attributes = self.read(table.file, table, "missing")
             population = population.join(attributes, **table.given("on", "columns", "partial"))
         census = {name: rule.census for name, rule in self.study.variables.items() if rule.census}
         population = population.recode(section.variables).recode(census)
+        if seed := section.microdata:
+            rows = ss.recode(self.read(seed.file, seed, "missing"), seed.variables, keep=seed.keep)
+            population = population.with_seed(rows, seed.weights)
         return population.where(section.keep, **section.where)
 
     def _raw_survey(self) -> pd.DataFrame:
@@ -113,9 +128,15 @@ class Inputs:
         """The survey with its FIPS codes, and with the areas' attributes that the study uses."""
         study, population = self.study, self.population
         areas = pd.DataFrame() if population is None else population.universe.reset_index()
-        if study.survey.place:
-            named = {"fips", "county", "state"} <= set(areas.columns)
-            raw = ss.fips(raw, areas=areas if named else None, **dict(study.survey.place))
+        if place := study.survey.place:
+            if place.zip is None or place.given("county"):
+                named = areas if {"fips", "county", "state"} <= set(areas.columns) else None
+                raw = ss.fips(
+                    raw, areas=named, **place.given("county", "state", "settle", "unmatched")
+                )
+            if place.crosswalk:
+                options = place.given("zip", "state", "least", "mismatched")
+                raw = ss.zip_counties(raw, self.read(place.crosswalk, DataFile()), **options)
         used = {source for name, rule in study.variables.items() for source in rule.sources(name)}
         texts = [text for model in study.models.values() for text in model.texts]
         texts += [x.formula for x in (*study.classifiers.values(), *study.experiments.values())]
@@ -191,17 +212,14 @@ class Inputs:
                 ) is None:
                     continue
                 drafts[name] = fit
-                if population and name == study.estimating_model:
-                    outcome, area_sd = study.estimates.outcome, study.estimates.area_sd
-                    fit.event(outcome)
-                    self.population = self._share_rules(population, raw, fit.variables)
-                    line_up(
-                        fit.variables,
-                        fit.groups,
-                        fit.place_groups(outcome),
-                        self.population,
-                        area_sd,
-                    )
+        used = {study.estimating_model, *study.area_models.values()}
+        if population and drafts.keys() >= used:
+            with self.checking("variables"):
+                variables = {name for model in used for name in drafts[model].variables}
+                self.population = self._share_rules(population, raw, variables)
+                for place, check in AreaWork(study, self.population, drafts).checks():
+                    with self.checking(place):
+                        check()
         for place, exhibit in study.exhibits.items():
             if drafts.keys() >= set(exhibit.model_names):
                 with self.checking(place):

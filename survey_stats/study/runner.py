@@ -17,12 +17,14 @@ from survey_stats.models.contract import Fit
 from survey_stats.population.estimates import Estimates
 from survey_stats.report import exhibits
 from survey_stats.study import output
+from survey_stats.study.areas import AreaWork
 from survey_stats.study.exhibits import Maker
 from survey_stats.study.inputs import Inputs
 from survey_stats.study.learning import Learnt, analyses
 from survey_stats.study.schema import read_study
 
-REPORT, ESTIMATES, COEFFICIENTS = "report.html", "estimates.csv", "coefficients.csv"
+REPORT, COEFFICIENTS = "report.html", "coefficients.csv"
+SHEETS = ("estimates", "scenarios", "subgroups", "regions", "validation")
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,9 @@ def run_study(
         if Path(name).name.startswith(starts)
         and name.rpartition(".")[2] in (*study.formats.tables, *study.formats.figures)
     ]
-    output.check_folder(out, [REPORT, ESTIMATES, COEFFICIENTS, *claimed], inputs.files)
+    output.check_folder(
+        out, [REPORT, COEFFICIENTS, *(f"{name}.csv" for name in SHEETS), *claimed], inputs.files
+    )
     for place in inputs.survey.attrs.get("unmatched", []):
         say(f"County left unknown: {place['place']!r} ({place['rows']:,} rows): {place['reason']}")
     models, learnt, estimates = _fit_models(inputs, say), Learnt(study, inputs.survey), None
@@ -113,13 +117,19 @@ def run_study(
         with _at(place):
             learnt.add(place)
     fits = {name: fit for name in study.labels if (fit := models.get(name) or learnt.fit(name))}
-    notes, labels = list(study.notes), study.labels
+    notes, labels, validation, replications = list(study.notes), study.labels, None, {}
     if inputs.population is not None:
         say(f"Simulating {len(inputs.population):,} areas")
-        options = study.estimates.given("outcome", "draws", "area_sd")
-        estimates = ss.simulate(
-            fits[study.estimating_model], inputs.population, seed=study.seed, **options
-        )
+        work = AreaWork(study, inputs.population, fits)
+        with _at("estimates"):
+            estimates = work.estimates()
+        if study.validation:
+            say("Validating on left-out areas")
+        with _at("validation"):
+            validation = work.validation()
+        for name in study.monte_carlo:
+            with _at(f"monte_carlo.{name}"):
+                replications[f"monte_carlo-{name}"] = work.monte_carlo(name)
         notes.append(
             f"The estimates come from the model “{labels[study.estimating_model]}”, with seed "
             f"{study.seed}."
@@ -143,14 +153,18 @@ def run_study(
         notes=notes,
         level=study.level,
         odds_ratios=[labels[name] for name, model in study.models.items() if model.odds_ratios],
-        results=results,
+        results=results | replications,
+        validation=validation,
+        below=study.estimates.below,
+        regions=study.estimates.regions,
     )
     tidy = {name: fit.tidy(study.level) for name, fit in models.items()}
     coefficients = pd.concat(tidy, names=["model"]).reset_index("model") if tidy else None
     files = {
         REPORT: report.html().encode(),
         COEFFICIENTS: None if coefficients is None else csv_text(coefficients).encode(),
-        ESTIMATES: None if estimates is None else csv_text(estimates.tidy(study.level)).encode(),
+        **dict.fromkeys(f"{name}.csv" for name in SHEETS),
+        **{f"{name}.csv": csv_text(x).encode() for name, x in report.sheets().items()},
         **report.files(study.formats.tables, study.formats.figures),
     }
     output.write_files(

@@ -5,14 +5,16 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
-from survey_stats.core import limits, seeds
+from survey_stats.core import seeds
 from survey_stats.core.errors import StudyError, listing, suggestion
 from survey_stats.data.reading import read_text
 from survey_stats.data.rules import Rule
-from survey_stats.data.schema import AnswerField, Answers, Names, Section, explain
+from survey_stats.data.schema import AnswerField, Names, Section, explain
+from survey_stats.study.area_keys import Areas, Estimation, MonteCarlo, Validation
 from survey_stats.study.exhibit_keys import ONLY_PLOTTED, PLOTTED, Exhibit
+from survey_stats.study.file_keys import Conditions, DataFile
 from survey_stats.study.learning_keys import Classifiers, Experiment, PathModel
 
 KINDS = ("logit", "probit", "biprobit", "bayes.logit", "bayes.probit", "bayes.biprobit")
@@ -29,36 +31,10 @@ BAYES_OPTIONS = (
 )
 
 
-def _missing(value: Any) -> Any:
-    return TypeAdapter(dict[str, Answers] if isinstance(value, dict) else Answers).validate_python(
-        value
-    )
-
-
-def _conditions(value: Any) -> Any:
-    texts = [value] if isinstance(value, str) else value
-    return {str(text): text for text in texts} if isinstance(texts, list) else texts
-
-
 def _kind(value: Any) -> Any:
     if value not in KINDS:
         raise ValueError(f"{value!r} is not a kind of model. {suggestion(value, KINDS)}")
     return value
-
-
-class TextFile(Section):
-    """How to read a table's file."""
-
-    missing: Annotated[Any, BeforeValidator(_missing)] = []
-    encoding: str = "utf-8"
-    sep: str | None = None
-    decimal: str | None = None
-    header: int | None = None
-
-    def one_of(self, *keys: str) -> Self:
-        if len(self.given(*keys)) != 1:
-            raise ValueError(f"give exactly one of {listing(keys)}")
-        return self
 
 
 class Place(Section):
@@ -66,13 +42,25 @@ class Place(Section):
     state: str | None = None
     settle: dict[str, AnswerField] = {}
     unmatched: Literal["error", "unknown"] = "error"
+    zip: str | None = None
+    crosswalk: str | None = None
+    least: float = 0.8
+    mismatched: Literal["error", "unknown"] = "error"
+
+    @model_validator(mode="after")
+    def _zip_has_crosswalk(self) -> Self:
+        if self.given("zip", "crosswalk", "least", "mismatched") and not (
+            self.zip and self.crosswalk
+        ):
+            raise ValueError("ZIP codes need both zip, their column, and crosswalk, a file")
+        return self
 
 
-class Survey(TextFile):
+class Survey(DataFile):
     file: str | None = None
     example: Literal["preparedness", "intention"] | None = None
     simulated: bool = False
-    keep: Annotated[dict[str, str], BeforeValidator(_conditions)] = {}
+    keep: Conditions = {}
     place: Place | None = None
 
     @model_validator(mode="after")
@@ -131,41 +119,6 @@ class Model(Section):
         return self
 
 
-class Attributes(TextFile):
-    file: str
-    on: str | None = None
-    columns: Names | None = None
-    partial: bool = False
-
-
-class Areas(TextFile):
-    margins: str | None = None
-    cells: str | None = None
-    example: Literal["preparedness"] | None = None
-    area: str
-    total: str | None = None
-    count: str | None = None
-    attributes: list[Attributes] = []
-    variables: dict[str, Rule] = {}
-    where: dict[str, Answers] = {}
-    keep: str | None = None
-
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        self.one_of("margins", "cells", "example")
-        if bool(self.cells) != bool(self.count) or (self.cells and self.total):
-            raise ValueError("cells needs count; margins may have total")
-        return self
-
-
-class Estimation(Section):
-    model: str | None = None
-    draws: int = Field(default=1000, ge=2, le=limits.DRAWS.most)
-    outcome: str | None = None
-    area_sd: float | None = None
-    highlight: Answers = Field(default=[], max_length=30)
-
-
 class Formats(Section):
     tables: list[Literal["tex", "docx", "html", "md", "xlsx", "csv", "txt"]] = ["tex", "docx"]
     figures: list[Literal["png", "svg", "pdf"]] = ["png", "svg", "pdf"]
@@ -184,6 +137,8 @@ class Study(Section):
     experiments: dict[str, Experiment] = {}
     population: Areas | None = None
     estimates: Estimation = Estimation()
+    validation: Validation | None = None
+    monte_carlo: dict[str, MonteCarlo] = {}
     tables: dict[str, Exhibit] = {}
     figures: dict[str, Exhibit] = {}
     formats: Formats = Formats()
@@ -193,7 +148,7 @@ class Study(Section):
         """Of every fit. A set of classifiers stands for its winner, and ``set.forest`` for one."""
         labels = {name: x.label or name for name, x in (self.models | self.classifiers).items()}
         named = [
-            self.estimates.model or "",
+            *self.area_models.values(),
             *(name for x in self.exhibits.values() for name in x.model_names),
         ]
         for name in (name for name in named if name not in labels):
@@ -209,13 +164,21 @@ class Study(Section):
         return {f"{part}.{name}": x for part, own in parts.items() for name, x in own.items()}
 
     @property
+    def area_models(self) -> dict[str, str]:
+        """The models that are named for work on areas, by their places in the file."""
+        parts: dict[str, Any] = {"estimates": self.estimates, "validation": self.validation}
+        parts |= {f"monte_carlo.{name}": x for name, x in self.monte_carlo.items()}
+        return {place: x.model for place, x in parts.items() if x and x.model}
+
+    @property
     def estimating_model(self) -> str:
         return self.estimates.model or next(iter(self.labels), "")
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
-        if self.population is None and self.given("estimates"):
-            raise ValueError("[estimates] needs a [population] table")
+        for part in self.given("estimates", "validation", "monte_carlo"):
+            if self.population is None:
+                raise ValueError(f"[{part}] needs a [population] table")
         labels = self.labels
         if not (labels or self.paths or self.experiments or self.exhibits):
             raise ValueError(
@@ -223,10 +186,11 @@ class Study(Section):
             )
         if self.population and not self.estimates.model and len(labels) != 1:
             raise ValueError(f"estimates.model: say which of {listing(labels)} gives the estimates")
-        if self.population and (name := self.estimating_model) not in labels:
-            raise ValueError(
-                f"estimates.model: there is no model {name!r}. {suggestion(name, labels)}"
-            )
+        for place, name in self.area_models.items():
+            if name not in labels:
+                raise ValueError(
+                    f"{place}.model: there is no model {name!r}. {suggestion(name, labels)}"
+                )
         if len(set(labels.values())) < len(labels) or self.models.keys() & self.classifiers.keys():
             raise ValueError("models: two models have the same label or name")
         for place, exhibit in self.exhibits.items():

@@ -6,8 +6,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 
 import survey_stats as ss
 from survey_stats.classifiers.learners import LEARNERS
@@ -142,7 +144,15 @@ def test_clusters_stay_whole_so_that_memorising_them_earns_nothing():
     assert not set(aside.best.sample.data.home) & set(data.home[aside.predictions().index])
 
 
-@pytest.mark.parametrize("model", [*LEARNERS, LinearDiscriminantAnalysis()], ids=str)
+@pytest.mark.parametrize(
+    "model",
+    [
+        *LEARNERS,
+        LinearDiscriminantAnalysis(),
+        CalibratedClassifierCV(KNeighborsClassifier(25), cv=2),
+    ],
+    ids=str,
+)
 def test_weights_reach_every_learner(model):
     """The heavy rows follow x. The light ones, which are most, go against it."""
     rng = np.random.default_rng(1)
@@ -185,6 +195,31 @@ def test_probabilities_are_calibrated_and_the_bootstrap_is_the_logits_error(recu
         assert_allclose(ours.std_error, theirs.std_error, rtol=0.15)
 
 
+def test_a_heavy_penalty_does_not_narrow_an_effects_interval(recursive):
+    data = recursive(500)
+    fit = ss.classify(
+        "a ~ x + z", data, models="logistic", grids={"logistic": {"C": [0.001]}}, bootstraps=300
+    ).best
+    ours, logit = (
+        ss.effects(f, variables={"z": 1}).tidy() for f in (fit, ss.logit("a ~ x + z", data))
+    )
+    assert_allclose(ours.std_error, logit.std_error, rtol=0.15)
+
+
+def test_a_factor_is_screened_as_a_whole(survey):
+    [row] = ss.screen_items("y ~ factor(site)", survey).tidy().itertuples()
+    assert row.p_value == pytest.approx(
+        stats.f_oneway(*(y for _, y in survey.y.groupby(survey.site))).pvalue
+    )
+    assert row.kept
+
+
+def test_a_rare_level_is_never_left_to_the_test_share_alone(survey):
+    data = survey.assign(g=survey.g.mask(survey.index < 20, "r" + survey.index.astype(str)))
+    race = ss.classify("y ~ x + g", data, models="logistic", test=0.3, folds=3)
+    assert set(race.best.sample.data.g) == set(data.g)
+
+
 def test_any_class_of_many_is_an_event(likert):
     fit = ss.classify(
         "intention ~ vulnerability + control", likert, models="logistic", bootstraps=20
@@ -216,6 +251,9 @@ def test_a_scale_is_scored_again_from_the_items_that_pass(likert):
         fit.predict(), fit.predict(pd.DataFrame({"vulnerability": score, "control": 3}))
     )
     assert ss.effects(fit).tidy().estimate.tolist()[1] == 0
+    assert "not by evidence: 'control'" in str(ss.effects(fit))
+    with pytest.raises(ss.SurveyStatsError, match="no longer the mean of its items"):
+        fit.refit(likert.assign(control=likert.control / 5))
 
 
 def test_an_unordered_outcome_is_screened_by_the_f_test(survey):
@@ -277,7 +315,7 @@ def test_curves_are_drawn_from_the_unseen_rows(survey):
     x, y = race.plot("roc").axes[0].lines[1].get_data()
     assert np.trapezoid(y, x) == pytest.approx(race.tidy().auc[0])
     assert np.mean(race.plot("calibration").axes[0].lines[1].get_ydata()) == pytest.approx(
-        survey.y.mean()
+        survey.y.mean(), abs=0.003
     )
     assert len(race.plot("training", "network").axes[0].lines[0].get_xdata()) == 40
     assert race.plot("training", "logistic").axes[0].get_xlabel() == "Rows trained on"
@@ -308,6 +346,8 @@ def test_workers_do_not_change_the_numbers(survey, monkeypatch):
         ("age ~ x", {}, "Cut it into bands"),
         ("I(k + 9 * (age == 18)) ~ x", {}, "Fewer than 5 rows"),
         ("y ~ x", {"test": 20}, "a share such as"),
+        ("y ~ x + age", {"test": lambda d: d.head(40).assign(w=1)}, "40 of the test rows"),
+        ("y ~ x", {"test": "k == 1", "cluster": "site"}, "20 clusters of 'site' are in both"),
         (
             "y ~ x",
             {"test": lambda d: d.sample(100, random_state=1).reset_index(drop=True)},

@@ -56,6 +56,21 @@ def test_one_construct_at_a_time_finds_the_true_order(likert):
     assert [axes.get_title("left") for axes in found.plot().axes] == ["Predictors", "splitter"]
 
 
+def test_a_variable_keeps_its_terms_and_a_setting_is_tested_within_its_model(survey):
+    data, grids = (
+        survey.assign(y=survey.k.isin([1, 4])),
+        {"logistic": {"C": [1, 2]}, "svm": {"C": [3, 4]}},
+    )
+    found = ss.experiment(
+        "y ~ factor(k) + x", data, models=list(grids), grids=grids, predictors="each", runs=2
+    )
+    assert found.tidy("predictors").auc[0] == 1
+    assert found.tests().tidy().factor.tolist()[2:] == [
+        "C (Logistic regression)",
+        "C (Support vector machine)",
+    ]
+
+
 def test_an_interrupted_experiment_resumes(likert, cache, monkeypatch):
     def run(data=likert):
         return ss.experiment(FORMULA, data, grids=GRID, splits=[0.5, 0.8], runs=3).runs

@@ -121,10 +121,10 @@ def test_the_example_is_estimated_near_its_truth(multilevel, counties, example):
 
 def test_intervals_without_place_variation_are_not_given_by_default(example, counties, multilevel):
     for fit in (
-        ss.logit("prepared ~ income", example.survey),
+        ss.logit("prepared ~ income", example.survey.drop(columns="state")),
         ss.bayes.logit("prepared ~ (1 | state)", example.survey),
     ):
-        with pytest.raises(OptionError, match=r"\(1 \| fips\).*area_sd="):
+        with pytest.raises(OptionError, match=r"column 'fips'.*area_sd="):
             ss.simulate(fit, counties)
     with pytest.raises(OptionError, match="already gives"):
         ss.simulate(multilevel, counties, area_sd=0.3)
@@ -135,7 +135,10 @@ def test_intervals_without_place_variation_are_not_given_by_default(example, cou
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda m: m[m.variable != "income"], "'income', which the population lacks"),
+        (
+            lambda m: m.replace({"variable": {"income": "household_income"}}),
+            "'income', which the population lacks.*Did you mean 'household_income'",
+        ),
         (
             lambda m: m.replace({"level": {"Under $1,000": "poor"}}),
             r"'poor', which the fit never saw.*'Under \$1,000'",
@@ -189,7 +192,7 @@ def test_the_kernels_equal_the_plain_sums(spread):
     index[0, :2] = 900, -900
     total = index[:, None, :] + shift[:, :, None]
     logistic = kernels.logistic_shares(
-        weights, kernels.odds_against(index), kernels.odds_against(shift)
+        weights, kernels.odds_against(index), kernels.odds_against(shift), np.ones((1, 7))
     )
     assert_allclose(logistic.T, np.sum(weights * special.expit(total), axis=2), atol=1e-13)
     assert_allclose(

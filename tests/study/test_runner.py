@@ -148,7 +148,10 @@ def test_a_study_gives_what_the_library_gives(run, survey, tmp_path):
             {"[models.main]": "[variables.risk]\ncompute = 'risk - 5'\n[models.main]"},
             ["a census rule"],
         ),
-        ({"area_sd = 0.3": ""}, ["area_sd="]),
+        ({"area_sd = 0.3": "scenarios.More = { regon = 0.5 }"}, ["estimates:", "Did you mean 'region'"]),
+        ({"area_sd = 0.3": "regions = 'zone'"}, ["estimates.regions", "total="]),
+        ({"[estimates]": "[validation]\n[estimates]"}, ["validation: 0 of these areas have 30"]),
+        ({"[estimates]": "[monte_carlo.a]\nmodel = 'mian'\n[estimates]"}, ["monte_carlo.a.model"]),
         (
             {"[population]": SET.replace('"other"]', '"othre"]')},
             ["tables.both", "Did you mean 'other'"],

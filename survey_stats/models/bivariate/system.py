@@ -198,6 +198,16 @@ class SystemFit(ParametricFit):
         first, *others = (self.equations[i].groups for i in self._event(outcome).wanted)
         return tuple(group for group in first if all(group in groups for groups in others))
 
+    def happened(self, outcome: str | None = None) -> Floats:
+        event = self._event(outcome)
+        wanted, given = (
+            np.all(
+                [np.ones(self.nobs), *(self.observed[i] == x for i, x in pattern.items())], axis=0
+            )
+            for pattern in (event.wanted, event.given)
+        )
+        return np.where(given, wanted, np.nan)
+
     def designs_behind(self, outcome: str | None, recursion: bool) -> list[Design]:
         event, cause = self._event(outcome), self.treatment
         used = {*event.wanted, *event.given, *([cause.equation] if cause and recursion else [])}

@@ -1,0 +1,1 @@
+"""The American Community Survey as margins, from downloads or from the API."""

@@ -1,0 +1,203 @@
+"""The kernel for modelled predictors and scenarios, in single precision.
+
+For each area and draw it builds the share of people in each state, a state being one combination of
+the modelled predictors within one cell. The states form a grid whose last axes are the cells'.
+"""
+
+import math
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from survey_stats.core.arrays import Floats, Ints
+from survey_stats.models.normal import vector_cdf, vector_exp
+
+_compiled = numba.njit(
+    cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"}
+)
+_0, _1, _SMALL, _NEARLY_1, _TINY = (np.float32(x) for x in (0, 1, 2e-7, 1 - 5e-7, 1e-30))
+
+
+class Chain(NamedTuple):
+    """The modelled predictors, each given those before it.
+
+    A predictor of n levels has n − 1 links: its first level or not, if not its second or not, and
+    so on. A link's odds against are the product of three parts, each held as draws by links by
+    something.
+    """
+
+    sizes: Ints
+    cell: Floats
+    earlier: Floats
+    area: Floats
+
+
+class Tilts(NamedTuple):
+    """Shares to be reached. Those of scenario 0 apply to the baseline, and so to every scenario."""
+
+    layout: Ints
+    """For each: its scenario, its axis's size and stride, the level, and 1 if it is a shift."""
+    targets: Floats
+    """Tilts by areas."""
+
+
+@_compiled
+def _populate(weights: Floats, chain: Chain, d: int, a: int, work: Floats) -> None:
+    """Fill the first row of ``work`` with the states' shares."""
+    cells, combinations, link, row = len(weights), 1, 0, len(chain.sizes) % 2
+    first = work[row]
+    for c in range(cells):
+        first[c] = weights[c]
+    for size in chain.sizes:
+        for earlier in range(combinations):
+            source = work[row, earlier * cells : (earlier + 1) * cells]
+            start = (earlier * size + size - 1) * cells
+            left = work[1 - row, start : start + cells]
+            for c in range(cells):
+                left[c] = source[c]
+            for level in range(size - 1):
+                start, k = (earlier * size + level) * cells, link + level
+                own, odds = work[1 - row, start : start + cells], chain.cell[d, k]
+                scale = chain.earlier[d, k, earlier] * chain.area[d, k, a]
+                for c in range(cells):
+                    own[c] = left[c] / (_1 + odds[c] * scale)
+                    left[c] -= own[c]
+        combinations, link, row = combinations * size, link + size - 1, 1 - row
+
+
+@_compiled
+def _odds_factor(totals: Floats, chances: Floats, share: float, target: float) -> float:
+    """What to multiply the odds by for the share to reach the target, by Newton's method."""
+    if target <= 0 or target >= 1:
+        return 1e20 if target >= 1 else 0.0
+    share = min(max(share, 1e-7), 1 - 1e-7)
+    goal = math.log(target / (1 - target))
+    shift = goal - math.log(share / (1 - share))
+    for _ in range(60):
+        factor, reached, slope = np.float32(math.exp(shift)), _0, _0
+        for i in range(len(totals)):
+            q = chances[i] * factor / (chances[i] * factor + (_1 - chances[i]))
+            reached += totals[i] * q
+            slope += totals[i] * q * (_1 - q)
+        share = min(max(float(reached), 1e-9), 1 - 1e-9)
+        step = (goal - math.log(share / (1 - share))) * share * (1 - share) / (slope + 1e-12)
+        shift = min(max(shift + min(max(float(step), -3.0), 3.0), -40.0), 40.0)
+        if abs(step) < 2e-3:
+            break
+    return math.exp(shift)
+
+
+@_compiled
+def _tilt(mass: Floats, layout: Ints, amount: float, work: Floats) -> tuple[float, float]:
+    """Shift one level's log-odds, given all else, to a share; return the share before and after."""
+    _, size, stride, level, is_shift = layout[0], layout[1], layout[2], layout[3], layout[4]
+    count, share = len(mass) // size, _0
+    for outer in range(count // stride):
+        totals, chances = (
+            work[0, outer * stride : (outer + 1) * stride],
+            work[1, outer * stride : (outer + 1) * stride],
+        )
+        for k in range(size):
+            own = mass[(outer * size + k) * stride : (outer * size + k + 1) * stride]
+            for i in range(stride):
+                totals[i] = own[i] + (totals[i] if k else _0)
+        own = mass[(outer * size + level) * stride : (outer * size + level + 1) * stride]
+        for i in range(stride):
+            share += own[i]
+            chances[i] = _SMALL + _NEARLY_1 * own[i] / (totals[i] + _TINY)
+    target = min(max(amount + share * is_shift, 0.0), 1.0)
+    factor = np.float32(_odds_factor(work[0, :count], work[1, :count], share, target))
+    for outer in range(count // stride):
+        totals, chances = (
+            work[0, outer * stride : (outer + 1) * stride],
+            work[1, outer * stride : (outer + 1) * stride],
+        )
+        own = mass[(outer * size + level) * stride : (outer * size + level + 1) * stride]
+        for i in range(stride):
+            before = max(totals[i] - own[i], _0)
+            own[i] = totals[i] * chances[i] * factor / (chances[i] * factor + (_1 - chances[i]))
+            totals[i], chances[i] = max(totals[i] - own[i], _0), before
+        # The other levels keep their proportions or, if they were empty, share equally.
+        for k in range(size):
+            other, parts = (
+                mass[(outer * size + k) * stride : (outer * size + k + 1) * stride],
+                np.float32(size - 1),
+            )
+            for i in range(stride * (k != level)):
+                other[i] = totals[i] * (
+                    other[i] / chances[i] if size > 2 and chances[i] > _TINY else _1 / parts
+                )
+    return float(share), float(target)
+
+
+@_compiled
+def _dot(a: Floats, b: Floats) -> float:
+    total = _0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total  # type: ignore[return-value]
+
+
+@_compiled
+def _probabilities(cell: Floats, area: float, probit: bool, out: Floats) -> None:
+    """From odds against or, for a probit, from the parts of the index."""
+    if probit:
+        for s in range(len(out)):
+            index = np.float64(cell[s] + area)
+            out[s] = vector_cdf(index, vector_exp(-index * index / 2))
+    else:
+        for s in range(len(out)):
+            out[s] = _1 / (_1 + cell[s] * area)
+
+
+@_compiled
+def sums(
+    weights: Floats,
+    cell: Floats,
+    area: Floats,
+    probit: bool,
+    condition: Floats,
+    groups: Floats,
+    chain: Chain,
+    tilts: Tilts,
+    scenarios: int,
+) -> tuple[Floats, Floats]:
+    """The events and the people, scenarios by groups by areas by draws; and each tilt's shares.
+
+    ``condition`` is draws by states, or has no rows. The first group, everyone, is not in
+    ``groups``.
+    """
+    (draws, states), count = cell.shape, len(weights)
+    found, shares = (
+        np.ones((2, scenarios, 1 + len(groups), count, draws)),
+        np.zeros((2, len(tilts.layout), count)),
+    )
+    work, p = np.empty((6, states), np.float32), np.empty(states, np.float32)
+    for d in range(draws):
+        for a in range(count):
+            _populate(weights[a], chain, d, a, work)
+            _probabilities(cell[d], area[d, a], probit, p)
+            for scenario in range(scenarios):
+                baseline, mass = work[0], work[min(scenario, 1)]
+                for s in range(states * (scenario > 0)):
+                    mass[s] = baseline[s]
+                for t in range(len(tilts.layout)):
+                    if tilts.layout[t, 0] == scenario:
+                        before, after = _tilt(mass, tilts.layout[t], tilts.targets[t, a], work[2:4])
+                        shares[0, t, a] += before / draws
+                        shares[1, t, a] += after / draws
+                if len(condition):
+                    met, given = work[4], condition[d]
+                    for s in range(states):
+                        met[s] = mass[s] * given[s]
+                    mass = met
+                    found[1, scenario, 0, a, d] = mass.sum()
+                found[0, scenario, 0, a, d] = _dot(mass, p)
+                for g in range(len(groups)):
+                    members, inside = work[5], groups[g]
+                    for s in range(states):
+                        members[s] = mass[s] * inside[s]
+                    found[0, scenario, g + 1, a, d] = _dot(members, p)
+                    found[1, scenario, g + 1, a, d] = _dot(mass, inside)
+    return found, shares

@@ -1,0 +1,159 @@
+"""Shares that are fixed or changed: reading them, and finding their place among the states."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survey_stats.core import frames, limits
+from survey_stats.core.answers import answer_text, yes_no
+from survey_stats.core.arrays import Floats
+from survey_stats.core.errors import OptionError, listing, suggestion
+from survey_stats.formula import values
+from survey_stats.models.contract import Fit
+from survey_stats.population.population import Population
+
+BASELINE = "Baseline"
+
+
+@dataclass(frozen=True)
+class Shift:
+    amount: float
+    level: object = None
+
+
+def shift(amount: float, level: object = None) -> Shift:
+    """In a scenario, a change in a variable's share of yes, or of a named level.
+
+    Examples
+    --------
+    >>> campaign = {"informed": shift(0.05)}  # five points more, and never above 100%
+    >>> campaign["informed"].amount
+    0.05
+    """
+    return Shift(amount, level)
+
+
+@dataclass(frozen=True)
+class Target:
+    scenario: str
+    variable: str
+    level: str
+    is_shift: bool
+    amounts: Floats
+    """One for each area."""
+
+
+def _level(name: str, level: object, fit: Fit) -> str:
+    variable = fit.variables[name]
+    levels = variable.levels or (("0", "1") if variable.span is None else ())
+    if variable.span is not None and level is not None:
+        return answer_text(level)
+    coded = yes_no(levels) if len(levels) == 2 else None
+    if coded and (wanted := yes_no([1 if level is None else level])):
+        return levels[coded.index(wanted[0])]
+    if level is None:
+        raise OptionError(
+            f"{name!r} is not yes/no, so say whose share changes, as in ss.shift(0.05, level=…) or "
+            f'{{"level": …, "share": 0.3}}.'
+        )
+    if (place := values.positions(levels, [level])[0]) < 0:
+        raise OptionError(f"{name!r} has no level {level!r}. {suggestion(level, levels)}")
+    return levels[place]
+
+
+def _target(scenario: str, name: str, given: Any, fit: Fit, population: Population) -> Target:
+    if fit.treatment and name == fit.treatment.column:
+        raise OptionError(
+            f"{name!r} is an outcome of the model. A scenario changes its causes; ss.effects gives "
+            "its own effect."
+        )
+    if name not in fit.variables:
+        raise OptionError(f"The model does not use {name!r}. {suggestion(name, fit.variables)}")
+    if name in population.areas.columns:
+        raise OptionError(f"{name!r} describes whole areas, so it has no share within one.")
+    if isinstance(given, Shift):
+        given = {"shift": given.amount, "level": given.level}
+    given = given if isinstance(given, Mapping) else {"share": given}
+    if len(kinds := given.keys() - {"level"}) != 1 or not kinds <= {"share", "shift"}:
+        raise OptionError(
+            f"For {name!r}, give a share or a shift, and perhaps a level; got {listing(given)}."
+        )
+    amount, lowest = given.get("share", given.get("shift")), -1 if "shift" in given else 0
+    if (
+        isinstance(amount, str)
+        and amount in population.areas.columns
+        and frames.is_numeric(population.areas[amount])
+    ):
+        amounts = frames.as_floats(population.areas[amount])
+    else:
+        amounts = np.full(len(population), amount if isinstance(amount, Real) else np.nan, float)
+    if not np.all((lowest <= amounts) & (amounts <= 1)):
+        raise OptionError(
+            f"The {kinds.pop()} of {name!r} must be from {lowest} to 1, as 0.05 is for 5%, or name "
+            f"an attribute that is; got {amount!r}."
+        )
+    return Target(scenario, name, _level(name, given.get("level"), fit), "shift" in given, amounts)
+
+
+def read_targets(
+    shares: Mapping[str, Any] | None,
+    scenarios: Mapping[str, Any] | None,
+    fit: Fit,
+    population: Population,
+) -> list[Target]:
+    example = (
+        'scenarios= is like {"Campaign": {"informed": ss.shift(0.05)}}, and shares= like '
+        '{"informed": 0.43}.'
+    )
+    if not isinstance(scenarios := scenarios or {}, Mapping) or not isinstance(
+        shares or {}, Mapping
+    ):
+        raise OptionError(example)
+    if not all(isinstance(x, Mapping) and x for x in scenarios.values()):
+        raise OptionError(example)
+    if BASELINE in scenarios:
+        raise OptionError(
+            f"{BASELINE!r} is the name of the estimate without any scenario. Choose another."
+        )
+    limits.POLICIES.check(len(scenarios), "This simulation")
+    return [
+        _target(str(scenario), name, given, fit, population)
+        for scenario, changes in {BASELINE: shares or {}, **scenarios}.items()
+        for name, given in changes.items()
+    ]
+
+
+def layout_of(
+    targets: Sequence[Target], names: Sequence[str], axes: Sequence[pd.DataFrame]
+) -> np.ndarray:
+    """Each target's row of `joint.Tilts`."""
+    rows = []
+    for target in targets:
+        k = next(k for k, axis in enumerate(axes) if target.variable in axis)
+        levels = axes[k][target.variable].tolist()
+        ours, theirs = yes_no(levels), yes_no([target.level])
+        [place] = (
+            values.positions(ours, theirs)
+            if ours and theirs
+            else values.positions(levels, [target.level])
+        )
+        if place < 0 or len(levels) < 2:
+            raise OptionError(
+                f"To change the share of {target.level!r}, {target.variable!r} needs that level "
+                f"and another, but it has {listing(levels)}."
+            )
+        rows.append(
+            [
+                names.index(target.scenario),
+                len(levels),
+                math.prod(map(len, axes[k + 1 :])),
+                place,
+                target.is_shift,
+            ]
+        )
+    return np.array(rows, dtype=np.intp).reshape(-1, 5)

@@ -1,0 +1,93 @@
+"""The keys of a study's population, and of what is estimated for it."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from survey_stats.core import limits
+from survey_stats.data.rules import Rule
+from survey_stats.data.schema import Answers, Names, Section
+from survey_stats.study.file_keys import Conditions, DataFile
+
+
+class Attributes(DataFile):
+    file: str
+    on: str | None = None
+    columns: Names | None = None
+    partial: bool = False
+
+
+class Microdata(DataFile):
+    file: str
+    weights: str | None = None
+    variables: dict[str, Rule] = {}
+    keep: Conditions = {}
+
+
+class Areas(DataFile):
+    margins: str | None = None
+    cells: str | None = None
+    census: Names = []
+    example: Literal["preparedness"] | None = None
+    area: str
+    total: str | None = None
+    count: str | None = None
+    attributes: list[Attributes] = []
+    microdata: Microdata | None = None
+    variables: dict[str, Rule] = {}
+    where: dict[str, Answers] = {}
+    keep: str | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        self.one_of("margins", "cells", "census", "example")
+        if bool(self.cells) != bool(self.count) or (self.cells and self.total):
+            raise ValueError("cells needs count; margins may have total")
+        if self.census and self.area not in ("fips", "tract"):
+            raise ValueError('with census files, area is "fips" or "tract"')
+        return self
+
+
+class Estimation(Section):
+    model: str | None = None
+    draws: int = Field(default=1000, ge=2, le=limits.DRAWS.most)
+    outcome: str | None = None
+    area_sd: float | None = None
+    places: Names | None = None
+    rake: bool = True
+    modelled: Names | None = None
+    shares: dict[str, Any] = {}
+    scenarios: dict[str, dict[str, Any]] = {}
+    by: str | None = None
+    highlight: Answers = Field(default=[], max_length=limits.POINTS_NAMED.most)
+    below: float | None = Field(default=None, gt=0, lt=1)
+    regions: str | dict[str, Answers] | None = None
+
+    @property
+    def method(self) -> dict[str, Any]:
+        """The options that validation shares."""
+        return self.given("outcome", "area_sd", "places", "rake", "modelled", "shares")
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.method | self.given("scenarios", "by")
+
+
+class Validation(Section):
+    model: str | None = None
+    least: int = 30
+    folds: int | str = 10
+
+
+class MonteCarlo(Section):
+    model: str | None = None
+    title: str | None = None
+    outcome: str | None = None
+    residents: int = Field(default=1000, ge=1)
+    replicates: int = Field(default=1000, ge=1)
+    cut: Annotated[float | None, BeforeValidator(lambda x: None if x is False else x)] = Field(
+        default=0.5, gt=0, lt=1
+    )
+    normal: Any = None
+    shares: dict[str, Any] = {}
+    modelled: Names = []

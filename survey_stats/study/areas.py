@@ -1,0 +1,73 @@
+"""A study's area estimates, their validation and its Monte Carlos: checked first, then run."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+import survey_stats as ss
+from survey_stats.display.table import Table
+from survey_stats.models.contract import Fit
+from survey_stats.population import regions
+from survey_stats.population.estimates import Estimates
+from survey_stats.population.monte_carlo import residents_of
+from survey_stats.population.population import Population
+from survey_stats.population.simulation import Plan
+from survey_stats.population.validation import Validation, left_out_areas
+from survey_stats.study.schema import Study
+
+
+@dataclass(frozen=True)
+class AreaWork:
+    study: Study
+    population: Population
+    fits: Mapping[str, Fit]
+
+    def _fit(self, name: str | None) -> Fit:
+        return self.fits[name or self.study.estimating_model]
+
+    def checks(self) -> Iterator[tuple[str, Callable[[], object]]]:
+        """By its place in the file, a call that raises what that part would. Drafts will do."""
+        study, areas, wanted = self.study, self.population, self.study.estimates
+        yield "estimates", partial(Plan.of, self._fit(None), areas, **wanted.options)
+        if wanted.regions is not None:
+            yield "estimates.regions", partial(regions.members, areas, wanted.regions)
+        if own := study.validation:
+            fit = self._fit(own.model)
+            yield (
+                "validation",
+                partial(left_out_areas, fit, areas, own.least, own.folds, **wanted.method),
+            )
+        for name, x in study.monte_carlo.items():
+            options = x.given("normal", "shares", "modelled")
+            yield f"monte_carlo.{name}", partial(residents_of, self._fit(x.model), areas, **options)
+
+    def estimates(self) -> Estimates:
+        study, wanted = self.study, self.study.estimates
+        return ss.simulate(
+            self._fit(None), self.population, draws=wanted.draws, seed=study.seed, **wanted.options
+        )
+
+    def validation(self) -> Validation | None:
+        study = self.study
+        if (own := study.validation) is None:
+            return None
+        options = study.estimates.method | own.given("least", "folds")
+        found = ss.validate(
+            self._fit(own.model), self.population, level=study.level, seed=study.seed, **options
+        )
+        if own.model in (None, study.estimating_model):
+            return found
+        return replace(found, model=study.labels[own.model])
+
+    def monte_carlo(self, name: str) -> Table:
+        """For the chosen areas, or for all if there are none."""
+        own, areas = self.study.monte_carlo[name], self.population
+        if codes := [areas.find(area) for area in self.study.estimates.highlight]:
+            areas = replace(areas, chosen=np.asarray(areas.universe.index.isin(codes)))
+        options = own.given(*own.model_fields_set - {"model", "title"})
+        table = ss.monte_carlo(
+            self._fit(own.model), areas, seed=self.study.seed, **options
+        ).summary(self.study.level)
+        return replace(table, title=own.title or f"{table.title} ({name})")

@@ -1,0 +1,35 @@
+"""The keys that say how to read a file."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, TypeAdapter
+
+from survey_stats.core.errors import listing
+from survey_stats.data.schema import Answers, Section
+
+
+def _missing(value: Any) -> Any:
+    return TypeAdapter(dict[str, Answers] if isinstance(value, dict) else Answers).validate_python(
+        value
+    )
+
+
+def _conditions(value: Any) -> Any:
+    texts = [value] if isinstance(value, str) else value
+    return {str(text): text for text in texts} if isinstance(texts, list) else texts
+
+
+Conditions = Annotated[dict[str, str], BeforeValidator(_conditions)]
+
+
+class DataFile(Section):
+    missing: Annotated[Any, BeforeValidator(_missing)] = []
+    encoding: str = "utf-8"
+    sep: str | None = None
+    decimal: str | None = None
+    header: int | None = None
+
+    def one_of(self, *keys: str) -> Self:
+        if len(self.given(*keys)) != 1:
+            raise ValueError(f"give exactly one of {listing(keys)}")
+        return self

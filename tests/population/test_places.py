@@ -1,0 +1,93 @@
+"""The second stage, modelled predictors, and the sources of variance."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import survey_stats as ss
+from survey_stats.core.errors import PopulationError
+from survey_stats.formula.terms import GroupTerm
+from survey_stats.models.place_effects import Covariates, PlaceEffects
+
+
+def test_place_effects_agree_with_lme4(survey, r_results):
+    expected, n = r_results["glmer"], len(survey)
+    x = np.column_stack([np.ones(n), survey.x, survey.age / 50])
+    flat = Covariates(np.tile([0, 1, 2], (n, 1)), x, np.zeros(3), np.full(3, 50.0))
+    found = PlaceEffects.fit(
+        "test", flat, survey.y.to_numpy(), np.ones(n), [GroupTerm(("site",))], survey, 8000, 1
+    )
+    errors = np.array(expected["errors"])
+    assert np.all(abs(found.coefficients.mean(axis=0) - expected["coefficients"]) < 0.25 * errors)
+    assert_allclose(found.coefficients.std(axis=0), errors, rtol=0.1)
+    assert np.median(found.sd) == pytest.approx(expected["sd"], abs=0.08)
+    shifts = found.shift(pd.DataFrame({"site": range(1, 21)}))
+    assert_allclose(shifts.mean(axis=0), expected["effects"], atol=0.13)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda d: ss.logit("y ~ age + told", d),
+        lambda d: ss.probit("y ~ age + told", d),
+        lambda d: ss.bayes.logit("y ~ age + told + (1 | town)", d),
+        lambda d: ss.biprobit("y ~ age", "told ~ age", d),
+        lambda d: ss.classify("y ~ age + told", d, models="tree", folds=3).best,
+    ],
+    ids=["logit", "probit", "bayes", "biprobit", "tree"],
+)
+def test_every_kind_of_model_finds_the_towns_true_shares(model, towns):
+    survey, population, truth = towns
+    table = ss.simulate(model(survey), population, outcome="y").tidy()
+    assert (table.estimate - truth.truth)[:36].abs().mean() < 0.027  # the pooled mean errs by 0.1
+    assert truth.truth.between(table.conf_low, table.conf_high).mean() >= 0.875
+    assert table.std_error[36:].min() > 3 * table.std_error[:36].max()
+
+
+def test_a_sampled_areas_error_is_that_of_its_own_respondents(towns, town_fit):
+    """Were the intercept's error counted twice, or the place's not at all, it would differ."""
+    estimates = ss.simulate(town_fit, towns[1], draws=4000)
+    table = estimates.tidy()[:36]
+    binomial = np.sqrt(table.estimate * (1 - table.estimate) / 300)
+    assert (table.std_error / binomial).mean() == pytest.approx(1, abs=0.08)
+    assert estimates.slope == pytest.approx(1, abs=0.1)
+
+
+def test_weights_reach_the_second_stage_and_their_scale_does_not(towns):
+    survey, population, truth = towns
+    weighted = survey.assign(w=np.where((survey.town == "T00") & survey.y, 4.0, 1.0))
+    one, other = (
+        ss.simulate(ss.logit("y ~ age", weighted.assign(w=weighted.w * k), weights="w"), population)
+        for k in (1, 1000)
+    )
+    own = weighted[weighted.town == "T00"]
+    by_age = own.groupby("age").apply(lambda rows: np.average(rows.y, weights=rows.w))
+    expected = by_age @ [truth.old[0], 1 - truth.old[0]]
+    assert own.y.mean() < 0.5 and one["T00"].mean() == pytest.approx(expected, abs=0.03)
+    assert_allclose(one.draws, other.draws, atol=1e-5)
+
+
+def test_a_lacking_predictor_gets_each_towns_own_rate(towns, town_fit):
+    _, population, truth = towns
+    changes = ss.simulate(town_fit, population, scenarios={"S": {"told": 0.5}}).changes().tidy()
+    assert (changes.told_baseline - truth.told)[:36].abs().mean() < 0.025
+    assert truth.told.std() > 0.12
+
+
+def test_the_sources_of_variance(towns, town_fit):
+    population = towns[1]
+    table = ss.simulate(town_fit, population).sources(["T00", "T39"]).tidy().set_index("town")
+    assert_allclose(table[["coefficients", "place", "modelled"]].sum(axis=1), 1)
+    fixed = ss.simulate(town_fit, population, shares={"told": 0.55}).draws.T39.var()
+    assert table.modelled["T39"] == pytest.approx(1 - fixed / table.std_error["T39"] ** 2, abs=0.08)
+    assert (table.place > 0.65).all() and (table.coefficients < 0.05).all()
+    plain = ss.simulate(ss.logit("y ~ age", towns[0]), population, area_sd=0).sources().tidy()
+    assert_allclose(plain.coefficients, 1)
+
+
+def test_a_predictor_of_whole_areas_is_not_modelled_unasked(towns):
+    survey, population, _ = towns
+    fit = ss.logit("y ~ coastal", survey.assign(coastal=survey.town < "T10"))
+    with pytest.raises(PopulationError, match=r"'coastal', which the population lacks.*join it"):
+        ss.simulate(fit, population)
