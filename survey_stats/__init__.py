@@ -15,12 +15,15 @@ if TYPE_CHECKING:
     from survey_stats.core import errors as errors
     from survey_stats.core.errors import SurveyStatsError as SurveyStatsError
     from survey_stats.core.parallel import cluster as cluster
+    from survey_stats.core.reuse import reuse as reuse
     from survey_stats.data import examples as examples
     from survey_stats.data.census.api import fetch_census as fetch_census
     from survey_stats.data.census.reading import read_census as read_census
+    from survey_stats.data.codebook import codebook as codebook
     from survey_stats.data.places import fips as fips
     from survey_stats.data.reading import read as read
     from survey_stats.data.recoding import recode as recode
+    from survey_stats.data.waves import stack as stack
     from survey_stats.data.zips import zip_counties as zip_counties
     from survey_stats.inference.comparison import compare as compare
     from survey_stats.inference.correlations import correlations as correlations
@@ -46,6 +49,7 @@ if TYPE_CHECKING:
     from survey_stats.report.document import Report as Report
     from survey_stats.report.flow import sample_flow as sample_flow
     from survey_stats.report.tables import table as table
+    from survey_stats.store.fits import load as load
     from survey_stats.study.runner import run_study as run_study
 
 __version__ = "0.1.0"
@@ -89,6 +93,10 @@ _HOMES = {
     "Report": "report.document",
     "sample_flow": "report.flow",
     "run_study": "study.runner",
+    "load": "store.fits",
+    "reuse": "core.reuse",
+    "stack": "data.waves",
+    "codebook": "data.codebook",
 }
 __all__ = [*_MODULES, *_HOMES]
 

@@ -1,16 +1,21 @@
 """The ``survey-stats`` command. Statistics load inside the commands, so ``--help`` is quick."""
 
+import io
+import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer import Argument, Option
 
 import survey_stats as ss
 from survey_stats.core import files
-from survey_stats.core.errors import SurveyStatsError
+from survey_stats.core.errors import OptionError, SurveyStatsError
 
 app = typer.Typer(
     help="From a survey file to county estimates and a report.",
@@ -19,9 +24,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # They could print local variables, and so respondents' rows.
 )
 
-StudyFile = Annotated[Path, typer.Argument(metavar="STUDY.toml", help="The study file.")]
+StudyFile = Annotated[Path, Argument(metavar="STUDY.toml", help="The study file.")]
 DataDir = Annotated[
-    Path | None, typer.Option(help="Where the study's paths start. By default, its own folder.")
+    Path | None, Option(help="Where the study's paths start. By default, its own folder.")
+]
+SurveyFile = Annotated[
+    Path, Argument(metavar="FILE", help="CSV, TSV, Excel, Stata, SPSS, SAS or Parquet.")
+]
+Sheet = Annotated[str | None, Option(help="The sheet of a workbook.")]
+Encoding = Annotated[str | None, Option(help="For text that is not UTF-8, such as cp1252.")]
+Sep = Annotated[str | None, Option(help="The separator, if it is in doubt.")]
+Decimal = Annotated[str | None, Option(help="The decimal mark, if it is in doubt.")]
+Header = Annotated[int | None, Option(help="The number of the line that holds the names.")]
+Missing = Annotated[list[str] | None, Option(help="An answer that means none; repeat it for more.")]
+TableFile = Annotated[
+    Path | None, Option(help="Save the table: .docx, .tex, .xlsx, .html, .md, .csv or .txt.")
 ]
 
 
@@ -29,9 +46,18 @@ DataDir = Annotated[
 def _plain_errors() -> Iterator[None]:
     try:
         yield
-    except SurveyStatsError as problem:
-        typer.echo(f"Error: {problem}", err=True)
+    except (SurveyStatsError, MemoryError) as problem:
+        cause = problem if isinstance(problem, SurveyStatsError) else "There is not enough memory."
+        typer.echo(f"Error: {cause}", err=True)
         raise typer.Exit(1) from None
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value not in (None, [])}
+
+
+def _show(result: Any, out: Path | None) -> None:
+    typer.echo(result.summary().save(out) if out else result)
 
 
 def _print_version(asked: bool) -> None:
@@ -43,49 +69,142 @@ def _print_version(asked: bool) -> None:
 @app.callback()
 def main(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+        bool, Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
     """From a survey file to county estimates and a report."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Not every console has χ².
+    signal.signal(
+        signal.SIGTERM, signal.default_int_handler
+    )  # So that unfinished output is undone.
 
 
 @app.command()
-def run(
-    study: StudyFile,
-    out: Annotated[
-        Path | None, typer.Option(help="The output folder. By default, out/STUDY.")
-    ] = None,
-    data_dir: DataDir = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to send the work to.")
-    ] = None,
+def describe(
+    file: SurveyFile,
+    out: TableFile = None,
+    sheet: Sheet = None,
+    missing: Missing = None,
+    encoding: Encoding = None,
+    sep: Sep = None,
+    decimal: Decimal = None,
+    header: Header = None,
 ) -> None:
-    """Check a study, fit its models, write the results, and print the report's path."""
-    from survey_stats.study.runner import run_study
+    """Print a survey's codebook, and flag likely codes for no answer."""
+    reading = _given(sheet=sheet, encoding=encoding, sep=sep, decimal=decimal, header=header)
+    with _plain_errors():
+        _show(ss.codebook(ss.read(file, missing=missing or (), **reading)), out)
 
-    with _plain_errors(), ss.cluster(scheduler):
-        folder = out or Path("out", study.stem)
-        result = run_study(study, folder, data_dir=data_dir, say=partial(typer.echo, err=True))
-    typer.echo(result.report.resolve())
+
+@app.command()
+def init(
+    file: SurveyFile,
+    out: Annotated[
+        Path | None, Option(help="The study file. By default, FILE's name with .toml.")
+    ] = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    sep: Sep = None,
+    decimal: Decimal = None,
+    header: Header = None,
+) -> None:
+    """Write a commented study file for a survey, and print its path."""
+    from survey_stats.study.starter import write_starter
+
+    reading = _given(sheet=sheet, encoding=encoding, sep=sep, decimal=decimal, header=header)
+    with _plain_errors():
+        typer.echo(write_starter(file, out or Path(f"{file.stem}.toml"), reading))
+
+
+@app.command()
+def fit(
+    formulas: Annotated[
+        list[str], Argument(metavar="FORMULA...", help='"y ~ x"; two for a bivariate probit.')
+    ],
+    file: SurveyFile,
+    model: Annotated[
+        str | None,
+        Option(help="logit, probit or biprobit, or any of them after bayes. as in bayes.logit."),
+    ] = None,
+    weights: Annotated[str | None, Option(help="The column of sampling weights.")] = None,
+    cluster: Annotated[str | None, Option(help="The column of clusters.")] = None,
+    strata: Annotated[str | None, Option(help="The column of strata.")] = None,
+    vce: Annotated[str | None, Option(help="robust, for robust errors.")] = None,
+    lonely_psu: Annotated[
+        str | None, Option(help="The rule for a stratum with one cluster.")
+    ] = None,
+    penalty: Annotated[str | None, Option(help="firth, for Firth's penalty.")] = None,
+    seed: Annotated[int | None, Option(help="For a Bayesian model.")] = None,
+    effects: Annotated[bool, Option("--effects", help="Add average marginal effects.")] = False,
+    outcome: Annotated[
+        str | None, Option(help="The event of a bivariate probit's effects.")
+    ] = None,
+    odds_ratios: Annotated[
+        bool, Option("--odds-ratios", help="Show a logit's odds ratios.")
+    ] = False,
+    out: TableFile = None,
+    sheet: Sheet = None,
+    missing: Missing = None,
+    encoding: Encoding = None,
+    sep: Sep = None,
+    decimal: Decimal = None,
+    header: Header = None,
+) -> None:
+    """Fit one model, and print or save its table."""
+    from survey_stats.study.schema import read_model
+
+    reading = _given(sheet=sheet, encoding=encoding, sep=sep, decimal=decimal, header=header)
+    options = _given(weights=weights, cluster=cluster, strata=strata, vce=vce, penalty=penalty)
+    options |= _given(lonely_psu=lonely_psu, seed=seed, odds_ratios=odds_ratios)
+    with _plain_errors():
+        if "~" in str(file) and "~" not in formulas[0]:
+            raise OptionError('The formula comes first: survey-stats fit "y ~ x" FILE.')
+        own = read_model(model, formulas, options)
+        data = ss.read(file, missing=missing or (), **reading)
+        result = attrgetter(own.kind)(ss)(*own.texts, data, **own.options)
+        if not (out or effects):
+            typer.echo(result.summary(odds_ratios=odds_ratios))
+            return
+        columns = {"Model": result} | (
+            {"Effects": ss.effects(result, outcome=outcome)} if effects else {}
+        )
+        _show(ss.table(columns, odds_ratios=odds_ratios), out)
 
 
 @app.command()
 def check(study: StudyFile, data_dir: DataDir = None) -> None:
     """Check a study against its data without fitting anything, and print the sample flow."""
-    from survey_stats.report.flow import sample_flow
     from survey_stats.study.runner import check_study
 
     with _plain_errors():
-        typer.echo(sample_flow(check_study(study, data_dir).survey))
+        typer.echo(ss.sample_flow(check_study(study, data_dir).survey))
     typer.echo(f"\n{study.name} is ready to run.")
+
+
+@app.command()
+def run(
+    study: StudyFile,
+    out: Annotated[Path | None, Option(help="The output folder. By default, out/STUDY.")] = None,
+    data_dir: DataDir = None,
+    fresh: Annotated[bool, Option("--fresh", help="Fit again what has not changed.")] = False,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A Dask scheduler to send the work to.")
+    ] = None,
+) -> None:
+    """Check a study, fit its models, write the results, and print the report's path."""
+    folder, say = out or Path("out", study.stem), partial(typer.echo, err=True)
+    with _plain_errors(), ss.cluster(scheduler):
+        result = ss.run_study(study, folder, data_dir=data_dir, fresh=fresh, say=say)
+    typer.echo(result.report.resolve())
 
 
 @app.command()
 def example(
     name: Annotated[
-        str, typer.Argument(help="preparedness or intention (no data needed), nhs2023 or concern.")
+        str, Argument(help="preparedness or intention (no data needed), nhs2023 or concern.")
     ],
-    folder: Annotated[Path, typer.Option(help="Where to write it.")] = Path(),
+    folder: Annotated[Path, Option(help="Where to write it.")] = Path(),
 ) -> None:
     """Write an example study file, and print its path."""
     from survey_stats.study.examples import write_example
@@ -96,24 +215,22 @@ def example(
 
 @app.command()
 def census(
-    year: Annotated[int, typer.Option(help="The last year of the five-year estimates.")],
-    out: Annotated[Path, typer.Option(help="The CSV file of margins to write.")],
+    year: Annotated[int, Option(help="The last year of the five-year estimates.")],
+    out: Annotated[Path, Option(help="The CSV file of margins to write.")],
     table: Annotated[
         list[str] | None,
-        typer.Option(help="A table's code; repeat it for more. By default, all that are needed."),
+        Option(help="A table's code; repeat it for more. By default, the usual six."),
     ] = None,
-    geography: Annotated[str, typer.Option(help="county or tract.")] = "county",
-    state: Annotated[list[str] | None, typer.Option(help="A state; repeat it for more.")] = None,
-    refresh: Annotated[bool, typer.Option("--refresh", help="Fetch again what is cached.")] = False,
-    url: Annotated[str | None, typer.Option(help="The address of a mirror of the API.")] = None,
+    geography: Annotated[str, Option(help="county or tract.")] = "county",
+    state: Annotated[list[str] | None, Option(help="A state; repeat it for more.")] = None,
+    refresh: Annotated[bool, Option("--refresh", help="Fetch again what is cached.")] = False,
+    url: Annotated[str | None, Option(help="The address of a mirror of the API.")] = None,
 ) -> None:
     """Fetch margins from the Census API, with the key in CENSUS_API_KEY, and print their path."""
     from survey_stats.display.spreadsheet import csv_text
 
-    given: dict[str, Any] = {"tables": table, "states": state, "url": url, "refresh": refresh}
+    options = _given(tables=table, states=state, url=url, geography=geography, refresh=refresh)
     with _plain_errors():
-        margins = ss.fetch_census(
-            year, geography=geography, **{k: x for k, x in given.items() if x}
-        )
+        text = csv_text(ss.fetch_census(year, **options))
         refusal = "exists, and holds something else. Move it, or choose another --out."
-        typer.echo(files.write(out, csv_text(margins).encode(), lambda old: False, refusal))
+        typer.echo(files.write(out, text.encode(), lambda old: False, refusal))

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -6,6 +7,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+import survey_stats as ss
 from survey_stats.cli import app
 
 
@@ -68,3 +70,50 @@ def test_heavy_libraries_load_only_when_needed(code, unwanted):
         [sys.executable, "-X", "utf8", "-c", script], capture_output=True, text=True, check=True
     ).stdout
     assert not unwanted & set(loaded.split())
+
+
+@pytest.fixture
+def file(survey, command):
+    odd = survey.g.mask(survey.index % 9 == 0, "Refused")
+    ages = survey.age.astype(str).mask(survey.index == 5, "Don't know")
+    rows = survey.assign(k=survey.k.mask(survey.index < 3, 99), age=ages, **{'a "b"\nc': odd})
+    rows.assign(email=[f"person{i}@example.org" for i in survey.index]).to_excel(
+        "my survey.xlsx", index=False
+    )
+    return "my survey.xlsx"
+
+
+def test_describe_flags_likely_missing_codes_and_shows_no_free_text(command, file):
+    printed = command(["describe", file]).stdout
+    for code in ("'99'", "'Refused'", '"Don\'t know"'):
+        assert f"likely missing: {code}" in printed
+    assert "400 different values" in printed and "@" not in printed
+
+
+def test_init_writes_a_study_that_runs_and_whose_example_model_does(command, file):
+    assert command(["init", file, "--out", "studies/a.toml"]).exit_code == 0
+    study = Path("studies/a.toml")
+    assert command(f"run {study}").exit_code == 0
+    study.write_text(re.sub(r'# (\[models.main]|kind = "logit"|formula)', r"\1", study.read_text()))
+    assert command(f"check {study}").exit_code == 0
+    assert command(["init", file, "--out", str(study)]).exit_code == 1
+
+
+def test_fit_prints_or_saves_a_table(command, file, survey):
+    expected = ss.probit("y ~ x", survey, cluster="site")
+    printed = command(["fit", "y ~ x", file, "--model", "probit", "--cluster", "site"]).stdout
+    assert f"{expected.bse['x']:.4f}" in printed
+    assert (
+        command(["fit", "y ~ x", "flag ~ g", file, "--out", "t.tex", "--effects"]).stdout
+        == "t.tex\n"
+    )
+    assert "Panel B" in Path("t.tex").read_text(encoding="utf-8")
+    for arguments, message in [
+        (["y ~ k", file], "holds 99"),
+        (["y ~ x", file, "--model", "logti"], "Did you mean 'logit'"),
+        ([file, "y ~ x"], "formula comes first"),
+        (["y ~ x", file, "--out", file], "not a table from survey_stats"),
+        (["y ~ x + email", file], "ID"),
+    ]:
+        result = command(["fit", *arguments])
+        assert result.exit_code == 1 and message in result.stderr

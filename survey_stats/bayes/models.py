@@ -10,6 +10,7 @@ from scipy import linalg
 from survey_stats.bayes.multilevel import Problem
 from survey_stats.bayes.priors import choose_priors
 from survey_stats.bayes.settings import Settings
+from survey_stats.core import reuse
 from survey_stats.core.errors import OptionError
 from survey_stats.models.bivariate.system import learn_system
 from survey_stats.models.equation import Equation
@@ -72,21 +73,26 @@ def _fit(
 
     # PyMC takes seconds to load, so mistakes in the input are reported first.
     from survey_stats.bayes.fit import BayesBiprobitFit, BayesFit
-    from survey_stats.bayes.sampling import sample_posterior
+    from survey_stats.bayes.sampling import Diagnostics, sample_posterior
 
     names = problem.parameters.index
-    chains, diagnostics = sample_posterior(problem.target(), names, settings)
-    draws = chains.draws.reshape(-1, len(names))
-    result: Any = BayesFit if len(formulas) == 1 else partial(BayesBiprobitFit, treatment=treatment)
+    posterior = reuse.recall(
+        lambda: [problem.inputs, vars(settings) | {"progress": None}],
+        lambda: sample_posterior(problem.target(), names, settings),
+    )
+    draws, statistics, diagnostics = Diagnostics.unpacked(posterior, names)
+    call: Any = biprobit if len(formulas) > 1 else logit if link is LOGIT else probit
+    result = BayesFit if len(formulas) == 1 else BayesBiprobitFit
     return result(
         sample=problem.sample,
         uncertainty=Sampled(problem.widened(draws) if weights else draws),
-        refitter=partial(_fit, link, formulas, priors=priors, weights=weights, **options),
+        refitter=partial(call, *formulas, priors=priors, weights=weights, **options),
         equations=problem.equations,
+        treatment=treatment,
         link=link,
         diagnostics=diagnostics,
         _priors=problem.priors,
-        _statistics=chains.statistics,
+        _statistics=statistics,
     )
 
 

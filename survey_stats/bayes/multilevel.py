@@ -52,6 +52,17 @@ class Problem:
     def parameters(self) -> pd.DataFrame:
         return parameter_table(self.equations)
 
+    @property
+    def inputs(self) -> list[object]:
+        """All that the posterior depends on. No label is among it."""
+        groups = [[_codes(g, self.sample.data) for g in e.groups] for e in self.equations]
+        sizes = [[len(g.levels) for g in e.groups] for e in self.equations]
+        priors = repr(
+            [list(x.values()) for x in (self.priors.coefficients, self.priors.deviations)]
+        )
+        rows = [*self.matrices, self.y, self.sample.unit_weights]
+        return [self.link.name, rows, groups, sizes, priors, self.priors.anchor]
+
     def _rows(self, row: Ints, first: Ints) -> tuple[sparse.csr_array, BinaryRows | BivariateRows]:
         """The coefficients' design over the distinct rows, and those rows' likelihood."""
         weights, blocks = (

@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import pandas as pd
+import xarray as xr
 
 from survey_stats.bayes import backend
-from survey_stats.bayes.backend import Chains
 from survey_stats.bayes.settings import Settings
 from survey_stats.bayes.target import Target
 from survey_stats.core import limits, seeds
+from survey_stats.core.archive import Tree
+from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import ConvergenceError
 from survey_stats.core.progress import progress_bar
 from survey_stats.display.table import Displayed, Row, Table
@@ -56,6 +58,26 @@ class Diagnostics(Displayed):
     def passed(self) -> bool:
         return not self.failures
 
+    def packed(self, draws: Floats, statistics: xr.Dataset) -> Tree:
+        """With the draws and the sampler's record of them, as a saved fit holds them."""
+        return {
+            "draws": draws,
+            "statistics": {str(name): x.to_numpy() for name, x in statistics.items()},
+            "checks": {name: x.to_numpy() for name, x in self.by_parameter.items()},
+            "counts": [self.divergences, self.chains, self.draws, self.attempts],
+        }
+
+    @classmethod
+    def unpacked(cls, tree: Tree, names: Sequence[str]) -> tuple[Floats, xr.Dataset, "Diagnostics"]:
+        statistics = xr.Dataset(
+            {name: (("chain", "draw"), x) for name, x in tree["statistics"].items()}
+        )
+        return (
+            tree["draws"],
+            statistics,
+            cls(pd.DataFrame(tree["checks"], list(names)), *tree["counts"]),
+        )
+
     def tidy(self) -> pd.DataFrame:
         return self.by_parameter.rename_axis("term").reset_index()
 
@@ -70,9 +92,7 @@ class Diagnostics(Displayed):
         return Table("Convergence checks", header, tuple(rows), notes=(note,), stub=4)
 
 
-def sample_posterior(
-    target: Target, names: Sequence[str], settings: Settings
-) -> tuple[Chains, Diagnostics]:
+def sample_posterior(target: Target, names: Sequence[str], settings: Settings) -> Tree:
     """Sample, then again with smaller steps after divergences or more draws after poor mixing."""
     draws, tune, accept = settings.draws, settings.tune, settings.target_accept
     for attempt in range(1, _ATTEMPTS + 1):
@@ -97,7 +117,7 @@ def sample_posterior(
         divergences = int(chains.statistics["diverging"].sum())
         diagnostics = Diagnostics(table, divergences, settings.chains, draws, attempt)
         if diagnostics.passed or settings.allow_unconverged:
-            return chains, diagnostics
+            return diagnostics.packed(chains.draws.reshape(-1, len(names)), chains.statistics)
         if divergences:
             accept = next((careful for careful in _CAREFUL if careful > accept), accept)
         if not replace(diagnostics, divergences=0).passed:

@@ -98,13 +98,13 @@ class Plan:
         )
 
 
-def _refit(name: str, formula: str, data: pd.DataFrame, **options: Any) -> ClassifierFit:
+def retuned(name: str, formula: str, data: pd.DataFrame, **options: Any) -> ClassifierFit:
     """Tuned afresh on other rows. No scores are wanted, so nothing is nested."""
     plan = Plan.of(formula, data, **options)
     learner = {name: plan.learners[name]}
     fold = plan.problem.cases.folds(plan.folds, plan.problem.stream("folds"))
     found = tuning.tune(plan.problem, learner, fold, plan.metric, False, plan.progress)
-    return plan.fit(learner[name], found[name], partial(_refit, name, formula, **options))
+    return plan.fit(learner[name], found[name], partial(retuned, name, formula, **options))
 
 
 def classify(
@@ -164,7 +164,7 @@ def classify(
     fold = plan.problem.cases.folds(folds, plan.problem.stream("folds"))
     found = tuning.tune(plan.problem, plan.learners, fold, metric, plan.test is None, progress)
     fits = {
-        name: plan.fit(learner, found[name], partial(_refit, name, formula, **options))
+        name: plan.fit(learner, found[name], partial(retuned, name, formula, **options))
         for name, learner in plan.learners.items()
     }
     return Race(fits, fold, plan.test)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from numbers import Real
 from typing import NamedTuple
@@ -18,8 +19,9 @@ from survey_stats.classifiers.learners import Grid, Learner, Models, Settings, r
 from survey_stats.classifiers.problem import Problem
 from survey_stats.classifiers.runs import SCORES, Experiment
 from survey_stats.classifiers.trained import Trained
-from survey_stats.core import limits, parallel, seeds
+from survey_stats.core import limits, parallel, reuse, seeds
 from survey_stats.core.answers import listed
+from survey_stats.core.archive import Tree
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import DataError, OptionError, listing
 from survey_stats.core.provenance import Provenance
@@ -168,25 +170,24 @@ class Schedule:
     @property
     def fingerprint(self) -> str:
         """Whatever could change a score."""
-        problems = [
-            (
-                p.design.formula.text,
-                p.cases.data.to_csv(),
-                repr(p.design.variables),
-                p.cases.y,
-                p.cases.weights,
-                p.cases.units,
-                p.screen,
-                p.scales,
-                p.seed,
-            )
-            for p in self.problems.values()
-        ]
+        problems = [problem.inputs for problem in self.problems.values()]
         learners = [
             (x.scaling, repr(x.estimator({}, 0, 0).get_params()), repr(type(x.estimator({}, 0, 0))))
             for x in self.learners.values()
         ]
         return str(joblib.hash([__version__, problems, learners, repr(self.tasks)]))
+
+
+def _run_all(schedule: Schedule, progress: bool | None) -> Tree:
+    with journal(schedule.fingerprint) as kept:
+        left = [i for i in range(len(schedule.tasks)) if i not in kept.done]
+        work = [
+            (schedule.problems[t.predictors], schedule.learners[t.model], t)
+            for t in map(schedule.tasks.__getitem__, left)
+        ]
+        for i, scores in zip(left, parallel.map_fits(_run, work, "Running", progress), strict=True):
+            kept.add(i, scores)
+    return {"scores": [kept.done[i] for i in range(len(schedule.tasks))]}
 
 
 def experiment(
@@ -242,14 +243,10 @@ def experiment(
         cluster=cluster,
         seed=seed,
     )
-    with journal(schedule.fingerprint) as kept:
-        left = [i for i in range(len(schedule.tasks)) if i not in kept.done]
-        work = [
-            (schedule.problems[t.predictors], schedule.learners[t.model], t)
-            for t in map(schedule.tasks.__getitem__, left)
-        ]
-        for i, scores in zip(left, parallel.map_fits(_run, work, "Running", progress), strict=True):
-            kept.add(i, scores)
+    built_in = all(learner.kind for learner in schedule.learners.values())
+    done = reuse.recall(
+        lambda: schedule.fingerprint if built_in else None, partial(_run_all, schedule, progress)
+    )["scores"]
     rows = [
         {"model": task.model, "predictors": task.predictors, "split": task.split}
         | {
@@ -259,7 +256,7 @@ def experiment(
         | {"run": task.run + 1}
         | dict(zip([*SCORES, "test_ratio"], scores, strict=True))
         for i, task in enumerate(schedule.tasks)
-        for settings, scores in zip(task.settings, kept.done[i], strict=True)
+        for settings, scores in zip(task.settings, done[i], strict=True)
     ]
     last = ["run", *SCORES, "test_ratio"]
     table = pd.DataFrame(rows, dtype=object)

@@ -142,6 +142,8 @@ class ClassifierFit(Fit):
     tuning: Tuning
     trained: Trained
     progress: bool | None = None
+    drift: float = 0
+    """For a loaded fit, how far its probabilities are from those that were saved."""
     smooth = False
 
     @property
@@ -179,8 +181,13 @@ class ClassifierFit(Fit):
             f"{self.learner.label} found nothing that holds in unseen rows, so it gives everyone "
             "the same probability. That does not show that there are no effects."
         )
+        moved = (
+            f"Other versions of the libraries trained this fit again on loading, which moved its "
+            f"probabilities by up to {self.drift:.2g}."
+        )
         return (
             *super().caveats,
+            *[moved] * (self.drift > 1e-4),
             *[flat] * (self.tuning.final.calibration.slope == 0 and bool(self.tuning.final.merits)),
         )
 

@@ -80,6 +80,8 @@ class Learner:
     """The estimator for some settings, and the number of rows in the whole survey."""
     grid: Grid
     scaling: str = "standard"
+    kind: str | None = None
+    """Which built-in learner it is, if any."""
 
     @property
     def candidates(self) -> list[Settings]:
@@ -180,7 +182,9 @@ def settings_text(settings: Settings) -> str:
 def _learner(name: str, model: Any) -> Learner:
     if isinstance(model, str):
         check_choice("models", model, LEARNERS)
-        return LEARNERS[model] if name == model else replace(LEARNERS[model], label=name)
+        return replace(
+            LEARNERS[model], kind=model, label=LEARNERS[model].label if name == model else name
+        )
     if isinstance(model, type) or not hasattr(model, "get_params") or not is_classifier(model):
         raise OptionError(
             f"The model {name!r} must be a learner's name, or a scikit-learn classifier such as "

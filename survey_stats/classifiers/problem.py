@@ -28,7 +28,9 @@ _FEWEST_ROWS = 30
 
 
 def _answers(formula: Formula, data: pd.DataFrame) -> values.Value:
-    columns = {name: values.from_column(data[name]) for name in formula.outcome_columns}
+    columns = {
+        name: values.from_column(frames.column(data, name)) for name in formula.outcome_columns
+    }
     screening.screen_codes(formula.outcome, columns)
     value = Evaluator(columns)(formula.outcome)
     if isinstance(value, str | float | list | values.Contrast) or np.ndim(value) > 1:
@@ -152,7 +154,12 @@ class Problem:
                 "A classifier needs predictors, and takes no (1 | group). To keep groups whole "
                 "within folds, use cluster=."
             )
-        sample, chosen = select_rows([formula], data, sampling), Screen.of(screen)
+        sample = select_rows([formula], data, sampling)
+        return cls.on(formula, sample, screen, seed), sample
+
+    @classmethod
+    def on(cls, formula: Formula, sample: Sample, screen: Any, seed: int) -> "Problem":
+        chosen = Screen.of(screen)
         known = Scale.of(sample.data) if chosen else {}
         scales = {name: known[name] for name in formula.predictor_columns if name in known}
         for name, scale in scales.items():
@@ -162,7 +169,7 @@ class Problem:
         problem = replace(problem, cases=problem.cases_in(sample))
         problem._check(sample)
         problem.matrix  # noqa: B018  A term that is undefined is reported now.
-        return problem, sample
+        return problem
 
     def _check(self, sample: Sample) -> None:
         self.stream("seed")
@@ -206,6 +213,15 @@ class Problem:
     @cached_property
     def design_effect(self) -> float:
         return float(np.mean(self.cases.weights**2))
+
+    @property
+    def inputs(self) -> list[object]:
+        """All of the problem that a score depends on."""
+        cases, design = self.cases, self.design
+        rules = repr(
+            [design.formula.text, design.variables, self.screen, self.scales, self.classes.points]
+        )
+        return [rules, cases.data.to_csv(), cases.y, cases.weights, cases.units, self.seed]
 
     def stream(self, *purpose: object) -> np.random.Generator:
         return seeds.stream(self.seed, "classifier", *map(str, purpose))

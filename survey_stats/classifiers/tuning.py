@@ -17,7 +17,8 @@ from survey_stats.classifiers.features import Features
 from survey_stats.classifiers.learners import Learner
 from survey_stats.classifiers.problem import Problem
 from survey_stats.classifiers.trained import Trained
-from survey_stats.core import limits, parallel
+from survey_stats.core import limits, parallel, reuse
+from survey_stats.core.archive import Tree
 from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import OptionError
 
@@ -46,6 +47,26 @@ class Tuning:
     """Each row's probabilities from a procedure that never saw its fold."""
     without: Floats | None = None
     """The same with each other fold left out as well: folds by rows by classes."""
+
+    def packed(self) -> Tree:
+        choices = [
+            [x.best, x.calibration.slope, x.calibration.shifts.tolist(), x.merits]
+            for x in (self.final, *self.by_fold)
+        ]
+        return {
+            "choices": choices,
+            "scores": self.scores,
+            "unseen": self.unseen,
+            "without": self.without,
+        }
+
+    @classmethod
+    def unpacked(cls, tree: Tree) -> "Tuning":
+        final, *by_fold = (
+            Choice(best, Calibration(slope, np.array(shifts)), [(a, b) for a, b in merits])
+            for best, slope, shifts, merits in tree["choices"]
+        )
+        return cls(final, by_fold, tree["scores"], tree["unseen"], tree["without"])
 
 
 def _left_out_scores(problem: Problem, fold: Ints, task: tuple[Learner, tuple[int, ...]]) -> Floats:
@@ -116,14 +137,20 @@ def tune(
     count = sum(len(learner.candidates) for learner in learners.values())
     size = count * len(fold) * len(problem.classes.levels) * (fold.max() + 1 if nested else 1)
     limits.STORED.check(size, "This tuning", "Use smaller grids, fewer folds, or test=.")
-    tasks = [(learner, split) for split in splits for learner in learners.values()]
-    results = list(
-        parallel.map_fits(partial(_left_out_scores, problem, fold), tasks, "Tuning", progress)
-    )
-    with parallel.single_threaded_blas():
-        return {
-            name: _tuning(
-                problem, fold, dict(zip(splits, results[k :: len(learners)], strict=True)), metric
-            )
-            for k, name in enumerate(learners)
-        }
+
+    def inputs() -> object:
+        grids = repr([(name, x.kind, x.scaling, x.candidates) for name, x in learners.items()])
+        built_in = all(learner.kind for learner in learners.values())
+        return [problem.inputs, grids, fold, metric, nested] if built_in else None
+
+    def run() -> Tree:
+        tasks = [(learner, split) for split in splits for learner in learners.values()]
+        work, found = partial(_left_out_scores, problem, fold), {}
+        results = list(parallel.map_fits(work, tasks, "Tuning", progress))
+        with parallel.single_threaded_blas():
+            for k, name in enumerate(learners):
+                own = dict(zip(splits, results[k :: len(learners)], strict=True))
+                found[name] = _tuning(problem, fold, own, metric).packed()
+        return found
+
+    return {name: Tuning.unpacked(tree) for name, tree in reuse.recall(inputs, run).items()}

@@ -1,12 +1,15 @@
 """Finding a column by name, and seeing it as numbers or as answers whatever its dtype."""
 
+from collections.abc import Collection, Iterable
+
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
 from survey_stats.core.answers import answer_key, answer_text
 from survey_stats.core.arrays import Floats, Mask
-from survey_stats.core.errors import DataError, suggestion
+from survey_stats.core.errors import DataError, listing, suggestion
+from survey_stats.core.provenance import Provenance
 
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 
@@ -19,13 +22,35 @@ def check_frame(data: object, what: str = "The data") -> None:
         )
 
 
+def spelling(name: str, known: Collection[str]) -> str | None:
+    """The name itself if it is known, or else the only one that differs from it in letter case."""
+    if name in known:
+        return name
+    alike = {x for x in known if isinstance(x, str) and x.casefold() == str(name).casefold()}
+    return alike.pop() if len(alike) == 1 else None
+
+
+def respelt(data: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """The frame with these columns spelt as they are asked for."""
+    asked: dict[str, str] = {}
+    for name in names:
+        if (own := spelling(name, data.columns)) and asked.setdefault(own, name) != name:
+            raise DataError(
+                f"One column is written both as {listing([asked[own], name])}. Choose one."
+            )
+    if all(own == name for own, name in asked.items()):
+        return data
+    return Provenance.of(data).renamed(asked).attach(data.rename(columns=asked))
+
+
 def column(data: pd.DataFrame, name: str, where: str = "the data") -> pd.Series:
     """One column, or an error that offers the closest names."""
     if not isinstance(name, str):
         raise DataError(f"Expected the name of a column in {where}; got {type(name).__name__}.")
-    if name not in data.columns:
+    if (own := spelling(name, data.columns)) is None:
+        Provenance.of(data).check_held(name)
         raise DataError(f"There is no column {name!r} in {where}. {suggestion(name, data.columns)}")
-    found = data[name]
+    found = data[own]
     if isinstance(found, pd.DataFrame):
         raise DataError(f"{found.shape[1]} columns of {where} are named {name!r}. Rename them.")
     return found

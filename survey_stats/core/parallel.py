@@ -16,6 +16,7 @@ from threadpoolctl import ThreadpoolController
 
 from survey_stats.core.errors import OptionError
 from survey_stats.core.progress import progress_bar
+from survey_stats.core.reuse import SHELF, Shelf
 
 _TRIAL, _WORTH_WORKERS = 1, 5
 """Seconds of work."""
@@ -78,8 +79,10 @@ def _libraries_after(imports: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _alone(work: Callable[[Item], Result], item: Item) -> Result:
+def _alone(work: Callable[[Item], Result], item: Item, shelf: Shelf | None) -> Result:
     import joblib
+
+    SHELF.set(shelf)
 
     with single_threaded(), joblib.parallel_config(backend="loky", n_jobs=1):
         return work(item)
@@ -98,7 +101,7 @@ def _spread(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[R
     import joblib
 
     workers, remote = _workers()
-    jobs = (joblib.delayed(_alone)(work, item) for item in items)
+    jobs = (joblib.delayed(_alone)(work, item, None if remote else SHELF.get()) for item in items)
     if remote:  # Dask cannot yield results in order as they come, so they come in batches.
         while batch := list(islice(jobs, _BATCH)):
             yield from joblib.Parallel(workers)(batch)
@@ -136,7 +139,7 @@ def map_fits(
                 and spent / done * (len(items) - done) > _WORTH_WORKERS
             ):
                 break
-            yield _alone(work, item)
+            yield _alone(work, item, SHELF.get())
             done += 1
             bar.advance(task)
         for result in _spread(work, items[done:]) if done < len(items) else ():

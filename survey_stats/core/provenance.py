@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from survey_stats.core.errors import DataError
+
 _KEY = "survey_stats"
 SIMULATED_NOTE = "Simulated data: these figures describe no real people."
 
@@ -35,6 +37,8 @@ class Provenance:
     blanked: tuple[str, ...] = ()
     """Columns in which reading turned a declared answer into a missing value."""
     simulated: bool = False
+    withheld: tuple[str, ...] = ()
+    """Columns that a saved fit left out."""
 
     @classmethod
     def of(cls, data: pd.DataFrame) -> "Provenance":
@@ -60,6 +64,19 @@ class Provenance:
         saved = vars(self) | {"steps": [[step.name, step.left] for step in self.steps]}
         data.attrs = data.attrs | {_KEY: json.dumps(saved)}
         return data
+
+    def renamed(self, names: dict[str, str]) -> "Provenance":
+        parts: dict[str, Any] = {
+            part: {names.get(name, name): x for name, x in getattr(self, part).items()}
+            for part in ("labels", "descriptions", "scales")
+        }
+        return replace(self, blanked=tuple(names.get(x, x) for x in self.blanked), **parts)
+
+    def check_held(self, name: str) -> None:
+        if name.casefold() in map(str.casefold, self.withheld):
+            raise DataError(
+                f"This fit was saved without the column {name!r}. Save it with columns=[{name!r}]."
+            )
 
     def label(self, column: str) -> str:
         return self.labels.get(column, column)

@@ -54,8 +54,8 @@ def by_column(missing: Missing, columns: Sequence[str]) -> dict[str, Declared]:
         declared = Declared.of(missing)
         return dict.fromkeys(columns, declared) if declared.keys else {}
     for name in missing:
-        if name not in columns:
+        if frames.spelling(name, columns) is None:
             raise DataError(
                 f"missing= names {name!r}, which is no column. {suggestion(name, columns)}"
             )
-    return {name: Declared.of(answers) for name, answers in missing.items()}
+    return {frames.spelling(name, columns) or name: Declared.of(x) for name, x in missing.items()}

@@ -113,6 +113,7 @@ def fips(
     """
     frames.check_frame(data)
     check_choice("unmatched", unmatched, ["error", UNKNOWN])
+    data = frames.respelt(data, [county, state or "state"])
     if "fips" in data.columns and county != "fips":
         raise DataError(
             "The data already have a fips column. Rename it, or check it with county='fips'."

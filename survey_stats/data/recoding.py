@@ -11,7 +11,7 @@ from survey_stats.core.errors import DataError, SurveyStatsError
 from survey_stats.core.provenance import Provenance
 from survey_stats.data import boxes, deriving
 from survey_stats.data.missing import Declared, Missing, by_column
-from survey_stats.data.rules import Rule, Rules, read_rules
+from survey_stats.data.rules import Rule, Rules, raw_sources, read_rules
 from survey_stats.data.scales import Scale
 from survey_stats.formula import screening
 
@@ -55,7 +55,15 @@ def _apply_rules(
     if problems:
         raise DataError("\n".join(filter(None, problems.values())))
     blanked = [name for name in declared if result[name].count() < raw[name].count()]
-    labels = record.labels | {name: rule.label for name, rule in rules.items() if rule.label}
+    labels = dict(record.labels)
+    for name, rule in rules.items():
+        # A file's label follows its column, unless the rule may have changed what that means.
+        inherited = (
+            labels.get(rule.source or name) if rule.way in (None, "values", "breaks") else None
+        )
+        labels.pop(name, None)
+        if label := rule.label or inherited:
+            labels[name] = label
     described = {name: rule.description for name, rule in rules.items() if rule.description}
     scales = {
         name: x for name, x in record.scales.items() if not (name in rules and rules[name].way)
@@ -102,7 +110,7 @@ def recode(
     """
     frames.check_frame(data)
     rules = read_rules(variables or {})
-    result, record = _apply_rules(data, rules, missing)
+    result, record = _apply_rules(frames.respelt(data, raw_sources(rules)), rules, missing)
     conditions = [keep] if isinstance(keep, str) else keep or []
     for name in conditions:
         text = conditions[name] if isinstance(conditions, Mapping) else name

@@ -1,12 +1,13 @@
 """How one variable is made. The same keys serve Python, the study file and the margins."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Self
 
 from pydantic import Field, ValidationError, model_validator
 
 from survey_stats.core.answers import answer_key
-from survey_stats.core.errors import OptionError, listing
+from survey_stats.core.errors import FormulaError, OptionError, listing
 from survey_stats.data.schema import AnswerField, Answers, Names, Section, explain
 from survey_stats.formula.expression import columns_in
 from survey_stats.formula.syntax import parse
@@ -107,6 +108,16 @@ class Rule(Section):
 
 
 Rules = Mapping[str, Mapping[str, Any] | Rule]
+
+
+def raw_sources(rules: Mapping[str, Rule]) -> list[str]:
+    """The columns that some rules read, apart from those that an earlier one of them makes."""
+    found, made = [], set()
+    for name, rule in rules.items():
+        with suppress(FormulaError):  # It is reported when the rule is applied.
+            found += [source for source in rule.sources(name) if source not in made]
+        made.add(name)
+    return found
 
 
 def read_rules(variables: Rules) -> dict[str, Rule]:

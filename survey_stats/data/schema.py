@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Annotated, Any, get_args
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from survey_stats.core.errors import closest, suggestion
 
@@ -28,7 +28,22 @@ Names = Annotated[list[str], BeforeValidator(_listed)]
 class Section(BaseModel):
     """A table in which an unknown key is an error."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, protected_namespaces=())
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, protected_namespaces=(), str_strip_whitespace=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_in_any_case(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        known = {field.alias or name for name, field in cls.model_fields.items()} - given.keys()
+        spelt = {key: own for key in given if (own := str(key).strip().lower()) in known}
+        return (
+            {spelt.get(key, key): x for key, x in given.items()}
+            if len(set(spelt.values())) == len(spelt)
+            else given
+        )
 
     def given(self, *keys: str) -> dict[str, Any]:
         """Those of these keys that the user set, to pass on as options."""

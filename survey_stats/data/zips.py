@@ -36,10 +36,10 @@ def _parts(crosswalk: pd.DataFrame, gazetteer: Gazetteer) -> pd.DataFrame:
             raise DataError(f"The crosswalk needs a column of {what}: one of {listing(names)}.")
         found.append(crosswalk[given[name]])
     codes = found[1].map(county_code).replace(_SUCCESSORS)
-    if codes.isna().any() or not frames.is_numeric(found[2]):
+    if codes.isna().any() or not frames.is_numeric(found[2]) or found[2].isna().any():
         raise DataError(
             f"In the crosswalk, {found[1].name!r} must hold five-digit county codes, and "
-            f"{found[2].name!r} numbers."
+            f"{found[2].name!r} numbers, in every row."
         )
     parts = pd.DataFrame({"zip": _zips(found[0]), "fips": codes, "people": found[2]})
     parts = parts[parts["zip"] != ""].groupby(["zip", "fips"], as_index=False).sum()
@@ -85,6 +85,7 @@ def zip_counties(
     check_choice("mismatched", mismatched, ["error", "unknown"])
     if not (isinstance(least, int | float) and 0.5 < least <= 1):
         raise OptionError(f"least is a share above 0.5, and at most 1; got {least!r}.")
+    data = frames.respelt(data, [state or "state", "fips"])
     gazetteer, blank = Gazetteer(), pd.Series(np.nan, data.index)
     said = frames.as_answers(frames.column(data, state) if state else data.get("state", blank))
     if strange := [name for name in said.categories if not gazetteer.state(name)]:

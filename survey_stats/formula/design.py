@@ -15,7 +15,7 @@ from pandas.arrays import BooleanArray
 from survey_stats.core import frames, limits
 from survey_stats.core.answers import NUMBER, yes_no
 from survey_stats.core.arrays import Floats, Ints
-from survey_stats.core.errors import DataError, listing
+from survey_stats.core.errors import DataError, LimitError, listing
 from survey_stats.formula import screening, values
 from survey_stats.formula.bases import Memory
 from survey_stats.formula.expression import Evaluator, columns_in
@@ -25,6 +25,7 @@ from survey_stats.formula.values import Value
 
 INTERCEPT = "Intercept"
 _OF_LEVELS = ("factor", "as.factor", "relevel", "C")
+_FEWEST_IN_AN_ID = 60
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,12 @@ def _coding(node: Node, value: Value, data: pd.DataFrame) -> Coding:
     limits.COLUMNS.check(
         len(found.categories), f"The factor {node.text!r}", "Is it an ID or free text?"
     )
+    if len(found.categories) > max(len(found) / 2, _FEWEST_IN_AN_ID):
+        raise LimitError(
+            f"The factor {node.text!r} has {len(found.categories):,} levels in {len(found):,} "
+            "rows. "
+            "Is it an ID or free text? A factor may have a level for every two rows."
+        )
     if len(found.categories) < 2:
         raise node.error(
             f"In the rows used this is always {listing(found.categories)}, so it can explain "

@@ -49,7 +49,7 @@ def columns_in(nodes: Iterable[Node], available: Sequence[str] | None = None) ->
             )
             raise node.error(f"{node.value}() is not a function that formulas can use. {hint}")
         if node.kind == "name" and _constant(node, parent) is None:
-            if available is not None and node.value not in available:
+            if available is not None and frames.spelling(node.value, available) is None:
                 hint = suggestion(node.value, (name for name in available if name != "."))
                 raise node.error(f"There is no column {node.value!r} in the data. {hint}")
             found[node.value] = None

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.arrays import BooleanArray
 
+from survey_stats.core import frames
 from survey_stats.core.answers import NUMBER
 from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import DataError, listing
@@ -67,7 +68,9 @@ def screen_codes(node: Node, columns: Mapping[str, Value], rows: Mask | Ellipsis
 
 def screen_expression(text: str, data: pd.DataFrame, rows: Mask | EllipsisType = ...) -> None:
     node = parse(text)
-    screen_codes(node, {name: from_column(data[name]) for name in columns_in([node])}, rows)
+    screen_codes(
+        node, {name: from_column(frames.column(data, name)) for name in columns_in([node])}, rows
+    )
 
 
 def screened_filter(text: str, data: pd.DataFrame) -> BooleanArray:
@@ -93,5 +96,6 @@ def screen_text(name: str, answers: pd.Categorical) -> None:
         raise DataError(
             f"Column {name!r} holds numbers stored as text, such as {listing(levels, 3)}. Write "
             f"as.numeric({name}) for a quantity or factor({name}) for categories. Decimal commas "
-            "need decimal=',' in ss.read; signs such as $ and % need recoding."
+            "need decimal=',' in ss.read; signs such as $ and % need recoding. A row of units "
+            "under the names has this effect too."
         )

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from survey_stats.core import limits
+from survey_stats.core import frames, limits
 from survey_stats.formula.expression import columns_in
 from survey_stats.formula.syntax import COMPARISONS, Node, parse
 
@@ -166,7 +166,8 @@ def read_formula(text: str, available: Sequence[str], reserved: Iterable[str] = 
     columns_in(named, available=[*available, "."])
     groups = [g for added, node in summands if added and _is_group(node) for g in _groups(node)]
     taken = {*columns_in([outcome]), *reserved, *(name for g in groups for name in g.columns)}
-    dot = [name for name in available if name not in taken]
+    own = {frames.spelling(name, available): name for name in (*taken, *columns_in(named))}
+    dot = [spelt for name in available if (spelt := own.get(name, name)) not in taken]
 
     intercept = True
     terms: list[Term] = []

@@ -69,11 +69,11 @@ class Proportions(Publishable):
 
 
 def _known(data: pd.DataFrame, names: Sequence[str]) -> Mask:
-    return ~np.any([frames.is_missing(data[name]) for name in names], axis=0)
+    return ~np.any([frames.is_missing(frames.column(data, name)) for name in names], axis=0)
 
 
 def _levels(node: Node, data: pd.DataFrame) -> pd.Categorical:
-    columns = {name: values.from_column(data[name]) for name in columns_in([node])}
+    columns = {name: values.from_column(frames.column(data, name)) for name in columns_in([node])}
     screening.screen_codes(node, columns)
     value = Evaluator(columns)(node)
     if isinstance(value, np.ndarray) and (value.ndim != 1 or len(np.unique(value)) > 12):

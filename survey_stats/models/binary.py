@@ -159,7 +159,7 @@ def _fit(
     return BinaryFit(
         sample=sample,
         uncertainty=uncertainty,
-        refitter=partial(_fit, link, formula, penalty=penalty, **options),
+        refitter=partial(logit if link is LOGIT else probit, formula, penalty=penalty, **options),
         equations=(equation,),
         link=link,
         penalty=penalty,

@@ -8,6 +8,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product, repeat
+from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -177,6 +179,18 @@ class Fit(Displayed):
         refitted: Self = self.refitter(data=data, **options)
         return refitted
 
+    def save(
+        self, path: str | PathLike[str], *, columns: Sequence[str] = (), overwrite: bool = False
+    ) -> Path:
+        """Write the fit for `survey_stats.load`.
+
+        The file holds respondents' rows: the columns that the model uses, places, and any other
+        ``columns`` that are named. Only an earlier saved fit is replaced, unless ``overwrite``.
+        """
+        from survey_stats.store import fits
+
+        return fits.save(self, Path(path), columns, overwrite)
+
     def setting(self, at: Mapping[str, object]) -> Setting:
         """These values for everyone, or an error if the model cannot take them."""
         for name, value in at.items():
@@ -202,7 +216,7 @@ class Fit(Displayed):
     def _people(self, data: pd.DataFrame | None, at: Mapping[str, object] | None) -> pd.DataFrame:
         people = self.sample.data if data is None else data
         frames.check_frame(people)
-        return people.assign(**dict(self.setting(at or {}).values))
+        return frames.respelt(people, self.settable).assign(**dict(self.setting(at or {}).values))
 
     def predict(
         self,

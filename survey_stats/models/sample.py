@@ -76,6 +76,11 @@ class Sampling:
     def columns(self) -> list[str]:
         return [name for name in (self.weights, self.cluster, self.strata) if name]
 
+    def all_columns(self, data: pd.DataFrame) -> list[str]:
+        """With those that settle the subpopulation."""
+        condition = [parse(_subpop_expression(self.subpop, data))] if self.subpop else []
+        return [*self.columns, *columns_in(condition)]
+
 
 @dataclass(frozen=True)
 class Units:
@@ -114,9 +119,7 @@ def _subpop_expression(subpop: str, data: pd.DataFrame) -> str:
 def read_formulas(texts: Sequence[str], data: pd.DataFrame, sampling: Sampling) -> list[Formula]:
     """Expand formulas against a frame; ``.`` leaves out the columns of the sampling design."""
     frames.check_frame(data)
-    reserved = sampling.columns
-    if sampling.subpop:
-        reserved += columns_in([parse(_subpop_expression(sampling.subpop, data))])
+    reserved = sampling.all_columns(data)
     available = [name for name in data.columns if isinstance(name, str)]
     formulas = [read_formula(text, available, reserved) for text in texts]
     for formula in formulas:
@@ -178,6 +181,10 @@ def select_rows(formulas: Sequence[Formula], data: pd.DataFrame, sampling: Sampl
 
     A row that knows some of its groups, such as its state but not its county, is kept.
     """
+    named = (
+        x for f in formulas for x in (*f.outcome_columns, *f.predictor_columns, *f.group_columns)
+    )
+    data = frames.respelt(data, [*named, *sampling.all_columns(data)])
     record = Provenance.of(data)
     kept = np.ones(len(data), dtype=bool)
     missing: dict[str, int] = {}

@@ -152,6 +152,7 @@ def residents_of(
         raise OptionError(
             "This Monte Carlo has no place effects, so it takes a fit without group terms."
         )
+    population = population.respelt(fit.settable)
     normals = normal if isinstance(normal, Mapping) else dict.fromkeys(listed(normal or []))
     known = {*population.variables, *population.areas.columns}
     lacking = choose(

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from survey_stats.core import frames
 from survey_stats.core.answers import answer_key
 from survey_stats.core.errors import PopulationError, listing, suggestion
 from survey_stats.data.gazetteer import Gazetteer
@@ -12,6 +13,7 @@ NAME_COLUMNS = ("name", "area_name", "county", "county_name")
 
 def area_names(areas: pd.DataFrame) -> pd.Series:
     """Name and state where the attributes have them, with the code added to any that repeat."""
+    areas = frames.respelt(areas, [*NAME_COLUMNS, "state"])
     codes = areas.index.to_series().astype(str)
     column = next((name for name in NAME_COLUMNS if name in areas.columns), None)
     names = codes if column is None else areas[column].astype(object).fillna(codes).astype(str)

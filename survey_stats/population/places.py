@@ -51,6 +51,9 @@ def _columns(fit: Fit, population: Population, named: str | Sequence[str] | None
         name for name in universe.columns if name == population.area or str(name).lower() in _USUAL
     ]
     names, found = usual if named is None else listed(named), {}
+    data = frames.respelt(data, [*names, population.area])
+    for name in (name for name in (*names, population.area) if names and name not in data.columns):
+        fit.sample.provenance.check_held(name)
     for name in names:
         frames.column(universe, name, "the areas' attributes")
         if name in data.columns or (named is not None and population.area not in data.columns):

@@ -1,7 +1,7 @@
 """Who lives in each area."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -22,7 +22,7 @@ from survey_stats.core.errors import (
 from survey_stats.core.provenance import Provenance
 from survey_stats.data.gazetteer import Gazetteer
 from survey_stats.data.recoding import recode
-from survey_stats.data.rules import Rules, read_rules
+from survey_stats.data.rules import Rules, raw_sources, read_rules
 from survey_stats.display.table import Displayed, Row, Table
 from survey_stats.formula import values
 from survey_stats.formula.expression import condition
@@ -139,6 +139,16 @@ class Population(Displayed):
         """The code of the area with this code, full name, or name without its state."""
         return naming.find_area(self._names, place)
 
+    def respelt(self, names: Collection[str]) -> Self:
+        """With these variables and attributes in the letter case that they are asked for in."""
+        known = [self.area, *self.universe.columns, *self.variables]
+        asked = {own: x for x in names if (own := frames.spelling(x, known)) and own not in names}
+        if not asked:
+            return self
+        universe = self.universe.rename(columns=asked).rename_axis(asked.get(self.area, self.area))
+        blocks = tuple(replace(x, cells=x.cells.rename(columns=asked)) for x in self.blocks)
+        return replace(self, universe=universe, blocks=blocks)
+
     def positions(self, places: object = None) -> list[int]:
         """Where some areas stand among the chosen ones."""
         codes = self._names.index
@@ -176,9 +186,10 @@ class Population(Displayed):
 
         People in a level that is declared missing are taken to be like the rest of their area.
         """
+        rules, problems = read_rules(variables), []
+        self = self.respelt(raw_sources(rules))
         parts = [self.universe.reset_index(), *(block.cells for block in self.blocks)]
-        problems = []
-        for name, rule in read_rules(variables).items():
+        for name, rule in rules.items():
             try:
                 sources, known = rule.sources(name), [column for part in parts for column in part]
                 for source in (source for source in sources if source not in known):
@@ -261,7 +272,10 @@ class Population(Displayed):
 
         A respondent of unknown area still gets an attribute that their state, say, settles.
         """
-        areas, result = self.universe.reset_index(), survey.copy()
+        survey, areas = (
+            frames.respelt(x, [self.area, "state"]) for x in (survey, self.universe.reset_index())
+        )
+        result = survey.copy()
         for name in [columns] if isinstance(columns, str) else columns:
             if name in survey.columns:
                 raise PopulationError(f"The survey already has a column {name!r}.")
@@ -302,8 +316,10 @@ class Population(Displayed):
                 counts = pd.DataFrame(
                     block.counts[self.chosen].T, columns=self.universe.index[self.chosen]
                 )
-                counts = counts.groupby(block.cells[name].rename("level"), observed=True).sum()
-                shares = (counts / counts.sum()).T.stack().rename("share").reset_index()
+                counts = counts.groupby(block.cells[name].rename("level"), observed=True).sum(
+                    skipna=False
+                )
+                shares = (counts / counts.sum(skipna=False)).T.stack().rename("share").reset_index()
                 parts.append(shares.astype({"level": object}).assign(variable=name))
         columns = [self.area, "variable", "level", "share"]
         return (

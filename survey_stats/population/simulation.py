@@ -72,6 +72,7 @@ class Plan:
         if not isinstance(fit, Fit) or not isinstance(population, Population):
             raise OptionError("This takes a fit from this package, then an ss.Population.")
         fit.event(outcome)
+        population = population.respelt([*fit.settable, *filter(None, [by])])
         targets = read_targets(shares, scenarios, fit, population)
         lacking = choose(fit, population, modelled)
         if by is not None and by not in (known := [*population.variables, *lacking]):

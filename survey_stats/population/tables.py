@@ -75,8 +75,7 @@ def read_margins(margins: pd.DataFrame, area: str) -> tuple[pd.DataFrame, dict[s
     """The areas with their attributes, and one block per variable."""
     frames.check_frame(margins, "The margins")
     names = [area, "variable", "level", "count"]
-    spelt = {name.casefold(): name for name in names if name not in margins.columns}
-    margins = margins.rename(columns=lambda name: spelt.get(str(name).casefold(), name))
+    margins = frames.respelt(margins, names)
     areas, variable, level, count = (frames.column(margins, name, "the margins") for name in names)
     if margins.empty:
         raise PopulationError("The margins have no rows.")
@@ -118,6 +117,7 @@ def read_margins(margins: pd.DataFrame, area: str) -> tuple[pd.DataFrame, dict[s
 def read_cells(cells: pd.DataFrame, area: str, count: str) -> tuple[pd.DataFrame, Block]:
     """The areas with their attributes, and one block. Repeated cells are added up."""
     frames.check_frame(cells, "The cells")
+    cells = frames.respelt(cells, [area, count])
     areas, counts = (frames.column(cells, name, "the cells") for name in (area, count))
     if cells.empty:
         raise PopulationError("The cells have no rows.")
@@ -136,8 +136,9 @@ def read_cells(cells: pd.DataFrame, area: str, count: str) -> tuple[pd.DataFrame
 
 def read_total(total: str, areas: pd.DataFrame, blocks: dict[str, Block]) -> pd.Series:
     """The number of people in each area, from a variable of the margins or from an attribute."""
+    asked, total = total, frames.spelling(total, [*areas.columns, *blocks]) or total
     if total in list(areas.columns):
-        return pd.Series(_counts(areas[total]), areas.index, name=total)
+        return pd.Series(_counts(areas[total]), areas.index, name=asked)
     if total not in list(blocks):
         raise PopulationError(f"total={total!r} is not in the margins. {suggestion(total, blocks)}")
     block = blocks[total]
@@ -145,5 +146,5 @@ def read_total(total: str, areas: pd.DataFrame, blocks: dict[str, Block]) -> pd.
         raise PopulationError(
             f"{total!r} has a total among its levels, so people would count twice."
         )
-    base = pd.Series(block.counts.sum(axis=1), areas.index, name=total)
+    base = pd.Series(block.counts.sum(axis=1), areas.index, name=asked)
     return base.where(base > 0)

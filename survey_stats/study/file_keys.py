@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, TypeAdapter
+from pydantic import BeforeValidator, StringConstraints, TypeAdapter
 
 from survey_stats.core.errors import listing
 from survey_stats.data.schema import Answers, Section
@@ -24,10 +24,16 @@ Conditions = Annotated[dict[str, str], BeforeValidator(_conditions)]
 
 class DataFile(Section):
     missing: Annotated[Any, BeforeValidator(_missing)] = []
-    encoding: str = "utf-8"
-    sep: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    sep: Annotated[str, StringConstraints(strip_whitespace=False)] | None = None
     decimal: str | None = None
     header: int | None = None
+    value_labels: bool = True
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        return self.given(*DataFile.model_fields)
 
     def one_of(self, *keys: str) -> Self:
         if len(self.given(*keys)) != 1:

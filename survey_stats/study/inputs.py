@@ -1,41 +1,32 @@
 """Loading a study's data and checking every part against them, before any model is fitted."""
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 import pandas as pd
 
 import survey_stats as ss
 from survey_stats.core import frames
-from survey_stats.core.errors import DataError, StudyError, SurveyStatsError, listing
-from survey_stats.core.provenance import Provenance
-from survey_stats.formula.expression import columns_in
-from survey_stats.formula.syntax import parse
+from survey_stats.core.errors import StudyError, SurveyStatsError, listing
 from survey_stats.formula.terms import read_formula
 from survey_stats.population.population import Population
-from survey_stats.study.area_keys import Areas
 from survey_stats.study.areas import AreaWork
 from survey_stats.study.exhibits import Maker, model_sets
-from survey_stats.study.file_keys import DataFile
 from survey_stats.study.learning import Learnt, analyses
 from survey_stats.study.models import draft
-from survey_stats.study.schema import Study, faults
+from survey_stats.study.schema import faults
+from survey_stats.study.sources import Sources
 
 
 @dataclass
-class Inputs:
+class Inputs(Sources):
     """A study's survey and population. `load` fills them in, or lists every fault it finds."""
 
-    study: Study
-    path: Path
-    data_dir: Path | None
     survey: pd.DataFrame = field(default_factory=pd.DataFrame)
     population: Population | None = None
     samples: dict[str, pd.DataFrame] = field(default_factory=dict)
     """The rows for each model that shares them with a set."""
-    files: list[Path] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
     @contextmanager
@@ -45,29 +36,18 @@ class Inputs:
         except SurveyStatsError as problem:
             self.problems.append(f"{place}: {problem}")
 
-    def _file(self, name: str) -> Path:
-        path = (self.data_dir or self.path.parent) / Path(name).expanduser()
-        if not path.exists() and self.data_dir is None and not path.parent.exists():
-            raise DataError(
-                f"There is no file {path}. Paths start from the study file, or from --data-dir."
-            )
-        self.files.append(path)
-        return path
-
-    def read(self, name: str, section: DataFile, *options: str) -> pd.DataFrame:
-        return ss.read(
-            self._file(name), **section.given("encoding", "sep", "decimal", "header", *options)
-        )
-
     def load(self) -> "Inputs":
         study, raw = self.study, None
         if study.population:
             with self.checking("population"):
-                self.population = self._population(study.population)
+                self.population = self.read_population(study.population)
         with self.checking("survey"):
-            raw = self._raw_survey()
-            raw = self._located(raw)
-            self.survey = ss.recode(raw, study.variables, **study.survey.given("missing", "keep"))
+            raw = self.read_survey()
+            raw = self.located(raw, self.population)
+            missing = study.survey.missing
+            if study.survey.waves and isinstance(missing, dict):
+                missing = {x: y for x, y in missing.items() if frames.spelling(x, raw.columns)}
+            self.survey = ss.recode(raw, study.variables, missing=missing, keep=study.survey.keep)
         if raw is not None:
             self._check_models(raw)
         if self.population is not None:
@@ -77,77 +57,6 @@ class Inputs:
         if self.problems:
             raise faults(self.path, self.problems)
         return self
-
-    def _margins(self, section: Areas) -> pd.DataFrame:
-        if section.census:
-            geography = "tract" if section.area == "tract" else "county"
-            paths = list(map(self._file, section.census))
-            return ss.read_census(paths, geography=geography, encoding=section.encoding)
-        if section.margins:
-            return self.read(section.margins, section, "missing")
-        return ss.examples.preparedness(self.study.seed).margins
-
-    def _population(self, section: Areas) -> Population:
-        if section.cells:
-            cells = self.read(section.cells, section, "missing")
-            population = ss.Population.from_cells(
-                cells, area=section.area, count=str(section.count)
-            )
-        else:
-            margins = self._margins(section)
-            population = ss.Population.from_margins(margins, area=section.area, total=section.total)
-        for table in section.attributes:
-            attributes = self.read(table.file, table, "missing")
-            population = population.join(attributes, **table.given("on", "columns", "partial"))
-        census = {name: rule.census for name, rule in self.study.variables.items() if rule.census}
-        population = population.recode(section.variables).recode(census)
-        if seed := section.microdata:
-            rows = ss.recode(self.read(seed.file, seed, "missing"), seed.variables, keep=seed.keep)
-            population = population.with_seed(rows, seed.weights)
-        return population.where(section.keep, **section.where)
-
-    def _raw_survey(self) -> pd.DataFrame:
-        section = self.study.survey
-        if section.file is None:
-            seed = self.study.seed
-            return (
-                ss.examples.intention(seed)
-                if section.example == "intention"
-                else ss.examples.preparedness(seed).survey
-            )
-        raw = self.read(section.file, section, "missing")
-        record = Provenance.of(raw)
-        ticks = {box for rule in self.study.variables.values() for box in rule.all_boxes}
-        if erased := sorted(ticks.intersection(record.blanked)):
-            # Tick boxes must be seen as typed: once blanked, "Don't know" looks like no tick.
-            raw[erased] = self.read(section.file, section)[erased]
-        blanked = tuple(name for name in record.blanked if name not in erased)
-        return replace(record, blanked=blanked, simulated=section.simulated).attach(raw)
-
-    def _located(self, raw: pd.DataFrame) -> pd.DataFrame:
-        """The survey with its FIPS codes, and with the areas' attributes that the study uses."""
-        study, population = self.study, self.population
-        areas = pd.DataFrame() if population is None else population.universe.reset_index()
-        if place := study.survey.place:
-            if place.zip is None or place.given("county"):
-                named = areas if {"fips", "county", "state"} <= set(areas.columns) else None
-                raw = ss.fips(
-                    raw, areas=named, **place.given("county", "state", "settle", "unmatched")
-                )
-            if place.crosswalk:
-                options = place.given("zip", "state", "least", "mismatched")
-                raw = ss.zip_counties(raw, self.read(place.crosswalk, DataFile()), **options)
-        used = {source for name, rule in study.variables.items() for source in rule.sources(name)}
-        texts = [text for model in study.models.values() for text in model.texts]
-        texts += [x.formula for x in (*study.classifiers.values(), *study.experiments.values())]
-        for text in texts:
-            with suppress(SurveyStatsError):  # A faulty formula is reported under its own model.
-                used.update(columns_in([parse(text)]))
-        made = {name for name, rule in study.variables.items() if name not in rule.sources(name)}
-        wanted = [
-            name for name in areas.columns[1:] if name in used - made and name not in raw.columns
-        ]
-        return population.attach(raw, wanted) if population and wanted else raw
 
     def _share_rules(
         self, population: Population, raw: pd.DataFrame, used: Collection[str]
@@ -162,7 +71,7 @@ class Inputs:
                 if not rule.expression:
                     continue  # The population does not hold the survey's raw answers.
                 alike = None
-            if alike and not frames.is_numeric(raw[name]):
+            if alike and not frames.is_numeric(frames.column(raw, name)):
                 population = alike
             elif not (alike and rule.yes == [1]):
                 raise StudyError(
@@ -177,7 +86,9 @@ class Inputs:
             return  # The formulas may name attributes that could not be read.
         attributes = [] if population is None else list(population.universe.columns)
         made = ["fips", study.survey.place.state or "state"] if study.survey.place else []
-        columns = list(dict.fromkeys([*raw.columns, *study.variables, *made, *attributes]))
+        named = [*study.variables, *made]
+        columns = [*named, *(x for x in raw.columns if not frames.spelling(x, named))]
+        columns += [x for x in attributes if not frames.spelling(x, columns)]
         readable, drafts = [], {}
         for name, model in study.models.items():
             with self.checking(f"models.{name}"):

@@ -31,10 +31,10 @@ def _ours(folder: Path) -> list[str]:
 
 def files_in(folder: Path, subfolders: Collection[str]) -> list[str]:
     with _writing(folder):
-        for part in (part for part in subfolders if (folder / part).is_file()):
+        for part in (part for part in subfolders if part != "." and (folder / part).is_file()):
             raise StudyError(f"{folder / part} is a file, where a folder is needed. Move it away.")
         return [
-            f"{part}/{p.name}"
+            p.relative_to(folder).as_posix()
             for part in subfolders
             for p in (folder / part).glob("*")
             if p.is_file()
@@ -58,7 +58,7 @@ def written_earlier(folder: Path, names: Collection[str], inputs: Collection[Pat
     """The unedited files that a run wrote under those very names. A renamed one is the user's."""
     with _writing(folder):
         ours = _ours(folder)
-    return [name for name in unedited(folder, names, inputs) if _digest(name.encode()) in ours]
+    return unedited(folder, [name for name in names if _digest(name.encode()) in ours], inputs)
 
 
 def check_folder(folder: Path, names: Collection[str], inputs: Collection[Path]) -> None:
@@ -75,22 +75,39 @@ def check_folder(folder: Path, names: Collection[str], inputs: Collection[Path])
         )
 
 
+def _swap(folder: Path, aside: Path, names: Collection[str]) -> None:
+    """Put each old file away and its new one, if any, in its place. An interrupt undoes it all."""
+    paths = [(folder / name, aside / f"old-{i}", aside / name) for i, name in enumerate(names)]
+    started: list[tuple[Path, Path, bool]] = []
+    try:
+        for path, old, new in paths:
+            started.append((path, old, existed := path.exists()))
+            if existed:
+                path.replace(old)
+            if new.exists():
+                path.parent.mkdir(exist_ok=True)
+                new.replace(path)
+    except BaseException:
+        for path, old, existed in reversed(started):
+            if old.exists():
+                old.replace(path)
+            elif not existed:
+                path.unlink(missing_ok=True)
+        raise
+
+
 def write_files(folder: Path, files: Mapping[str, bytes | None], inputs: Collection[Path]) -> None:
     """Write all the files aside, then move them in. None removes a file left by an earlier run."""
     check_folder(folder, files, inputs)
     contents = {name: content for name, content in files.items() if content is not None}
     with _writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        # The record goes first and keeps the old digests, so an interrupted run locks no one out.
+        # The record goes first and keeps the old digests, so even a killed run locks no one out.
         old = [_digest((folder / name).read_bytes()) for name in files if (folder / name).exists()]
         new = map(_digest, [*contents.values(), *map(str.encode, files)])
         contents = {_RECORD: "\n".join([*old, *new]).encode()} | contents
         with tempfile.TemporaryDirectory(prefix=f"{_RECORD}-", dir=folder) as aside:
             for name, content in contents.items():
-                for root in (Path(aside), folder):
-                    (root / name).parent.mkdir(exist_ok=True)
+                Path(aside, name).parent.mkdir(exist_ok=True)
                 Path(aside, name).write_bytes(content)
-            for name in contents:
-                Path(aside, name).replace(folder / name)
-        for name in files.keys() - contents.keys():
-            (folder / name).unlink(missing_ok=True)
+            _swap(folder, Path(aside), [_RECORD, *files])

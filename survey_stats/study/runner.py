@@ -8,23 +8,21 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 import survey_stats as ss
 from survey_stats.core.errors import StudyError, SurveyStatsError
-from survey_stats.display.spreadsheet import csv_text
+from survey_stats.core.reuse import Shelf
 from survey_stats.models.contract import Fit
 from survey_stats.population.estimates import Estimates
 from survey_stats.report import exhibits
-from survey_stats.study import output
+from survey_stats.report.document import Report
+from survey_stats.study import products
 from survey_stats.study.areas import AreaWork
 from survey_stats.study.exhibits import Maker
 from survey_stats.study.inputs import Inputs
 from survey_stats.study.learning import Learnt, analyses
 from survey_stats.study.schema import read_study
 
-REPORT, COEFFICIENTS = "report.html", "coefficients.csv"
-SHEETS = ("estimates", "scenarios", "subgroups", "regions", "validation")
+Say = Callable[[str], object]
 
 
 @dataclass(frozen=True)
@@ -36,34 +34,87 @@ class StudyResult:
     estimates: Estimates | None
     analyses: dict[str, Any]
     """The classifiers, path models and experiments, by places such as ``classifiers.main``."""
+    document: Report
 
 
 def check_study(path: str | PathLike[str], data_dir: str | PathLike[str] | None = None) -> Inputs:
     """Read a study and its data, and raise one error that lists every fault. Nothing is fitted."""
     path = Path(path)
-    return Inputs(
-        read_study(path), path, None if data_dir is None else Path(data_dir), files=[path]
-    ).load()
+    folder = None if data_dir is None else Path(data_dir)
+    return Inputs(read_study(path), path, folder, files=[path]).load()
 
 
-@contextmanager
-def _at(place: str) -> Iterator[None]:
-    try:
-        yield
-    except SurveyStatsError as problem:
-        raise StudyError(f"{place}: {problem}") from problem
+@dataclass(frozen=True)
+class _Run:
+    inputs: Inputs
+    say: Say
+    shelf: Shelf
 
+    @contextmanager
+    def step(self, place: str, message: str = "") -> Iterator[None]:
+        before = self.shelf.reused
+        if message:
+            self.say(message)
+        try:
+            yield
+        except SurveyStatsError as problem:
+            raise StudyError(f"{place}: {problem}") from problem
+        if self.shelf.reused > before:
+            self.say(f"Reused earlier work for {place}, which is unchanged")
 
-def _fit_models(inputs: Inputs, say: Callable[[str], object]) -> dict[str, Fit]:
-    study, fits = inputs.study, {}
-    # The quick models go first, so that a separation error does not wait for a sampler.
-    for name, model in sorted(study.models.items(), key=lambda item: item[1].bayesian):
-        say(f"Fitting {name} ({model.kind})")
-        rows = inputs.samples.get(name, inputs.survey)
-        options = ({"seed": study.seed} if model.bayesian else {}) | model.options
-        with _at(f"models.{name}"):
-            fits[name] = attrgetter(model.kind)(ss)(*model.texts, rows, **options)
-    return {name: fits[name] for name in study.models}
+    def fits(self, learnt: Learnt) -> dict[str, Fit]:
+        study, models = self.inputs.study, {}
+        # The quick models go first, so that a separation error does not wait for a sampler.
+        for name, model in sorted(study.models.items(), key=lambda item: item[1].bayesian):
+            rows = self.inputs.samples.get(name, self.inputs.survey)
+            options = ({"seed": study.seed} if model.bayesian else {}) | model.options
+            with self.step(f"models.{name}", f"Fitting {name} ({model.kind})"):
+                models[name] = attrgetter(model.kind)(ss)(*model.texts, rows, **options)
+        for place in analyses(study):
+            with self.step(place, f"Running {place}"):
+                learnt.add(place)
+        return {name: fit for name in study.labels if (fit := models.get(name) or learnt.fit(name))}
+
+    def results(self, fits: dict[str, Fit], learnt: Learnt) -> dict[str, object]:
+        study, results = self.inputs.study, dict[str, object]()
+        self.say("Making the tables and figures")
+        for place in study.exhibits:
+            with self.step(place):
+                [results[place]] = Maker(study, self.inputs.survey, fits, learnt).make(place)
+        for place, result in learnt.results.items():
+            label = analyses(study)[place].label
+            own = exhibits.usual(place.replace(".", "-"), label, result, study.level)
+            results |= {exhibit.name: exhibit for exhibit in own}
+        return results
+
+    def report(self, fits: dict[str, Fit], learnt: Learnt) -> Report:
+        study, population = self.inputs.study, self.inputs.population
+        labels, results, estimates, validation = (
+            study.labels,
+            self.results(fits, learnt),
+            None,
+            None,
+        )
+        if population is not None:
+            work = AreaWork(study, population, fits)
+            with self.step("estimates", f"Simulating {len(population):,} areas"):
+                estimates = work.estimates()
+            with self.step("validation", "Validating on left-out areas" * bool(study.validation)):
+                validation = work.validation()
+            for name in study.monte_carlo:
+                with self.step(f"monte_carlo.{name}"):
+                    results[f"monte_carlo-{name}"] = work.monte_carlo(name)
+        return ss.Report(
+            study.title,
+            {labels[name]: fit for name, fit in fits.items()},
+            estimates,
+            notes=study.notes,
+            level=study.level,
+            odds_ratios=[labels[name] for name, model in study.models.items() if model.odds_ratios],
+            results=results,
+            validation=validation,
+            **study.estimates.given("highlight", "below", "regions"),
+        )
 
 
 def run_study(
@@ -71,7 +122,8 @@ def run_study(
     out: str | PathLike[str],
     *,
     data_dir: str | PathLike[str] | None = None,
-    say: Callable[[str], object] = lambda message: None,
+    fresh: bool = False,
+    say: Say = lambda message: None,
 ) -> StudyResult:
     """Check a study file, fit its models, and write its report, tables and figures into ``out``.
 
@@ -79,6 +131,8 @@ def run_study(
     ----------
     data_dir
         Where the study's paths start from; by default the study file's folder.
+    fresh
+        Sample and tune again even where nothing has changed since an earlier run.
     say
         Called with a line of progress at each stage, such as ``print``.
 
@@ -93,83 +147,17 @@ def run_study(
     >>> run_study(file, file.parent / "out").fits["first"].nobs
     1604
     """
-    out, inputs = Path(out), check_study(path, data_dir)
-    study = inputs.study
-    starts = (
-        *exhibits.OWN_NAMES,
-        *(exhibits.file_stem(name) + "." for name in (*study.tables, *study.figures)),
-    )
-    earlier = output.files_in(out, exhibits.FOLDERS)
-    claimed = [
-        name
-        for name in earlier
-        if Path(name).name.startswith(starts)
-        and name.rpartition(".")[2] in (*study.formats.tables, *study.formats.figures)
-    ]
-    output.check_folder(
-        out, [REPORT, COEFFICIENTS, *(f"{name}.csv" for name in SHEETS), *claimed], inputs.files
-    )
+    out, inputs = Path(out).expanduser(), check_study(path, data_dir)
+    products.check(out, inputs)
     for place in inputs.survey.attrs.get("unmatched", []):
         say(f"County left unknown: {place['place']!r} ({place['rows']:,} rows): {place['reason']}")
-    models, learnt, estimates = _fit_models(inputs, say), Learnt(study, inputs.survey), None
-    for place in analyses(study):
-        say(f"Running {place}")
-        with _at(place):
-            learnt.add(place)
-    fits = {name: fit for name in study.labels if (fit := models.get(name) or learnt.fit(name))}
-    notes, labels, validation, replications = list(study.notes), study.labels, None, {}
-    if inputs.population is not None:
-        say(f"Simulating {len(inputs.population):,} areas")
-        work = AreaWork(study, inputs.population, fits)
-        with _at("estimates"):
-            estimates = work.estimates()
-        if study.validation:
-            say("Validating on left-out areas")
-        with _at("validation"):
-            validation = work.validation()
-        for name in study.monte_carlo:
-            with _at(f"monte_carlo.{name}"):
-                replications[f"monte_carlo-{name}"] = work.monte_carlo(name)
-        notes.append(
-            f"The estimates come from the model “{labels[study.estimating_model]}”, with seed "
-            f"{study.seed}."
-        )
-    say("Making the tables and figures")
-    maker = Maker(study, inputs.survey, fits, learnt)
-    results: dict[str, object] = {}
-    for place, result in learnt.results.items():
-        own = exhibits.usual(
-            place.replace(".", "-"), analyses(study)[place].label, result, study.level
-        )
-        results |= {exhibit.name: exhibit for exhibit in own}
-    for place in study.exhibits:
-        with _at(place):
-            [results[place]] = maker.make(place)
-    report = ss.Report(
-        study.title,
-        {labels[name]: fit for name, fit in fits.items()},
-        estimates,
-        highlight=study.estimates.highlight,
-        notes=notes,
-        level=study.level,
-        odds_ratios=[labels[name] for name, model in study.models.items() if model.odds_ratios],
-        results=results | replications,
-        validation=validation,
-        below=study.estimates.below,
-        regions=study.estimates.regions,
-    )
-    tidy = {name: fit.tidy(study.level) for name, fit in models.items()}
-    coefficients = pd.concat(tidy, names=["model"]).reset_index("model") if tidy else None
-    files = {
-        REPORT: report.html().encode(),
-        COEFFICIENTS: None if coefficients is None else csv_text(coefficients).encode(),
-        **dict.fromkeys(f"{name}.csv" for name in SHEETS),
-        **{f"{name}.csv": csv_text(x).encode() for name, x in report.sheets().items()},
-        **report.files(study.formats.tables, study.formats.figures),
-    }
-    output.write_files(
-        out, dict.fromkeys(output.written_earlier(out, earlier, inputs.files)) | files, inputs.files
-    )
+    learnt = Learnt(inputs.study, inputs.survey)
+    with ss.reuse(fresh=fresh) as shelf:
+        run = _Run(inputs, say, shelf)
+        fits = run.fits(learnt)
+        report = run.report(fits, learnt)
+    say("Writing the report")
+    written = products.write(out, inputs, report, fits)
     for caveat in report.caveats:
         say(caveat)
-    return StudyResult(out / REPORT, fits, estimates, learnt.results)
+    return StudyResult(written, fits, report.estimates, learnt.results, report)

@@ -1,5 +1,6 @@
 """The keys of a study file."""
 
+import re
 import tomllib
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -8,8 +9,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from survey_stats.core import seeds
-from survey_stats.core.errors import StudyError, listing, suggestion
-from survey_stats.data.reading import read_text
+from survey_stats.core.errors import OptionError, StudyError, listing, suggestion
+from survey_stats.data.files.text import read_text
 from survey_stats.data.rules import Rule
 from survey_stats.data.schema import AnswerField, Names, Section, explain
 from survey_stats.study.area_keys import Areas, Estimation, MonteCarlo, Validation
@@ -32,7 +33,7 @@ BAYES_OPTIONS = (
 
 
 def _kind(value: Any) -> Any:
-    if value not in KINDS:
+    if (value := str(value).strip().lower()) not in KINDS:
         raise ValueError(f"{value!r} is not a kind of model. {suggestion(value, KINDS)}")
     return value
 
@@ -56,8 +57,15 @@ class Place(Section):
         return self
 
 
+class Wave(DataFile):
+    file: str
+    variables: dict[str, Rule] = {}
+    keep: Conditions = {}
+
+
 class Survey(DataFile):
     file: str | None = None
+    waves: dict[str, Wave] = {}
     example: Literal["preparedness", "intention"] | None = None
     simulated: bool = False
     keep: Conditions = {}
@@ -65,7 +73,7 @@ class Survey(DataFile):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        return self.one_of("file", "example")
+        return self.one_of("file", "waves", "example")
 
 
 class Variable(Rule):
@@ -122,6 +130,7 @@ class Model(Section):
 class Formats(Section):
     tables: list[Literal["tex", "docx", "html", "md", "xlsx", "csv", "txt"]] = ["tex", "docx"]
     figures: list[Literal["png", "svg", "pdf"]] = ["png", "svg", "pdf"]
+    fits: Names = []
 
 
 class Study(Section):
@@ -149,6 +158,7 @@ class Study(Section):
         labels = {name: x.label or name for name, x in (self.models | self.classifiers).items()}
         named = [
             *self.area_models.values(),
+            *self.formats.fits,
             *(name for x in self.exhibits.values() for name in x.model_names),
         ]
         for name in (name for name in named if name not in labels):
@@ -186,11 +196,10 @@ class Study(Section):
             )
         if self.population and not self.estimates.model and len(labels) != 1:
             raise ValueError(f"estimates.model: say which of {listing(labels)} gives the estimates")
-        for place, name in self.area_models.items():
+        saved = [("formats.fits", name) for name in self.formats.fits]
+        for place, name in (*((f"{x}.model", y) for x, y in self.area_models.items()), *saved):
             if name not in labels:
-                raise ValueError(
-                    f"{place}.model: there is no model {name!r}. {suggestion(name, labels)}"
-                )
+                raise ValueError(f"{place}: there is no model {name!r}. {suggestion(name, labels)}")
         if len(set(labels.values())) < len(labels) or self.models.keys() & self.classifiers.keys():
             raise ValueError("models: two models have the same label or name")
         for place, exhibit in self.exhibits.items():
@@ -229,6 +238,18 @@ def read_study(path: Path) -> Study:
         return Study.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as problem:
         hint = "Text needs straight quotation marks, and a Windows path needs / or 'single quotes'."
+        hint += " The file has non-breaking spaces; retype them." * ("\xa0" in text)
         raise faults(path, [f"It is not valid TOML: {problem}. {hint}"]) from None
     except ValidationError as failure:
         raise faults(path, explain(failure, Study)) from None
+
+
+def read_model(kind: str | None, texts: Sequence[str], options: dict[str, Any]) -> Model:
+    """One model from the command line. Without a kind, its formulas settle that."""
+    grouped = any(re.search(r"\(\s*1\s*\|", text) for text in texts)
+    kind = kind or "bayes." * grouped + ("logit" if len(texts) == 1 else "biprobit")
+    formulas = {"formula": texts[0]} if len(texts) == 1 else {"formulas": texts}
+    try:
+        return Model.model_validate({"kind": kind, **formulas, **options})
+    except ValidationError as failure:
+        raise OptionError(" ".join(explain(failure, Model))) from None

@@ -208,6 +208,22 @@ def test_what_cannot_be_done_is_refused(formula, message, survey):
         ss.logit(formula, survey)
 
 
+@pytest.mark.parametrize("term", ["id", "factor(number)"])
+def test_an_id_is_not_a_factor(term, survey):
+    data = survey.assign(id=[f"R{i}" for i in survey.index], number=survey.index)
+    with pytest.raises(ss.errors.LimitError, match=r"400 levels in 400 rows\. Is it an ID"):
+        ss.logit(f"y ~ {term}", data, penalty="firth")
+
+
+def test_names_that_differ_only_in_case_are_never_guessed(survey):
+    both = survey.assign(X=survey.age)
+    assert ss.logit("y ~ X", both).llf == ss.logit("y ~ age", both).llf
+    with pytest.raises(ss.SurveyStatsError, match="written both as"):
+        ss.biprobit("flag ~ x", "y ~ Flag", survey)
+    with pytest.raises(ss.SurveyStatsError, match="no column 'Age'"):
+        ss.logit("y ~ Age", survey.assign(AGE=1))
+
+
 def test_runaway_formulas_are_refused():
     wide = pd.DataFrame(np.eye(3000, 27), columns=[*"abcdefghijklmnopqrstuvwxyz", "out"])
     wide["id"] = [f"r{i}" for i in range(3000)]

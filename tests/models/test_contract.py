@@ -117,3 +117,26 @@ def test_simulating_the_fitted_people_gives_their_average(fit, example):
     town = ss.Population.from_cells(people, area="town", count="n")
     simulated = ss.simulate(fit, town, area_sd=0, draws=400, seed=1)["all"]
     assert_allclose(simulated, fit.probability_draws(draws=400, seed=1).mean(axis=1))
+
+
+def test_a_loaded_fit_predicts_and_simulates_the_same_numbers(fit, counties, tmp_path):
+    loaded = ss.load(fit.save(tmp_path / "model.fit"))
+    years = dict(
+        zip(
+            counties.tidy().query("variable == 'age'").level.unique(),
+            range(20, 90, 10),
+            strict=True,
+        )
+    )
+    some = counties.recode({"age": {"values": years}}).where(state="State of Fable")
+    for ask in (
+        lambda f: f.tidy(),
+        lambda f: ss.effects(f, outcome="prepared").tidy(),
+        lambda f: (
+            ss.simulate(
+                f, some, outcome="prepared", draws=20, area_sd=0.3 if f.groups else None
+            ).draws
+        ),
+    ):
+        pd.testing.assert_frame_equal(ask(loaded), ask(fit), check_exact=True)
+    assert repr(loaded) == repr(fit) and repr(loaded.checks()) == repr(fit.checks())

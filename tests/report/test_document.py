@@ -11,7 +11,7 @@ import pytest
 
 import survey_stats as ss
 from survey_stats.display.spreadsheet import csv_text
-from survey_stats.report import figures
+from survey_stats.population import figures
 
 LABELS = ["R&D 5%", "<$25k or $5", "a_b", "=1+1", "<b>", "[red]x[/red]", "{{ 7 * 7 }}"]
 

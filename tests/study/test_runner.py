@@ -63,6 +63,13 @@ tables = ["csv", "md"]
 [population]"""
 
 
+FEW = '[formats]\ntables = []\nfigures = []\nfits = ["other"]\n[population]'
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*.*")}
+
+
 @pytest.fixture
 def run(survey, tmp_path):
     """Writes a small simulated study, and runs it with some of its text replaced."""
@@ -148,7 +155,10 @@ def test_a_study_gives_what_the_library_gives(run, survey, tmp_path):
             {"[models.main]": "[variables.risk]\ncompute = 'risk - 5'\n[models.main]"},
             ["a census rule"],
         ),
-        ({"area_sd = 0.3": "scenarios.More = { regon = 0.5 }"}, ["estimates:", "Did you mean 'region'"]),
+        (
+            {"area_sd = 0.3": "scenarios.More = { regon = 0.5 }"},
+            ["estimates:", "Did you mean 'region'"],
+        ),
         ({"area_sd = 0.3": "regions = 'zone'"}, ["estimates.regions", "total="]),
         ({"[estimates]": "[validation]\n[estimates]"}, ["validation: 0 of these areas have 30"]),
         ({"[estimates]": "[monte_carlo.a]\nmodel = 'mian'\n[estimates]"}, ["monte_carlo.a.model"]),
@@ -230,26 +240,60 @@ def test_edited_and_foreign_files_are_never_overwritten(run, tmp_path):
 
 
 def test_a_full_disk_leaves_the_previous_results_whole(run, tmp_path, monkeypatch):
-    def contents():
-        return {path: path.read_bytes() for path in (tmp_path / "out").rglob("*.*")}
-
     def write_bytes(path, content):
         if path.name == "estimates.csv":
             raise OSError(28, "No space left on device")
         return write(path, content)
 
     run()
-    before, write = contents(), Path.write_bytes
+    before, write = contents(tmp_path / "out"), Path.write_bytes
     monkeypatch.setattr(Path, "write_bytes", write_bytes)
     with pytest.raises(StudyError, match="No space left"):
         run({"seed = 4": "seed = 5"})
-    assert contents() == before
+    assert contents(tmp_path / "out") == before
+
+
+def test_an_interrupt_while_files_move_leaves_the_previous_results_whole(
+    run, tmp_path, monkeypatch
+):
+    def replace(path, target):
+        if path.name == "estimates.csv" and path.parent.name != "out":
+            raise KeyboardInterrupt
+        return move(path, target)
+
+    run()
+    before, move = contents(tmp_path / "out"), Path.replace
+    monkeypatch.setattr(Path, "replace", replace)
+    with pytest.raises(KeyboardInterrupt):
+        run({"seed = 4": "seed = 5", "[population]": SET})
+    assert contents(tmp_path / "out") == before
+
+
+def test_only_what_changes_a_posterior_or_a_tuning_repeats_it(run, tmp_path):
+    def reused(changes, **options):
+        said, bayesian = (
+            [],
+            {'"probit"': '"bayes.probit"', "[population]": LEARN.replace("[population]", FEW)},
+        )
+        fits = run(bayesian | changes, say=said.append, **options).fits
+        return [line.split()[4] for line in said if "Reused" in line], fits["other"]
+
+    nothing, first = reused({})
+    both, relabelled = reused({"any_of": 'label = "Heard of it"\nany_of'})
+    assert (nothing, both) == ([], ["models.other,", "classifiers.race,"])
+    assert relabelled.params.equals(first.params) and "Heard of it" in repr(ss.table(relabelled))
+    assert ss.load(tmp_path / "out/fits/other.fit").params.equals(first.params)
+    assert reused({"y ~ heard": "y ~ heard + x"})[0] == ["classifiers.race,"]
+    for changes in ({"seed = 4": "seed = 5"}, {"age >= 21": "age >= 25"}):
+        assert reused(changes)[0] == []
+    assert reused({}, fresh=True)[0] == []
 
 
 def test_the_fema_study(root, shared, tmp_path):
     result = ss.run_study(root / "formulas/nhs2023.toml", tmp_path, data_dir=shared / "data")
     table = pd.read_csv(tmp_path / "estimates.csv", dtype={"fips": str}).set_index("fips")
     raw = pd.read_csv(shared / "data/nhs/nhs2023.csv").query('dis_soc != "Don\'t know"')
+    raw = raw[(raw.dis_exp != "Don't know") & (raw.dis_awareness_n == "Blank")]
     prepared = raw.dis_soc.str.startswith("I have been prepared")
     assert (len(table), result.fits["main"].nobs) == (3142, len(raw))
     assert table.index.str.fullmatch(r"\d{5}").all()

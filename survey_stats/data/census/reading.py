@@ -15,8 +15,9 @@ from survey_stats.core.answers import answer_text, listed
 from survey_stats.core.errors import DataError, OptionError, check_choice, listing
 from survey_stats.data import numerals
 from survey_stats.data.census.tables import TABLES
+from survey_stats.data.files.text import read_text
 from survey_stats.data.gazetteer import Gazetteer
-from survey_stats.data.reading import read, read_text
+from survey_stats.data.reading import read
 
 GEOGRAPHIES = {"tract": ("1400000US", 11), "county": ("0500000US", 5)}
 """The start of each one's GEO_ID, and the digits in its code."""
@@ -87,7 +88,12 @@ def _merged(parts: list[pd.Series], column: str) -> pd.Series:
 
 def _areas(codes: pd.Index, names: pd.Series, geography: str) -> pd.DataFrame:
     gazetteer = Gazetteer()
-    parts = names.reindex(codes).astype("string").str.split(r"\s*[,;]\s*", regex=True)
+    parts = (
+        names.reindex(codes)
+        .map(answer_text, na_action="ignore")
+        .astype("string")
+        .str.split(r"\s*[,;]\s*", regex=True)
+    )
     own = parts.str[:-1].str.join(", ").replace("", None).fillna(codes.to_series())
     state = codes.str[:2].map(gazetteer.state)
     if geography == "county":

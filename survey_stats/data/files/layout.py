@@ -9,6 +9,7 @@ from itertools import islice
 
 from survey_stats.core.answers import NUMBER
 from survey_stats.core.errors import DataError, listing
+from survey_stats.data.files import headings
 
 _SEPARATORS = ",;\t|"
 _ROWS_EXAMINED = 200
@@ -24,6 +25,8 @@ class Layout:
     """Where the data start in the text."""
     quotes_text: bool
     """Whether every name is quoted, as R writes files. An unquoted NA is then missing."""
+    questions: tuple[str, ...]
+    """The columns' descriptions, from a line above or below their names."""
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,15 @@ class _Line:
         return sum(map(bool, self.cells))
 
 
-def _lines(text: str, separator: str) -> list[_Line]:
+def _lines(text: str, separator: str, by_row: bool) -> list[_Line]:
     source = io.StringIO(text[:5_000_000])
     reader, lines, start = csv.reader(source, delimiter=separator, skipinitialspace=True), [], 0
     try:
-        for cells in islice(reader, _ROWS_EXAMINED):
+        for row, cells in enumerate(islice(reader, _ROWS_EXAMINED), 1):
             cells = [" ".join(cell.split()) for cell in cells]
-            lines.append(_Line(cells, reader.line_num, start, start := source.tell()))
+            lines.append(
+                _Line(cells, row if by_row else reader.line_num, start, start := source.tell())
+            )
     except csv.Error:
         return []
     return [line for line in lines if line.filled]
@@ -64,9 +69,20 @@ def _is_header(line: _Line, fullest: int) -> bool:
     return line.filled > fullest / 2 or (not line.cells[0] and all(line.cells[1:]))
 
 
-def find_layout(text: str, name: str, separator: str | None, header: int | None) -> Layout:
-    """Find whatever is not given. ``header`` counts lines from 1."""
-    options = {option: _lines(text, option) for option in separator or _SEPARATORS}
+def _questions(top: _Line, lines: list[_Line]) -> tuple[list[str], _Line]:
+    """The columns' questions, if there are any, and the last line before the data."""
+    below = [line for line in lines if line.number > top.number]
+    if count := headings.labelling_rows(top.cells, [line.cells for line in below]):
+        return below[0].cells if "ImportId" not in below[0].cells[0] else [], below[count - 1]
+    above = next((line.cells for line in lines if line.number == top.number - 1), [])
+    return above if headings.are_questions(above) else [], top
+
+
+def find_layout(
+    text: str, name: str, separator: str | None, header: int | None, by_row: bool = False
+) -> Layout:
+    """Find whatever is not given. ``header`` counts lines from 1, or a sheet's rows."""
+    options = {option: _lines(text, option, by_row) for option in separator or _SEPARATORS}
     separator = max(options, key=lambda option: _regularity(options[option]))
     if _regularity(options[separator])[0] < 0.2:
         separator = next(iter(options))
@@ -75,6 +91,9 @@ def find_layout(text: str, name: str, separator: str | None, header: int | None)
         raise DataError(f"{name} holds no table. Is it empty, or is a quotation mark left open?")
     fullest = Counter(line.filled for line in reversed(lines)).most_common(1)[0][0]
     top = lines[0] if header else next(line for line in lines if _is_header(line, fullest))
+    below = [line.cells for line in lines if line.number > top.number]
+    if not header and below and headings.are_names(below[0], top.cells, below[1:]):
+        top = lines[-len(below)]
     names = [cell for cell in top.cells if cell]
     if not header and sum(bool(NUMBER.fullmatch(cell)) for cell in names) == len(names):
         raise DataError(
@@ -86,11 +105,12 @@ def find_layout(text: str, name: str, separator: str | None, header: int | None)
             f"Line {top.number} of {name} names more than one column {listing(repeated)}. "
             "Rename them or, if the names are on another line, give its number as header=."
         )
-    widths = Counter(len(line.cells) for line in lines if line.number > top.number)
+    questions, last = _questions(top, options[separator])
+    widths = Counter(len(line.cells) for line in lines if line.number > last.number)
     width = max(widths.most_common(1)[0][0] if widths else 0, len(top.cells))
     while width > 1 and width not in widths and len(top.cells) == width and not top.cells[-1]:
         width -= 1
         top.cells.pop()
     quoted = re.fullmatch(r'("[^"]*".?)+\s*', text[top.start : top.end])
     padded = (*top.cells, *[""] * (width - len(top.cells)))
-    return Layout(separator, padded, top.number, top.end, bool(quoted))
+    return Layout(separator, padded, top.number, last.end, bool(quoted), tuple(questions))

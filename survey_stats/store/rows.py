@@ -1,0 +1,92 @@
+"""The respondents' rows that a saved fit holds: only the columns that it needs."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survey_stats.core import frames
+from survey_stats.core.archive import Tree
+from survey_stats.core.provenance import Provenance, Step
+from survey_stats.models.sample import Sample, Sampling, Units
+
+PLACES = (
+    "area",
+    "region",
+    "division",
+    "state",
+    "county",
+    "fips",
+    "geoid",
+    "puma",
+    "district",
+    "tract",
+)
+"""Columns that are kept although the model does not use them, since `simulate` may."""
+
+
+def _column(name: str, column: pd.Series) -> Tree:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return {"name": name, "kind": "plain", "values": column.to_numpy()}
+    if frames.is_logical(column) or frames.is_numeric(column):
+        kind = "logical" if frames.is_logical(column) else "plain"
+        return {"name": name, "kind": kind, "values": frames.as_floats(column)}
+    answers = frames.as_answers(column).remove_unused_categories()
+    declared = isinstance(column.dtype, pd.CategoricalDtype)
+    kind = "ordered" if answers.ordered else "levels" if declared else "text"
+    return {"name": name, "kind": kind, "values": answers.codes, "levels": list(answers.categories)}
+
+
+def _values(saved: Tree) -> Any:
+    kind, values = saved["kind"], saved["values"]
+    if kind in ("plain", "logical"):
+        return values if kind == "plain" else pd.array(values, "boolean")
+    answers = pd.Categorical.from_codes(values, saved["levels"], kind == "ordered")
+    return pd.Series(answers).astype("str").array if kind == "text" else answers
+
+
+def pack(sample: Sample, needed: Collection[str]) -> Tree:
+    data, record, units = sample.data, sample.provenance, sample.units
+    names = [name for name in data.columns if isinstance(name, str)]
+    kept = [name for name in dict.fromkeys(names) if name in needed or name.casefold() in PLACES]
+    return {
+        "columns": [_column(name, frames.column(data, name)) for name in kept],
+        "withheld": [*record.withheld, *(name for name in names if name not in kept)],
+        # Any other index could be a name or an address.
+        "index": data.index.to_numpy(np.int64)
+        if data.index.dtype.kind == "i"
+        else np.flatnonzero(sample.rows),
+        "used": sample.rows,
+        "weights": sample.weights,
+        "units": [units.of_row, units.stratum, units.stratum_names],
+        "missing": dict(sample.missing),
+        "steps": [[step.name, step.left] for step in record.steps],
+        "notes": record.notes,
+        "simulated": record.simulated,
+        **{
+            part: {name: x for name, x in getattr(record, part).items() if name in kept}
+            for part in ("labels", "descriptions", "scales")
+        },
+    }
+
+
+def unpack(saved: Tree, sampling: Sampling) -> Sample:
+    data = pd.DataFrame({x["name"]: _values(x) for x in saved["columns"]}).set_axis(saved["index"])
+    record = Provenance(**{x: saved[x] for x in ("labels", "descriptions", "scales", "simulated")})
+    steps = tuple(Step(*step) for step in saved["steps"])
+    record = replace(
+        record, steps=steps, notes=tuple(saved["notes"]), withheld=tuple(saved["withheld"])
+    )
+    of_row, stratum, names = saved["units"]
+    units = Units(of_row.astype(np.intp), stratum.astype(np.intp), tuple(names))
+    return Sample(
+        record.attach(data),
+        saved["used"],
+        saved["weights"],
+        sampling,
+        units,
+        saved["missing"],
+        record,
+    )

@@ -1,0 +1,159 @@
+"""Reading a study's files into a survey and a population."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import pandas as pd
+
+import survey_stats as ss
+from survey_stats.core import frames
+from survey_stats.core.errors import DataError, SurveyStatsError
+from survey_stats.core.provenance import Provenance
+from survey_stats.data.rules import Rule
+from survey_stats.formula.expression import columns_in
+from survey_stats.formula.syntax import parse
+from survey_stats.population.population import Population
+from survey_stats.study.area_keys import Areas
+from survey_stats.study.file_keys import DataFile
+from survey_stats.study.schema import Study
+
+
+@dataclass
+class Sources:
+    study: Study
+    path: Path
+    data_dir: Path | None
+    files: list[Path] = field(default_factory=list)
+    """Those that have been read."""
+
+    def file(self, name: str) -> Path:
+        path = (self.data_dir or self.path.parent) / Path(name).expanduser()
+        if not path.exists() and self.data_dir is None and not path.parent.exists():
+            raise DataError(
+                f"There is no file {path}. Paths start from the study file, or from --data-dir."
+            )
+        self.files.append(path)
+        return path
+
+    def _read(self, name: str, section: DataFile) -> pd.DataFrame:
+        return ss.read(self.file(name), **section.reading)
+
+    def _margins(self, section: Areas) -> pd.DataFrame:
+        if section.census:
+            geography = "tract" if section.area == "tract" else "county"
+            paths = list(map(self.file, section.census))
+            return ss.read_census(paths, geography=geography, encoding=section.encoding or "utf-8")
+        if section.margins:
+            return self._read(section.margins, section)
+        return ss.examples.preparedness(self.study.seed).margins
+
+    def read_population(self, section: Areas) -> Population:
+        if section.cells:
+            cells = self._read(section.cells, section)
+            population = ss.Population.from_cells(
+                cells, area=section.area, count=str(section.count)
+            )
+        else:
+            margins = self._margins(section)
+            population = ss.Population.from_margins(margins, area=section.area, total=section.total)
+        for table in section.attributes:
+            attributes = self._read(table.file, table)
+            population = population.join(attributes, **table.given("on", "columns", "partial"))
+        census = {name: rule.census for name, rule in self.study.variables.items() if rule.census}
+        population = population.recode(section.variables).recode(census)
+        if seed := section.microdata:
+            rows = ss.recode(self._read(seed.file, seed), seed.variables, keep=seed.keep)
+            population = population.with_seed(rows, seed.weights)
+        return population.where(section.keep, **section.where)
+
+    def _answers(self, name: str, section: DataFile, rules: Mapping[str, Rule]) -> pd.DataFrame:
+        options = self.study.survey.reading | section.reading
+        ticks = [
+            box
+            for rule in (*rules.values(), *self.study.variables.values())
+            for box in rule.all_boxes
+        ]
+        raw = frames.respelt(ss.read(self.file(name), **options), ticks)
+        record = Provenance.of(raw)
+        if erased := sorted(set(ticks).intersection(record.blanked)):
+            # Tick boxes must be seen as typed: once blanked, "Don't know" looks like no tick.
+            typed = ss.read(self.file(name), **{k: x for k, x in options.items() if k != "missing"})
+            raw[erased] = frames.respelt(typed, erased)[erased]
+        blanked = tuple(name for name in record.blanked if name not in erased)
+        simulated = record.simulated or self.study.survey.simulated
+        return replace(record, blanked=blanked, simulated=simulated).attach(raw)
+
+    def _waves(self) -> pd.DataFrame:
+        """Only the columns that the study mentions need be coded alike."""
+        study, waves = self.study, {}
+        for name, wave in study.survey.waves.items():
+            try:
+                raw = self._answers(wave.file, wave, wave.variables)
+                missing = (study.survey.reading | wave.reading).get("missing", ())
+                waves[name] = ss.recode(raw, wave.variables, missing=missing, keep=wave.keep)
+                # Boxes that the study counts after stacking stay as typed.
+                boxes = {
+                    x for rule in study.variables.values() for x in rule.all_boxes
+                } - wave.variables.keys()
+                typed = [x for x in raw.columns if x in boxes]
+                waves[name][typed] = raw[typed]
+                record = Provenance.of(waves[name])
+                replace(record, blanked=tuple(x for x in record.blanked if x not in typed)).attach(
+                    waves[name]
+                )
+            except SurveyStatsError as problem:
+                raise DataError(f"In wave {name}: {problem}") from None
+        if "." in self._formula_columns():
+            return ss.stack(waves)
+        keys = study.model_dump(
+            exclude_unset=True, exclude={"survey": {"waves"}, "title": True, "notes": True}
+        )
+        text, names = f"{keys} state county fips".casefold(), dict[str, str]()
+        for name in (name for rows in waves.values() for name in rows.columns):
+            if re.search(rf"(?<!\w){re.escape(name.casefold())}(?!\w)", text):
+                names.setdefault(name.casefold(), name)
+        return ss.stack(waves, columns=list(names.values()))
+
+    def read_survey(self) -> pd.DataFrame:
+        section, seed = self.study.survey, self.study.seed
+        if section.example:
+            return (
+                ss.examples.intention(seed)
+                if section.example == "intention"
+                else ss.examples.preparedness(seed).survey
+            )
+        return self._answers(section.file, section, {}) if section.file else self._waves()
+
+    def _formula_columns(self) -> set[str]:
+        study, used = self.study, set[str]()
+        texts = [text for model in study.models.values() for text in model.texts]
+        texts += [x.formula for x in (*study.classifiers.values(), *study.experiments.values())]
+        for text in texts:
+            with suppress(SurveyStatsError):  # A faulty formula is reported under its own model.
+                used.update(columns_in([parse(text)]))
+        return used
+
+    def located(self, raw: pd.DataFrame, population: Population | None) -> pd.DataFrame:
+        """The survey with its FIPS codes, and with the areas' attributes that the study uses."""
+        study, named = self.study, ["fips", "county", "state"]
+        areas = pd.DataFrame() if population is None else population.universe.reset_index()
+        if place := study.survey.place:
+            if place.zip is None or place.given("county"):
+                own = areas if all(frames.spelling(x, areas.columns) for x in named) else None
+                raw = ss.fips(
+                    raw, areas=own, **place.given("county", "state", "settle", "unmatched")
+                )
+            if place.crosswalk:
+                options = place.given("zip", "state", "least", "mismatched")
+                raw = ss.zip_counties(raw, ss.read(self.file(place.crosswalk)), **options)
+        used = {source for name, rule in study.variables.items() for source in rule.sources(name)}
+        made = {name for name, rule in study.variables.items() if name not in rule.sources(name)}
+        wanted = [
+            name
+            for name in sorted((used | self._formula_columns()) - made)
+            if frames.spelling(name, areas.columns[1:]) and not frames.spelling(name, raw.columns)
+        ]
+        return population.attach(raw, wanted) if population and wanted else raw

@@ -1,0 +1,113 @@
+"""A first study file for a survey: it runs as it is, and shows the next steps as comments."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import survey_stats as ss
+from survey_stats.core import files, frames
+from survey_stats.data.codebook import Entry, entry
+from survey_stats.display.table import printable
+
+_MOST_DESCRIBED, _LONGEST_COMMENT = 30, 200
+_NOT_ANSWERS = re.compile(
+    r"(.*[\W_])?(id|zip|fips|weight|wt|psu|stratum|strata|county|state)([\W_].*)?", re.I
+)
+
+
+def _toml(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _toml(name)
+
+
+def _term(name: str) -> str:
+    return name if re.fullmatch(r"[^\W\d][\w.]*", name) else f"`{name}`"
+
+
+def _comments(*lines: str) -> Iterator[str]:
+    return (f"# {printable(line)}".rstrip() for line in lines)
+
+
+def _survey(file: str, options: Mapping[str, Any], entries: Mapping[str, Entry]) -> Iterator[str]:
+    yield from ("[survey]", f"file = {_toml(file)}")
+    yield from (f"{key} = {_toml(value)}" for key, value in options.items())
+    yield from _comments('keep = "age >= 18"  # a condition that rows must meet')
+    if missing := {name: x.likely_missing for name, x in entries.items() if x.likely_missing}:
+        yield from ("", "# These look like codes for no answer. Delete any that is a real answer.")
+        yield "[survey.missing]"
+        yield from (f"{_key(name)} = {_toml(codes)}" for name, codes in missing.items())
+    places = {x: frames.spelling(x, entries) or x for x in ("county", "state")}
+    yield ""
+    yield from _comments("For county estimates, this adds the column fips.", "[survey.place]")
+    yield from _comments(*(f"{key} = {_toml(name)}" for key, name in places.items()))
+
+
+def _analysis(entries: Mapping[str, Entry]) -> Iterator[str]:
+    usable = [
+        name
+        for name, x in entries.items()
+        if x.kind not in ("text", "date", "empty") and x.usable and not _NOT_ANSWERS.fullmatch(name)
+    ]
+    outcome = next((name for name in usable if entries[name].kind == "yes/no"), "outcome")
+    terms = " + ".join([_term(name) for name in usable if name != outcome][:3]) or "1"
+    yield from _comments(
+        "Recode answers like this. Other rules are values, breaks, levels, when and any_of.",
+        "[variables.prepared]",
+        'from = "question"',
+        'yes = ["Agree", "Strongly agree"]',
+        'label = "Prepared"',
+    )
+    yield from ("", "[tables.descriptives]", 'kind = "descriptives"')
+    yield from (f"variables = {_toml(usable[:_MOST_DESCRIBED])}", "")
+    yield from _comments(
+        "[models.main]",
+        'kind = "logit"  # or probit, biprobit, or any of them after "bayes."',
+        f"formula = {_toml(f'{_term(outcome)} ~ {terms}')}",
+        'weights = "weight"',
+        "",
+        "[tables.main]",
+        'kind = "models"',
+        'models = ["main"]',
+        "effects = true",
+        "",
+        "survey-stats census writes the margins. Give each predictor a census rule in [variables].",
+        "[population]",
+        'margins = "county_margins.csv"',
+        'area = "fips"',
+        'total = "adults"',
+    )
+
+
+def study_text(data: pd.DataFrame, file: str, name: str, options: Mapping[str, Any]) -> str:
+    entries = {column: entry(data[column]) for column in data.columns}
+    held = (
+        f"{x}: {e.kind}. {'; '.join((*e.doubts, *e.holds))}"[:_LONGEST_COMMENT]
+        for x, e in entries.items()
+    )
+    lines = [
+        *_comments(f"Run this with: survey-stats run {name}"),
+        *("", f"title = {_toml(Path(file).stem)}", "seed = 1", ""),
+        *_survey(file, options, entries),
+        "",
+        *_analysis(entries),
+        "",
+        *_comments("The file's columns:", *held),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def write_starter(survey: Path, out: Path, options: Mapping[str, Any]) -> Path:
+    data, file = ss.read(survey, **options), survey.expanduser().resolve()
+    folder = out.expanduser().resolve().parent
+    path = Path(os.path.relpath(file, folder)) if file.drive == folder.drive else file
+    text = study_text(data, path.as_posix(), out.name, options)
+    refusal = "exists, and holds something else. Move it, or choose another --out."
+    return files.write(out, text.encode(), lambda old: False, refusal)

@@ -1,0 +1,64 @@
+import pandas as pd
+import pytest
+
+import survey_stats as ss
+from survey_stats.core.errors import DataError
+
+
+def stacked(old, new):
+    return ss.stack({"old": pd.DataFrame({"q": old}), "new": pd.DataFrame({"Q": new})}).q
+
+
+def ordered(*levels):
+    return pd.Categorical(levels, levels, ordered=True)
+
+
+def test_waves_that_mean_the_same_are_merged():
+    assert stacked(["Agree", "Neutral"], ["agree "]).tolist() == ["Agree", "Neutral", "Agree"]
+    assert stacked(["Yes", "No"], [True, None]).tolist() == [1, 0, 1, pd.NA]
+    assert stacked([1, 2], [2.5]).tolist() == [1, 2, 2.5]
+    merged = stacked(ordered("Low", "High"), ordered("Low", "Medium", "High"))
+    assert list(merged.cat.categories) == ["Low", "Medium", "High"] and merged.cat.ordered
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ([1, 2, 3], ["Low", "High"], "numbers in old, but words in new"),
+        (
+            ["Agree a lot", "No"],
+            ["Strongly agree", "No"],
+            "'Agree a lot' only in old, and 'Strongly agree' only in new",
+        ),
+        (ordered("Low", "High"), ordered("High", "Low"), "different orders"),
+    ],
+)
+def test_different_codings_are_refused(old, new, message):
+    with pytest.raises(DataError, match=message):
+        stacked(old, new)
+
+
+def test_a_study_trains_on_one_wave_and_tests_on_the_next(survey, tmp_path):
+    survey[:250].assign(unused=1).to_csv(tmp_path / "old.csv", index=False)
+    later = (
+        survey[250:]
+        .assign(g=survey.g.str[0], unused="words")
+        .rename(columns={"g": "zone", "x": "X"})
+    )
+    later[["y", "X", "zone", "unused"]].to_stata(tmp_path / "new.dta", write_index=False)
+    (tmp_path / "study.toml").write_text(
+        """title = "Waves"
+        [survey.waves]
+        2022 = { file = "old.csv" }
+        2023.file = "new.dta"
+        2023.variables.g = { from = "zone", values = { n = "north", s = "south", w = "west" } }
+        [classifiers.c]
+        formula = "y ~ x + g"
+        models = "logistic"
+        test = "wave == 2023"
+        [formats]
+        figures = []"""
+    )
+    found = ss.run_study(tmp_path / "study.toml", tmp_path / "out").analyses["classifiers.c"]
+    expected = ss.classify("y ~ x + g", survey[:250], models="logistic", test=survey[250:])
+    pd.testing.assert_frame_equal(found.tidy(), expected.tidy())
