@@ -3,11 +3,15 @@ PYTHON ?= python3
 PINS ?=
 BIN := .venv/bin
 READY := .venv/.ready
+DATA ?= ../shared/data
 
-.PHONY: demo test lint wheel-check clean
+.PHONY: demo gallery test lint wheel-check clean
 
 demo: $(READY)
 	@$(BIN)/survey-stats run formulas/preparedness.toml --out out/preparedness
+
+gallery: $(READY)
+	$(BIN)/python reports/build.py $(DATA)
 
 test: $(READY)
 	$(BIN)/python -m pytest -q -n 2 --dist loadfile

@@ -8,6 +8,7 @@ place effect and every other county is invented.
 
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -67,6 +68,23 @@ class Example:
     survey: pd.DataFrame
     margins: pd.DataFrame
     truth: pd.Series
+
+    @property
+    def boundaries(self) -> dict[str, Any]:
+        """The fictional counties as GeoJSON tiles, a block of six for each state."""
+        features, square = [], np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
+        for i, code in enumerate(self.truth.index[1:]):
+            state, county = divmod(i, len(_COUNTIES))
+            corner = [2.2 * (state % 3) + county % 2, -3.2 * (state // 3) - county // 2]
+            ring = ((square + corner) * [0.3, 0.2]).tolist()
+            features.append(
+                {
+                    "type": "Feature",
+                    "id": code,
+                    "geometry": {"type": "Polygon", "coordinates": [ring]},
+                }
+            )
+        return {"type": "FeatureCollection", "features": features}
 
 
 def _areas(rng: np.random.Generator) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames
-from survey_stats.core.answers import answer_text, listed, looks_unanswered
+from survey_stats.core.answers import answer_key, answer_text, listed, looks_unanswered
 from survey_stats.core.errors import DataError, OptionError, listing, suggestion
 from survey_stats.core.provenance import Provenance, Step
 from survey_stats.formula import values
@@ -50,7 +50,7 @@ def _alike(name: str, parts: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
     coded = {wave: values.zero_one(x) for wave, x in answers.items()}
     if (
         all(x is not None for x in coded.values())
-        and len({y for x in answers.values() for y in x.categories}) > 2
+        and len({answer_key(y) for x in answers.values() for y in x.categories}) > 2
     ):
         return {wave: pd.Series(x, dtype="Int8") for wave, x in coded.items()}
     worded = [

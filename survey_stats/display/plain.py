@@ -71,7 +71,7 @@ def _escaped(words: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&~$#!^@{}]|:(?=\S)|(?<=www)\.)", r"\\\1", words.strip())
 
 
-def _paragraph(words: str) -> str:
+def paragraph(words: str) -> str:
     """Text that would start a list or a rule is escaped too."""
     return re.sub(r"^(\d*)([-+=.)])", r"\1\\\2", _escaped(words))
 
@@ -88,5 +88,5 @@ def markdown(table: Table) -> str:
         lines.append([first and style.format(first), *rest])
     grid = "\n".join(f"| {' | '.join(line)} |" for line in lines)
     title = table.title.strip() and f"**{_escaped(table.title)}**"
-    parts = [title, *map(_paragraph, table.facts), grid, *map(_paragraph, table.notes)]
+    parts = [title, *map(paragraph, table.facts), grid, *map(paragraph, table.notes)]
     return "\n\n".join(filter(None, parts))

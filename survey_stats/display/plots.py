@@ -1,6 +1,5 @@
 """The plot style, and figures as files."""
 
-import base64
 import io
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -80,7 +79,3 @@ def picture(figure: Figure, kind: str, dpi: int = 200) -> bytes:
     with styled():
         figure.savefig(content, format=kind, dpi=dpi, metadata=undated.get(kind))
     return content.getvalue()
-
-
-def data_url(figure: Figure) -> str:
-    return "data:image/svg+xml;base64," + base64.b64encode(picture(figure, "svg")).decode()

@@ -115,6 +115,13 @@ class Table(Publishable):
         """The spans and then the header."""
         return (*self.spans, tuple(map(Span, self.header)))
 
+    @property
+    def small_print(self) -> str:
+        """The facts and the notes as one paragraph."""
+        return " ".join(
+            line + "." * (not line.endswith(".")) for line in (*self.facts, *self.notes)
+        )
+
     def numbers(self, column: int) -> list[Number]:
         return [cell for row in self.rows if is_aligned(cell := row.cells[column])]
 

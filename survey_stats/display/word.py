@@ -63,7 +63,7 @@ def _fill(cell: Any, text: str, row: Row, column: int, point: float | None, size
             paragraph.paragraph_format.left_indent = Pt(size * (row.role == "indented"))
 
 
-def _grid(document: Any, table: Table, page: layout.Layout) -> None:
+def add_grid(document: Any, table: Table, page: layout.Layout) -> Any:
     size, section = page.points, document.sections[-1]
     widths = [(width + layout.PADDING) * size for width in page.widths]
     room = (section.page_width - section.left_margin - section.right_margin) / Pt(1)
@@ -101,6 +101,7 @@ def _grid(document: Any, table: Table, page: layout.Layout) -> None:
             cells[0]._tc.vMerge = "continue" if row.role == "continued" else "restart"
         if row.spans or following is None or following.role == "continued":
             cells[0].paragraphs[0].paragraph_format.keep_with_next = True
+    return grid
 
 
 def document(table: Table) -> bytes:
@@ -124,7 +125,7 @@ def document(table: Table) -> bytes:
             Pt(6),
             part is not parts[0],
         )
-        _grid(result, part, layout.lay_out(part, _PAGES[-1:]) if len(parts) > 1 else page)
+        add_grid(result, part, layout.lay_out(part, _PAGES[-1:]) if len(parts) > 1 else page)
     for line in (*table.facts, *table.notes):
         result.add_paragraph().add_run(line).font.size = Pt(min(page.points, 9))
     properties = result.core_properties

@@ -16,6 +16,7 @@ from survey_stats.data.numerals import tidy_numbers
 from survey_stats.display.cells import fixed, interval, level_text, percent
 from survey_stats.display.table import Figures, Publishable, Row, Table
 from survey_stats.formula import values
+from survey_stats.models.contract import Fit
 from survey_stats.models.uncertainty import summarise_draws
 from survey_stats.population import questions, regions
 from survey_stats.population.engine import Engine, Sums
@@ -44,6 +45,9 @@ class Method:
     targets: Sequence[Target]
     by: str | None
     levels: tuple[str, ...]
+    fit: Fit
+    outcome: str | None
+    seed: int
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -101,6 +105,11 @@ class Estimates(Publishable):
     def __getitem__(self, place: object) -> pd.Series:
         [a] = self.places([place])
         return pd.Series(self._shares[a].copy(), name=self.population.names.iloc[a])
+
+    @property
+    def respondents(self) -> np.ndarray | None:
+        """How many each area has, if the survey says where they live."""
+        return None if self._survey is None else self._survey["respondents"].to_numpy()
 
     @property
     def direct(self) -> pd.Series:

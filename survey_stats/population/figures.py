@@ -18,6 +18,7 @@ from survey_stats.display.cells import level_text, percent
 from survey_stats.population.estimates import Estimates
 
 MOST_NAMED = 70
+OWN_FIGURE: dict[str, Any] = {"marker": "^", "color": plots.INK, "linestyle": "", "clip_on": False}
 
 
 def _share_axis(axes: Axes, estimates: Estimates) -> None:
@@ -26,20 +27,18 @@ def _share_axis(axes: Axes, estimates: Estimates) -> None:
     axes.grid(axis="x")
 
 
-def _density(
-    axes: Axes, draws: pd.Series, colour: str, level: float | None, dash: str = "-"
-) -> None:
+def density(axes: Axes, draws: Any, colour: str, level: float | None, dash: str = "-") -> None:
     """The curve and its mean, and with a level its interval shaded."""
     if not draws.std() > 1e-9:
         return
-    density, margin = stats.gaussian_kde(draws), 0.4 * draws.std()
+    curve, margin = stats.gaussian_kde(draws), 0.4 * draws.std()
     grid = np.linspace(max(draws.min() - margin, 0), min(draws.max() + margin, 1), 200)
-    axes.plot(grid, density(grid), dash, color=colour, linewidth=1.2)
-    axes.vlines(draws.mean(), 0, density(draws.mean()), color=colour, linewidth=1)
+    axes.plot(grid, curve(grid), dash, color=colour, linewidth=1.2)
+    axes.vlines(draws.mean(), 0, curve(draws.mean()), color=colour, linewidth=1)
     if level:
-        low, high = draws.quantile([(1 - level) / 2, (1 + level) / 2])
+        low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2])
         inside = np.linspace(low, high, 200)
-        axes.fill_between(inside, density(inside), color=colour, alpha=0.25, linewidth=0)
+        axes.fill_between(inside, curve(inside), color=colour, alpha=0.25, linewidth=0)
 
 
 def distributions(estimates: Estimates, areas: Sequence[object], level: float = 0.95) -> plots.Plot:
@@ -53,14 +52,13 @@ def distributions(estimates: Estimates, areas: Sequence[object], level: float = 
         if len(names) > 1
     ]
     scenarios = [estimates.scenario(name) for name in names]
-    mark: dict[str, Any] = {"marker": "^", "color": plots.INK, "linestyle": "", "clip_on": False}
     with plots.styled():
         figure = plots.new_figure(0.9 + 1.15 * len(areas), estimates.caveats)
         panels = figure.subplots(len(areas), sharex=True, squeeze=False)[:, 0]
         for axes, area in zip(panels, areas, strict=True):
             for k, (_, colour, dash) in enumerate(styles):
-                _density(axes, scenarios[k][area], colour, None if k else level, dash)
-            axes.plot(direct[estimates.population.find(area)], 0, **mark)
+                density(axes, scenarios[k][area], colour, None if k else level, dash)
+            axes.plot(direct[estimates.population.find(area)], 0, **OWN_FIGURE)
             draws = estimates[area]
             low, high = draws.quantile([(1 - level) / 2, (1 + level) / 2])
             ends = f"{level_text(level)} interval {percent(low)} to {percent(high)}"
@@ -71,7 +69,7 @@ def distributions(estimates: Estimates, areas: Sequence[object], level: float = 
             axes.grid(axis="x")
         _share_axis(panels[-1], estimates)
         if direct.iloc[estimates.places(areas)].notna().any():
-            legend.append(Line2D([], [], label="The survey's own figure", **mark))
+            legend.append(Line2D([], [], label="The survey's own figure", **OWN_FIGURE))
         if legend:
             figure.legend(handles=legend, loc="outside lower center", ncols=min(len(legend), 4))
     return figure

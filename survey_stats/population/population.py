@@ -127,6 +127,11 @@ class Population(Displayed):
         return None if self.base is None else self.base[self.chosen].copy()
 
     @property
+    def is_counted(self) -> bool:
+        """Whether every area has its total."""
+        return self.base is not None and bool(self.base[self.chosen].notna().all())
+
+    @property
     def names(self) -> pd.Series:
         """Each area's name for people, such as "Miami-Dade County, Florida"."""
         return self._names.copy()

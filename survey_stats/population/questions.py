@@ -40,7 +40,7 @@ def _points(*figures: float) -> tuple[str, str]:
     return estimate, interval(low, high, "{} to {}")
 
 
-def _chance(p: float) -> str:
+def chance(p: float) -> str:
     """A thousand draws cannot show certainty."""
     return "over 99%" if p > 0.99 else "under 1%" if p < 0.01 else Number.of(p, f"{p:.0%}")
 
@@ -98,7 +98,7 @@ def below(estimates: "Estimates", threshold: float, areas: "Areas") -> Figures:
     frame["probability"] = frame["probability"].where(frame["estimate"].notna())
     places, cut = estimates.shown(areas)
     rows = tuple(
-        Row((names.iloc[a], percent(frame["estimate"][a]), _chance(frame["probability"][a])))
+        Row((names.iloc[a], percent(frame["estimate"][a]), chance(frame["probability"][a])))
         for a in places
     )
     title = f"Probability that “{estimates.event}” is under {level_text(threshold)}{cut}"
@@ -135,7 +135,7 @@ def ranks(estimates: "Estimates", areas: "Areas", level: float) -> Figures:
                 percent(row.estimate),
                 fixed(row.rank),
                 interval(fixed(row.conf_low), fixed(row.conf_high), "{} to {}"),
-                _chance(row.lowest),
+                chance(row.lowest),
             )
         )
         for row in frame.loc[shown].itertuples()
@@ -175,7 +175,7 @@ def differences(estimates: "Estimates", areas: Sequence[object], level: float) -
                 names.iloc[a],
                 names.iloc[b],
                 *_points(row.estimate, row.conf_low, row.conf_high),
-                _chance(row.higher),
+                chance(row.higher),
             )
         )
         for a, b, row in zip(first, second, frame.itertuples(), strict=True)

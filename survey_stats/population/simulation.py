@@ -11,6 +11,7 @@ from survey_stats.core import frames, limits, seeds
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, PopulationError, listing, suggestion
 from survey_stats.core.provenance import Provenance
+from survey_stats.formula import values
 from survey_stats.models.contract import Fit
 from survey_stats.population import matching
 from survey_stats.population.engine import Engine
@@ -112,6 +113,10 @@ class Plan:
         if self.by is None:
             return (), np.empty((0, len(self.states)))
         answers = frames.as_answers(self.states[self.by]).remove_unused_categories()
+        if self.by in self.fit.sample.data and not frames.is_numeric(self.states[self.by]):
+            order = frames.as_answers(self.fit.sample.data[self.by]).categories
+            places = np.argsort(values.positions(order, answers.categories), kind="stable")
+            answers = answers.reorder_categories(answers.categories[places])
         return tuple(answers.categories), 1.0 * (
             answers.codes == np.arange(len(answers.categories))[:, None]
         )
@@ -191,6 +196,9 @@ class Plan:
             self.targets,
             self.by,
             levels,
+            fit,
+            self.outcome,
+            seed,
         )
         return Estimates(
             population, method, engine.run(), survey_figures(fit, self.outcome, places), engine

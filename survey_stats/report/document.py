@@ -1,54 +1,67 @@
-"""The report: one HTML file that needs nothing else to open."""
+"""The report: which sections it has, and what goes in each."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
 
-import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
-from survey_stats import __version__
-from survey_stats.core.errors import OptionError, check_choice, check_level
+from survey_stats.core import limits
+from survey_stats.core.answers import listed
+from survey_stats.core.errors import OptionError, check_choice, check_level, suggestion
 from survey_stats.core.provenance import SIMULATED_NOTE
-from survey_stats.display.cells import percent
 from survey_stats.display.formats import TABLE_FORMATS
 from survey_stats.display.plots import FIGURE_FORMATS
 from survey_stats.display.table import Displayed
 from survey_stats.models.contract import Fit
 from survey_stats.population.estimates import Estimates
 from survey_stats.population.validation import Validation
-from survey_stats.report import areas, exhibits
-from survey_stats.report.exhibits import Exhibit
+from survey_stats.report import appendix, areas, briefs, exhibits
+from survey_stats.report.boundaries import Boundaries, Source, boundaries_of
+from survey_stats.report.findings import Findings
+from survey_stats.report.pages import Block, Document, Exhibit, Section, Small, file_stem
+
+SECTIONS = {
+    "summary": "Summary",
+    "maps": "Maps",
+    "areas": "All {}",
+    "briefs": "Briefs",
+    "scenarios": "Scenarios",
+    "comparisons": "Comparing {}",
+    "validation": "Validation",
+    "effects": "Effects",
+    "results": "Results",
+    "models": "Models",
+    "methods": "Appendix: methods",
+    "diagnostics": "Appendix: diagnostics",
+    "flow": "Appendix: sample flow",
+    "record": "Appendix: inputs and versions",
+}
+Prose = str | Sequence[str]
 
 
-class Section(NamedTuple):
-    anchor: str
-    title: str
-    exhibits: list[Exhibit]
-    lead: str = ""
+def check_sections(sections: Sequence[str], text: Mapping[str, Prose]) -> None:
+    for name in (name for name in sections if name not in (*SECTIONS, *text)):
+        raise OptionError(
+            f"There is no section {name!r}, and no text for one of your own. "
+            f"{suggestion(name, SECTIONS)}"
+        )
+    for name in (name for name in text if name not in sections):
+        raise OptionError(
+            f"The text for {name!r} has no place: list that among the sections. "
+            f"{suggestion(name, sections)}"
+        )
+    if not sections or len(set(sections)) < len(sections):
+        raise OptionError("List each section once, and at least one.")
 
 
-def _area_sections(report: "Report", everything: Estimates) -> Iterator[Section]:
-    estimates, level = everything.scenario(), report.level
-    names, means = estimates.population.names, estimates.draws.mean().sort_values(kind="stable")
-    marked = list(names.index[estimates.places(report.highlight)])
-    chosen = marked or list(dict.fromkeys(means.index[[0, len(means) // 2, -1]]))
-    lowest, highest = (f"{percent(means.iloc[i])} in {names[means.index[i]]}" for i in (0, -1))
-    spread = f"Across {len(means):,} areas the estimates run from {lowest} to {highest}."
-    title = "Chosen areas" if marked else "The lowest, middle and highest areas"
-    yield Section("chosen", title, list(areas.chosen(estimates, chosen, level)))
-    yield Section(
-        "ranking",
-        "All areas, ranked",
-        list(areas.ranking(estimates, marked, level, report.below, report.regions)),
-        spread if len(means) > 1 else f"The estimate is {lowest}.",
-    )
-    yield Section("scenarios", "Scenarios", list(areas.scenarios(everything, chosen, level)))
-    yield Section("validation", "Validation", list(areas.validation(report.validation)))
+def _paragraphs(prose: Prose) -> list[str]:
+    parts = (part for text in listed(prose) for part in re.split(r"\n\s*\n", str(text)))
+    return [" ".join(part.split()) for part in parts if part.strip()]
 
 
 def _exhibit(name: str, result: object) -> Exhibit:
@@ -63,60 +76,186 @@ def _exhibit(name: str, result: object) -> Exhibit:
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """A self-contained HTML report. It holds no respondent's row.
+    """A policy report, to save as HTML, Word, PDF or Markdown. It holds no respondent's row.
 
     Parameters
     ----------
     fits
-        Models by name. Each gets its sample flow, its table and its diagnostics.
-    estimates
-        The result of `simulate`, for the distributions and the ranked interval plot.
+        Models by name. Each gets its table, its diagnostics and its sample flow.
+    estimates, validation
+        The results of `simulate` and `validate`.
     highlight
-        The areas to show in full. By default the lowest, the middle and the highest.
-    notes
-        Paragraphs of your own, under the title.
-    odds_ratios
-        The names of the logits to show as odds ratios.
+        The areas that get a brief. By default the lowest, the middle and the highest.
+    wording, need
+        What people with the event are, such as "prepared"; and whether it is a "low" or a "high"
+        share that needs help.
+    notes, text, sections
+        Paragraphs under the summary; paragraphs by section; and which sections, in what order.
     results
         Your own tables and figures by name, such as those of `table` and `effects`.
+    odds_ratios
+        The names of the logits to show as odds ratios.
+    below, regions
+        A threshold for `Estimates.below`, and the areas to add up for `Estimates.sum_to`.
+    boundaries, boundary_key
+        GeoJSON, as a file or a dict, and its property that holds the areas' codes. US counties and
+        states need neither.
+    digests, seed
+        For the appendix: each input file's SHA-256 by its name, and the seed.
 
     Examples
     --------
     >>> import survey_stats as ss
     >>> fit = ss.logit("prepared ~ age", ss.examples.preparedness().survey)
-    >>> Report("Preparedness", {"Age": fit}).save(getfixture("tmp_path") / "report.html").name
-    'report.html'
+    >>> Report("Preparedness", {"Age": fit}).save(getfixture("tmp_path") / "report.docx").name
+    'report.docx'
     """
 
     title: str
     fits: Mapping[str, Fit]
     estimates: Estimates | None = None
     _: KW_ONLY
-    highlight: Sequence[object] = ()
-    notes: Sequence[str] = ()
-    level: float = 0.95
-    odds_ratios: Collection[str] = ()
-    results: Mapping[str, object] = field(default_factory=dict)
     validation: Validation | None = None
+    highlight: Sequence[object] = ()
+    wording: str | None = None
+    need: str = "low"
+    notes: Prose = ()
+    text: Mapping[str, Prose] = field(default_factory=dict)
+    sections: Sequence[str] = tuple(SECTIONS)
+    level: float = 0.95
+    results: Mapping[str, object] = field(default_factory=dict)
+    odds_ratios: Collection[str] = ()
     below: float | None = None
     regions: areas.Regions = None
+    boundaries: Source = None
+    boundary_key: str | None = None
+    digests: Mapping[str, str] = field(default_factory=dict)
+    seed: int | None = None
 
     def __post_init__(self) -> None:
         check_level(self.level)
-        if not isinstance(self.fits, Mapping):
-            raise OptionError('The fits are a dict by name, such as {"Main model": fit}.')
+        check_choice("need", self.need, ["low", "high"])
+        if not all(isinstance(x, Mapping) for x in (self.fits, self.text, self.results)):
+            raise OptionError(
+                'The fits, text and results are dicts by name, such as {"Main model": fit}.'
+            )
+        check_sections(listed(self.sections), self.text)
+        limits.POINTS_NAMED.check(len(listed(self.highlight)), "This report")
 
     @cached_property
-    def _sections(self) -> list[Section]:
-        fits, level = self.fits, self.level
-        sections = [
-            *(_area_sections(self, self.estimates) if self.estimates else ()),
-            Section("results", "Results", [_exhibit(*item) for item in self.results.items()]),
-            Section("flow", "Sample flow", list(exhibits.flows(fits))),
-            Section("models", "Models", list(exhibits.summaries(fits, level, self.odds_ratios))),
-            Section("diagnostics", "Diagnostics", list(exhibits.diagnostics(fits, level))),
-        ]
-        return [section for section in sections if section.exhibits]
+    def _findings(self) -> Findings:
+        if self.estimates is None:
+            raise OptionError("This needs the report to have estimates, from ss.simulate.")
+        return Findings(self.estimates, self.level, self.wording, self.need)
+
+    @cached_property
+    def _boundaries(self) -> Boundaries:
+        return boundaries_of(
+            self._findings.estimates.population, self.boundaries, self.boundary_key
+        )
+
+    @cached_property
+    def _marked(self) -> list[object]:
+        estimates = self._findings.estimates
+        return list(estimates.population.names.index[estimates.places(self.highlight)])
+
+    @cached_property
+    def chosen(self) -> list[object]:
+        """The codes of the areas that get a brief."""
+        if self.estimates is None:
+            return []
+        ranked = self.estimates.draws.mean().sort_values(kind="stable").index
+        return self._marked or list(dict.fromkeys(ranked[[0, len(ranked) // 2, -1]]))
+
+    @cached_property
+    def _briefs(self) -> dict[int, list[Block]]:
+        return {}
+
+    def _brief(self, area: object) -> tuple[str, list[Block]]:
+        [a] = self._findings.estimates.places([area])
+        if a not in self._briefs:
+            self._briefs[a] = list(briefs.brief(self._findings, self._boundaries, a))
+        return self._findings.estimates.population.names.iloc[a], self._briefs[a]
+
+    def _about_areas(self, name: str) -> Iterator[Block]:
+        found, level = self._findings, self.level
+        match name:
+            case "summary":
+                yield from (*found.overall(), *found.priorities(), *found.scenarios())
+                yield from found.trust(self.validation)
+            case "maps":
+                yield from areas.two_maps(found, self._boundaries, self._marked)
+            case "areas":
+                yield areas.every_area(found)
+            case "scenarios":
+                yield from areas.scenarios(found.estimates, self.chosen, level)
+            case "comparisons":
+                baseline = found.estimates.scenario()
+                yield from areas.chosen(baseline, self.chosen, level)
+                yield from areas.ranking(baseline, self._marked, level, self.below, self.regions)
+
+    def _blocks(self, name: str) -> Iterable[Block]:
+        fits, level, estimates = self.fits, self.level, self.estimates
+        match name:
+            case "validation":
+                return areas.validation(self.validation)
+            case "effects" | "results":
+                own = [x for item in self.results.items() if (x := _exhibit(*item)).section == name]
+                return (
+                    exhibits.effects(estimates.method, level)
+                    if name == "effects" and estimates and not own
+                    else own
+                )
+            case "models":
+                return exhibits.summaries(fits, level, self.odds_ratios)
+            case "methods":
+                return appendix.methods(fits, estimates, level)
+            case "diagnostics":
+                return exhibits.diagnostics(fits, level)
+            case "flow":
+                return exhibits.flows(fits)
+            case "record":
+                return appendix.record(
+                    fits, self.digests, estimates.method.seed if estimates else self.seed
+                )
+        return self._about_areas(name) if estimates else ()
+
+    def _sections(self) -> Iterator[Section]:
+        many, notes = self._findings.nouns[1] if self.estimates else "", _paragraphs(self.notes)
+        for i, name in enumerate(listed(self.sections)):
+            own, made = _paragraphs(self.text.get(name, ())), list(self._blocks(name))
+            blocks = [*made, *own] if name == "summary" else [*own, *made]
+            # The notes may be a condition of using the data, so no choice of sections drops them.
+            blocks += [] if i else map(Small, notes) if made else notes
+            if blocks:
+                title = SECTIONS[name].format(many) if name in SECTIONS else name
+                yield Section(name if name in SECTIONS else f"own-{i}", title, blocks)
+            for k, area in enumerate(self.chosen if name == "briefs" else (), 1):
+                place, blocks = self._brief(area)
+                yield Section(f"brief-{k}", f"Brief: {place}", blocks, own_page=True)
+
+    @cached_property
+    def document(self) -> Document:
+        sections = list(self._sections())
+        results: list[Fit | Estimates] = [*self.fits.values(), *filter(None, [self.estimates])]
+        facts = (getattr(x.content, "facts", ()) for section in sections for x in section.exhibits)
+        simulated = [SIMULATED_NOTE] * any(SIMULATED_NOTE in " ".join(own) for own in facts)
+        caveats = dict.fromkeys([*simulated, *(x for result in results for x in result.caveats)])
+        return Document(self.title, list(caveats), sections)
+
+    @property
+    def caveats(self) -> list[str]:
+        return list(self.document.caveats)
+
+    def brief(self, area: object) -> Document:
+        """One area's page as a document of its own, which has ``save`` too."""
+        name, blocks = self._brief(area)
+        source = Small(" ".join([f"From “{self.title}”.", *_paragraphs(self.notes)]))
+        return Document(
+            name,
+            self._findings.estimates.caveats,
+            [Section(file_stem(name), "", [*blocks, source])],
+        )
 
     def files(
         self, tables: Sequence[str] = TABLE_FORMATS[:2], figures: Sequence[str] = FIGURE_FORMATS
@@ -128,57 +267,21 @@ class Report:
         ):
             for kind in asked:
                 check_choice(option, kind, known)
-        return exhibits.as_files((x for s in self._sections for x in s.exhibits), tables, figures)
+        shown = (x for section in self.document.sections for x in section.exhibits if x.name)
+        own = (_exhibit(*item) for item in self.results.items())
+        unlisted = (x for x in own if x.section not in self.sections)
+        return exhibits.as_files([*shown, *unlisted], tables, figures)
 
     def sheets(self) -> dict[str, pd.DataFrame]:
-        """The figures for every area, of which the report shows some."""
+        """The figures for every area, as frames."""
         if self.estimates is None:
             return {}
-        baseline, level, method = self.estimates.scenario(), self.level, self.estimates.method
-        found = {"estimates": baseline.tidy(level)}
-        if self.below is not None:
-            found["estimates"]["probability_below"] = baseline.below(self.below).tidy()[
-                "probability"
-            ]
-        if len(method.scenarios) > 1:
-            found["scenarios"] = self.estimates.changes(level=level).tidy()
-        if method.by:
-            found["subgroups"] = baseline.subgroups(level=level).tidy()
-        if self.regions is not None:
-            found["regions"] = self.estimates.sum_to(self.regions).tidy(level)
+        found = areas.sheets(self.estimates, self.level, self.below, self.regions)
         return found | ({"validation": self.validation.areas()} if self.validation else {})
 
-    @property
-    def caveats(self) -> list[str]:
-        results: list[Fit | Estimates] = [*self.fits.values(), *filter(None, [self.estimates])]
-        facts = (
-            getattr(x.content, "facts", ()) for section in self._sections for x in section.exhibits
-        )
-        simulated = [SIMULATED_NOTE] * any(SIMULATED_NOTE in " ".join(own) for own in facts)
-        return list(dict.fromkeys([*simulated, *(x for result in results for x in result.caveats)]))
-
     def html(self) -> str:
-        pages = jinja2.Environment(
-            loader=jinja2.PackageLoader("survey_stats.report", "."),
-            autoescape=True,
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-        )
-        return pages.get_template("report.html.jinja").render(
-            title=self.title,
-            caveats=self.caveats,
-            notes=[self.notes] if isinstance(self.notes, str) else self.notes,
-            sections=self._sections,
-            version=__version__,
-        )
+        return self.document.files("report.html")["report.html"].decode()
 
-    def save(self, path: str | PathLike[str]) -> Path:
-        """Write the page and return its path. Only a report is ever overwritten."""
-        path, page = Path(path), self.html()
-        try:
-            if path.exists() and b'name="generator" content="survey_stats' not in path.read_bytes():
-                raise OptionError(f"{path} exists and is not a report. Choose another name.")
-            path.write_text(page, encoding="utf-8")
-        except OSError as problem:
-            raise OptionError(f"Cannot write {path}: {problem.strerror}.") from None
-        return path
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
+        """Write .html, .docx, .pdf or .md. Any other file of that name needs ``overwrite``."""
+        return self.document.save(path, overwrite=overwrite)

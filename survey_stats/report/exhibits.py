@@ -1,19 +1,22 @@
 """A report's tables and figures, each with a name under which it can be saved on its own."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
+from survey_stats.core.errors import SurveyStatsError
 from survey_stats.display import formats, plots
 from survey_stats.display.table import Table
+from survey_stats.inference import effects as marginal
 from survey_stats.inference.recursive import diagnose
 from survey_stats.models.contract import Fit
+from survey_stats.population.estimates import Method
 from survey_stats.report import figures
 from survey_stats.report.flow import sample_flow
+from survey_stats.report.pages import Block, Exhibit, file_stem
 
 OWN_NAMES = (
     "areas-",
@@ -30,22 +33,6 @@ OWN_NAMES = (
 )
 """How the names of the report's own exhibits start."""
 FOLDERS = ("tables", "figures")
-
-
-@dataclass(frozen=True)
-class Exhibit:
-    name: str
-    content: Table | Figure
-    caption: str = ""
-    """For a figure."""
-
-    @property
-    def picture(self) -> str | None:
-        return plots.data_url(self.content) if isinstance(self.content, Figure) else None
-
-
-def file_stem(name: str) -> str:
-    return re.sub(r"\W+", "-", name.casefold())[:60].strip("-") or "untitled"
 
 
 def as_files(
@@ -66,6 +53,20 @@ def as_files(
             names = (f"{stem}.{kind}" for kind in table_formats)
             files |= {name: formats.render(content, Path(name)) for name in names}
     return files
+
+
+def effects(method: Method, level: float) -> Iterator[Block]:
+    """Of the model behind the estimates."""
+    try:
+        found = marginal.effects(method.fit, outcome=method.outcome, level=level)
+    except SurveyStatsError as problem:
+        yield f"There are no effects to show. {problem}"
+        return
+    caption = (
+        "How the probability differs with each variable, on average, with the others as they are."
+    )
+    yield Exhibit("areas-effects", found.plot(), caption)
+    yield Exhibit("areas-effects", found.summary())
 
 
 def flows(fits: Mapping[str, Fit]) -> Iterator[Exhibit]:

@@ -12,7 +12,7 @@ from survey_stats.core.errors import StudyError, SurveyStatsError
 from survey_stats.formula.syntax import parse
 from survey_stats.inference.samples import line_up
 from survey_stats.inference.wald import choose_terms
-from survey_stats.report.exhibits import Exhibit as Made
+from survey_stats.report.pages import Exhibit as Made
 from survey_stats.study.exhibit_keys import DESIGN, EFFECTS, GRID, ONLY_PLOTTED, STYLE, Exhibit
 from survey_stats.study.learning import Learnt
 from survey_stats.study.schema import Study
@@ -154,7 +154,10 @@ class Maker:
         styled = spec.kind in ("descriptives", "correlations", "proportions", "predictions")
         table = result.summary(**(spec.given("digits", "stars") if styled else {}))
         title = spec.title or table.title
+        home = "effects" if spec.kind in ("effects", "predictions") or spec.effects else "results"
         if section == "figures":
-            yield Made(name, result.plot(), " ".join([title.rstrip(".") + ".", *spec.notes]))
+            caption = " ".join([title.rstrip(".") + ".", *spec.notes])
+            yield Made(name, result.plot(), caption, section=home)
         else:
-            yield Made(name, replace(table, title=title, notes=(*table.notes, *spec.notes)))
+            table = replace(table, title=title, notes=(*table.notes, *spec.notes))
+            yield Made(name, table, section=home)

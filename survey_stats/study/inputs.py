@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 
@@ -11,6 +12,8 @@ from survey_stats.core import frames
 from survey_stats.core.errors import StudyError, SurveyStatsError, listing
 from survey_stats.formula.terms import read_formula
 from survey_stats.population.population import Population
+from survey_stats.report.boundaries import boundaries_of
+from survey_stats.report.document import SECTIONS, check_sections
 from survey_stats.study.areas import AreaWork
 from survey_stats.study.exhibits import Maker, model_sets
 from survey_stats.study.learning import Learnt, analyses
@@ -27,6 +30,8 @@ class Inputs(Sources):
     population: Population | None = None
     samples: dict[str, pd.DataFrame] = field(default_factory=dict)
     """The rows for each model that shares them with a set."""
+    report: dict[str, Any] = field(default_factory=dict)
+    """Options of the report."""
     problems: list[str] = field(default_factory=list)
 
     @contextmanager
@@ -54,9 +59,23 @@ class Inputs(Sources):
             for area in study.estimates.highlight:
                 with self.checking("estimates.highlight"):
                     self.population.find(area)
+        with self.checking("report"):
+            self._check_report()
         if self.problems:
             raise faults(self.path, self.problems)
         return self
+
+    def _check_report(self) -> None:
+        layout, areas = self.study.report, self.study.population
+        check_sections(list(SECTIONS) if layout.sections is None else layout.sections, layout.text)
+        options = self.report = layout.given("sections", "text", "wording", "need", "boundary_key")
+        if layout.boundaries and self.population:
+            options["boundaries"] = self.file(layout.boundaries)
+            boundaries_of(self.population, options["boundaries"], layout.boundary_key)
+        elif areas and areas.example and not (areas.where or areas.keep):
+            options["boundaries"] = ss.examples.preparedness().boundaries
+        if not self.problems:
+            options["digests"] = self.digests
 
     def _share_rules(
         self, population: Population, raw: pd.DataFrame, used: Collection[str]

@@ -9,17 +9,26 @@ from survey_stats.display.spreadsheet import csv_text
 from survey_stats.models.contract import Fit
 from survey_stats.report import exhibits
 from survey_stats.report.document import Report
+from survey_stats.report.pages import file_stem
 from survey_stats.store.fits import packed
 from survey_stats.study import output
 from survey_stats.study.inputs import Inputs
 from survey_stats.study.schema import Study
 
 _REPORT = "report.html"
-_FOLDERS = (".", *exhibits.FOLDERS, "fits")
+_FOLDERS = (".", *exhibits.FOLDERS, "briefs", "fits")
 
 
 def _fit_files(study: Study) -> dict[str, str]:
-    return {f"fits/{exhibits.file_stem(name)}.fit": name for name in study.formats.fits}
+    return {f"fits/{file_stem(name)}.fit": name for name in study.formats.fits}
+
+
+def _reports(study: Study) -> list[str]:
+    return list(dict.fromkeys([_REPORT, *(f"report.{ending}" for ending in study.report.formats)]))
+
+
+def _briefs(study: Study, name: str) -> list[str]:
+    return [f"briefs/{file_stem(name)}.{x}" for x in study.report.formats if x in ("docx", "pdf")]
 
 
 def _sheets(study: Study) -> list[str]:
@@ -40,14 +49,24 @@ def _sheets(study: Study) -> list[str]:
 def check(out: Path, inputs: Inputs) -> None:
     """Refuse now, and not after the fitting, a folder in which writing would destroy something."""
     study = inputs.study
-    own = (exhibits.file_stem(name) + "." for name in (*study.tables, *study.figures))
+    own = (file_stem(name) + "." for name in (*study.tables, *study.figures))
     starts, endings = (*exhibits.OWN_NAMES, *own), (*study.formats.tables, *study.formats.figures)
     claimed = [
         name
         for name in output.files_in(out, exhibits.FOLDERS)
         if Path(name).name.startswith(starts) and name.rpartition(".")[2] in endings
     ]
-    output.check_folder(out, [_REPORT, *_sheets(study), *_fit_files(study), *claimed], inputs.files)
+    names = (
+        [inputs.population.names[inputs.population.find(x)] for x in study.estimates.highlight]
+        if inputs.population
+        else []
+    )
+    briefs = [file for name in names for file in _briefs(study, name)]
+    output.check_folder(
+        out,
+        [*_reports(study), *briefs, *_sheets(study), *_fit_files(study), *claimed],
+        inputs.files,
+    )
 
 
 def write(out: Path, inputs: Inputs, report: Report, fits: Mapping[str, Fit]) -> Path:
@@ -55,11 +74,15 @@ def write(out: Path, inputs: Inputs, report: Report, fits: Mapping[str, Fit]) ->
     if tidy := {name: fits[name].tidy(study.level) for name in study.models}:
         sheets["coefficients"] = pd.concat(tidy, names=["model"]).reset_index("model")
     files = {
-        _REPORT: report.html().encode(),
+        **{file: x for name in _reports(study) for file, x in report.document.files(name).items()},
         **{f"{name}.csv": csv_text(table).encode() for name, table in sheets.items()},
         **report.files(study.formats.tables, study.formats.figures),
         **{file: packed(fits[name]) for file, name in _fit_files(study).items()},
     }
+    for area in report.chosen if "briefs" in report.sections else ():
+        brief = report.brief(area)
+        for name in _briefs(study, brief.title):
+            files |= brief.files(name)
     earlier = output.written_earlier(out, output.files_in(out, _FOLDERS), inputs.files)
     output.write_files(out, dict.fromkeys(earlier) | files, inputs.files)
     return out / _REPORT

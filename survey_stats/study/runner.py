@@ -113,6 +113,8 @@ class _Run:
             odds_ratios=[labels[name] for name, model in study.models.items() if model.odds_ratios],
             results=results,
             validation=validation,
+            seed=study.seed,
+            **self.inputs.report,
             **study.estimates.given("highlight", "below", "regions"),
         )
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from survey_stats.core import seeds
+from survey_stats.core.answers import listed
 from survey_stats.core.errors import OptionError, StudyError, listing, suggestion
 from survey_stats.data.files.text import read_text
 from survey_stats.data.rules import Rule
@@ -133,6 +134,18 @@ class Formats(Section):
     fits: Names = []
 
 
+class Layout(Section):
+    formats: Annotated[list[Literal["html", "docx", "pdf", "md"]], BeforeValidator(listed)] = [
+        "html"
+    ]
+    sections: Names | None = None
+    text: dict[str, Names] = {}
+    wording: str | None = None
+    need: Literal["low", "high"] = "low"
+    boundaries: str | None = None
+    boundary_key: str | None = None
+
+
 class Study(Section):
     title: str
     notes: Names = []
@@ -151,6 +164,7 @@ class Study(Section):
     tables: dict[str, Exhibit] = {}
     figures: dict[str, Exhibit] = {}
     formats: Formats = Formats()
+    report: Layout = Layout()
 
     @property
     def labels(self) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Reading a study's files into a survey and a population."""
 
+import hashlib
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,6 +13,7 @@ import survey_stats as ss
 from survey_stats.core import frames
 from survey_stats.core.errors import DataError, SurveyStatsError
 from survey_stats.core.provenance import Provenance
+from survey_stats.data.files.text import opening
 from survey_stats.data.rules import Rule
 from survey_stats.formula.expression import columns_in
 from survey_stats.formula.syntax import parse
@@ -37,6 +39,16 @@ class Sources:
             )
         self.files.append(path)
         return path
+
+    @property
+    def digests(self) -> dict[str, str]:
+        """Each file's SHA-256, by no more of its path than tells it apart."""
+        found: dict[str, str] = {}
+        for path in dict.fromkeys(self.files):
+            with opening(path), path.open("rb") as content:
+                name = f"{path.parent.name}/{path.name}" if path.name in found else path.name
+                found[name] = hashlib.file_digest(content, "sha256").hexdigest()
+        return found
 
     def _read(self, name: str, section: DataFile) -> pd.DataFrame:
         return ss.read(self.file(name), **section.reading)

@@ -83,6 +83,10 @@ def _analysis(entries: Mapping[str, Entry]) -> Iterator[str]:
         'margins = "county_margins.csv"',
         'area = "fips"',
         'total = "adults"',
+        "",
+        "[report]",
+        'formats = ["html", "docx", "pdf"]',
+        'wording = "prepared"  # what people with the outcome are',
     )
 
 

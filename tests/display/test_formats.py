@@ -1,10 +1,9 @@
 """Each format is read back by an independent reader, and must give the labels as typed."""
 
 import csv
-import os
 import re
-import shutil
 import subprocess
+from functools import partial
 from html.parser import HTMLParser
 
 import docx
@@ -84,10 +83,14 @@ def test_labels_stay_text(table, tmp_path, kind):
     assert [label for label in [*LABELS, "*x* and y"] if label not in found] == []
 
 
-def compiled(path):
-    if not (shutil.which("pdflatex") and shutil.which("pdftotext")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("pdflatex or pdftotext is missing")
-    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", path.name]
+@pytest.fixture
+def compiled(program):
+    program("pdftotext")
+    return partial(compile_with, program("pdflatex"))
+
+
+def compile_with(pdflatex, path):
+    command = [pdflatex, "-interaction=nonstopmode", "-halt-on-error", path.name]
     log = subprocess.run(command, cwd=path.parent, capture_output=True, text=True, errors="replace")
     assert log.returncode == 0, log.stdout[-1500:]
     assert not re.search("Overfull|too large|Missing character", log.stdout)
@@ -96,7 +99,7 @@ def compiled(path):
     )
 
 
-def test_latex_compiles_with_its_labels_whole(table, tmp_path):
+def test_latex_compiles_with_its_labels_whole(table, tmp_path, compiled):
     table.save(tmp_path / "my_table.tex")
     # Text can be read back from Latin Modern; the standalone test below has LaTeX's default type.
     (tmp_path / "paper.tex").write_text(
@@ -126,7 +129,7 @@ def test_latex_compiles_with_its_labels_whole(table, tmp_path):
         lambda fit: ss.predictions(fit, along="x", at={"g": LABELS[:3]}),
     ],
 )
-def test_every_kind_of_table_compiles_and_fits_its_page(fit, tmp_path, make):
+def test_every_kind_of_table_compiles_and_fits_its_page(fit, tmp_path, compiled, make):
     table = make(fit).summary()
     text = compiled(table.save(tmp_path / "table.tex", standalone=True))
     assert all(

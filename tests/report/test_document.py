@@ -2,9 +2,11 @@ import base64
 import csv
 import io
 import re
+import subprocess
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import docx
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,13 +56,14 @@ def test_users_text_stays_text_in_the_page_and_its_figures(awkward, tmp_path):
         tmp_path / "r.html"
     )
     page = Page(path.read_text(encoding="utf-8"))
-    assert not page.tags & {"b", "i", "script"}
+    assert not page.tags & {"b", "i"} and path.read_text(encoding="utf-8").count("<script>") == 1
     assert all(link.startswith(("data:", "#")) for link in page.links)
-    assert len(page.figure_texts()) == 2
+    *briefs, distributions, ranked, _ = page.figure_texts()
+    assert len(briefs) == len(LABELS)
     for label in LABELS:
         assert label in page.texts
         assert label in repr(fit)
-        assert all(label in text for text in page.figure_texts())
+        assert label in distributions and label in ranked
 
 
 def test_a_spreadsheet_cannot_run_a_label(awkward):
@@ -87,7 +90,7 @@ def test_every_figure_of_simulated_data_says_so(multilevel, counties, tmp_path):
         tmp_path / "r.html"
     )
     texts = Page(path.read_text(encoding="utf-8")).figure_texts()
-    assert ["Simulated data" in text for text in texts] == [True, True]
+    assert len(texts) > 3 and all("Simulated data" in text for text in texts)
 
 
 def test_saving_replaces_only_a_report(survey, tmp_path):
@@ -97,3 +100,34 @@ def test_saving_replaces_only_a_report(survey, tmp_path):
     with pytest.raises(ss.SurveyStatsError, match="is not a report"):
         report.save(tmp_path / "data.csv")
     assert (tmp_path / "data.csv").read_text() == "mine"
+    with pytest.raises(ss.SurveyStatsError, match="edited, or is not a report"):
+        report.save(ss.table(report.fits["m"]).save(tmp_path / "table.docx"))
+    for ending in ("docx", "pdf", "md"):
+        ss.Report("Older", report.fits).save(path := tmp_path / f"r.{ending}")
+        report.save(path).write_bytes(b"edited" + path.read_bytes())
+        with pytest.raises(ss.SurveyStatsError, match="edited"):
+            report.save(path)
+
+
+def test_users_text_stays_text_in_word_and_pdf(awkward, tmp_path, program):
+    texts = [*LABELS, '#read("main.typ")', "*bold* _x_ $a$ @b \\ // c"]
+    report = ss.Report("#T", {"m": awkward[0]}, awkward[1], text={"summary": texts}, wording="<b>")
+    word = docx.Document(report.save(tmp_path / "r.docx"))
+    assert set(texts) <= {paragraph.text for paragraph in word.paragraphs}
+    assert {row.cells[0].text for row in word.tables[0].rows[1:]} == set(LABELS)
+    assert all(shape._inline.docPr.get("descr") for shape in word.inline_shapes)
+    printed = subprocess.check_output([program("pdftotext"), report.save(tmp_path / "r.pdf"), "-"])
+    assert set(texts) <= set(printed.decode().splitlines())
+
+
+def test_the_author_chooses_sections_and_adds_prose(awkward):
+    def report(**options):
+        return ss.Report("T", {"m": awkward[0]}, awkward[1], notes="Terms of use.", **options)
+
+    text = {"Advice": "One\nline.\n\nTwo.", "models": "See below."}
+    advice, models = report(sections=["Advice", "models"], text=text).document.sections
+    assert (advice.title, advice.blocks) == ("Advice", ["One line.", "Two.", "Terms of use."])
+    assert models.blocks[0] == "See below."
+    for options in ({"sections": ["sumary"]}, {"text": {"sumary": "x"}}):
+        with pytest.raises(ss.SurveyStatsError, match="Did you mean 'summary'"):
+            report(**options)

@@ -1,3 +1,4 @@
+import hashlib
 from pathlib import Path
 
 import docx
@@ -310,6 +311,9 @@ def test_the_fema_study(root, shared, tmp_path):
     page = result.report.read_text(encoding="utf-8")
     assert "cannot vouch" in page
     assert "Simulated" not in page
+    assert result.report.stat().st_size < 10e6
+    assert hashlib.sha256((shared / "data/nhs/nhs2023.csv").read_bytes()).hexdigest()[:32] in page
+    assert str(shared) not in page
 
 
 def test_a_rule_on_answers_that_both_sides_have_changes_both(survey, tmp_path):

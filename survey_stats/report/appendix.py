@@ -1,0 +1,77 @@
+"""How a report's figures were made, and from what."""
+
+import hashlib
+import platform
+from collections.abc import Iterator, Mapping
+from importlib import metadata
+
+import pandas as pd
+
+from survey_stats import __version__
+from survey_stats.display.cells import level_text
+from survey_stats.display.table import Row, Table
+from survey_stats.models.contract import Fit
+from survey_stats.population.estimates import Estimates
+from survey_stats.report.pages import Block, Exhibit, Point
+
+_LIBRARIES = (
+    "numpy",
+    "scipy",
+    "pandas",
+    "statsmodels",
+    "numba",
+    "pymc",
+    "nutpie",
+    "scikit-learn",
+    "xgboost",
+    "xgboost-cpu",
+)
+
+
+def methods(fits: Mapping[str, Fit], estimates: Estimates | None, level: float) -> Iterator[Block]:
+    if estimates is not None:
+        name = next((f" “{name}”" for name, fit in fits.items() if fit is estimates.method.fit), "")
+        yield (
+            f"The model{name} gives each kind of person's probability of “{estimates.event}”. An "
+            "area's "
+            "estimate is the average of those over its people, as the census describes them, with "
+            "an effect of "
+            "place. This is repeated for many draws of all that is uncertain, and the "
+            f"{level_text(level)} interval holds that share of the results. Census figures are "
+            "taken as exact."
+        )
+        yield from map(Point, estimates.notes())
+    if fits:
+        yield "The models:"
+    for name, fit in fits.items():
+        formulas = "; ".join(design.formula.text for design in fit.designs)
+        yield Point(
+            " ".join([f"{name}: {formulas}.", f"{fit.nobs:,} respondents.", *fit.error_notes()])
+        )
+
+
+def _digest_of_rows(fit: Fit) -> str:
+    names = [name for design in fit.designs for name in design.formula.outcome_columns]
+    rows = fit.sample.data[list(dict.fromkeys([*names, *fit.settable]))]
+    return hashlib.sha256(
+        pd.util.hash_pandas_object(rows, index=False).to_numpy().tobytes()
+    ).hexdigest()
+
+
+def record(
+    fits: Mapping[str, Fit], digests: Mapping[str, str], seed: int | None
+) -> Iterator[Block]:
+    """Without files to name, the digests are of each model's rows."""
+    digests = digests or {f"The rows of {name}": _digest_of_rows(fit) for name, fit in fits.items()}
+    rows = tuple(Row((name, f"{x[:32]} {x[32:]}")) for name, x in digests.items())
+    if rows:
+        yield Exhibit("", Table("Inputs", ("Input", "SHA-256, in two halves"), rows, stub=2))
+    found = {name: x.version for name in _LIBRARIES for x in metadata.distributions(name=name)}
+    versions = ", ".join(f"{name} {version}" for name, version in found.items())
+    yield (
+        f"Seed {seed}. " * (seed is not None)
+        + (
+            f"Made with survey_stats {__version__} on Python {platform.python_version()}, with "
+            f"{versions}."
+        )
+    )

@@ -1,0 +1,34 @@
+"""Markdown, with each figure as a small PNG beside it."""
+
+from pathlib import Path
+
+from survey_stats.display import plain, plots
+from survey_stats.display.table import Table, printable
+from survey_stats.report.pages import MARK, Document, Exhibit, Point, file_stem
+
+
+def _text(words: str) -> str:
+    return plain.paragraph(printable(words))
+
+
+def render(document: Document, name: str) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+    parts = [
+        f"<!-- {MARK} -->",
+        f"# {_text(document.title)}",
+        *(f"> {_text(x)}" for x in document.caveats),
+    ]
+    for section in document.on_paper:
+        parts += [f"## {_text(section.title)}"] * bool(section.title)
+        for block in section.blocks:
+            if not isinstance(block, Exhibit):
+                parts.append("- " * isinstance(block, Point) + _text(block))
+            elif isinstance(block.content, Table):
+                parts.append(block.content.markdown())
+            else:
+                file = f"{file_stem(Path(name).stem)}-{len(files) + 1}.png"
+                files[file] = MARK.sealed(
+                    plots.picture(block.content, "png", 100) + str(MARK).encode()
+                )
+                parts += [f"![{_text(block.alt or block.caption)}]({file})", _text(block.caption)]
+    return {name: MARK.sealed(("\n\n".join(filter(None, parts)) + "\n").encode())} | files

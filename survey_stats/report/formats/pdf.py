@@ -1,0 +1,90 @@
+"""PDF, set by Typst. The document reaches it as data, so no text is ever read as markup."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import typst
+
+from survey_stats.display import layout
+from survey_stats.display.cells import is_aligned
+from survey_stats.display.table import Table, printable
+from survey_stats.report.pages import MARK, Block, Document, Exhibit
+
+_PAGES: list[layout.Page] = [(482, 9, False), (482, 8, False), (482, 7, False)]
+_TALLEST = 7.8 / 6.7
+"""Of a figure, in widths of the text."""
+
+
+def _cell(text: str) -> list[str]:
+    """A number comes in two parts, which meet at its column's decimal point."""
+    if is_aligned(text):
+        whole, rest = text.halves
+        return [whole.replace("-", "−"), rest + text.stars]
+    return [text if type(text) is str else text.replace("-", "−")]
+
+
+def _table(table: Table, is_last: bool) -> dict[str, Any]:
+    page = layout.lay_out(table, _PAGES)
+    return {
+        "kind": "table",
+        "title": table.title,
+        "notes": table.small_print * is_last,
+        "size": page.points,
+        "stub": table.stub,
+        "widths": [width + layout.PADDING for width in page.widths],
+        "tails": [layout.halves(table.numbers(j))[1] for j in range(len(table.header))],
+        "head": table.head,
+        "rows": [
+            [row.role, list(map(_cell, row.shown[:1] if row.spans else row.shown))]
+            for row in table.rows
+        ],
+    }
+
+
+def _blocks(block: Block, pictures: dict[str, bytes]) -> Iterator[dict[str, Any]]:
+    if not isinstance(block, Exhibit):
+        yield {"kind": type(block).__name__.lower(), "text": printable(block)}
+    elif isinstance(block.content, Table):
+        parts = layout.parts(block.content, _PAGES[-1])
+        yield from (_table(part, part is parts[-1]) for part in parts)
+    else:
+        (kind, content), (width, height) = block.picture, block.content.get_size_inches()
+        pictures[file := f"{len(pictures)}.{kind}"] = content
+        caption, alt = printable(block.caption), printable(block.alt or block.caption)
+        yield {
+            "kind": "figure",
+            "file": file,
+            "width": min(_TALLEST * width / height, 1),
+            "caption": caption,
+            "alt": alt,
+        }
+
+
+def render(document: Document, name: str) -> dict[str, bytes]:
+    sources: dict[str, bytes] = {}
+    sections = [
+        {
+            "title": printable(x.title),
+            "own_page": x.own_page,
+            "blocks": [y for block in x.blocks for y in _blocks(block, sources)],
+        }
+        for x in document.on_paper
+    ]
+    data = {
+        "title": printable(document.title),
+        "caveats": list(map(printable, document.caveats)),
+        "sections": sections,
+    }
+    sources["document.json"] = json.dumps(data).encode()
+    sources["main.typ"] = files(__package__).joinpath("report.typ").read_bytes()
+    fonts = Path(matplotlib.get_data_path(), "fonts/ttf")
+    with tempfile.TemporaryDirectory() as folder:
+        for file, source in sources.items():
+            Path(folder, file).write_bytes(source)
+        content = typst.compile(f"{folder}/main.typ", root=folder, font_paths=[str(fonts)])
+    return {name: MARK.sealed(content + f"\n% {MARK}\n".encode())}

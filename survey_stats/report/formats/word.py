@@ -1,0 +1,90 @@
+"""A Word document with real headings and editable tables."""
+
+import io
+from typing import Any
+
+import docx
+from docx.enum.text import WD_ALIGN_PARAGRAPH
+from docx.oxml import OxmlElement
+from docx.oxml.ns import qn
+from docx.shared import Inches, Pt, RGBColor
+
+from survey_stats.display import layout, word
+from survey_stats.display.table import Table, printable
+from survey_stats.report.pages import MARK, Block, Document, Exhibit, Point, Small
+
+_WIDTH, _TALLEST = 6.7, 7.8
+_PAGE: layout.Page = (72 * _WIDTH, 9, False)
+_MOST_UNBROKEN = 16
+_STYLES = {
+    "Normal": (_PAGE[1], 1, 1),  # Tables' cells have this style.
+    "Body Text": (11, 6, 3),
+    "List Bullet": (11, 1, 1),
+    "Caption": (8.5, 3, 6),
+    "Title": (20, 0, 8),
+    "Heading 1": (14, 16, 4),
+}
+"""Each one's size, and its space before and after, in points."""
+
+
+def _blank(title: str) -> Any:
+    result: Any = docx.Document()
+    page = result.sections[0]
+    page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Inches(
+        (8.5 - _WIDTH) / 2
+    )
+    for name, (size, before, after) in _STYLES.items():
+        font, shape = result.styles[name].font, result.styles[name].paragraph_format
+        font.name, font.size, font.color.rgb = (
+            "Times New Roman",
+            Pt(size),
+            RGBColor(0x22, 0x22, 0x22),
+        )
+        shape.space_before, shape.space_after, shape.line_spacing = Pt(before), Pt(after), 1
+    result.styles["Caption"].font.bold = False
+    footer = page.footer.paragraphs[0]
+    footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
+    footer._p.append(OxmlElement("w:fldSimple", {qn("w:instr"): "PAGE"}))
+    about = result.core_properties
+    about.author, about.comments, about.title = "", "", printable(title)[:255]
+    return result
+
+
+def _add(result: Any, block: Block) -> None:
+    if not isinstance(block, Exhibit):
+        style = {Small: "Caption", Point: "List Bullet"}.get(type(block), "Body Text")
+        result.add_paragraph(printable(block), style)
+    elif isinstance(table := block.content, Table):
+        for part in layout.parts(table, _PAGE):
+            title = result.add_paragraph(style="Body Text")
+            title.add_run(part.title).bold = title.paragraph_format.keep_with_next = True
+            grid = word.add_grid(result, part, layout.lay_out(part, [_PAGE]))
+            for row in grid.rows if len(part.rows) <= _MOST_UNBROKEN else ():
+                row.cells[0].paragraphs[0].paragraph_format.keep_with_next = True
+        result.add_paragraph(table.small_print, "Caption")
+    else:
+        width, height = table.get_size_inches()
+        paragraph = result.add_paragraph(style="Body Text")
+        paragraph.paragraph_format.keep_with_next = bool(block.caption)
+        picture = paragraph.add_run().add_picture(
+            io.BytesIO(block.png), Inches(min(_WIDTH, _TALLEST * width / height))
+        )
+        picture._inline.docPr.set("descr", printable(block.alt or block.caption))
+        result.add_paragraph(printable(block.caption), "Caption")
+
+
+def render(document: Document, name: str) -> dict[str, bytes]:
+    result, after_own_page = _blank(document.title), False
+    result.add_paragraph(printable(document.title), "Title")
+    for caveat in document.caveats:
+        run = result.add_paragraph(style="Body Text").add_run(printable(caveat))
+        run.bold, run.font.color.rgb = True, RGBColor(0xA8, 0x48, 0)
+    for section in document.on_paper:
+        if section.title:
+            heading = result.add_heading(printable(section.title))
+            heading.paragraph_format.page_break_before = section.own_page or after_own_page
+        for block in section.blocks:
+            _add(result, block)
+        after_own_page = section.own_page
+    result.save(content := io.BytesIO())
+    return {name: MARK.on_archive(content.getvalue())}

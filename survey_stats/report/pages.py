@@ -1,0 +1,113 @@
+"""A document as sections of paragraphs, tables and figures, whatever its format."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from survey_stats.core import files
+from survey_stats.core.errors import OptionError, listing
+from survey_stats.display import plots
+from survey_stats.display.marks import Mark
+from survey_stats.display.table import Table
+
+MARK = Mark("Report")
+FORMATS = {"html": "web", "docx": "word", "pdf": "pdf", "md": "markdown"}
+_MOST_IN_PLACE = 120
+
+
+def file_stem(name: str) -> str:
+    return re.sub(r"\W+", "-", name.casefold())[:60].strip("-") or "untitled"
+
+
+class Small(str):
+    """A paragraph of small print."""
+
+
+class Point(str):
+    """An item of a list."""
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    name: str
+    """Under which it is also saved on its own; if blank, it is not."""
+    content: Table | Figure
+    caption: str = ""
+    """For a figure."""
+    alt: str = ""
+    """What a figure shows, for someone who cannot see it. By default its caption."""
+    detailed: bool = False
+    """A figure of so many shapes that pages take it as pixels, or a table to search and sort."""
+    section: str = "results"
+
+    @cached_property
+    def png(self) -> bytes:
+        return plots.picture(self.content, "png", 170)  # type: ignore[arg-type]
+
+    @cached_property
+    def picture(self) -> tuple[str, bytes]:
+        """Its format and its bytes."""
+        return ("png", self.png) if self.detailed else ("svg", plots.picture(self.content, "svg"))  # type: ignore[arg-type]
+
+
+Block = str | Exhibit
+
+
+@dataclass(frozen=True)
+class Section:
+    anchor: str
+    title: str
+    blocks: Sequence[Block]
+    own_page: bool = False
+
+    @property
+    def exhibits(self) -> Iterator[Exhibit]:
+        return (block for block in self.blocks if isinstance(block, Exhibit))
+
+
+@dataclass(frozen=True, repr=False)
+class Document:
+    title: str
+    caveats: Sequence[str]
+    sections: Sequence[Section]
+
+    @property
+    def on_paper(self) -> list[Section]:
+        """A list that runs for pages goes last."""
+
+        def is_long(section: Section) -> bool:
+            lists = (x.content for x in section.exhibits if x.detailed)
+            return any(len(getattr(x, "rows", ())) > _MOST_IN_PLACE for x in lists)
+
+        return sorted(self.sections, key=is_long)
+
+    def files(self, name: str) -> dict[str, bytes]:
+        """The file of this name, in the format of its ending; for Markdown, its figures too."""
+        if (ending := re.sub("^htm$", "html", Path(name).suffix.lower()[1:])) not in FORMATS:
+            endings = listing(f".{x}" for x in FORMATS)
+            raise OptionError(f"{name} is not a report's name, which ends in one of {endings}.")
+        return dict(import_module(f"{__package__}.formats.{FORMATS[ending]}").render(self, name))
+
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
+        """Write .html, .docx, .pdf or .md. Another file of that name needs ``overwrite``."""
+        path = Path(path).expanduser()
+
+        def replaceable(old: bytes) -> bool:
+            return (
+                overwrite
+                or MARK.is_unedited(old)
+                or b'name="generator" content="survey_stats' in old[:1000]
+            )
+
+        for name, content in self.files(path.name).items():
+            refusal = (
+                "has been edited, or is not a report. Choose another name, or pass overwrite=True."
+            )
+            files.write(path.with_name(name), content, replaceable, refusal)
+        return path

@@ -1,0 +1,66 @@
+import re
+import subprocess
+
+import numpy as np
+import pytest
+
+import survey_stats as ss
+
+
+def summary(southwest, **options):
+    report = ss.Report("T", {}, southwest[1], sections=["summary"], wording="ready", **options)
+    return "\n".join(report.document.sections[0].blocks)
+
+
+def numbers(pattern, text):
+    return [float(x.replace(",", "").replace("−", "-")) for x in re.search(pattern, text).groups()]
+
+
+def test_the_sentences_give_the_figures_of_the_draws(southwest):
+    estimates, text = southwest[1], summary(southwest)
+    draws, adults = estimates.draws, estimates.population.totals
+    lacking = (1 - draws) @ adults
+    share = np.array([lacking.mean(), *lacking.quantile([0.025, 0.975])]) / adults.sum()
+    said = numbers(
+        r"estimated (\d+)% \(95% interval (\d+)% to (\d+)%\) of adults are not ready", text
+    )
+    assert said == pytest.approx(100 * share, abs=0.5)
+    assert numbers(r"That is ([\d.]+) million adults", text) == pytest.approx(
+        [lacking.mean() / 1e6], abs=0.005
+    )
+
+    chances = (draws.rank(axis=1) <= 5).mean()
+    first = re.escape(estimates.population.names[chances.idxmax()])
+    assert numbers(rf"5 lowest of 48:\n{first}: .* chance (\d+)%", text) == pytest.approx(
+        [100 * chances.max()], abs=0.5
+    )
+
+    gained = (estimates.scenario("All").draws - draws) @ adults
+    points, people = numbers(
+        r"to 100% goes with a change of (\S+) points .* about ([\d,]+) (?:fewer|more)", text
+    )
+    assert points == pytest.approx(100 * gained.mean() / adults.sum(), abs=0.05)
+    assert people == pytest.approx(abs(gained.mean()), rel=0.005)
+    assert ("fewer adults" in text) == (gained.mean() > 0)
+    assert "28 of the 48 counties" in text and "not been tested" in text
+
+
+def test_where_a_high_share_is_the_need_the_other_end_is_named(southwest):
+    text, estimates = summary(southwest, need="high"), southwest[1]
+    highest = (estimates.draws.rank(axis=1, ascending=False) <= 5).mean().idxmax()
+    assert f"5 highest of 48:\n{estimates.population.names[highest]}:" in text
+    assert "of adults are ready. That is" in text
+
+
+def test_a_validation_that_fails_says_so(southwest):
+    fit, estimates = southwest
+    overconfident = ss.validate(fit, estimates.population, least=20, folds=2, area_sd=0, level=0.5)
+    text = summary(southwest, validation=overconfident)
+    assert f"by {100 * overconfident.tidy().mae[0]:.1f} points on average" in text
+    assert ("no better than one figure" in text) == (np.diff(overconfident.tidy().mae[:2])[0] <= 0)
+
+
+def test_a_brief_is_one_page(southwest, program, tmp_path):
+    path = ss.Report("T", {}, southwest[1]).brief("Doña Ana").save(tmp_path / "brief.pdf")
+    text = subprocess.check_output([program("pdftotext"), path, "-"]).decode()
+    assert text.count("\f") == 1 and text.startswith("Doña Ana, New Mexico")
