@@ -1,7 +1,7 @@
 """A tuned learner as a Fit: calibrated probabilities, with draws from bootstrap refits."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,18 +9,16 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.classifiers import learners, metrics
-from survey_stats.classifiers.calibration import Calibration
 from survey_stats.classifiers.learners import Learner, Settings
 from survey_stats.classifiers.problem import Problem
+from survey_stats.classifiers.refits import bootstrap_refit, refit_without, score_spread
 from survey_stats.classifiers.screened import Screened
 from survey_stats.classifiers.trained import Trained
 from survey_stats.classifiers.tuning import Tuning
 from survey_stats.core import frames, parallel
 from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import (
-    ConvergenceError,
     OptionError,
-    SurveyStatsError,
     listing,
     suggestion,
 )
@@ -37,65 +35,6 @@ from survey_stats.models.uncertainty import Bootstrap
 
 if TYPE_CHECKING:
     from survey_stats.classifiers.rules import TreeRules
-
-_TRIES = 3
-
-
-def _spread(scores: Floats, weights: Floats) -> float:
-    centred = scores - scores.mean(axis=1, keepdims=True)
-    return float(np.sqrt(np.trace(np.cov(centred, rowvar=False, aweights=weights))))
-
-
-def _refit(
-    problem: Problem,
-    learner: Learner,
-    settings: Settings,
-    original: tuple[Floats, float, Floats],
-    draw: int,
-) -> tuple[Trained, int]:
-    """One bootstrap refit, and how many tries failed first.
-
-    A heavy penalty hides how much a learner's strength varies, and calibration puts that strength
-    back. So a refit keeps the original's spread of scores, and its slope is learnt again from the
-    cross-validated scores under the resample's weights. Its mean moves with the resample's shares.
-    """
-    unseen, spread, lift = original
-    for failures in range(_TRIES):
-        [weights] = problem.cases.resampled(problem.stream("bootstrap", draw, failures))
-        cases = replace(problem.cases, weights=weights)
-        try:
-            trained = Trained.of(problem, learner, settings, cases, ("bootstrap", draw, failures))
-        except SurveyStatsError as problem_:
-            last = problem_
-            continue
-        scores, found = (
-            trained.scores(trained.features.own_rows(problem, cases.data)),
-            Calibration.learn(unseen, cases.y, weights),
-        )
-        found = replace(
-            found, slope=found.slope * spread / (_spread(scores, problem.cases.weights) or np.inf)
-        )
-        shares = lift * trained.shares
-        return replace(
-            trained, calibration=found.matched(scores, weights, shares / shares.sum())
-        ), failures
-    raise ConvergenceError(f"A bootstrap refit failed {_TRIES} times running. {last}")
-
-
-def _without(
-    problem: Problem,
-    learner: Learner,
-    settings: Settings,
-    calibration: Calibration,
-    task: tuple[int, Mask],
-) -> Floats | None:
-    try:
-        trained = Trained.of(
-            problem, learner, settings, problem.cases[~task[1]], ("places", task[0])
-        )
-    except SurveyStatsError:
-        return None
-    return replace(trained, calibration=calibration).probabilities(problem.cases.data)
 
 
 @dataclass(frozen=True)
@@ -215,11 +154,11 @@ class ClassifierFit(Fit):
         """The bootstrap refits, made when first needed, and how many tries failed."""
         cases = self.problem.cases
         mean = np.average(self.trained.probabilities(cases.data), axis=0, weights=cases.weights)
-        spread = _spread(
+        spread = score_spread(
             self.trained.scores(self.trained.features.matrix(cases.data)), cases.weights
         )
         original = self.tuning.scores, spread, mean / self.trained.shares
-        work = partial(_refit, self.problem, self.learner, self.settings, original)
+        work = partial(bootstrap_refit, self.problem, self.learner, self.settings, original)
         models, failures = zip(
             *parallel.map_fits(work, range(self.uncertainty.count), "Bootstrap", self.progress),
             strict=True,
@@ -239,7 +178,7 @@ class ClassifierFit(Fit):
 
     def left_out(self, folds: Sequence[Mask], outcome: str | None) -> Iterator[Floats | None]:
         work = partial(
-            _without, self.problem, self.learner, self.settings, self.tuning.final.calibration
+            refit_without, self.problem, self.learner, self.settings, self.tuning.final.calibration
         )
         for p in parallel.map_fits(work, list(enumerate(folds)), "Refitting", False):
             yield None if p is None else p[:, self._class(outcome)]

@@ -46,6 +46,8 @@ def _check_apart(
     formula: str, train: pd.DataFrame, test: pd.DataFrame, sampling: Sampling, copies: bool
 ) -> None:
     [parsed] = read_formulas([formula], train, sampling)
+    names = [*parsed.outcome_columns, *parsed.predictor_columns, *sampling.columns]
+    train, test = frames.respelt(train, names), frames.respelt(test, names)
     shared = list(train.columns[~train.columns.duplicated(keep=False)].intersection(test.columns))
     used = [name for name in shared if name in (*parsed.outcome_columns, *parsed.predictor_columns)]
     for names in (shared, used) if copies and used and len(train) and len(test) else ():

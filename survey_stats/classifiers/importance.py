@@ -17,7 +17,7 @@ from survey_stats.classifiers.tuning import Choice
 from survey_stats.core import parallel
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import OptionError
-from survey_stats.core.provenance import Provenance
+from survey_stats.core.provenance import Provenance, noted
 from survey_stats.display.cells import fixed, level_text
 from survey_stats.display.table import Publishable, Row, Span, Table
 from survey_stats.models.uncertainty import Asymptotic
@@ -153,9 +153,7 @@ class Importances(Publishable):
 
     def tidy(self) -> pd.DataFrame:
         """Per ``model`` and ``variable``: the ``estimate``, its interval, ``gain`` and ``rank``."""
-        return (
-            self._table.assign(note=" ".join(self.caveats)) if self.caveats else self._table.copy()
-        )
+        return noted(self._table, self.caveats)
 
     @property
     def _ranked(self) -> list[str]:

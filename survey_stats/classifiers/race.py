@@ -15,6 +15,7 @@ from survey_stats.core import parallel
 from survey_stats.core.answers import listed
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import check_choice, check_level
+from survey_stats.core.provenance import noted
 from survey_stats.display.cells import fixed, interval, level_text
 from survey_stats.display.table import Figures, Publishable, Row, Span, Table
 from survey_stats.models.contract import BLOCK
@@ -72,9 +73,6 @@ class Race(Publishable):
         samples = [self.best.sample, *(self.test[1:] if self.test else ())]
         return tuple(dict.fromkeys(x for sample in samples for x in sample.provenance.caveats))
 
-    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table.assign(note=" ".join(self.caveats)) if self.caveats else table
-
     @cached_property
     def unseen(self) -> dict[str, Floats]:
         """Each model's probabilities for the scored rows."""
@@ -128,12 +126,8 @@ class Race(Publishable):
         """One row per ``model``: each score, its ``_low`` and ``_high``, and ``best``."""
         table = self._table(level)[:-1].copy()
         table.insert(0, "model", list(self.fits))
-        return self._marked(
-            table.assign(
-                best=table["model"] == self.winner,
-                baseline_accuracy=self.baseline(level)["accuracy"],
-            )
-        )
+        table["best"] = table["model"] == self.winner
+        return noted(table.assign(baseline_accuracy=self.baseline(level)["accuracy"]), self.caveats)
 
     @cached_property
     def selection(self) -> pd.Series:
@@ -226,7 +220,7 @@ class Race(Publishable):
             Table(
                 f"{fit.learner.label}: scores by class", header, tuple(rows), self.caveats, notes
             ),
-            self._marked(table),
+            noted(table, self.caveats),
         )
 
     def confusion(self, model: str | None = None) -> Figures:
@@ -252,7 +246,7 @@ class Race(Publishable):
             (self.source,),
             spans=spans,
         )
-        return Figures(shown, self._marked(table.stack().rename("count").reset_index()))
+        return Figures(shown, noted(table.stack().rename("count").reset_index(), self.caveats))
 
     def importances(
         self, models: str | Sequence[str] | None = None, *, paths: Any = None, level: float = 0.95

@@ -12,6 +12,7 @@ import pandas as pd
 from survey_stats.core import limits
 from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import OptionError
+from survey_stats.core.provenance import noted
 from survey_stats.display.cells import fixed, percent
 from survey_stats.display.table import Publishable, Row, Span, Table
 from survey_stats.formula.design import Variable
@@ -180,7 +181,7 @@ class TreeRules(Publishable):
             for pair in zip(self.classes, leaf.shares, strict=True)
         ]
         table = pd.DataFrame(rows, columns=["rule", "respondents", "class", "share"])
-        return table.assign(note=" ".join(self.caveats)) if self.caveats else table
+        return noted(table, self.caveats)
 
     def summary(self) -> Table:
         first = int(len(self.classes) == 2)

@@ -36,7 +36,7 @@ class Screened(Publishable):
 
     def tidy(self) -> pd.DataFrame:
         """Per ``variable`` and ``item``: the correlation as ``estimate``, and ``kept``."""
-        return self.record.marked(self._table.copy())
+        return self.record.marked(self._table)
 
     def summary(self) -> Table:
         rows, label = [], self.record.label

@@ -53,7 +53,7 @@ def column(data: pd.DataFrame, name: str, where: str = "the data") -> pd.Series:
     found = data[own]
     if isinstance(found, pd.DataFrame):
         raise DataError(f"{found.shape[1]} columns of {where} are named {name!r}. Rename them.")
-    return found
+    return found if own == name else found.rename(name)
 
 
 def is_logical(values: pd.Series) -> bool:

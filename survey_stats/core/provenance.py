@@ -4,6 +4,7 @@ It lives in ``DataFrame.attrs`` as one string, since pandas deep-copies attrs at
 """
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,6 +15,11 @@ from survey_stats.core.errors import DataError
 
 _KEY = "survey_stats"
 SIMULATED_NOTE = "Simulated data: these figures describe no real people."
+
+
+def noted(table: pd.DataFrame, caveats: Sequence[str]) -> pd.DataFrame:
+    """A copy of a result's frame, with a ``note`` column if there are caveats."""
+    return table.assign(note=" ".join(caveats)) if caveats else table.copy()
 
 
 @dataclass(frozen=True)
@@ -86,7 +92,7 @@ class Provenance:
         return (SIMULATED_NOTE,) if self.simulated else ()
 
     def marked(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table.assign(note=SIMULATED_NOTE) if self.simulated else table
+        return noted(table, self.caveats)
 
     def flow(self) -> pd.DataFrame:
         left = np.array([step.left for step in self.steps])

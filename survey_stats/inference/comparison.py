@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import special
 
 from survey_stats.core.errors import OptionError, SurveyStatsError
+from survey_stats.core.provenance import noted
 from survey_stats.display.cells import fixed, p_value
 from survey_stats.display.table import Publishable, Row, Table
 from survey_stats.inference.nesting import Spanned, design_bic
@@ -69,7 +70,7 @@ class Comparison(Publishable):
     def tidy(self) -> pd.DataFrame:
         """One row per ``model``. A difference is from the best fit of the same kind."""
         table = self._table.rename_axis("model").reset_index()
-        return table.assign(note=" ".join(self.caveats)) if self.caveats else table
+        return noted(table, self.caveats)
 
     def _label(self, key: str) -> str:
         names = (getattr(fit, "statistic_names", {}) for fit in self.fits.values())

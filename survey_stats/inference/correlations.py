@@ -41,7 +41,7 @@ class Correlations(Publishable):
 
     def tidy(self) -> pd.DataFrame:
         """One row per pair, keyed by ``variable`` and ``other``."""
-        return self.record.marked(self._table.copy())
+        return self.record.marked(self._table)
 
     def matrix(self) -> pd.DataFrame:
         square = np.eye(len(self.names))

@@ -34,7 +34,7 @@ class Descriptives(Publishable):
 
     def tidy(self) -> pd.DataFrame:
         """Per ``variable`` and ``level``: ``nobs``, ``mean`` (a level's share) and ``sd``."""
-        return self.record.marked(self._table.copy())
+        return self.record.marked(self._table)
 
     def summary(self, digits: int = 3) -> Table:
         record, rows = self.record, []

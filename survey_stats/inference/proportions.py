@@ -41,7 +41,7 @@ class Proportions(Publishable):
 
     def tidy(self) -> pd.DataFrame:
         """Per ``variable`` and ``level``: the ``share``; ``estimate`` is its difference."""
-        return self.record.marked(self._table.copy())
+        return self.record.marked(self._table)
 
     def summary(self, digits: int = 3, stars: Sequence[float] = STARS) -> Table:
         marks, rows = Stars.of(stars), []

@@ -31,11 +31,11 @@ class Reliability(Publishable):
 
     def tidy(self) -> pd.DataFrame:
         """One row per ``scale``: ``alpha``, its interval, and ``standardised`` alpha."""
-        return self.record.marked(self._scales.copy())
+        return self.record.marked(self._scales)
 
     def items(self) -> pd.DataFrame:
         """One row per ``item``, with its correlation with the rest and alpha without it."""
-        return self.record.marked(self._items.copy())
+        return self.record.marked(self._items)
 
     def summary(self) -> Table:
         rows, label = [], self.record.label

@@ -18,6 +18,7 @@ import pandas as pd
 from survey_stats.core import frames, limits, seeds
 from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import OptionError, suggestion
+from survey_stats.core.provenance import noted
 from survey_stats.display.table import Displayed, Table
 from survey_stats.formula import values
 from survey_stats.formula.design import Design, Variable
@@ -163,7 +164,7 @@ class Fit(Displayed):
 
     def marked(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table made from this fit, with a ``note`` column if there are caveats."""
-        return table.assign(note=" ".join(self.caveats)) if self.caveats else table
+        return noted(table, self.caveats)
 
     @property
     def nobs(self) -> int:

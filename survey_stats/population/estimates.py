@@ -11,7 +11,7 @@ import pandas as pd
 from survey_stats.core import frames, limits
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, check_choice, listing
-from survey_stats.core.provenance import Provenance
+from survey_stats.core.provenance import Provenance, noted
 from survey_stats.data.numerals import tidy_numbers
 from survey_stats.display.cells import fixed, interval, level_text, percent
 from survey_stats.display.table import Figures, Publishable, Row, Table
@@ -128,7 +128,7 @@ class Estimates(Publishable):
         areas = self.population.areas.iloc[slice(None) if places is None else places].reset_index(
             drop=True
         )
-        table = table.assign(note=" ".join(self.caveats)) if self.caveats else table
+        table = noted(table, self.caveats)
         words = [name for name in areas.columns[1:] if not frames.is_numeric(areas[name])]
         naming = [self.population.area, *(name for name in words if name not in table.columns)]
         return pd.concat([areas[naming], table.reset_index(drop=True)], axis=1)

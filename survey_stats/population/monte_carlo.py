@@ -16,7 +16,7 @@ from survey_stats.core import limits, seeds
 from survey_stats.core.answers import answer_key, listed, yes_no
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, PopulationError, check_choice, check_level
-from survey_stats.core.provenance import Provenance
+from survey_stats.core.provenance import noted
 from survey_stats.display.cells import interval, level_text, percent
 from survey_stats.display.table import Publishable, Row, Table
 from survey_stats.models.contract import Fit
@@ -48,7 +48,7 @@ class MonteCarlo(Publishable):
         table = pd.DataFrame(
             {"estimate": self.replicates.mean(), "spread_low": low, "spread_high": high}
         ).reset_index()
-        return table.assign(note=" ".join(self.caveats)) if self.caveats else table
+        return noted(table, self.caveats)
 
     def summary(self, level: float = 0.95) -> Table:
         rows = (
@@ -247,9 +247,7 @@ def monte_carlo(
         if cut is None
         else f"counted if their probability is above {cut:g}"
     )
-    caveats = tuple(
-        dict.fromkeys([*fit.caveats, *Provenance(simulated=population.simulated).caveats])
-    )
+    caveats = population.caveats_with(fit)
     table = pd.DataFrame(found).rename_axis(columns=population.area)
     return MonteCarlo(
         population,

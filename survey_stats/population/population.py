@@ -26,6 +26,7 @@ from survey_stats.data.rules import Rules, raw_sources, read_rules
 from survey_stats.display.table import Displayed, Row, Table
 from survey_stats.formula import values
 from survey_stats.formula.expression import condition
+from survey_stats.models.contract import Fit
 from survey_stats.models.sample import Sampling, select_rows
 from survey_stats.population import naming, tables
 from survey_stats.population.tables import Block
@@ -139,6 +140,13 @@ class Population(Displayed):
     @cached_property
     def _names(self) -> pd.Series:
         return naming.area_names(self.universe[self.chosen])
+
+    def caveats_with(self, fit: Fit) -> tuple[str, ...]:
+        """What every output about these areas from this fit must say."""
+        own = [*fit.caveats, *Provenance(simulated=self.simulated).caveats]
+        if subpop := fit.sample.sampling.subpop:
+            own.append(f"The model was fitted only to respondents with {subpop}.")
+        return tuple(dict.fromkeys(own))
 
     def find(self, place: object) -> object:
         """The code of the area with this code, full name, or name without its state."""

@@ -10,7 +10,6 @@ import pandas as pd
 from survey_stats.core import frames, limits, seeds
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, PopulationError, listing, suggestion
-from survey_stats.core.provenance import Provenance
 from survey_stats.formula import values
 from survey_stats.models.contract import Fit
 from survey_stats.population import matching
@@ -181,12 +180,9 @@ class Plan:
             groups,
             self.supply.areas.iloc[:: len(population) // 12 + 1],
         )
-        caveats = dict.fromkeys([*fit.caveats, *Provenance(simulated=population.simulated).caveats])
-        if subpop := fit.sample.sampling.subpop:
-            caveats[f"The model was fitted only to respondents with {subpop}."] = None
         method = Method(
             fit.event(self.outcome),
-            tuple(caveats),
+            population.caveats_with(fit),
             tuple(self._notes(stage)),
             fit.sample.provenance,
             places.area_sd,

@@ -12,7 +12,7 @@ from scipy import stats
 from survey_stats.core import limits, parallel, seeds
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import DataError, OptionError, SurveyStatsError, check_level, listing
-from survey_stats.core.provenance import Provenance
+from survey_stats.core.provenance import noted
 from survey_stats.display.cells import fixed, level_text, percent
 from survey_stats.display.table import Publishable, Row, Table
 from survey_stats.models.binary import logit
@@ -111,9 +111,7 @@ class Validation(Publishable):
 
     def areas(self) -> pd.DataFrame:
         """One row per ``method`` and left-out area."""
-        return (
-            self._areas.assign(note=" ".join(self.caveats)) if self.caveats else self._areas.copy()
-        )
+        return noted(self._areas, self.caveats)
 
     @property
     def _noise(self) -> pd.Series:
@@ -135,7 +133,7 @@ class Validation(Publishable):
         means = pd.DataFrame(parts).groupby(table["method"], sort=False).mean()
         means[["rmse", "rmse_net"]] = np.sqrt(means[["rmse", "rmse_net"]].clip(lower=0))
         means = means.assign(areas=len(table) // len(means)).reset_index()
-        return means.assign(note=" ".join(self.caveats)) if self.caveats else means
+        return noted(means, self.caveats)
 
     def summary(self) -> Table:
         rows = [
@@ -274,9 +272,7 @@ def validate(
                 conf_low=low, conf_high=high, covered=1.0 * (abs(position - 0.5) <= level / 2)
             )
         parts.append(table.sort_index())
-    caveats = tuple(
-        dict.fromkeys([*fit.caveats, *Provenance(simulated=population.simulated).caveats])
-    )
+    caveats = population.caveats_with(fit)
     note = (
         f"The {len(own):,} areas with {least} or more respondents were left out in {len(groups)} "
         "groups, and everything was fitted again without them."

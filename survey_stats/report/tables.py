@@ -1,10 +1,7 @@
 """Publication tables: any fits and effects, side by side."""
 
-import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from numbers import Integral, Real
-from string import ascii_uppercase
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -12,23 +9,19 @@ import pandas as pd
 from survey_stats.core import limits
 from survey_stats.core.answers import answer_text, listed
 from survey_stats.core.errors import OptionError, check_choice, check_level
+from survey_stats.core.provenance import noted
 from survey_stats.display.cells import (
     STARS,
     Stars,
-    centred,
-    fixed,
-    interval,
     level_text,
-    number,
-    p_value,
 )
-from survey_stats.display.table import Publishable, Row, Span, Table
-from survey_stats.inference.effects import Effects, mark_notes, marked
+from survey_stats.display.table import Publishable, Row, Table
+from survey_stats.inference.effects import Effects
 from survey_stats.models.contract import Fit
-from survey_stats.models.lines import Line, stubs
+from survey_stats.models.lines import stubs
 from survey_stats.models.parametric import ParametricFit
 from survey_stats.report import foreign
-from survey_stats.report.arrangement import Choice, grouped, shared_notes
+from survey_stats.report.arrangement import Choice, shared_notes
 from survey_stats.report.columns import (
     CONSTANT,
     JOINT,
@@ -39,12 +32,19 @@ from survey_stats.report.columns import (
     fit_column,
 )
 from survey_stats.report.fit_rows import fit_rows
+from survey_stats.report.table_cells import (
+    Panels,
+    Style,
+    body_rows,
+    footer_rows,
+    headings,
+    table_notes,
+)
 
 if TYPE_CHECKING:
     from survey_stats.display.plots import Plot
 
 Names = str | Sequence[str]
-Panels = Mapping[Panel, Sequence[tuple[Line, Sequence[Entry | None]]]]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -71,7 +71,7 @@ class ResultsTable(Publishable):
         table = pd.DataFrame(
             rows, columns=["column", "equation", "term", "level", "kind", *Entry._fields[:6]]
         )
-        return table.assign(note=" ".join(self._table.facts)) if self._table.facts else table
+        return noted(table, self._table.facts)
 
     def plot(self) -> "Plot":
         """The same estimates and their intervals, without the constants."""
@@ -169,140 +169,6 @@ def _columns(
     return columns
 
 
-@dataclass(frozen=True)
-class _Style:
-    show: str
-    beside: bool
-    digits: int
-    stars: Stars
-    level: float
-
-    @property
-    def heading(self) -> str:
-        names = {
-            "se": "Std. error",
-            "interval": f"{level_text(self.level)} interval",
-            "t": "z or t",
-        }
-        return names.get(self.show, self.show)
-
-    def cells(self, entry: Entry | None) -> tuple[str, str]:
-        if entry is None or entry.estimate == entry.std_error == 0:  # A path that the model lacks.
-            return "", ""
-        # A figure is never rounded so far that its error vanishes.
-        scale = entry.std_error if entry.std_error > 0 else abs(entry.estimate)
-        hidden = 0 < scale < 0.5 * 10**-self.digits
-        decimals = 1 - math.floor(math.log10(scale)) if hidden else self.digits
-
-        def figure(value: float, stars: str = "", form: str = "{}") -> str:
-            if decimals > max(self.digits, 8) or abs(value) >= 1e7:
-                return number(value, self.digits, stars, form)
-            return fixed(value, decimals, stars, form)
-
-        second = {
-            "se": figure(entry.std_error, form="({})"),
-            "interval": interval(figure(entry.conf_low), figure(entry.conf_high)),
-            "p": p_value(entry.p_value, "({})"),
-            "t": fixed(entry.statistic, 2, form="({})"),
-        }
-        return figure(entry.estimate, self.stars(entry.p_value)), second.get(self.show, "")
-
-    def rows(self, row: Row, below: Sequence[str], name: str) -> list[Row]:
-        """A row, with its second figures beside its first or under them."""
-        if self.beside:
-            pairs = zip(row.cells[1:], [*below, *[""] * len(row.cells)], strict=False)
-            return [replace(row, cells=(row.cells[0], *(x for pair in pairs for x in pair)))]
-        return [row, *[Row((name, *below), "continued")] * any(below)]
-
-
-def _body(panels: Panels, columns: Sequence[Column], style: _Style, references: bool) -> list[Row]:
-    rows: list[Row] = []
-    for letter, (panel, lines) in zip(ascii_uppercase * 4, panels.items(), strict=False):
-        if panel != JOINT and any(len(column.entries) > 1 for column in columns):
-            rows.append(Row((f"Panel {letter}: {panel.label}",), "panel"))
-        named = [marked(line, any(e and e.discrete for e in entries)) for line, entries in lines]
-        done = 0
-        for row, line in stubs(named, "" if references else None):
-            first, below = zip(*map(style.cells, lines[done][1]), strict=True)
-            if line:
-                role = "footer" if panel == JOINT else row.role
-                rows += style.rows(Row((row.cells[0], *first), role), below, style.heading)
-                done += 1
-            elif row.role == "indented":
-                rows += style.rows(
-                    Row((row.cells[0], *(x and "ref." for x in first)), row.role), (), ""
-                )
-            else:
-                rows.append(row)
-    return rows
-
-
-def _footer(
-    statistics: list[Row], extra: Mapping[str, Sequence[object]], count: int, style: _Style
-) -> list[Row]:
-    def cell(value: object) -> str:
-        if isinstance(value, bool) or not isinstance(value, Real):
-            return {"True": "Yes", "False": "No", "None": ""}.get(str(value), str(value))
-        return fixed(float(value), 0 if isinstance(value, Integral) else style.digits)
-
-    rows: list[Row] = []
-    for label, cells in extra.items():
-        if len(listed(cells)) != count:
-            raise OptionError(f"The row {label!r} needs {count} values, one for each column.")
-        rows += style.rows(Row((str(label), *map(cell, listed(cells)))), (), "")
-    for row, following in zip(statistics, [*statistics[1:], Row(())], strict=False):
-        if row.role != "continued":
-            name, *below = following.cells if following.role == "continued" else [""]
-            rows += style.rows(row, below, name)
-    return [
-        Row(tuple(map(centred, row.cells)), row.role if i else "footer")
-        for i, row in enumerate(rows)
-    ]
-
-
-def _notes(columns: Sequence[Column], panels: Panels, style: _Style) -> list[str]:
-    notes = shared_notes(columns, lambda column: column.notes)
-    bayesian = [column.bayesian for column in columns]
-    posterior = " (posterior SDs for Bayesian fits)" * any(bayesian)
-    legend = {
-        "se": "Posterior SDs" if all(bayesian) else f"Standard errors{posterior}",
-        "p": "p-values",
-        "t": "z or t statistics",
-    }
-    if style.show == "interval":
-        notes.append(f"{style.heading}s are in brackets.")
-    elif style.show == "se" or (style.show != "none" and not all(bayesian)):
-        notes.append(f"{legend[style.show]} are in parentheses.")
-    shown = [e for lines in panels.values() for _, entries in lines for e in entries if e]
-    marks = mark_notes({entry.discrete for entry in shown})
-    if marks and any(not column.kind.endswith(("effect", "effects")) for column in columns):
-        marks = [f"For effects: {marks[0]}"]
-    if not all(math.isnan(entry.p_value) for entry in shown):
-        marks += [
-            note + " Bayesian fits have no stars." * any(bayesian) for note in style.stars.notes
-        ]
-    return notes + marks
-
-
-def _headings(
-    columns: Sequence[Column], style: _Style
-) -> tuple[tuple[str, ...], list[tuple[Span, ...]]]:
-    """Columns also name their outcomes and kinds of estimate, where nothing else would."""
-    paths = [column.path for column in columns]
-    events = [next(iter(column.entries)).label for column in columns]
-    one_panel = all(len(column.entries) == 1 for column in columns)
-    if one_panel and len(set(events)) > 1 and max(map(len, paths)) == 1:
-        paths = [(event, *path) for event, path in zip(events, paths, strict=True)]
-    kinds = [column.kind for column in columns]
-    spans = [line for line in grouped(paths, 1 + style.beside) if any(text for text, _ in line)]
-    if style.beside:
-        first = kinds if len(set(kinds)) > 1 else ["Estimate"] * len(kinds)
-        return ("", *(x for kind in first for x in (kind, style.heading))), spans
-    if len(set(kinds)) > 1 or not spans:
-        return ("", *kinds), spans
-    return ("", *(path[-1] for path in paths)), spans[:-1]
-
-
 def table(
     results: object,
     *,
@@ -368,7 +234,7 @@ def table(
         if not isinstance(value, Mapping | None):
             raise OptionError(f"{option}= is a dict, such as {example}.")
     labels = {answer_text(name): str(label) for name, label in (labels or {}).items()}
-    style = _Style(show, beside and show != "none", digits, Stars.of(stars), level)
+    style = Style(show, beside and show != "none", digits, Stars.of(stars), level)
     columns = _columns(results, labels, level, odds_ratios)
     panels = Choice(
         None if keep is None else listed(keep), listed(drop or ()), listed(order or ()), labels
@@ -376,7 +242,7 @@ def table(
     figures, on_figures = fit_rows(
         columns, None if statistics is None else listed(statistics), style.stars
     )
-    header, spans = _headings(columns, style)
+    header, spans = headings(columns, style)
     if title is None:
         kinds = {column.kind for column in columns}
         title = "Marginal effects" if kinds == {"Marginal effect"} else "Estimates"
@@ -384,11 +250,11 @@ def table(
         title,
         header,
         (
-            *_body(panels, columns, style, references),
-            *_footer(figures, rows or {}, len(columns), style),
+            *body_rows(panels, columns, style, references),
+            *footer_rows(figures, rows or {}, len(columns), style),
         ),
         tuple(shared_notes(columns, lambda column: column.caveats)),
-        (*_notes(columns, panels, style), *on_figures, *map(str, listed(notes or ()))),
+        (*table_notes(columns, panels, style), *on_figures, *map(str, listed(notes or ()))),
         spans=tuple(spans),
     )
     return ResultsTable(made, columns, panels, level)
