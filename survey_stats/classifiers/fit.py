@@ -173,6 +173,10 @@ class ClassifierFit(Fit):
             self.refits  # noqa: B018  Made here, before any thread asks for them.
         return _ClassPredictor(self, draws, self._class(outcome))
 
+    def rivals(self, outcome: str | None) -> list[str]:
+        others = [x for k, x in enumerate(self.classes) if k != self._class(outcome)]
+        return others if len(others) > 1 else []
+
     def happened(self, outcome: str | None = None) -> Floats:
         return 1.0 * (self.problem.cases.y == self._class(outcome))
 

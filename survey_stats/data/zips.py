@@ -117,6 +117,8 @@ def zip_counties(
     }
     counts = {cause: int(np.sum(hit & pd.isna(fips))) for cause, hit in causes.items()}
     notes = (f"{n:,} rows have no county, as their ZIP code {x}." for x, n in counts.items() if n)
+    kept = pd.Series(fips).dropna().str[:2]
+    home = kept.map({x: gazetteer.state(x) for x in kept.unique()}).combine_first(pd.Series(home))
     states = np.where(given[1] == "", home, given[1].astype(object))
     record = Provenance.of(data).noting(*notes)
     return record.attach(data.assign(**{state or "state": states}, fips=fips))

@@ -119,6 +119,14 @@ class Fit(Displayed):
         """The designs that can move an event, perhaps by way of the treatment."""
         return list(self.designs)
 
+    def condition_of(self, outcome: str | None) -> str | None:
+        """For an event that is conditional, its condition as an outcome."""
+        return None
+
+    def rivals(self, outcome: str | None) -> list[str]:
+        """For one class of many, the others."""
+        return []
+
     def involves_treatment(self, outcome: str | None) -> bool:
         """Whether the event is about the treatment, which then cannot also be set."""
         return False

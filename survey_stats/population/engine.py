@@ -33,6 +33,10 @@ class Sums:
     reached: Floats
     """Each target's share before and after, by area."""
 
+    def rescaled(self, base: Floats, people: Floats) -> "Sums":
+        """The events as the same share of ``people`` as they are of ``base``."""
+        return Sums(self.events * people / np.maximum(base, 1e-300), people, self.reached)
+
 
 @dataclass(frozen=True)
 class _Outcome:

@@ -48,6 +48,8 @@ class Method:
     fit: Fit
     outcome: str | None
     seed: int
+    among: str = ""
+    """The subgroup that the estimates are about, if any."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -100,7 +102,9 @@ class Estimates(Publishable):
         )
 
     def places(self, areas: Areas = None) -> list[int]:
-        return self.population.positions(areas)
+        if not (found := self.population.positions(areas)):
+            raise OptionError("Name at least one area.")
+        return found
 
     def __getitem__(self, place: object) -> pd.Series:
         [a] = self.places([place])
@@ -141,6 +145,8 @@ class Estimates(Publishable):
             ],
             ignore_index=True,
         )
+        if self.method.among:
+            return table
         if self._survey is not None:
             table["respondents"] = self._survey["respondents"]
         if (totals := self.population.totals) is not None:
@@ -185,10 +191,9 @@ class Estimates(Publishable):
             raise OptionError("Subgroups need by= in ss.simulate.")
         if (g := values.positions(method.levels, [level])[0]) < 0:
             check_choice("level", level, method.levels)
-        event = f"{self.event}, among {method.record.label(method.by)}: {method.levels[g]}"
-        return self._part(
-            slice(None), slice(g + 1, g + 2), replace(method, event=event, by=None, levels=())
-        )
+        among = f"{method.record.label(method.by)}: {method.levels[g]}"
+        own = replace(method, event=f"{self.event}, among {among}", by=None, levels=(), among=among)
+        return self._part(slice(None), slice(g + 1, g + 2), own)
 
     def sum_to(self, by: str | Mapping[str, Sequence[object]] | None = None) -> "Estimates":
         """Add areas up, draw by draw: by an attribute, into named regions, or all together."""

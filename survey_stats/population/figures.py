@@ -43,7 +43,7 @@ def density(axes: Axes, draws: Any, colour: str, level: float | None, dash: str 
 
 def distributions(estimates: Estimates, areas: Sequence[object], level: float = 0.95) -> plots.Plot:
     """Each chosen area's draws as a density, under any scenarios', with the survey's own figure."""
-    limits.POINTS_NAMED.check(len(areas), "This figure")
+    limits.POINTS_NAMED.check(len(estimates.places(areas)), "This figure")
     names, direct = estimates.method.scenarios, estimates.direct
     styles = list(zip(names, cycle(plots.SERIES), cycle(plots.DASHES), strict=False))
     legend = [

@@ -11,6 +11,7 @@ from survey_stats.core.answers import answer_key, listed
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import OptionError
 from survey_stats.formula.terms import GroupTerm
+from survey_stats.formula.usage import usage
 from survey_stats.models.contract import Fit
 from survey_stats.models.groups import Group, levels_of
 from survey_stats.models.place_effects import Covariates, PlaceEffects
@@ -105,11 +106,25 @@ class Places:
         data = _columns(
             fit, population, [] if own or (area_sd is not None and named is None) else named
         )
-        staged = [_group(GroupTerm((name,)), data) for name in data.columns if name not in taken]
+        found = [_group(GroupTerm((name,)), data) for name in data.columns]
+        fixed = [
+            x
+            for x in found
+            if x.term.name in fit.variables
+            and usage(x.term.name, fit.designs, fit.sample.data).kind == "levels"
+        ]
+        own = own or _own_group(fixed, population)
+        staged = [] if own else [group for group in found if group.term.name not in taken]
         matching.check_groups(staged, population, {})
         # An area that the survey alone makes up is no evidence on how areas differ.
         staged = [group for group in staged if len(group.levels) > 1 or len(staged) > 1]
-        if not (own or area_sd is not None or any(len(group.levels) > 1 for group in staged)):
+        coarsest = max([1, *(len(group.levels) for group in (*fitted, *fixed))])
+        # Places that are coarser than the model's own say nothing of the variation within those.
+        if not (
+            own
+            or area_sd is not None
+            or any(len(x.levels) > (1 if _own_group([x], population) else coarsest) for x in staged)
+        ):
             raise OptionError(
                 "Demographics alone do not tell areas apart, so the intervals need the variation "
                 f"between places. Give the survey a column {population.area!r} (ss.fips makes one "
@@ -120,7 +135,7 @@ class Places:
             )
         for name in (name for group in fitted for name in group.term.columns):
             data[name] = fit.sample.data[name].array
-        groups = [*fitted, *staged]
+        groups = [*fitted, *filter(None, [own] * (own not in fitted)), *staged]
         return cls(population, data, groups, staged, _own_group(groups, population), area_sd)
 
     def area_of_row(self) -> Ints | None:
@@ -164,7 +179,7 @@ class Places:
             name, some, y[rows], weights[rows], terms, self.data[rows], draws, seed
         )
 
-    def shift(self, effects: PlaceEffects | None, draws: int, seed: int) -> Floats:
+    def shift(self, effects: PlaceEffects | None, draws: int, seed: int, name: str = "") -> Floats:
         """Draws by areas, in log-odds.
 
         Areas that no group tells apart vary by the stated sd, or else as the survey's finest places
@@ -181,7 +196,7 @@ class Places:
             else 0
         )
         if np.any(sd):
-            purpose = ["area", *([effects.name] if effects else [])]
+            purpose = [f"area{name}", *([effects.name] if effects else [])]
             for a, code in enumerate(self.population.names.index):
                 shift[:, a] += sd * seeds.stream(seed, *purpose, answer_key(code)).standard_normal(
                     draws

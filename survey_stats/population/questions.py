@@ -42,6 +42,8 @@ def _points(*figures: float) -> tuple[str, str]:
 
 def chance(p: float) -> str:
     """A thousand draws cannot show certainty."""
+    if np.isnan(p):
+        return ""
     return "over 99%" if p > 0.99 else "under 1%" if p < 0.01 else Number.of(p, f"{p:.0%}")
 
 
@@ -119,7 +121,7 @@ def ranks(estimates: "Estimates", areas: "Areas", level: float) -> Figures:
             "rank": median,
             "conf_low": low,
             "conf_high": high,
-            "lowest": np.mean(ranked == 1, axis=1),
+            "lowest": np.where(np.isnan(median), np.nan, np.mean(ranked == 1, axis=1)),
         },
         places,
     )
@@ -152,7 +154,9 @@ def ranks(estimates: "Estimates", areas: "Areas", level: float) -> Figures:
         areas,
         frame,
         Table(
-            f"Ranks among {len(places):,} areas, lowest first: {estimates.event}{cut}", header, rows
+            f"Ranks among {frame['rank'].count():,} areas, lowest first: {estimates.event}{cut}",
+            header,
+            rows,
         ),
     )
 
@@ -168,7 +172,7 @@ def differences(estimates: "Estimates", areas: Sequence[object], level: float) -
     limits.SCENARIOS.check(len(places) * (len(places) - 1) // 2, "Comparing all these pairs")
     first, second = np.array(list(combinations(places, 2))).T
     gaps = shares[first] - shares[second]
-    frame = summarise_draws(gaps.T, level).assign(higher=np.mean(gaps > 0, axis=1))
+    frame = summarise_draws(gaps.T, level).assign(higher=np.heaviside(gaps, 0).mean(axis=1))
     rows = tuple(
         Row(
             (

@@ -29,6 +29,15 @@ def positions(column: pd.Series, levels: pd.Series, source: str) -> Ints:
         order = np.argsort(points)
         cuts = (points[order][1:] + points[order][:-1]) / 2
         below, above = (np.searchsorted(cuts, x, side) for side in ("left", "right"))
+        held = x[~np.isnan(x)]
+        if len(points) > 1 and len(np.unique(np.searchsorted(cuts, held))) == 1 < len(
+            np.unique(held)
+        ):
+            raise PopulationError(
+                f"{column.name!r} runs from {held.min():g} to {held.max():g} in {source}, but from "
+                f"{points.min():g} to {points.max():g} in the population. Recode both to the same "
+                "units."
+            )
         return np.where(np.isnan(x), -1, order[np.where(np.arange(len(x)) % 2, below, above)])
     answers, known = frames.as_answers(column).remove_unused_categories(), levels.tolist()
     places = np.array(values.positions(known, answers.categories), dtype=np.intp)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from survey_stats.core import seeds
 from survey_stats.core.arrays import Floats, Ints
@@ -30,6 +30,19 @@ def _folds(places: Places, seed: int) -> Ints:
     return np.asarray((np.argsort(order) % _FOLDS)[place])
 
 
+def _sums_by_place(
+    fit: Fit, predictor: Predictor, weights: Floats, place: Ints, count: int, draws: int
+) -> Floats:
+    """The respondents' weighted log-odds, draws by places."""
+    data, weights, place = people.merge_alike(fit.sample.data[fit.settable], weights, place)
+    members = sparse.csr_array((weights, (np.arange(len(data)), place)), (len(data), count))
+    parts = (
+        log_odds(predictor.probability(data.iloc[rows])).clip(-15, 15) @ members[rows]
+        for rows in blocks(len(data), draws)
+    )
+    return np.asarray(sum(parts))
+
+
 @dataclass(frozen=True)
 class SecondStage:
     """A draw's log-odds become offset + slope × the fit's own, plus the places' effects.
@@ -50,6 +63,7 @@ class SecondStage:
         outcome: str | None,
         draws: int,
         seed: int,
+        name: str = "",
     ) -> "SecondStage":
         y, fold = fit.happened(outcome), _folds(places, seed)
         weights = fit.sample.unit_weights * ~np.isnan(y)
@@ -66,16 +80,25 @@ class SecondStage:
             np.array([0.0, 1.0]),
             np.array([5.0, 0.5]),
         )
-        effects = places.effects("second stage", x, y, weights, places.staged, draws, seed)
-        data, weights, _ = people.merge_alike(
-            fit.sample.data[fit.settable], weights, np.zeros(fit.nobs, np.intp)
-        )
-        mean = sum(
-            log_odds(predictor.probability(data.iloc[rows])).clip(-15, 15) @ weights[rows]
-            for rows in blocks(len(data), draws)
-        )
-        intercept, slope = effects.coefficients.T
-        return cls(effects, intercept - slope * mean / weights.sum(), failures)
+        effects = places.effects(f"second stage{name}", x, y, weights, places.staged, draws, seed)
+        own_places = fit.variables.keys() & set(places.population.areas.columns)
+        finest, place = effects.groups[-1], np.full(fit.nobs, -1)
+        if own_places:
+            codes, levels = levels_of(finest.term, places.data)
+            place = np.append(finest.positions(levels), -1)[codes]
+        totals = np.bincount(place + 1, weights, len(finest.levels) + 1)
+        sums = _sums_by_place(fit, predictor, weights, place + 1, len(totals), draws)
+        mean, (intercept, slope) = sums.sum(axis=1) / totals.sum(), effects.coefficients.T
+        if own_places:
+            # With predictors of whole areas the fit has itself learnt part of a sampled place's
+            # effect. Each draw gives that back, as far as the place's respondents settle its level.
+            gap = (sums - np.bincount(place + 1, weights * unseen, len(totals)))[:, 1:] / totals[1:]
+            size = totals[1:] ** 2 / np.bincount(place + 1, weights**2, len(totals))[1:]
+            share = np.average(np.nan_to_num(y), weights=weights)
+            signal = size * share * (1 - share) * effects.sd[:, -1:] ** 2
+            learnt = slope[:, None] * (gap - mean[:, None]) * signal / (1 + signal)
+            effects.effects[-1][:, : len(size)] -= learnt
+        return cls(effects, intercept - slope * mean, failures)
 
     @property
     def slope(self) -> Floats:

@@ -53,6 +53,8 @@ class Plan:
     layout: np.ndarray
     by: str | None
     seed_name: str | None
+    given: Places | None
+    """For a conditional event, the places of its condition."""
 
     @classmethod
     def of(
@@ -106,7 +108,13 @@ class Plan:
         names = list(dict.fromkeys([BASELINE, *(target.scenario for target in targets)]))
         layout = layout_of(targets, names, axes)
         raked = None if supply.seed is None or seed is None else seed.source
-        return cls(fit, outcome, supply, product(axes)[0], found, chain, targets, layout, by, raked)
+        condition, states = fit.condition_of(outcome), product(axes)[0]
+        given = (
+            Places.of(fit, population, condition, places, None)
+            if condition and area_sd is None
+            else None
+        )
+        return cls(fit, outcome, supply, states, found, chain, targets, layout, by, raked, given)
 
     def _subgroups(self) -> tuple[tuple[str, ...], Floats]:
         if self.by is None:
@@ -157,29 +165,42 @@ class Plan:
         limits.DRAWS.check(draws, "This simulation")
         size = max(len(population), 4 * len(self.states) * bool(self.modelled or self.targets))
         limits.STORED.check(draws * size, "This simulation", "Ask for fewer draws, areas or cells.")
-        predictor = fit.predictor(fit.uncertainty.draws(draws, seed), seed, self.outcome)
-        stage = (
-            SecondStage.of(fit, predictor, places, self.outcome, draws, seed)
-            if places.staged
-            else None
-        )
         names = tuple(dict.fromkeys([BASELINE, *(target.scenario for target in self.targets)]))
-        levels, groups = self._subgroups()
-        engine = Engine(
-            predictor,
-            self.supply,
-            self.states,
-            stage,
-            places.shift(stage.effects if stage else None, draws, seed)
-            if stage or places.area_sd
-            else None,
-            Links.fit(self.modelled, fit, self.supply, places, draws, seed),
-            self.layout,
-            np.array([target.amounts for target in self.targets]).reshape(-1, len(population)),
-            len(names),
-            groups,
-            self.supply.areas.iloc[:: len(population) // 12 + 1],
-        )
+        (levels, groups), parameters = self._subgroups(), fit.uncertainty.draws(draws, seed)
+        links = Links.fit(self.modelled, fit, self.supply, places, draws, seed)
+
+        def engine_for(outcome: str | None, own: Places, name: str) -> Engine:
+            """The name keeps its place effects' random numbers apart from another event's."""
+            predictor = fit.predictor(parameters, seed, outcome)
+            stage = (
+                SecondStage.of(fit, predictor, own, outcome, draws, seed, name)
+                if own.staged
+                else None
+            )
+            effects = stage.effects if stage else None
+            return Engine(
+                predictor,
+                self.supply,
+                self.states,
+                stage,
+                own.shift(effects, draws, seed, name) if stage or own.area_sd else None,
+                links,
+                self.layout,
+                np.array([target.amounts for target in self.targets]).reshape(-1, len(population)),
+                len(names),
+                groups,
+                self.supply.areas.iloc[:: len(population) // 12 + 1],
+            )
+
+        rivals = fit.rivals(self.outcome)
+        engine = engine_for(self.outcome, places, fit.event(self.outcome) * bool(rivals))
+        sums, stage = engine.run(), engine.stage
+        if rivals:  # Each class has its own place effects, after which they must still add up.
+            others = (engine_for(x, places, fit.event(x)).run().events for x in rivals)
+            sums = sums.rescaled(sum(others, sums.events), sums.people)
+        if self.given:  # How many meet the condition varies between places too.
+            meeting = engine_for(fit.condition_of(self.outcome), self.given, " given").run().events
+            sums = sums.rescaled(sums.people, meeting)
         method = Method(
             fit.event(self.outcome),
             population.caveats_with(fit),
@@ -197,7 +218,7 @@ class Plan:
             seed,
         )
         return Estimates(
-            population, method, engine.run(), survey_figures(fit, self.outcome, places), engine
+            population, method, sums, survey_figures(fit, self.outcome, places), engine
         )
 
 

@@ -131,7 +131,13 @@ def two_maps(findings: Findings, boundaries: Boundaries, marked: list[object]) -
         ),
     ):
         figure = maps.area_map(
-            boundaries, values, colours, label, form, estimates.caveats, estimates.places(marked)
+            boundaries,
+            values,
+            colours,
+            label,
+            form,
+            estimates.caveats,
+            estimates.population.positions(marked),
         )
         ends = (
             f"{values[a]:.0f} in {names.iloc[a]}"

@@ -157,7 +157,9 @@ class Report:
     @cached_property
     def _marked(self) -> list[object]:
         estimates = self._findings.estimates
-        return list(estimates.population.names.index[estimates.places(self.highlight)])
+        return list(
+            estimates.population.names.index[estimates.population.positions(self.highlight)]
+        )
 
     @cached_property
     def chosen(self) -> list[object]:

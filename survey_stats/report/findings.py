@@ -51,7 +51,7 @@ class Findings:
         )
 
     @property
-    def unit(self) -> str:
+    def counted(self) -> str:
         """A total with a name such as ``n`` says little, but it is all that says whom it counts."""
         base = self.estimates.population.base
         name = "people" if base is None else str(base.name)
@@ -62,12 +62,27 @@ class Findings:
         )
 
     @property
+    def unit(self) -> str:
+        """Whom the shares are of."""
+        method = self.estimates.method
+        condition = method.fit.condition_of(method.outcome)
+        limits = [
+            *([method.fit.event(condition)] if condition else []),
+            *filter(None, [method.among]),
+        ]
+        return self.counted + f" with {' and '.join(f'“{x}”' for x in limits)}" * bool(limits)
+
+    @property
     def has_totals(self) -> bool:
         return self.estimates.population.is_counted
 
     @property
     def event(self) -> str:
-        return self.wording or f"“{self.estimates.event}”"
+        method = self.estimates.method
+        event = self.estimates.event.removesuffix(f", among {method.among}")
+        if condition := method.fit.condition_of(method.outcome):
+            event = event.replace(f", given {method.fit.event(condition)}", "")
+        return self.wording or f"“{event}”"
 
     def are(self, having: bool) -> str:
         return (
@@ -269,7 +284,8 @@ class Findings:
         elif (none := counts == 0).any():
             population = self.estimates.population
             home = (
-                f", home to {np.average(none, weights=population.totals):.0%} of the {self.unit},"
+                f", home to {np.average(none, weights=population.totals):.0%} of the "
+                f"{self.counted},"
                 if self.has_totals
                 else ""
             )

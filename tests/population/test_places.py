@@ -91,3 +91,65 @@ def test_a_predictor_of_whole_areas_is_not_modelled_unasked(towns):
     fit = ss.logit("y ~ coastal", survey.assign(coastal=survey.town < "T10"))
     with pytest.raises(PopulationError, match=r"'coastal', which the population lacks.*join it"):
         ss.simulate(fit, population)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda d: ss.logit("y ~ age + zone", d),
+        lambda d: (
+            ss.classify(
+                "y ~ age + risk",
+                d,
+                models="tree",
+                grids={"tree": {"max_depth": [7]}},
+                folds=3,
+                bootstraps=30,
+            ).best
+        ),
+    ],
+    ids=["fixed effects", "tree"],
+)
+def test_a_place_effect_that_the_fit_has_partly_learnt_counts_once(model, towns):
+    survey, population, truth = towns
+    risks = np.random.default_rng(2).normal(size=40)
+    extra = pd.DataFrame(
+        {"town": truth.town, "risk": risks, "zone": np.resize(list("abcdefghijkl"), 40)}
+    )
+    population = population.join(extra)
+    table = ss.simulate(model(population.attach(survey, ["risk", "zone"])), population).tidy()[:36]
+    assert (table.estimate - truth.truth[:36]).abs().mean() < 0.027
+    assert truth.truth[:36].between(table.conf_low, table.conf_high).mean() >= 0.875
+
+
+def test_places_coarser_than_the_models_own_do_not_stand_for_the_areas(towns):
+    survey, population, truth = towns
+    population = population.join(pd.DataFrame({"town": truth.town, "fips": truth.index // 4}))
+    survey = population.attach(survey, "fips")
+    with pytest.raises(ss.SurveyStatsError, match="area_sd="):
+        ss.simulate(ss.logit("y ~ factor(fips)", survey.drop(columns="town")), population)
+    table = ss.simulate(ss.logit("y ~ town", survey), population.where(state="East")).tidy()
+    assert_allclose(
+        table.std_error, np.sqrt(table.estimate * (1 - table.estimate) / 300), rtol=0.15
+    )
+    assert set(table.respondents) == {300}
+
+
+def test_a_conditional_event_counts_the_same_people_as_the_joint_one(towns):
+    survey, population, truth = towns
+    fit = ss.biprobit("y ~ age", "told ~ age", survey)
+    given = ss.simulate(fit, population, outcome="y | told")
+    counts = given.counts().tidy().query("has_event").estimate.to_numpy() / truth.adults
+    observed = (survey.y & (survey.told == 1)).groupby(survey.town).mean()
+    assert np.abs(counts[:36] - observed.to_numpy()).mean() < 0.02 < observed.std() / 4
+    first = ss.Report("T", {}, given, sections=["summary"]).document.sections[0].blocks[0]
+    assert "with “told” do not count as “y”" in first
+
+
+@pytest.mark.parametrize("area_sd", [None, 0.5])
+def test_many_classes_add_up(area_sd, towns):
+    survey = towns[0].assign(k=towns[0].y + towns[0].told)[::3]
+    fit = ss.classify("k ~ age", survey, models="logistic", folds=3, bootstraps=10).best
+    parts = [ss.simulate(fit, towns[1], outcome=k, draws=100, area_sd=area_sd).draws for k in "012"]
+    assert_allclose(sum(parts), 1)
+    assert parts[2].T39.std() > 0.04

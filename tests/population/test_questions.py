@@ -144,3 +144,14 @@ def test_a_normal_margin(survey):
     assert found == pytest.approx(
         stats.norm.sf(-fit.params.iloc[0] / fit.params.age, 45, 12), abs=0.015
     )
+
+
+def test_an_empty_subgroup_has_no_figures(town_fit):
+    cells = pd.DataFrame(
+        {"town": list("AABBCC"), "age": ["old", "young"] * 3, "n": [0, 1, 1, 1, 1, 1]}
+    )
+    areas = ss.Population.from_cells(cells, area="town", count="n")
+    old = ss.simulate(town_fit, areas, by="age", area_sd=0.3, draws=50).subgroup("old")
+    assert old.ranks().tidy().lowest.isna().tolist() == [True, False, False]
+    assert old.differences(list("ABC")).tidy().higher.isna().tolist() == [True, True, False]
+    assert "nan" not in repr(old.below(0.5)) and "n" not in old.tidy()

@@ -78,3 +78,9 @@ def test_raking_recovers_real_joint_distributions_better_than_independence(share
     raked, independent = np.transpose(distances)
     assert len(raked) == 20 and np.all(raked < independent)
     assert raked.mean() < 0.8 * independent.mean()
+
+
+def test_a_seed_in_other_units_is_refused():
+    areas = population(a={21: 1, 50: 1, 80: 1}, b={"x": 1, "y": 1})
+    with pytest.raises(PopulationError, match="from 1 to 3 in the microdata, but from 21 to 80"):
+        crossed(areas.with_seed(seed({(1, "x"): 5, (3, "y"): 5})))

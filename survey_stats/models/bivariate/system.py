@@ -215,6 +215,9 @@ class SystemFit(ParametricFit):
             self.designs[i] for i in sorted(used, key=lambda i: not cause or i != cause.equation)
         ]
 
+    def condition_of(self, outcome: str | None) -> str | None:
+        return str(outcome).partition("|")[2].strip() if self._event(outcome).given else None
+
     def involves_treatment(self, outcome: str | None) -> bool:
         event, cause = self._event(outcome), self.treatment
         return cause is not None and cause.equation in {*event.wanted, *event.given}
