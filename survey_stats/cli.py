@@ -36,6 +36,7 @@ Encoding = Annotated[str | None, Option(help="For text that is not UTF-8, such a
 Sep = Annotated[str | None, Option(help="The separator, if it is in doubt.")]
 Decimal = Annotated[str | None, Option(help="The decimal mark, if it is in doubt.")]
 Header = Annotated[int | None, Option(help="The number of the line that holds the names.")]
+Start = Annotated[int | None, Option(help="The number of the first respondent's line.")]
 Missing = Annotated[list[str] | None, Option(help="An answer that means none; repeat it for more.")]
 TableFile = Annotated[
     Path | None, Option(help="Save the table: .docx, .tex, .xlsx, .html, .md, .csv or .txt.")
@@ -48,7 +49,7 @@ def _plain_errors() -> Iterator[None]:
         yield
     except (SurveyStatsError, MemoryError) as problem:
         cause = problem if isinstance(problem, SurveyStatsError) else "There is not enough memory."
-        typer.echo(f"Error: {cause}", err=True)
+        typer.echo(f"Error: {cause}".replace(", or pass overwrite=True", ""), err=True)
         raise typer.Exit(1) from None
 
 
@@ -90,9 +91,12 @@ def describe(
     sep: Sep = None,
     decimal: Decimal = None,
     header: Header = None,
+    start: Start = None,
 ) -> None:
     """Print a survey's codebook, and flag likely codes for no answer."""
-    reading = _given(sheet=sheet, encoding=encoding, sep=sep, decimal=decimal, header=header)
+    reading = _given(
+        sheet=sheet, encoding=encoding, sep=sep, decimal=decimal, header=header, start=start
+    )
     with _plain_errors():
         _show(ss.codebook(ss.read(file, missing=missing or (), **reading)), out)
 
@@ -108,11 +112,14 @@ def init(
     sep: Sep = None,
     decimal: Decimal = None,
     header: Header = None,
+    start: Start = None,
 ) -> None:
     """Write a commented study file for a survey, and print its path."""
     from survey_stats.study.starter import write_starter
 
-    reading = _given(sheet=sheet, encoding=encoding, sep=sep, decimal=decimal, header=header)
+    reading = _given(
+        sheet=sheet, encoding=encoding, sep=sep, decimal=decimal, header=header, start=start
+    )
     with _plain_errors():
         typer.echo(write_starter(file, out or Path(f"{file.stem}.toml"), reading))
 
@@ -150,11 +157,14 @@ def fit(
     sep: Sep = None,
     decimal: Decimal = None,
     header: Header = None,
+    start: Start = None,
 ) -> None:
     """Fit one model, and print or save its table."""
     from survey_stats.study.schema import read_model
 
-    reading = _given(sheet=sheet, encoding=encoding, sep=sep, decimal=decimal, header=header)
+    reading = _given(
+        sheet=sheet, encoding=encoding, sep=sep, decimal=decimal, header=header, start=start
+    )
     options = _given(weights=weights, cluster=cluster, strata=strata, vce=vce, penalty=penalty)
     options |= _given(lonely_psu=lonely_psu, seed=seed, odds_ratios=odds_ratios)
     with _plain_errors():

@@ -12,10 +12,13 @@ import numpy as np
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _WHOLE = re.compile(r"(-?)0*(\d+)(\.0*)?", re.ASCII)
 _UNANSWERED = re.compile(
-    r"(i )?(don'?t|do not|can'?t|cannot) (know|say|recall|remember).*"
-    r"|(i'?d? )?(prefer|rather) not.*"
-    r"|refus.*|declin.*|(not |un)sure|no (answer|response|opinion)|does not apply|skipped|missing"
-    r"|not (asked|applicable|stated|answered)|unknown|dk|n/?a|-([7-9]|[789]{2,})|9+[6-9]"
+    r"(-?\d+ ?[-.:)=]? )?(\(vol\.?\) )?"
+    r"((i )?(don'?t|do not|can'?t|cannot) (know|say|recall|remember|choose).*"
+    r"|(i'?d? )?(prefer|rather) not.*|refus.*|declin.*|(not |un)sure|no (answer|response|opinion)"
+    r"|does not apply|(valid |legitimate )?skip(ped( on web)?)?|missing|unknown|dk( "
+    r"?/.*)?|n/?a|iap|niu"
+    r"|inapplicable.*|not (asked|applicable|stated|answered|ascertained|provided|in universe))"
+    r"|-([7-9]|[789]{2,})|9+[6-9]"
 )
 _PUNCTUATION = str.maketrans("’‘“”–—−", "''\"\"---")
 _YES_NO = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0}

@@ -45,6 +45,8 @@ class Provenance:
     simulated: bool = False
     withheld: tuple[str, ...] = ()
     """Columns that a saved fit left out."""
+    codes: dict[str, dict[str, str]] = field(default_factory=dict)
+    """The labels that a file gave to some of a number's values."""
 
     @classmethod
     def of(cls, data: pd.DataFrame) -> "Provenance":
@@ -74,7 +76,7 @@ class Provenance:
     def renamed(self, names: dict[str, str]) -> "Provenance":
         parts: dict[str, Any] = {
             part: {names.get(name, name): x for name, x in getattr(self, part).items()}
-            for part in ("labels", "descriptions", "scales")
+            for part in ("labels", "descriptions", "scales", "codes")
         }
         return replace(self, blanked=tuple(names.get(x, x) for x in self.blanked), **parts)
 

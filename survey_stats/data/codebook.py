@@ -102,7 +102,12 @@ def codebook(data: pd.DataFrame) -> Figures:
         own, missing = entry(column), int(frames.is_missing(column).sum())
         label = record.labels.get(name) or record.descriptions.get(name, "")
         flags = [f"likely missing: {listing(own.likely_missing)}"] * bool(own.likely_missing)
-        lines = [*filter(None, [label]), *own.holds, *(f"! {x}" for x in (*flags, *own.doubts))]
+        lines = [
+            *filter(None, [label]),
+            *own.holds,
+            *(f"{code} = {x}" for code, x in record.codes.get(name, {}).items()),
+            *(f"! {x}" for x in (*flags, *own.doubts)),
+        ]
         first, *rest = lines or [""]
         rows += [Row((name, own.kind, first, fixed(missing))), *(Row(("", "", x)) for x in rest)]
         found.append(

@@ -41,13 +41,17 @@ def _parquet(path: Path, missing: Missing) -> tuple[pd.DataFrame, Provenance]:
 
 def _with_zeros(codes: pd.Series) -> pd.Series:
     """ZIP and FIPS codes that a program stored as numbers, as they were before."""
-    if not (frames.is_numeric(codes) and codes.count()):
+    if isinstance(codes.dtype, pd.CategoricalDtype) or not codes.count():
         return codes
-    width = 11 if codes.median() >= 10**9 else 5
-    whole = codes.min() >= 0 and codes.max() < 10**width and (codes.dropna() % 1 == 0).all()
-    if not (whole and codes.median() >= 500 and codes.min() < 10 ** (width - 1)):
+    answers = frames.as_answers(codes)
+    texts = pd.Series(answers.categories, dtype="str")
+    lengths = texts.str.len().where(texts.str.fullmatch("[0-9]{3,}"))
+    width = {4: 5, 5: 5, 10: 11, 11: 11}.get(lengths.max(), 0)
+    if not (short := lengths.between(width - 2, width - 1)).any():
         return codes
-    return codes.astype("Int64").astype("str").str.zfill(width)
+    return pd.Series(
+        texts.mask(short, texts.str.zfill(width)).array.take(answers.codes, allow_fill=True)
+    )
 
 
 def _told_apart(labels: dict[str, str]) -> dict[str, str]:
@@ -64,6 +68,7 @@ def read(
     sep: str | None = None,
     decimal: str | None = None,
     header: int | None = None,
+    start: int | None = None,
     value_labels: bool = True,
 ) -> pd.DataFrame:
     """Read delimited text, or an Excel, Stata, SPSS, SAS or Parquet file.
@@ -78,8 +83,9 @@ def read(
         Answers that mean no answer: a list for every column, or a dict of lists by column.
     encoding
         For text that is not UTF-8, such as "cp1252" from Excel on Windows.
-    sep, decimal, header
-        The separator, the decimal mark and the names' line number, where the file leaves doubt.
+    sep, decimal, header, start
+        The separator, the decimal mark, the names' line number and the first respondent's, where
+        the file leaves doubt.
     value_labels
         False keeps a Stata, SPSS or SAS file's codes as numbers.
 
@@ -97,15 +103,15 @@ def read(
     if decimal is not None:
         check_choice("decimal", decimal, ".,")
     if sep is not None:
-        check_choice("sep", sep, ",;\t|: ")
-    if header is not None:
-        limits.check_count("header", header, least=1)
+        check_choice("sep", sep := "\t" if sep in (r"\t", "tab") else sep, ",;\t|: ")
+    for option, line in (("header", header), ("start", start)):
+        limits.check_count(option, 1 if line is None else line, least=1)
     if sheet is not None and ending not in workbook.ENDINGS:
         raise OptionError(f"sheet= is for workbooks, and {path.name} is none.")
     if ending in workbook.ENDINGS:
         with opening(path):
             text = workbook.sheet_text(path.read_bytes(), path, sheet)
-        layout = find_layout(text, path.name, ",", header, by_row=True)
+        layout = find_layout(text, path.name, ",", header, start, by_row=True)
         data, record = read_table(text, layout, path.name, missing, ".")
     elif ending in (*labelled.READERS, ".parquet", ".pq"):
         with opening(path):
@@ -118,7 +124,7 @@ def read(
     else:
         remedy = 'Name its encoding, as in encoding="cp1252" or encoding="utf-16".'
         text = read_text(path, encoding or "utf-8", remedy)
-        layout = find_layout(text, path.name, sep, header)
+        layout = find_layout(text, path.name, sep, header, start)
         data, record = read_table(text, layout, path.name, missing, decimal)
     if data.empty:
         raise DataError(f"{path.name} has no rows.")

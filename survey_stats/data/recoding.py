@@ -76,7 +76,13 @@ def _apply_rules(
     record = replace(
         record, labels=labels, descriptions=record.descriptions | described, scales=scales
     )
-    return result, replace(record, blanked=(*record.blanked, *blanked))
+    codes = {name: x for name, x in record.codes.items() if name not in rules}
+    codes |= {
+        name: x
+        for name, rule in rules.items()
+        if not rule.way and (x := record.codes.get(rule.source or name))
+    }
+    return result, replace(record, blanked=(*record.blanked, *blanked), codes=codes)
 
 
 def recode(

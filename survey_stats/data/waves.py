@@ -40,11 +40,40 @@ def _compare(name: str, levels: Mapping[str, Sequence[str]]) -> None:
             )
 
 
+def _compare_numbers(name: str, parts: Mapping[str, pd.Series]) -> None:
+    """Refuse a short scale whose labels have moved, or that is shifted, as 1-2 is from 0-1."""
+    for (a, ours), (b, theirs) in combinations(parts.items(), 2):
+        x, y = (np.unique(frames.as_floats(part.dropna())) for part in (ours, theirs))
+        if 1 < len(x) == len(y) < 12 and abs(y[0] - x[0]) == 1 and np.all(y - x == y[0] - x[0]):
+            raise DataError(
+                f"{name!r} runs from {x[0]:g} to {x[-1]:g} in {a}, but from {y[0]:g} to {y[-1]:g} "
+                f"in {b}."
+            )
+        first, second = (
+            {
+                answer_key(text): code
+                for code, text in Provenance.of(part.to_frame()).codes.get(name, {}).items()
+            }
+            for part in (ours, theirs)
+        )
+        for text in (
+            text
+            for text in first
+            if second.get(text, first[text]) != first[text] and not looks_unanswered(text)
+        ):
+            raise DataError(
+                f"In {name!r}, {text!r} is {first[text]} in {a}, but {second[text]} in {b}."
+            )
+
+
 def _alike(name: str, parts: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
     """One column of several waves, in one type."""
     if len(parts) < 2 or len({str(x.dtype) for x in parts.values()} | {"bool"}) == 1:
         return dict(parts)
-    if all(frames.is_numeric(x) or x.dtype.kind == "M" for x in parts.values()):
+    if all(x.dtype.kind == "M" for x in parts.values()):
+        return dict(parts)
+    if all(map(frames.is_numeric, parts.values())):
+        _compare_numbers(name, parts)
         return dict(parts)
     answers = {wave: frames.as_answers(x) for wave, x in parts.items()}
     coded = {wave: values.zero_one(x) for wave, x in answers.items()}

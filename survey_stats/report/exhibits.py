@@ -1,6 +1,6 @@
 """A report's tables and figures, each with a name under which it can be saved on its own."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from survey_stats.models.contract import Fit
 from survey_stats.population.estimates import Method
 from survey_stats.report import figures
 from survey_stats.report.flow import sample_flow
-from survey_stats.report.pages import Block, Exhibit, file_stem
+from survey_stats.report.pages import Block, Exhibit, distinct, file_stem
 
 OWN_NAMES = (
     "areas-",
@@ -36,17 +36,14 @@ FOLDERS = ("tables", "figures")
 
 
 def as_files(
-    exhibits: Iterable[Exhibit], table_formats: Sequence[str], figure_formats: Sequence[str]
+    exhibits: Sequence[Exhibit], table_formats: Sequence[str], figure_formats: Sequence[str]
 ) -> dict[str, bytes]:
     """Each exhibit in each format, by its path within an output folder."""
     files: dict[str, bytes] = {}
-    taken: set[str] = set()
-    for exhibit in exhibits:
-        content = exhibit.content
-        stem = first = f"{FOLDERS[isinstance(content, Figure)]}/{file_stem(exhibit.name)}"
-        for repeat in range(2, len(taken) + 2):
-            stem = f"{first}-{repeat}" if stem in taken else stem
-        taken.add(stem)
+    stems = distinct(
+        f"{FOLDERS[isinstance(x.content, Figure)]}/{file_stem(x.name)}" for x in exhibits
+    )
+    for stem, content in zip(stems, (x.content for x in exhibits), strict=True):
         if isinstance(content, Figure):
             files |= {f"{stem}.{kind}": plots.picture(content, kind) for kind in figure_formats}
         else:

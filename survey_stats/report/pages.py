@@ -1,10 +1,11 @@
 """A document as sections of paragraphs, tables and figures, whatever its format."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
+from itertools import count
 from os import PathLike
 from pathlib import Path
 
@@ -23,6 +24,15 @@ _MOST_IN_PLACE = 120
 
 def file_stem(name: str) -> str:
     return re.sub(r"\W+", "-", name.casefold())[:60].strip("-") or "untitled"
+
+
+def distinct(stems: Iterable[str]) -> list[str]:
+    """With a number after each that comes again."""
+    found: dict[str, None] = {}
+    for stem in stems:
+        numbered = (f"{stem}-{n}" if n > 1 else stem for n in count(1))
+        found[next(x for x in numbered if x not in found)] = None
+    return list(found)
 
 
 class Small(str):

@@ -29,6 +29,7 @@ class DataFile(Section):
     sep: Annotated[str, StringConstraints(strip_whitespace=False)] | None = None
     decimal: str | None = None
     header: int | None = None
+    start: int | None = None
     value_labels: bool = True
 
     @property

@@ -9,7 +9,7 @@ from survey_stats.display.spreadsheet import csv_text
 from survey_stats.models.contract import Fit
 from survey_stats.report import exhibits
 from survey_stats.report.document import Report
-from survey_stats.report.pages import file_stem
+from survey_stats.report.pages import distinct, file_stem
 from survey_stats.store.fits import packed
 from survey_stats.study import output
 from survey_stats.study.inputs import Inputs
@@ -20,15 +20,16 @@ _FOLDERS = (".", *exhibits.FOLDERS, "briefs", "fits")
 
 
 def _fit_files(study: Study) -> dict[str, str]:
-    return {f"fits/{file_stem(name)}.fit": name for name in study.formats.fits}
+    stems = distinct(map(file_stem, study.formats.fits))
+    return {f"fits/{stem}.fit": name for stem, name in zip(stems, study.formats.fits, strict=True)}
 
 
 def _reports(study: Study) -> list[str]:
     return list(dict.fromkeys([_REPORT, *(f"report.{ending}" for ending in study.report.formats)]))
 
 
-def _briefs(study: Study, name: str) -> list[str]:
-    return [f"briefs/{file_stem(name)}.{x}" for x in study.report.formats if x in ("docx", "pdf")]
+def _briefs(study: Study, stem: str) -> list[str]:
+    return [f"briefs/{stem}.{x}" for x in study.report.formats if x in ("docx", "pdf")]
 
 
 def _sheets(study: Study) -> list[str]:
@@ -61,7 +62,7 @@ def check(out: Path, inputs: Inputs) -> None:
         if inputs.population
         else []
     )
-    briefs = [file for name in names for file in _briefs(study, name)]
+    briefs = [file for name in names for file in _briefs(study, file_stem(name))]
     output.check_folder(
         out,
         [*_reports(study), *briefs, *_sheets(study), *_fit_files(study), *claimed],
@@ -79,9 +80,9 @@ def write(out: Path, inputs: Inputs, report: Report, fits: Mapping[str, Fit]) ->
         **report.files(study.formats.tables, study.formats.figures),
         **{file: packed(fits[name]) for file, name in _fit_files(study).items()},
     }
-    for area in report.chosen if "briefs" in report.sections else ():
-        brief = report.brief(area)
-        for name in _briefs(study, brief.title):
+    briefs = [report.brief(area) for area in report.chosen if "briefs" in report.sections]
+    for brief, stem in zip(briefs, distinct(file_stem(x.title) for x in briefs), strict=True):
+        for name in _briefs(study, stem):
             files |= brief.files(name)
     earlier = output.written_earlier(out, output.files_in(out, _FOLDERS), inputs.files)
     output.write_files(out, dict.fromkeys(earlier) | files, inputs.files)

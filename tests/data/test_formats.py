@@ -187,3 +187,33 @@ def test_a_sas_data_set(root):
     data = ss.read(root / "tests/reference/simulated.sas7bdat")
     pd.testing.assert_frame_equal(data, CLEAN[["zip", "age"]])
     assert ss.codebook(data).tidy().label[1] == "Age in years"
+
+
+def test_a_labelled_code_beyond_a_scale_is_never_averaged(survey, tmp_path):
+    rows = pd.DataFrame(
+        {
+            "y": survey.y,
+            "lr": np.resize(range(1, 10), 400),
+            "days": np.resize([*range(1, 31), 88], 400),
+        }
+    )
+    labels = {"lr": {1: "Left", 7: "Right", 8: "Neither", 9: "9. Don't know"}, "days": {88: "None"}}
+    pyreadstat.write_sav(rows, path := tmp_path / "a.sav", variable_value_labels=labels)
+    for term, word in (("lr", "Neither"), ("days", "None")):
+        with pytest.raises(DataError, match=f"mostly numbers, but also holds '{word}'"):
+            ss.logit(f"y ~ {term}", ss.read(path))
+    assert (
+        ss.logit("y ~ lr", ss.read(path, missing=["Neither"])).llf
+        == ss.logit("y ~ lr", rows[rows.lr < 8]).llf
+    )
+    assert "7 = Right" in repr(ss.codebook(ss.read(path)))
+
+
+def test_waves_whose_scale_was_turned_round_are_refused(tmp_path):
+    for name, ends in {"a": ("Agree", "Disagree"), "b": ("Disagree", "Agree")}.items():
+        labels = {"q": dict(zip([1, 5], ends, strict=True))}
+        pyreadstat.write_sav(
+            pd.DataFrame({"q": range(1, 6)}), tmp_path / f"{name}.sav", variable_value_labels=labels
+        )
+    with pytest.raises(DataError, match="'agree' is 1 in a, but 5 in b"):
+        ss.stack({name: ss.read(tmp_path / f"{name}.sav") for name in "ab"})

@@ -117,3 +117,58 @@ def test_the_fema_survey_reads_as_pandas_reads_it(shared):
     pd.testing.assert_frame_equal(
         ss.read(path), pd.read_csv(path, keep_default_na=False, na_values=[""])
     )
+
+
+ROWS = "".join(f"{i},fine,{20 + i % 7},{'Yes' if i % 2 else 'No'}\n" for i in range(30))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (
+            "id,note,age,y\n"
+            + ROWS.replace("3,fine", '3,"Be ready', 1).replace("9,fine", '9,rain of 12"', 1),
+            "swallows the next 6 rows",
+        ),
+        (
+            "id,note,age,y\n" + ROWS + "Total,,685,\nSource: our survey,,,\n",
+            "'Total', a row of totals",
+        ),
+        ("id,note,age,y\n" + ROWS + "Average,,22.8,\n", "row of totals"),
+        ("id,note,age,y\n" + ROWS + ",,685,\n", "totals, with age = 685"),
+        (ROWS, "no column names"),
+    ],
+)
+def test_rows_that_would_be_lost_or_invented_are_refused(content, message, read):
+    with pytest.raises(DataError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("head", "options"),
+    [
+        ("Household survey, March 2023\nid,note,age,y\n", {}),
+        ("Household survey, Florida, all adults, March 2023\nid,note,age,y\n", {}),
+        ("id,note,age,y\n,Open-Ended Response,Response,Response\n", {}),
+        ("id,note,age,y\n,,,\n", {"start": 3}),
+        ("x\n" * 300 + "id,note,age,y\n", {"header": 301}),
+    ],
+)
+def test_other_lines_around_the_names_are_neither_rows_nor_labels(head, options, read):
+    data = read(head + ROWS, **options)
+    pd.testing.assert_frame_equal(data, read("id,note,age,y\n" + ROWS))
+    assert set(ss.codebook(data).tidy().label) == {""}
+
+
+def test_start_overrides_the_guess_about_the_first_row(read):
+    text = "id,note,age,y\nnot given,my own words,of age,not telling\n" + ROWS
+    assert "rows start after line 2" in repr(ss.sample_flow(read(text)))
+    assert len(read(text, start=2)) == 31
+
+
+def test_zeros_come_back_beside_other_answers_but_not_to_a_countys_own_three_digits(read):
+    data = read("zip,countyfips\n2134,510\nRefused,86\n33101,760\n")
+    assert data.to_dict("list") == {
+        "zip": ["02134", "Refused", "33101"],
+        "countyfips": [510, 86, 760],
+    }

@@ -24,6 +24,7 @@ def test_waves_that_mean_the_same_are_merged():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
+        ([0, 1], [1, 2], "from 0 to 1 in old, but from 1 to 2 in new"),
         ([1, 2, 3], ["Low", "High"], "numbers in old, but words in new"),
         (
             ["Agree a lot", "No"],

@@ -1,20 +1,21 @@
 """Delimited text as people save it, without guessing where it is ambiguous."""
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from survey_stats.core.answers import is_total
+from survey_stats.core.answers import answer_key, is_total
 from survey_stats.core.errors import DataError
 from survey_stats.core.provenance import Provenance
 from survey_stats.data.files.columns import Column, typed
 from survey_stats.data.files.layout import Layout
 from survey_stats.data.missing import Missing
 
-_LONGEST_LABEL = 80
+_LONGEST_LABEL, _LAST_ROWS = 80, 4
 
 
 def _fields(text: str, layout: Layout, name: str) -> pa.Table:
@@ -66,14 +67,35 @@ def _fields(text: str, layout: Layout, name: str) -> pa.Table:
     return table.slice(0, len(table) - 1)
 
 
-def _check_last_row(columns: list[Column], name: str) -> None:
-    """Refuse a spreadsheet's row of totals, which would pass for one more respondent."""
-    codes, texts = columns[0].codes, columns[0].texts
-    alone = codes[-1] >= 0 and np.count_nonzero(codes == codes[-1]) == 1
-    if alone and len(codes) > 1 and is_total(texts[codes[-1]]):
-        raise DataError(
-            f"The last row of {name} is {texts[codes[-1]]!r}, a row of totals. Delete it."
+def _check_totals(columns: Mapping[str, Column], data: pd.DataFrame, file: str) -> None:
+    """Refuse a spreadsheet's row of totals or means, which would pass for one more respondent."""
+    first = next(iter(columns.values()))
+    for row in range(max(len(data) - _LAST_ROWS, 1), len(data)):
+        code = first.codes[row]
+        label = (
+            first.texts[code] if code >= 0 and np.count_nonzero(first.codes == code) == 1 else ""
         )
+        if is_total(label) or answer_key(label) in ("sum", "sums", "mean", "means", "average"):
+            raise DataError(f"Near the end of {file} is {label!r}, a row of totals. Delete it.")
+        for name, x in data.select_dtypes("number").items() if code < 0 else ():
+            if np.isclose(x[row], x[:row].sum()) and x[row] > 3 * x[:row].abs().max() > 0:
+                raise DataError(
+                    f"Near the end of {file} is a row of totals, with {name} = {x[row]:g}. Delete "
+                    "it."
+                )
+
+
+def _check_quotes(column: Column, layout: Layout, file: str) -> None:
+    """Two stray quotation marks make one field of all the rows between them."""
+    separators = len(layout.names) - 1
+    for text in column.texts[column.texts.str.contains("\n", regex=False)] if separators else ():
+        first, *middle, last = text.split("\n")
+        whole = all(line.count(layout.separator) == separators for line in (*middle, first + last))
+        if whole and (middle or layout.separator != ","):
+            raise DataError(
+                f"In {file}, a quotation mark before {first[:40]!r} is not closed on its line, and "
+                f"swallows the next {len(middle) + 1:,} rows. Delete it, or close it."
+            )
 
 
 def read_table(
@@ -82,6 +104,8 @@ def read_table(
     columns = {}
     for i, fields in enumerate(_fields(text, layout, file).columns):
         column, name = Column.of(fields), layout.names[i]
+        if not layout.of_sheet:
+            _check_quotes(column, layout, file)
         if not name and len(column.texts) and not any(layout.names[i:]):
             raise DataError(
                 f"The rows of {file} have more values than line {layout.header_line} has "
@@ -94,11 +118,11 @@ def read_table(
         raise DataError(f"{file} has column names on line {layout.header_line}, but no rows.")
     if not filled.all():
         columns = {name: Column(x.texts, x.codes[filled]) for name, x in columns.items()}
-    _check_last_row(list(columns.values()), file)
     data = typed(columns, missing, decimal, layout.separator, file)
+    _check_totals(columns, data, file)
     blanked = (name for name, x in columns.items() if data[name].count() < np.sum(x.codes >= 0))
     questions = {
         name: x for name, x in zip(layout.names, layout.questions, strict=False) if name and x
     }
     labels = {name: x for name, x in questions.items() if len(x) <= _LONGEST_LABEL}
-    return data, Provenance(labels, questions, blanked=tuple(blanked))
+    return data, Provenance(labels, questions, notes=layout.notes, blanked=tuple(blanked))

@@ -1,10 +1,11 @@
 """Stata, SPSS and SAS files, with their labels and declared missing codes."""
 
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyreadstat
 
@@ -53,27 +54,48 @@ def _are_levels(codes: list[Any], labels: Mapping[Any, str]) -> bool:
     return len(worded) > 0.7 * len(answers) or (unbroken and len(worded) >= len(answers) / 2)
 
 
+def _off_the_scale(codes: list[Any], labels: Mapping[Any, str]) -> list[Any]:
+    """Labelled codes beyond a number's ends, as 88 for "None" is. An end lies near the rest."""
+    if not (plain := [code for code in codes if code not in labels]):
+        return []
+    found = []
+    for side, edge in ((1, max(plain)), (-1, min(plain))):
+        beyond = sorted((x for x in codes if side * (x - edge) > 0), key=lambda x: side * x)
+        found += beyond[bool(beyond and abs(beyond[0] - edge) <= 2) :]
+    return [
+        x
+        for x in found
+        if not re.search(rf"(?<!\d){abs(x):g}(?![\d.)])", labels[x].replace(",", ""))
+    ]
+
+
 def _column(
     codes: pd.Series, labels: Mapping[Any, str], declared: Declared
-) -> tuple[Any, list[str]]:
-    """Levels in the codes' order, or else numbers; and the labels of codes that were no number."""
+) -> tuple[Any, dict[str, str]]:
+    """Levels in the codes' order; or else numbers, and the labels that some of those had."""
     named = {code: answer_text(text) for code, text in labels.items()}
     named = {code: x for code, x in named.items() if x and answer_key(x) != answer_key(code)}
     gone = [code for code, text in named.items() if answer_key(text) in declared.keys]
     if not frames.is_numeric(codes):
         codes = codes.astype("str").str.strip().replace("", None)
         codes = codes.mask(codes.isin(gone) | codes.map(answer_key).isin(declared.keys))
-        return codes.replace(named), []
+        return codes.replace(named), {}
     codes = declared.blank(codes.astype(float)).mask(codes.isin(gone))
     present = sorted(codes.dropna().unique())
     if _are_levels(present, named):
         texts = {code: named.get(code, answer_text(code)) for code in present}
         return pd.Categorical(
             codes.map(texts), list(dict.fromkeys(texts.values())), ordered=True
-        ), []
-    blank = [code for code in present if looks_unanswered(named.get(code, ""))]
-    numbers = numerals.tidy_numbers(np.where(codes.isin(blank), np.nan, codes))
-    return numbers, [f"{answer_text(code)} ({named[code]})" for code in blank]
+        ), {}
+    kept = {answer_text(code): named[code] for code in present if code in named}
+    answers = [code for code in present if not looks_unanswered(named.get(code, ""))]
+    codes = codes.where(codes.isin(answers))
+    if odd := _off_the_scale(answers, named):
+        # As words among numbers they are not lost, and a model names them instead of averaging.
+        return codes.map({x: named[x] if x in odd else answer_text(x) for x in answers}).astype(
+            "str"
+        ), kept
+    return numerals.tidy_numbers(codes.to_numpy()), kept
 
 
 def read_labelled(
@@ -81,11 +103,13 @@ def read_labelled(
 ) -> tuple[pd.DataFrame, Provenance]:
     data, about, sets = _open(path, encoding)
     declared, columns, notes, blanked = by_column(missing, list(data.columns)), {}, [], []
+    marks: dict[str, dict[str, str]] = {}
     for name, codes in data.items():
         columns[name] = codes
         if frames.is_numeric(codes) or pd.api.types.is_string_dtype(codes.dropna()):
             labels = sets.get(about.variable_to_label.get(name), {}) if value_labels else {}
-            columns[name], blank = _column(codes, labels, declared.get(name, Declared.of(())))
+            columns[name], marks[name] = _column(codes, labels, declared.get(name, Declared.of(())))
+            blank = [f"{code} ({x})" for code, x in marks[name].items() if looks_unanswered(x)]
             notes += [f"In {name}, {listing(blank)} is no number, and counts as missing."] * bool(
                 blank
             )
@@ -95,4 +119,5 @@ def read_labelled(
     labels = {
         name: answer_text(x) for name, x in about.column_names_to_labels.items() if x and x.strip()
     }
-    return pd.DataFrame(columns), Provenance(labels, notes=tuple(notes), blanked=tuple(blanked))
+    record = Provenance(labels, notes=tuple(notes), blanked=tuple(blanked))
+    return pd.DataFrame(columns), replace(record, codes={name: x for name, x in marks.items() if x})
