@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pandas as pd
@@ -97,6 +98,16 @@ def test_init_writes_a_study_that_runs_and_whose_example_model_does(command, fil
     study.write_text(re.sub(r'# (\[models.main]|kind = "logit"|formula)', r"\1", study.read_text()))
     assert command(f"check {study}").exit_code == 0
     assert command(["init", file, "--out", str(study)]).exit_code == 1
+
+
+def test_init_puts_bands_in_the_order_of_their_numbers(command):
+    bands = ["Less than $10,000", "$10,000 to $24,999", "$25,000 to $99,999", "$100,000 or more"]
+    pd.DataFrame({"income": [*bands, "Refused"] * 20, "y": [0, 1] * 50}).to_csv(
+        "a.csv", index=False
+    )
+    command("init a.csv --out a.toml")
+    assert tomllib.loads(Path("a.toml").read_text())["variables"] == {"income": {"levels": bands}}
+    assert command("check a.toml").exit_code == 0
 
 
 def test_fit_prints_or_saves_a_table(command, file, survey):

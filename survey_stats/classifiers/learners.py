@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,14 @@ def _set(estimator: Any, settings: Settings) -> Any:
 
 def _copy(estimator: Any, settings: Settings, rows: int) -> Any:
     return _set(clone(estimator), settings)
+
+
+def _logistic(settings: Settings, rows: int) -> Any:
+    """From version 1.10, scikit-learn takes the penalty as ``alpha``, which is 1 / C."""
+    estimator, settings = LogisticRegression(max_iter=1000), dict(settings)
+    if hasattr(estimator, "alpha") and isinstance(c := settings.get("C"), Real) and float(c) > 0:
+        settings["alpha"] = 1 / settings.pop("C")
+    return _set(estimator, settings)
 
 
 def _forest(settings: Settings, rows: int) -> Any:
@@ -148,11 +157,7 @@ class Learner:
 
 
 LEARNERS = {
-    "logistic": Learner(
-        "Logistic regression",
-        partial(_copy, LogisticRegression(max_iter=1000)),
-        {"C": [0.01, 0.1, 1, 10]},
-    ),
+    "logistic": Learner("Logistic regression", _logistic, {"C": [0.01, 0.1, 1, 10]}),
     "tree": Learner(
         "Decision tree",
         partial(_copy, DecisionTreeClassifier()),

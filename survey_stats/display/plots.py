@@ -9,6 +9,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font_names
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREY, INK = "#0072B2", "#D55E00", "#8C8C8C", "#222222"
@@ -18,8 +19,10 @@ DASHES: tuple[Any, ...] = ("-", "--", "-.", ":")
 WIDTH = 8.0
 FIGURE_FORMATS = ("png", "svg", "pdf")
 
+_OTHER_SCRIPTS = {"Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI"}
+_OTHER_SCRIPTS |= {"Noto Sans CJK JP", "Noto Sans Devanagari", "WenQuanYi Micro Hei"}
 _STYLE = {
-    "font.family": "sans-serif",
+    "font.family": ["sans-serif", *sorted(_OTHER_SCRIPTS.intersection(get_font_names()))],
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
     "font.size": 9.5,
     "text.color": INK,

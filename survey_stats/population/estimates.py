@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames, limits
+from survey_stats.core.answers import yes_no
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, check_choice, listing
 from survey_stats.core.provenance import Provenance, noted
@@ -50,6 +51,13 @@ class Method:
     seed: int
     among: str = ""
     """The subgroup that the estimates are about, if any."""
+    under: str = ""
+    """The scenario that they are about, if they are not the baseline."""
+
+    @property
+    def level_names(self) -> list[str]:
+        coded = yes_no(self.levels)
+        return list(self.levels) if coded is None else ["Yes" if x else "No" for x in coded]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -178,11 +186,8 @@ class Estimates(Publishable):
         check_choice("scenario", name, self.method.scenarios)
         k, event = self.method.scenarios.index(name), self.event + f" ({name})" * (name != BASELINE)
         notes = (*self.method.notes, *[questions.ASSOCIATION] * bool(k))
-        return self._part(
-            slice(k, k + 1),
-            slice(None),
-            replace(self.method, event=event, notes=notes, scenarios=(BASELINE,), targets=()),
-        )
+        own = replace(self.method, event=event, notes=notes, scenarios=(BASELINE,), targets=())
+        return self._part(slice(k, k + 1), slice(None), replace(own, under=name) if k else own)
 
     def subgroup(self, level: object) -> "Estimates":
         """The estimates among one level of the variable that was given as ``by``."""
@@ -191,7 +196,7 @@ class Estimates(Publishable):
             raise OptionError("Subgroups need by= in ss.simulate.")
         if (g := values.positions(method.levels, [level])[0]) < 0:
             check_choice("level", level, method.levels)
-        among = f"{method.record.label(method.by)}: {method.levels[g]}"
+        among = f"{method.record.label(method.by)}: {method.level_names[g]}"
         own = replace(method, event=f"{self.event}, among {among}", by=None, levels=(), among=among)
         return self._part(slice(None), slice(g + 1, g + 2), own)
 

@@ -214,8 +214,8 @@ def subgroups(estimates: "Estimates", areas: "Areas", level: float) -> Figures:
     for a in places:
         rows.append(Row((names.iloc[a],), "heading"))
         rows += [
-            Row((row[1], percent(row.size), *_share(row)), "indented")
-            for row in frame.loc[[a]].itertuples()
+            Row((name, percent(row.size), *_share(row)), "indented")
+            for name, row in zip(method.level_names, frame.loc[[a]].itertuples(), strict=True)
         ]
     header = (
         method.record.label(method.by),

@@ -139,13 +139,13 @@ def two_maps(findings: Findings, boundaries: Boundaries, marked: list[object]) -
             estimates.caveats,
             estimates.population.positions(marked),
         )
-        ends = (
+        ends = [
             f"{values[a]:.0f} in {names.iloc[a]}"
-            for a in (np.nanargmin(values), np.nanargmax(values))
-        )
+            for a in dict.fromkeys([np.nanargmin(values), np.nanargmax(values)])
+        ]
         alt = (
-            f"Map of {len(boundaries.drawn):,} {many}. {label}{', in percent' * ('%' in form)}: "
-            f"from {' to '.join(ends)}."
+            f"Map of {(drawn := len(boundaries.drawn)):,} {findings.nouns[drawn > 1]}. {label}"
+            f"{', in percent' * ('%' in form)}: {'from ' * (len(ends) > 1)}{' to '.join(ends)}."
         )
         yield Exhibit(
             name, figure, f"{caption}{lacking} {boundaries.credit}".strip(), alt, detailed=True

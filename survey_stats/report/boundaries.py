@@ -107,7 +107,7 @@ def _polygons(geometry: Mapping[str, Any] | None) -> Iterator[Polygon]:
 
 
 def _from_geojson(source: Any, key: str | None, population: Population) -> Boundaries:
-    name = "The boundaries" if isinstance(source, Mapping) else Path(source).name
+    name = "The dict of boundaries" if isinstance(source, Mapping) else Path(source).name
     try:
         if not isinstance(source, Mapping):
             source = json.loads(

@@ -1,5 +1,6 @@
 """One page about one area."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,10 +14,11 @@ from survey_stats.population.questions import chance
 from survey_stats.report import maps
 from survey_stats.report.boundaries import Boundaries
 from survey_stats.report.findings import Findings
-from survey_stats.report.pages import Block, Exhibit, Small
+from survey_stats.report.pages import Block, Exhibit, Point, Small
 
-_MOST_SCENARIOS, _MOST_SUBGROUPS = 4, 10
-"""More would not fit on the page; the report's own tables have them all."""
+_PAGE, _INCH = 655, 60.5
+"""In points: a page's height, and an inch of a figure once it has the page's width."""
+_LOWEST, _TALLEST = 1.9, 3.4
 
 
 def colours(findings: Findings) -> str:
@@ -24,10 +26,10 @@ def colours(findings: Findings) -> str:
     return "YlGnBu" + "_r" * (findings.need == "low")
 
 
-def _figure(findings: Findings, boundaries: Boundaries, a: int) -> Exhibit:
+def _figure(findings: Findings, boundaries: Boundaries, a: int, height: float) -> Exhibit:
     estimates, on_map = findings.estimates, a in boundaries.drawn
     with plots.styled():
-        figure = plots.new_figure(2.6 if estimates.method.levels else 3.4, estimates.caveats)
+        figure = plots.new_figure(height, estimates.caveats)
         axes, *beside = figure.subplots(1, 1 + on_map, squeeze=False)[0]
         figures.density(axes, findings.shares[a], plots.BLUE, findings.level)
         axes.plot(direct := estimates.direct.iloc[a], 0, **figures.OWN_FIGURE)
@@ -68,7 +70,9 @@ def _standing(findings: Findings, a: int) -> Iterator[str]:
                 f"this {one}'s is lower is {chance(np.mean(shares[a] < overall))}."
             )
         yield words
-    if findings.respondents is None or not (respondents := findings.respondents[a]):
+    if findings.respondents is None:
+        yield f"{findings.not_local}, so the estimate rests on who lives there and on other places."
+    elif not (respondents := findings.respondents[a]):
         yield (
             f"No respondent is known to live in this {one}, so the estimate rests on who lives "
             "there and on other places."
@@ -81,16 +85,40 @@ def _standing(findings: Findings, a: int) -> Iterator[str]:
         )
 
 
-def brief(findings: Findings, boundaries: Boundaries, a: int) -> Iterator[Block]:
-    estimates, method = findings.estimates, findings.estimates.method
-    yield findings.answer(estimates, a, f"In {estimates.population.names.iloc[a]}")
-    yield " ".join(_standing(findings, a))
-    yield _figure(findings, boundaries, a)
-    lines = list(findings.scenarios(a))
-    yield from lines[: 1 + _MOST_SCENARIOS]
-    if len(lines) > 1 + _MOST_SCENARIOS:
-        yield Small("The report has the other scenarios.")
-    if 0 < len(method.levels) <= _MOST_SUBGROUPS:
+def _height(block: Block) -> float:
+    """A little more than it takes in Word or PDF, in points."""
+    if isinstance(block, Exhibit):
+        return 60 + 13 * len(getattr(block.content, "rows", ()))
+    letters, line, gap = {Small: (130, 11.2, 6), Point: (92, 14.5, 1)}.get(
+        type(block), (98, 14.5, 6)
+    )
+    return line * math.ceil(len(block) / letters) + gap
+
+
+def _subgroups(findings: Findings, a: int) -> Iterator[Exhibit]:
+    if (estimates := findings.estimates).method.levels:
         table = estimates.subgroups([estimates.population.names.index[a]], findings.level).summary()
         rows = tuple(Row(row.cells) for row in table.rows[1:])
         yield Exhibit("", Table(f"Share who {findings.are(True)}, by subgroup", table.header, rows))
+
+
+def brief(findings: Findings, boundaries: Boundaries, a: int, source: str) -> list[Block]:
+    """To fit the page, the figure shrinks, and then the last scenarios or the subgroups go."""
+    estimates = findings.estimates
+    name = estimates.population.names.iloc[a]
+    opening = [findings.answer(estimates, a, f"In {name}"), " ".join(_standing(findings, a))]
+    title, caption = 35 * math.ceil(len(name) / 50), 50
+    caveats = sum(
+        2 * _height(caveat) + 5 for caveat in estimates.caveats
+    )  # The figure has them too.
+    room = _PAGE - title - caption - caveats - sum(map(_height, [*opening, Small(source)]))
+    lines, table = list(findings.scenarios(a)), list(_subgroups(findings, a))
+    fewer = [lines[:count] for count in range(len(lines), 1, -1)] or [lines]
+    for kept, shown in [*((x, own) for own in (table, []) for x in fewer), ([], [])]:
+        lacks = ["scenarios"] * (len(kept) < len(lines)) + ["subgroups"] * (len(shown) < len(table))
+        rest: list[Block] = [*kept, *shown]
+        rest += [Small(f"The report has all the {' and '.join(lacks)}.")] * bool(lacks)
+        if (height := (room - sum(map(_height, rest))) / _INCH) >= _LOWEST:
+            break
+    figure = _figure(findings, boundaries, a, float(np.clip(height, _LOWEST, _TALLEST)))
+    return [*opening, figure, *rest, Small(source)]

@@ -139,6 +139,16 @@ class Report:
             raise OptionError(
                 'The fits, text and results are dicts by name, such as {"Main model": fit}.'
             )
+        for name, given, kind, source in (
+            *(
+                (f"The model {name!r}", fit, Fit, "ss.logit or the like")
+                for name, fit in self.fits.items()
+            ),
+            ("The estimates", self.estimates, Estimates | None, "ss.simulate"),
+            ("The validation", self.validation, Validation | None, "ss.validate"),
+        ):
+            if not isinstance(given, kind):
+                raise OptionError(f"{name} must come from {source}; got {type(given).__name__}.")
         check_sections(listed(self.sections), self.text)
         limits.POINTS_NAMED.check(len(listed(self.highlight)), "This report")
 
@@ -176,7 +186,8 @@ class Report:
     def _brief(self, area: object) -> tuple[str, list[Block]]:
         [a] = self._findings.estimates.places([area])
         if a not in self._briefs:
-            self._briefs[a] = list(briefs.brief(self._findings, self._boundaries, a))
+            source = " ".join([f"From “{self.title}”.", *_paragraphs(self.notes)])
+            self._briefs[a] = briefs.brief(self._findings, self._boundaries, a, source)
         return self._findings.estimates.population.names.iloc[a], self._briefs[a]
 
     def _about_areas(self, name: str) -> Iterator[Block]:
@@ -252,11 +263,8 @@ class Report:
     def brief(self, area: object) -> Document:
         """One area's page as a document of its own, which has ``save`` too."""
         name, blocks = self._brief(area)
-        source = Small(" ".join([f"From “{self.title}”.", *_paragraphs(self.notes)]))
         return Document(
-            name,
-            self._findings.estimates.caveats,
-            [Section(file_stem(name), "", [*blocks, source])],
+            name, self._findings.estimates.caveats, [Section(file_stem(name), "", blocks)]
         )
 
     def files(

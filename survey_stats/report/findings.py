@@ -11,7 +11,7 @@ from survey_stats.core.answers import yes_no
 from survey_stats.core.arrays import Floats
 from survey_stats.display.cells import level_text
 from survey_stats.population.estimates import Estimates
-from survey_stats.population.questions import chance
+from survey_stats.population.questions import ASSOCIATION, chance
 from survey_stats.population.validation import Validation
 from survey_stats.report.pages import Point
 
@@ -43,12 +43,10 @@ class Findings:
     def nouns(self) -> tuple[str, str]:
         column = self.estimates.population.area.lower()
         nouns = next((x for word, x in _NOUNS.items() if word in column), ("area", "areas"))
-        codes = self.estimates.population.names.index
-        return (
-            ("area", "areas")
-            if nouns[0] == "county" and len(str(codes[0])) in (2, 11) and str(codes[0]).isdigit()
-            else nouns
-        )
+        codes = [str(code) for code in self.estimates.population.names.index]
+        if nouns[0] == "county" and len(codes[0]) in (2, 11) and codes[0].isdigit():
+            return "area", "areas"
+        return ("area", "areas") if nouns[0] == "state" and len(codes) > 50 else nouns
 
     @property
     def counted(self) -> str:
@@ -79,10 +77,11 @@ class Findings:
     @property
     def event(self) -> str:
         method = self.estimates.method
-        event = self.estimates.event.removesuffix(f", among {method.among}")
+        event = method.fit.event(method.outcome)
         if condition := method.fit.condition_of(method.outcome):
             event = event.replace(f", given {method.fit.event(condition)}", "")
-        return self.wording or f"“{event}”"
+        under = f" under the scenario “{method.under}”" * bool(method.under)
+        return (self.wording or f"“{event}”") + under
 
     def are(self, having: bool) -> str:
         return (
@@ -171,14 +170,14 @@ class Findings:
         )
 
     def priorities(self) -> Iterator[str]:
-        names, (_, many) = self.estimates.population.names, self.nouns
+        names, (one, _) = self.estimates.population.names, self.nouns
         if len(names) < 2:
             return
         first = self.by_need[: min(_NAMED, (len(names) + 1) // 2)]
         why = "to need help" if self.wording else f"to have a {self.need} share"
         yield (
-            f"These {many} are the most likely {why}, going by their chance of being "
-            f"{self.worst_words} of {len(names):,}:"
+            f"The most likely {why}, going by each {one}'s chance of being {self.worst_words} of "
+            f"{len(names):,}:"
         )
         for a in first:
             none = " It has no respondents." * bool(
@@ -189,10 +188,7 @@ class Findings:
                 f"{chance(self.chances[a])}.{none}"
             )
         if self.chances[first[0]] < 0.5:
-            yield (
-                "Each of those chances is under a half: the survey does not single out any one of "
-                "them."
-            )
+            yield f"No {one}'s chance reaches a half: the survey does not single out any one."
         if self.has_totals and len(names) > 3:
             counts = pd.Series(self.needy(self.estimates).mean(axis=1), names).nlargest(3)
             most = "; ".join(f"{name}, {how_many(count)}" for name, count in counts.items())
@@ -210,10 +206,12 @@ class Findings:
         change = 100 * (estimates.shares_in(k)[a] - estimates.shares_in()[a])
         if np.abs(change).max() < 0.005:
             return f"{method.scenarios[k]}: {sets} changes nothing."
-        low, high = self.ends(change)
+        mean, low, high = (
+            f"{x:+z.1f}".replace("-", "−") for x in (change.mean(), *self.ends(change))
+        )
         words = (
-            f"{method.scenarios[k]}: {sets} goes with a change of {change.mean():+z.1f} points "
-            f"({low:+z.1f} to {high:+z.1f}) in the share who {self.are(True)}"
+            f"{method.scenarios[k]}: {sets} goes with a change of {mean} points ({low} to {high}) "
+            f"in the share who {self.are(True)}"
         )
         if self.has_totals:
             moved = (self.needy(estimates, k) - self.needy(estimates))[a].mean()
@@ -221,7 +219,7 @@ class Findings:
                 f", or about {how_many(abs(moved))} {'fewer' if moved < 0 else 'more'} {self.unit} "
                 f"who {self.in_need}"
             )
-        return f"{words}.".replace("of -", "of −").replace("(-", "(−").replace("to -", "to −")
+        return f"{words}."
 
     def scenarios(self, area: int | None = None) -> Iterator[str]:
         """For one area; by default for all together, or else for the one most in need."""
@@ -264,6 +262,32 @@ class Findings:
         )
         return words + " That is too few: take the intervals to be too narrow." * bool(missed)
 
+    @property
+    def not_local(self) -> str:
+        """Why no estimate rests on its own area's respondents, when none does."""
+        one, many = self.nouns
+        if self.estimates.area_sd is not None:
+            return f"How much {many} differ is assumed, and not taken from the survey"
+        return f"The model does not know which {one} each respondent lives in"
+
+    def _unsampled(self, none: np.ndarray) -> str:
+        population, (_, many), count = self.estimates.population, self.nouns, none.sum()
+        rests = "on who lives there and on other places."
+        if count == len(none):
+            return f"No respondent is known to live there, so each figure rests {rests}"
+        home = ""
+        if self.has_totals:
+            part = np.average(none, weights=population.totals)
+            home = f", home to {chance(part)} of the {self.counted},"
+        which = f": {'; '.join(population.names[none])}" if count <= _NAMED else ""
+        have, their = (
+            ("has", "Its estimate rests") if count == 1 else ("have", "Their estimates rest")
+        )
+        return (
+            f"{count:,} of the {len(none):,} {many}{home} {have} no respondents{which}. {their} "
+            f"{rests}"
+        )
+
     def trust(self, validation: Validation | None) -> Iterator[str]:
         (one, many), counts = self.nouns, self.respondents
         margin = 50 * np.nanmedian(np.ptp(self.ends(self.shares), axis=0))
@@ -277,29 +301,11 @@ class Findings:
             else f"The estimates have not been tested on left-out {many}."
         )
         if counts is None:
-            yield Point(
-                f"The survey does not say which {one} its respondents live in, so no estimate "
-                "rests on local answers."
-            )
+            yield Point(f"{self.not_local}, so no estimate rests on local answers.")
         elif (none := counts == 0).any():
-            population = self.estimates.population
-            home = (
-                f", home to {np.average(none, weights=population.totals):.0%} of the "
-                f"{self.counted},"
-                if self.has_totals
-                else ""
-            )
-            which = (
-                f": {'; '.join(population.names[none])}"
-                if none.sum() <= _NAMED
-                else f" (the table of all {many} shows which)"
-            )
-            yield Point(
-                f"{none.sum():,} of the {len(none):,} {many}{home} "
-                f"{'has' if none.sum() == 1 else 'have'} no respondents{which}. "
-                "Their estimates rest on who lives there and on other places, and have wider "
-                "intervals."
-            )
+            yield Point(self._unsampled(none))
+        if self.estimates.method.under:
+            yield Point(ASSOCIATION)
         yield Point(
             "No interval allows for people who answer surveys differing from those who do not, in "
             "ways that the model leaves out."

@@ -20,6 +20,7 @@ from survey_stats.report.boundaries import Boundaries, Shape
 
 _INSETS = {"02": 0.36, "15": 1.0, "72": 2.2, "78": 5.0, "66": 5.0, "69": 1.0, "60": 3.0}
 """The scale of each state or territory that is drawn beside the rest, by its FIPS code."""
+_NARROWEST = 6
 _NO_ESTIMATE: dict[str, Any] = {
     "facecolor": "white",
     "edgecolor": "#B0B0B0",
@@ -105,7 +106,10 @@ def draw(
     )
     known = np.isfinite(own)
     low, high = np.quantile(own[known], [0.005, 0.995] if known.sum() > 200 else [0, 1])
-    edges = np.array(MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(low - 0.01, high + 0.01))
+    # The values are percentage points. A narrow range would make the least difference look stark.
+    spare = max((min(_NARROWEST, high) - (high - low)) / 2, 0.01)
+    steps = MaxNLocator(8, steps=[1, 2, 5, 10])
+    edges = np.array(steps.tick_values(max(low - spare, 0), min(high + spare, 100)))
     palette = ListedColormap(mpl.colormaps[colours](np.linspace(0.06, 0.94, len(edges) - 1)))
     width = 0.08 if len(paths) > 400 else 0.4
     filled = PathCollection(

@@ -20,6 +20,9 @@ _NOT_ANSWERS = re.compile(
 )
 
 
+_NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
+
+
 def _toml(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
@@ -48,6 +51,23 @@ def _survey(file: str, options: Mapping[str, Any], entries: Mapping[str, Entry])
     yield ""
     yield from _comments("For county estimates, this adds the column fips.", "[survey.place]")
     yield from _comments(*(f"{key} = {_toml(name)}" for key, name in places.items()))
+    yield from _comments(
+        'unmatched = "unknown"  # keeps those whose place matches none, or several'
+    )
+
+
+def _bands(data: pd.DataFrame, entries: Mapping[str, Entry]) -> Iterator[str]:
+    """As text, "$100,000 or more" would come before "$15,000 to $24,999"."""
+    for name, own in entries.items():
+        if own.kind != "levels":
+            continue
+        answers = [
+            x for x in frames.as_answers(data[name]).categories if x not in own.likely_missing
+        ]
+        ends = {x: [float(y.replace(",", "")) for y in _NUMBER.findall(x)] for x in answers}
+        if all(ends.values()) and (ordered := sorted(answers, key=ends.__getitem__)) != answers:
+            yield from ("", f"[variables.{_key(name)}]  # in the order of their numbers")
+            yield f"levels = {_toml(ordered)}"
 
 
 def _analysis(entries: Mapping[str, Entry]) -> Iterator[str]:
@@ -64,6 +84,12 @@ def _analysis(entries: Mapping[str, Entry]) -> Iterator[str]:
         'from = "question"',
         'yes = ["Agree", "Strongly agree"]',
         'label = "Prepared"',
+        "",
+        "A predictor of county estimates also says how to get it from the census.",
+        "[variables.degree]",
+        'from = "education"',
+        'yes = ["College", "Postgraduate"]',
+        'census = { from = "education", yes = ["bachelor", "graduate"] }',
     )
     yield from ("", "[tables.descriptives]", 'kind = "descriptives"')
     yield from (f"variables = {_toml(usable[:_MOST_DESCRIBED])}", "")
@@ -78,11 +104,15 @@ def _analysis(entries: Mapping[str, Entry]) -> Iterator[str]:
         'models = ["main"]',
         "effects = true",
         "",
-        "survey-stats census writes the margins. Give each predictor a census rule in [variables].",
+        "survey-stats census writes the margins.",
         "[population]",
         'margins = "county_margins.csv"',
         'area = "fips"',
         'total = "adults"',
+        "",
+        "[estimates]",
+        'model = "main"',
+        'highlight = ["Miami-Dade County"]  # the areas that get a brief',
         "",
         "[report]",
         'formats = ["html", "docx", "pdf"]',
@@ -100,6 +130,7 @@ def study_text(data: pd.DataFrame, file: str, name: str, options: Mapping[str, A
         *_comments(f"Run this with: survey-stats run {name}"),
         *("", f"title = {_toml(Path(file).stem)}", "seed = 1", ""),
         *_survey(file, options, entries),
+        *_bands(data, entries),
         "",
         *_analysis(entries),
         "",

@@ -60,7 +60,32 @@ def test_a_validation_that_fails_says_so(southwest):
     assert ("no better than one figure" in text) == (np.diff(overconfident.tidy().mae[:2])[0] <= 0)
 
 
-def test_a_brief_is_one_page(southwest, program, tmp_path):
-    path = ss.Report("T", {}, southwest[1]).brief("Doña Ana").save(tmp_path / "brief.pdf")
+def test_the_sentences_name_the_subgroup_and_the_scenario(southwest):
+    fit, estimates = southwest
+    text = summary((fit, estimates.subgroup(True).scenario("All")))
+    assert "of adults with “flag: Yes” are not ready under the scenario “All”." in text
+    assert "association" in text
+
+
+def test_an_assumed_variation_is_called_assumed(southwest):
+    fit, estimates = southwest
+    text = summary((fit, ss.simulate(fit, estimates.population, area_sd=0.3, draws=50)))
+    assert "How much counties differ is assumed" in text
+
+
+@pytest.mark.parametrize("scenarios", [1, 12])
+def test_a_brief_is_one_page(southwest, program, tmp_path, scenarios):
+    fit, estimates = southwest
+    plans = {f"Plan {i}, {'at length ' * 12}": {"flag": i / 20} for i in range(scenarios)}
+    estimates = ss.simulate(fit, estimates.population, scenarios=plans, by="flag", draws=50)
+    report = ss.Report("T", {}, estimates, notes="Terms of use. " * 30)
+    path = report.brief("Doña Ana").save(tmp_path / "brief.pdf")
     text = subprocess.check_output([program("pdftotext"), path, "-"]).decode()
     assert text.count("\f") == 1 and text.startswith("Doña Ana, New Mexico")
+    assert "Plan 0" in text and "by subgroup" in text
+    assert ("The report has all the scenarios" in text) == (scenarios > 1)
+
+
+def test_a_result_in_the_wrong_place_is_named(southwest):
+    with pytest.raises(ss.SurveyStatsError, match=r"estimates must come from ss\.simulate"):
+        ss.Report("T", {}, southwest[0])
