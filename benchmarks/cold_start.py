@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 def first_run(command: Path, study: str, *options: str) -> str:
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as caches:
-        cold = {"NUMBA_CACHE_DIR": caches, "MPLCONFIGDIR": caches}
+        cold = dict.fromkeys(["NUMBA_CACHE_DIR", "MPLCONFIGDIR", "XDG_CACHE_HOME"], caches)
         cold["PYTENSOR_FLAGS"] = f"base_compiledir={caches}"
         quiet = {"cwd": folder, "env": os.environ | cold, "stdout": subprocess.DEVNULL}
         subprocess.run([command, "example", study], check=True, **quiet)

@@ -217,3 +217,11 @@ def test_waves_whose_scale_was_turned_round_are_refused(tmp_path):
         )
     with pytest.raises(DataError, match="'agree' is 1 in a, but 5 in b"):
         ss.stack({name: ss.read(tmp_path / f"{name}.sav") for name in "ab"})
+
+
+def test_a_stray_cell_in_the_far_corner_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "age", "x"
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(DataError, match="stray cells"):
+        ss.read(tmp_path / "a.xlsx")

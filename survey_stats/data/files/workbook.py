@@ -38,8 +38,8 @@ def sheet_text(content: bytes, path: Path, sheet: str | None) -> str:
         raise DataError(f"{path.name} has a password. Save a copy without one.") from None
     except CalamineError as problem:
         raise DataError(
-            f"{path.name} cannot be read as a workbook: {problem}. Is it whole, and is its ending "
-            "right?"
+            f"{path.name} cannot be read as a workbook: {problem}. Is it whole, is its ending "
+            "right, and is it free of stray cells far from the table?"
         ) from None
     rows, text = cells.to_python(skip_empty_area=False), io.StringIO()
     for (top, left), (bottom, right) in cells.merged_cell_ranges or ():
