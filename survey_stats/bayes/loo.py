@@ -31,10 +31,13 @@ class Loo:
         """From unweighted log likelihoods, in blocks of draws by rows."""
         parts = []
         for block in blocks:
-            ratios, k = backend.smoothed_ratios(-block.T, efficiency)
-            k = np.where(np.ptp(block, axis=0) < 1e-9, 0, k)  # Equal ratios have no tail to fit.
             fitted = special.logsumexp(block, axis=0) - math.log(len(block))
-            parts.append([special.logsumexp(ratios + block.T, axis=1), fitted, k])
+            left_out, k = fitted.copy(), np.zeros_like(fitted)
+            if (varies := np.ptp(block, axis=0) >= 1e-9).any():  # Equal ratios have no tail to fit.
+                rows = block.T[varies]
+                ratios, k[varies] = backend.smoothed_ratios(-rows, efficiency)
+                left_out[varies] = special.logsumexp(ratios + rows, axis=1)
+            parts.append([left_out, fitted, k])
         left_out, fitted, k = np.hstack(parts)
         highest = min(1 - 1 / math.log10(len(block)), 0.7)
         return cls(weights * left_out, k, float(weights @ (fitted - left_out)), highest, weights)
