@@ -89,45 +89,54 @@ def _odds_factor(totals: Floats, chances: Floats, share: float, target: float) -
 
 
 @_compiled
-def _tilt(mass: Floats, layout: Ints, amount: float, work: Floats) -> tuple[float, float]:
-    """Shift one level's log-odds, given all else, to a share; return the share before and after."""
+def _run(values: Floats, place: int, length: int) -> Floats:
+    """A slice, because loops that count from zero are the ones that get vectorised."""
+    return values[place * length : (place + 1) * length]
+
+
+@_compiled
+def _tilt(
+    source: Floats, mass: Floats, layout: Ints, amount: float, work: Floats
+) -> tuple[float, float]:
+    """Fill ``mass`` from ``source``, with one level's log-odds, given all else, shifted to a share.
+
+    Returns the share before and after.
+    """
     _, size, stride, level, is_shift = layout[0], layout[1], layout[2], layout[3], layout[4]
     count, share = len(mass) // size, _0
     for outer in range(count // stride):
-        totals, chances = (
-            work[0, outer * stride : (outer + 1) * stride],
-            work[1, outer * stride : (outer + 1) * stride],
-        )
-        for k in range(size):
-            own = mass[(outer * size + k) * stride : (outer * size + k + 1) * stride]
+        totals, chances = _run(work[0], outer, stride), _run(work[1], outer, stride)
+        own = _run(source, outer * size + level, stride)
+        rest = _run(source, outer * size + (level + 1) % size, stride)
+        for k in range(2, size):
+            other, summed = _run(source, outer * size + (level + k) % size, stride), rest
+            rest = _run(work[2], outer, stride)
             for i in range(stride):
-                totals[i] = own[i] + (totals[i] if k else _0)
-        own = mass[(outer * size + level) * stride : (outer * size + level + 1) * stride]
+                rest[i] = summed[i] + other[i]
         for i in range(stride):
-            share += own[i]
-            chances[i] = _SMALL + _NEARLY_1 * own[i] / (totals[i] + _TINY)
+            part, total = own[i], own[i] + rest[i]
+            share += part
+            totals[i], chances[i] = total, _SMALL + _NEARLY_1 * part / (total + _TINY)
     target = min(max(amount + share * is_shift, 0.0), 1.0)
     factor = np.float32(_odds_factor(work[0, :count], work[1, :count], share, target))
+    equal = _1 / np.float32(size - 1)
     for outer in range(count // stride):
-        totals, chances = (
-            work[0, outer * stride : (outer + 1) * stride],
-            work[1, outer * stride : (outer + 1) * stride],
+        totals, chances = _run(work[0], outer, stride), _run(work[1], outer, stride)
+        own = _run(mass, outer * size + level, stride)
+        left = (
+            _run(mass, outer * size + 1 - level, stride) if size == 2 else _run(work[3], 0, stride)
         )
-        own = mass[(outer * size + level) * stride : (outer * size + level + 1) * stride]
         for i in range(stride):
-            before = max(totals[i] - own[i], _0)
-            own[i] = totals[i] * chances[i] * factor / (chances[i] * factor + (_1 - chances[i]))
-            totals[i], chances[i] = max(totals[i] - own[i], _0), before
-        # The other levels keep their proportions or, if they were empty, share equally.
-        for k in range(size):
-            other, parts = (
-                mass[(outer * size + k) * stride : (outer * size + k + 1) * stride],
-                np.float32(size - 1),
-            )
-            for i in range(stride * (k != level)):
-                other[i] = totals[i] * (
-                    other[i] / chances[i] if size > 2 and chances[i] > _TINY else _1 / parts
-                )
+            total, chance = totals[i], chances[i]
+            part = total * chance * factor / (chance * factor + (_1 - chance))
+            own[i], left[i] = part, max(total - part, _0)
+        # Several other levels keep their proportions or, if they were empty, share equally.
+        rest = _run(work[2], outer, stride)
+        for k in range(1, size if size > 2 else 0):
+            place = outer * size + (level + k) % size
+            before, after = _run(source, place, stride), _run(mass, place, stride)
+            for i in range(stride):
+                after[i] = left[i] * (before[i] / rest[i] if rest[i] > _TINY else equal)
     return float(share), float(target)
 
 
@@ -173,20 +182,26 @@ def sums(
         np.ones((2, scenarios, 1 + len(groups), count, draws)),
         np.zeros((2, len(tilts.layout), count)),
     )
-    work, p = np.empty((6, states), np.float32), np.empty(states, np.float32)
+    work, p = np.empty((8, states), np.float32), np.empty(states, np.float32)
     for d in range(draws):
         for a in range(count):
             _populate(weights[a], chain, d, a, work)
             _probabilities(cell[d], area[d, a], probit, p)
+            baseline = work[0]
             for scenario in range(scenarios):
-                baseline, mass = work[0], work[min(scenario, 1)]
-                for s in range(states * (scenario > 0)):
-                    mass[s] = baseline[s]
+                mass, turn = baseline, 0
                 for t in range(len(tilts.layout)):
                     if tilts.layout[t, 0] == scenario:
-                        before, after = _tilt(mass, tilts.layout[t], tilts.targets[t, a], work[2:4])
+                        # Two rows take turns, and the baseline's is kept for later scenarios.
+                        source, mass = mass, work[2 * min(scenario, 1) + 1 - turn]
+                        turn = 1 - turn
+                        before, after = _tilt(
+                            source, mass, tilts.layout[t], tilts.targets[t, a], work[4:]
+                        )
                         shares[0, t, a] += before / draws
                         shares[1, t, a] += after / draws
+                if scenario == 0:
+                    baseline = mass
                 if len(condition):
                     met, given = work[4], condition[d]
                     for s in range(states):

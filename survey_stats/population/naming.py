@@ -30,6 +30,8 @@ def area_names(areas: pd.DataFrame) -> pd.Series:
 
 
 def find_area(names: pd.Series, place: object) -> object:
+    if isinstance(place, str) and place in names.index:
+        return place
     key = answer_key(place)
     for labels in (names.index, names, names.str.rpartition(", ")[0]):
         found = names[np.array([answer_key(label) == key for label in labels])]
