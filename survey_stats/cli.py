@@ -1,5 +1,6 @@
 """The ``survey-stats`` command. Statistics load inside the commands, so ``--help`` is quick."""
 
+import gc
 import io
 import signal
 import sys
@@ -203,6 +204,7 @@ def run(
     ] = None,
 ) -> None:
     """Check a study, fit its models, write the results, and print the report's path."""
+    gc.set_threshold(20_000)  # The default spends seconds on scanning the libraries' objects.
     folder, say = out or Path("out", study.stem), partial(typer.echo, err=True)
     with _plain_errors(), ss.cluster(scheduler):
         result = ss.run_study(study, folder, data_dir=data_dir, fresh=fresh, say=say)

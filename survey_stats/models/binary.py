@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from survey_stats.core import parallel
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import SeparationError, check_choice
 from survey_stats.display.table import Row, Table
@@ -76,7 +77,8 @@ class BinaryFit(LikelihoodFit, RegressionFit):
         if self.penalty and self._classical:
             # Near separation the likelihood is far from quadratic, and Wald intervals miss.
             if level not in self._intervals:
-                self._intervals[level] = np.array([p.interval(level) for p in self._profiles])
+                with parallel.single_threaded_blas():
+                    self._intervals[level] = np.array([p.interval(level) for p in self._profiles])
             table[["conf_low", "conf_high"]] = self._intervals[level].copy()
             table["statistic"] = np.sign(table["estimate"]) * np.sqrt(self._profile_ratios)
             table["p_value"] = stats.chi2.sf(self._profile_ratios, 1)

@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from survey_stats.core.errors import SurveyStatsError
-from survey_stats.display import formats, plots
+from survey_stats.display import formats
 from survey_stats.display.table import Table
 from survey_stats.inference import effects as marginal
 from survey_stats.inference.recursive import diagnose
@@ -43,9 +43,9 @@ def as_files(
     stems = distinct(
         f"{FOLDERS[isinstance(x.content, Figure)]}/{file_stem(x.name)}" for x in exhibits
     )
-    for stem, content in zip(stems, (x.content for x in exhibits), strict=True):
-        if isinstance(content, Figure):
-            files |= {f"{stem}.{kind}": plots.picture(content, kind) for kind in figure_formats}
+    for stem, exhibit in zip(stems, exhibits, strict=True):
+        if isinstance(content := exhibit.content, Figure):
+            files |= {f"{stem}.{kind}": exhibit.drawn(kind) for kind in figure_formats}
         else:
             names = (f"{stem}.{kind}" for kind in table_formats)
             files |= {name: formats.render(content, Path(name)) for name in names}

@@ -57,13 +57,20 @@ class Exhibit:
     section: str = "results"
 
     @cached_property
-    def png(self) -> bytes:
-        return plots.picture(self.content, "png", 170)  # type: ignore[arg-type]
+    def _drawn(self) -> dict[str, bytes]:
+        return {}
 
-    @cached_property
+    def drawn(self, kind: str) -> bytes:
+        """The figure in this format. Drawing is slow, so the documents and files share it."""
+        if kind not in self._drawn:
+            self._drawn[kind] = plots.picture(self.content, kind)  # type: ignore[arg-type]
+        return self._drawn[kind]
+
+    @property
     def picture(self) -> tuple[str, bytes]:
-        """Its format and its bytes."""
-        return ("png", self.png) if self.detailed else ("svg", plots.picture(self.content, "svg"))  # type: ignore[arg-type]
+        """Its format on a page, and its bytes."""
+        kind = "png" if self.detailed else "svg"
+        return kind, self.drawn(kind)
 
 
 Block = str | Exhibit

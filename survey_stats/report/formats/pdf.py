@@ -1,6 +1,7 @@
 """PDF, set by Typst. The document reaches it as data, so no text is ever read as markup."""
 
 import json
+import re
 import tempfile
 from collections.abc import Iterator
 from importlib.resources import files
@@ -20,9 +21,15 @@ _TALLEST = 7.8 / 6.7
 """Of a figure, in widths of the text."""
 
 
-def _cell(text: str) -> list[str]:
-    """A number comes in two parts, which meet at its column's decimal point."""
-    if is_aligned(text):
+def _is_ragged(table: Table, column: int) -> bool:
+    """Numbers with like endings line up by themselves, which takes Typst far less memory."""
+    endings = {re.sub(r"\d", "0", x.halves[1]) + x.stars for x in table.numbers(column)}
+    return len(endings) > 1
+
+
+def _cell(text: str, ragged: bool) -> list[str]:
+    """In a ragged column a number comes in two parts, which meet at the decimal point."""
+    if ragged and is_aligned(text):
         whole, rest = text.halves
         return [whole.replace("-", "−"), rest + text.stars]
     return [text if type(text) is str else text.replace("-", "−")]
@@ -30,6 +37,7 @@ def _cell(text: str) -> list[str]:
 
 def _table(table: Table, is_last: bool) -> dict[str, Any]:
     page = layout.lay_out(table, _PAGES)
+    ragged = [_is_ragged(table, j) for j in range(len(table.header))]
     return {
         "kind": "table",
         "title": table.title,
@@ -40,7 +48,7 @@ def _table(table: Table, is_last: bool) -> dict[str, Any]:
         "tails": [layout.halves(table.numbers(j))[1] for j in range(len(table.header))],
         "head": table.head,
         "rows": [
-            [row.role, list(map(_cell, row.shown[:1] if row.spans else row.shown))]
+            [row.role, list(map(_cell, row.shown[:1] if row.spans else row.shown, ragged))]
             for row in table.rows
         ],
     }

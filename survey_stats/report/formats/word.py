@@ -67,7 +67,7 @@ def _add(result: Any, block: Block) -> None:
         paragraph = result.add_paragraph(style="Body Text")
         paragraph.paragraph_format.keep_with_next = bool(block.caption)
         picture = paragraph.add_run().add_picture(
-            io.BytesIO(block.png), Inches(min(_WIDTH, _TALLEST * width / height))
+            io.BytesIO(block.drawn("png")), Inches(min(_WIDTH, _TALLEST * width / height))
         )
         picture._inline.docPr.set("descr", printable(block.alt or block.caption))
         result.add_paragraph(printable(block.caption), "Caption")
