@@ -2,6 +2,7 @@
 
 For each Python given, installs the built wheel, and then the committed HEAD from a git URL, each
 into a new environment, and runs from an empty folder outside the checkout with empty caches.
+Memory is the peak of the run and its workers together, with shared pages counted once (Linux).
 
     python benchmarks/cold_start.py [--data-dir DIR] PYTHON...
 """
@@ -12,9 +13,22 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 ROOT = Path(__file__).resolve().parents[1]
+
+
+def peak_bytes(run: psutil.Popen) -> int:
+    peak = 0
+    while run.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            family = [run, *run.children(recursive=True)]
+            peak = max(peak, sum(process.memory_full_info().pss for process in family))
+        time.sleep(0.5)
+    return peak
 
 
 def first_run(command: Path, study: str, *options: str) -> str:
@@ -24,12 +38,11 @@ def first_run(command: Path, study: str, *options: str) -> str:
         quiet = {"cwd": folder, "env": os.environ | cold, "stdout": subprocess.DEVNULL}
         subprocess.run([command, "example", study], check=True, **quiet)
         start = time.perf_counter()
-        run = subprocess.Popen([command, "run", f"{study}.toml", "--out", ".", *options], **quiet)
-        _, status, usage = os.wait4(run.pid, 0)
+        run = psutil.Popen([command, "run", f"{study}.toml", "--out", ".", *options], **quiet)
+        gigabytes = peak_bytes(run) / 1e9
         seconds = time.perf_counter() - start
-        if status or not Path(folder, "report.html").exists():
+        if run.returncode or not Path(folder, "report.html").exists():
             sys.exit(f"{study} failed")
-    gigabytes = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
     return f"{study} {seconds:.0f} s, {gigabytes:.2f} GB"
 
 

@@ -18,10 +18,12 @@ from survey_stats.core.errors import OptionError
 from survey_stats.core.progress import progress_bar
 from survey_stats.core.reuse import SHELF, Shelf
 
-_TRIAL, _WORTH_WORKERS = 1, 5
-"""Seconds of work."""
+_WARM_UP, _WORTH_WORKERS = 5, 10
+"""Seconds: what one item may spend on imports and compiling, and what workers must save."""
 
 _BATCH = 256
+_IDLE = 10
+"""Seconds after which an unused worker stops, and gives back its few hundred megabytes."""
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -108,7 +110,8 @@ def _spread(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[R
     else:
         # joblib renews a worker that has grown, as loading PyMC makes it, and loses no work.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-        yield from joblib.Parallel(workers, return_as="generator", max_nbytes=None)(jobs)
+        options = {"max_nbytes": None, "idle_worker_timeout": _IDLE}
+        yield from joblib.Parallel(workers, return_as="generator", **options)(jobs)
 
 
 def map_areas(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -127,20 +130,20 @@ def map_fits(
     Those take seconds to start, so the first items are done here to see whether that pays.
     ``joblib.parallel_config`` sets their number. A cluster takes all the items.
     """
+    import joblib
+
     workers, remote = _workers()
     with progress_bar(progress) as bar:
-        task, start, done = bar.add_task(label, total=len(items)), time.perf_counter(), 0
+        task, done, spent, longest = bar.add_task(label, total=len(items)), 0, 0.0, 0.0
         for item in () if remote else items:
-            spent = time.perf_counter() - start
-            if (
-                workers != 1
-                and done
-                and spent > _TRIAL
-                and spent / done * (len(items) - done) > _WORTH_WORKERS
-            ):
+            left = (spent - min(longest, _WARM_UP)) / max(done, 1) * (len(items) - done)
+            if left - left / joblib.effective_n_jobs(workers) > _WORTH_WORKERS:
                 break
-            yield _alone(work, item, SHELF.get())
-            done += 1
+            start = time.perf_counter()
+            result = _alone(work, item, SHELF.get())
+            seconds = time.perf_counter() - start
+            done, spent, longest = done + 1, spent + seconds, max(longest, seconds)
+            yield result
             bar.advance(task)
         for result in _spread(work, items[done:]) if done < len(items) else ():
             yield result

@@ -327,7 +327,7 @@ def test_workers_do_not_change_the_numbers(survey, monkeypatch):
 
     with joblib.parallel_config(n_jobs=1):
         alone = scores()
-    monkeypatch.setattr(parallel, "_TRIAL", 0)
+    monkeypatch.setattr(parallel, "_WARM_UP", 0)
     monkeypatch.setattr(parallel, "_WORTH_WORKERS", 0)
     with joblib.parallel_config(n_jobs=2):
         pd.testing.assert_frame_equal(scores(), alone, check_exact=True)
