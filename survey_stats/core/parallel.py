@@ -18,8 +18,8 @@ from survey_stats.core.errors import OptionError
 from survey_stats.core.progress import progress_bar
 from survey_stats.core.reuse import SHELF, Shelf
 
-_WARM_UP, _WORTH_WORKERS = 5, 10
-"""Seconds: what one item may spend on imports and compiling, and what workers must save."""
+_WARM_UP, _WORTH_WORKERS = 10, 10
+"""Seconds: what the first items may spend on imports and compiling, and what workers must save."""
 
 _BATCH = 256
 _IDLE = 10
@@ -134,16 +134,13 @@ def map_fits(
 
     workers, remote = _workers()
     with progress_bar(progress) as bar:
-        task, done, spent, longest = bar.add_task(label, total=len(items)), 0, 0.0, 0.0
+        task, start, done = bar.add_task(label, total=len(items)), time.perf_counter(), 0
         for item in () if remote else items:
-            left = (spent - min(longest, _WARM_UP)) / max(done, 1) * (len(items) - done)
-            if left - left / joblib.effective_n_jobs(workers) > _WORTH_WORKERS:
+            left = (time.perf_counter() - start - _WARM_UP) / max(done, 1) * (len(items) - done)
+            if done and left - left / joblib.effective_n_jobs(workers) > _WORTH_WORKERS:
                 break
-            start = time.perf_counter()
-            result = _alone(work, item, SHELF.get())
-            seconds = time.perf_counter() - start
-            done, spent, longest = done + 1, spent + seconds, max(longest, seconds)
-            yield result
+            yield _alone(work, item, SHELF.get())
+            done += 1
             bar.advance(task)
         for result in _spread(work, items[done:]) if done < len(items) else ():
             yield result
