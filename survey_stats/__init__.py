@@ -17,14 +17,15 @@ if TYPE_CHECKING:
     from survey_stats.core.parallel import cluster as cluster
     from survey_stats.core.reuse import reuse as reuse
     from survey_stats.data import examples as examples
-    from survey_stats.data.census.api import fetch_census as fetch_census
-    from survey_stats.data.census.reading import read_census as read_census
     from survey_stats.data.codebook import codebook as codebook
-    from survey_stats.data.places import fips as fips
     from survey_stats.data.reading import read as read
     from survey_stats.data.recoding import recode as recode
     from survey_stats.data.waves import stack as stack
-    from survey_stats.data.zips import zip_counties as zip_counties
+    from survey_stats.geography.geography import Geography as Geography
+    from survey_stats.geography.us.census.api import fetch_census as fetch_census
+    from survey_stats.geography.us.census.reading import read_census as read_census
+    from survey_stats.geography.us.counties import fips as fips
+    from survey_stats.geography.us.zips import zip_counties as zip_counties
     from survey_stats.inference.comparison import compare as compare
     from survey_stats.inference.correlations import correlations as correlations
     from survey_stats.inference.descriptives import descriptives as descriptives
@@ -57,7 +58,8 @@ __version__ = "0.1.0"
 _MODULES = {"bayes": "bayes", "examples": "data.examples", "errors": "core.errors"}
 _HOMES = {
     "SurveyStatsError": "core.errors",
-    "fips": "data.places",
+    "Geography": "geography.geography",
+    "fips": "geography.us.counties",
     "read": "data.reading",
     "recode": "data.recoding",
     "logit": "models.binary",
@@ -69,9 +71,9 @@ _HOMES = {
     "monte_carlo": "population.monte_carlo",
     "shift": "population.scenarios",
     "cluster": "core.parallel",
-    "read_census": "data.census.reading",
-    "fetch_census": "data.census.api",
-    "zip_counties": "data.zips",
+    "read_census": "geography.us.census.reading",
+    "fetch_census": "geography.us.census.api",
+    "zip_counties": "geography.us.zips",
     "classify": "classifiers.classify",
     "experiment": "classifiers.experiment",
     "screen_items": "classifiers.screened",

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import survey_stats as ss
 from survey_stats.cli import app
-from survey_stats.data.census import api
+from survey_stats.geography.us.census import api
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -5,6 +5,8 @@ LAYERS = [
     "display",
     "formula",
     "data",
+    "geography",
+    "estimation",
     "models",
     "bayes",
     "classifiers",

@@ -3,7 +3,7 @@
 PyTensor takes tens of seconds to compile this graph for each new model. These kernels are
 compiled once and cached; the tests hold them equal to the same model written in plain PyMC.
 
-A point is [log sd of each group term, one z per coefficient, one z per group effect].
+A point is one z for each hyperparameter, each coefficient and each effect.
 """
 
 import math
@@ -13,9 +13,11 @@ import numba
 import numpy as np
 from scipy import sparse
 
-from survey_stats.bayes.approximation import Axes, Indices
-from survey_stats.bayes.priors import EXPONENTIAL, LKJ, Priors, as_array
-from survey_stats.core.arrays import Floats, Ints
+from survey_stats.bayes.axes import Axes
+from survey_stats.bayes.priors import Priors
+from survey_stats.core.arrays import Floats
+from survey_stats.estimation.multilevel import Multilevel
+from survey_stats.estimation.priors import as_array, log_hyperprior, log_prior
 
 _compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 
@@ -32,10 +34,21 @@ class SparseRows(NamedTuple):
 
 
 class Posterior(NamedTuple):
-    """Everything that the kernels read. `Axes` and `GroupAxes` explain the fields."""
+    """Everything that the kernels read. `Axes` explains most of the fields.
+
+    The design's columns are the coefficients, the effects in the axes' order, and then the levels
+    of the terms that have a basis. Those terms' effects come first among the effects.
+    """
 
     design: SparseRows
-    term_of: Ints
+    functions: Floats
+    """The basis functions, levels by effects."""
+    hyper_centre: Floats
+    hyper_scale: Floats
+    hyperpriors: Floats
+    logged: np.ndarray
+    log_sd: Floats
+    loadings: SparseRows
     centre: Floats
     basis: Floats
     noise: Floats
@@ -45,31 +58,32 @@ class Posterior(NamedTuple):
     coupling: SparseRows
     anchor: Floats
     coefficient_priors: Floats
-    sd_priors: Floats
 
     @classmethod
-    def of(cls, indices: Indices, axes: Axes, priors: Priors) -> "Posterior":
-        """The priors' deviations must be in the order of the indices' group terms."""
-        design = sparse.hstack([indices.x, *indices.groups], "csr")
-        couplings = [sparse.csr_array(group.coupling) for group in axes.groups]
-        for coupling in couplings:
-            coupling.resize(coupling.shape[0], design.shape[1])
-        dense = np.ascontiguousarray
+    def of(cls, model: Multilevel, axes: Axes, priors: Priors) -> "Posterior":
+        p, (members, functions) = model.coefficients, model.dense_design
+        weights = sparse.csr_array((model.x.shape[0], functions.shape[1] - p))
+        of_levels = np.cumsum(~model.dense)[axes.order[functions.shape[1] :]] - 1
+        design = [model.x, weights, model.sparse_design[:, of_levels], members[:, p:]]
+        effects, contiguous = axes.order[p:] - p, np.ascontiguousarray
         return cls(
-            SparseRows.of(design),
-            np.repeat(np.arange(len(indices.groups)), np.array(indices.sizes, dtype=int)),
-            dense(axes.centre),
-            dense(axes.basis),
-            axes.noise,
-            dense(axes.spread),
-            np.concatenate([[], *(group.information for group in axes.groups)]),
-            np.concatenate([[], *(group.pull for group in axes.groups)]),
-            SparseRows.of(
-                sparse.vstack([sparse.csr_array((0, design.shape[1])), *couplings], "csr")
-            ),
-            priors.anchor,
-            as_array(priors.coefficients),
-            as_array(priors.deviations),
+            design=SparseRows.of(sparse.hstack(design, "csr")),
+            functions=contiguous(functions[p:, p:]),
+            hyper_centre=axes.hyper_centre,
+            hyper_scale=axes.hyper_scale,
+            hyperpriors=model.hyperpriors,
+            logged=model.logged,
+            log_sd=model.base_log_sd[effects],
+            loadings=SparseRows.of(sparse.csr_array(model.loadings[effects])),
+            centre=contiguous(axes.centre),
+            basis=contiguous(axes.basis),
+            noise=axes.noise,
+            spread=contiguous(axes.spread),
+            information=axes.information,
+            pull=axes.pull,
+            coupling=SparseRows.of(axes.coupling),
+            anchor=priors.anchor,
+            coefficient_priors=as_array(priors.coefficients.values()),
         )
 
 
@@ -87,84 +101,94 @@ def row_add(matrix: SparseRows, row: int, factor: float, vector: Floats) -> None
         vector[matrix.columns[k]] += factor * matrix.values[k]
 
 
-@_compiled
-def _prior(x: float, prior: Floats) -> tuple[float, float]:
-    """A prior's log density, up to a constant, and its derivative."""
-    df, scale = prior[0], prior[2]
-    z = (x - prior[1]) / scale
-    if df == EXPONENTIAL:
-        return -z, -1 / scale
-    if df == LKJ:
-        return -2 * scale * math.log(math.cosh(x)), -2 * scale * math.tanh(x)
-    if math.isinf(df):
-        return -0.5 * z * z, -z / scale
-    return -0.5 * (df + 1) * math.log1p(z * z / df), -(df + 1) * z / (df + z * z) / scale
+@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def _apply(functions: Floats, weights: Floats, levels: Floats, backwards: bool) -> None:
+    """levels = functions · weights or, backwards, weights += functions′ · levels."""
+    for i in range(len(levels)):
+        row, total = functions[i], 0.0
+        if backwards:
+            for j in range(len(weights)):
+                weights[j] += levels[i] * row[j]
+        else:
+            for j in range(len(weights)):
+                total += row[j] * weights[j]
+            levels[i] = total
 
 
 @_compiled
-def expand(point: Floats, m: Posterior) -> tuple[Floats, Floats, Floats]:
-    """The coefficients and effects at a point, the scale of each one's z, and the sds."""
-    terms, p = len(m.sd_priors), len(m.centre)
-    sd, z = np.exp(point[:terms]), point[terms:]
-    theta, scale = np.zeros(len(z)), np.empty(len(z))
+def expand(point: Floats, m: Posterior) -> tuple[Floats, Floats, Floats, Floats]:
+    """The design's columns' values at a point, each z's scale, each sd, and the hyperparameters."""
+    count, p = len(m.hyper_centre), len(m.centre)
+    hyper, z = m.hyper_centre + m.hyper_scale * point[:count], point[count:]
+    theta, scale = np.zeros(len(z) + len(m.functions)), np.empty(len(z))
+    sd, variances = np.empty(len(m.pull)), np.exp(2 * hyper)
     for j in range(p):
         variance = m.noise[j]
-        for k in range(terms):
-            variance += m.spread[j, k] * sd[k] ** 2
+        for k in range(count):
+            variance += m.spread[j, k] * variances[k]
         scale[j] = math.sqrt(variance)
     for i in range(p):
         theta[i] = m.centre[i]
         for j in range(p):
             theta[i] += m.basis[i, j] * scale[j] * z[j]
+    previous = np.nan
     for j in range(len(m.pull)):
-        variance = 1 / (m.information[j] + 1 / sd[m.term_of[j]] ** 2)
+        log_sd = m.log_sd[j] + row_dot(m.loadings, j, hyper)
+        sd[j] = sd[j - 1] if log_sd == previous else math.exp(log_sd)
+        previous = log_sd
+        variance = 1 / (m.information[j] + 1 / sd[j] ** 2)
         scale[p + j] = math.sqrt(variance)
         mean = variance * (m.pull[j] - row_dot(m.coupling, j, theta))
         theta[p + j] = mean + scale[p + j] * z[p + j]
-    return theta, scale, sd
+    _apply(m.functions, theta[p : p + m.functions.shape[1]], theta[len(z) :], False)
+    return theta, scale, sd, hyper
 
 
 @_compiled
 def complete(
     point: Floats,
     m: Posterior,
-    expanded: tuple[Floats, Floats, Floats],
+    expanded: tuple[Floats, Floats, Floats, Floats],
     total: float,
     adjoint: Floats,
 ) -> tuple[float, Floats]:
     """Add the priors and log |Jacobian| to a log likelihood, and carry its gradient to the point.
 
-    ``adjoint`` comes in as the log likelihood's gradient in the coefficients and effects.
+    ``adjoint`` comes in as the log likelihood's gradient in the design's columns.
     """
-    terms, p = len(m.sd_priors), len(m.centre)
-    theta, scale, sd = expanded
-    z, gradient = point[terms:], np.zeros(len(point))
-    for k in range(terms):
-        value, slope = _prior(sd[k], m.sd_priors[k])
-        total += value + point[k]
-        gradient[k] = slope * sd[k] + 1
+    count, p = len(m.hyper_centre), len(m.centre)
+    theta, scale, sd, hyper = expanded
+    z, gradient = point[count:], np.zeros(len(point))
+    _apply(m.functions, adjoint[p : p + m.functions.shape[1]], adjoint[len(z) :], True)
+    value, hyper_gradient = log_hyperprior(hyper, m.hyperpriors, m.logged)
+    total += value
     for i in range(p):
         anchored = 0.0
         for j in range(p):
             anchored += m.anchor[i, j] * theta[j]
-        value, slope = _prior(anchored, m.coefficient_priors[i])
+        value, slope = log_prior(anchored, m.coefficient_priors[i])
         total += value
         for j in range(p):
             adjoint[j] += slope * m.anchor[i, j]
     for j in range(len(m.pull) - 1, -1, -1):
-        i, k = p + j, m.term_of[j]
-        standard, kept = theta[i] / sd[k], (scale[i] / sd[k]) ** 2
+        i = p + j
+        standard, kept = theta[i] / sd[j], (scale[i] / sd[j]) ** 2
         total += 0.5 * (math.log(kept) - standard**2)
-        slope = adjoint[i] - standard / sd[k]
-        gradient[terms + i] = slope * scale[i]
-        gradient[k] += standard**2 - 1 + kept * (1 + slope * (2 * theta[i] - scale[i] * z[i]))
+        slope = adjoint[i] - standard / sd[j]
+        gradient[count + i] = slope * scale[i]
+        in_log_sd = standard**2 - 1 + kept * (1 + slope * (2 * theta[i] - scale[i] * z[i]))
+        row_add(m.loadings, j, in_log_sd, hyper_gradient)
         row_add(m.coupling, j, -slope * scale[i] ** 2, adjoint)
+    variances = np.exp(2 * hyper)
     for j in range(p):
         slope = 0.0
         for i in range(p):
             slope += m.basis[i, j] * adjoint[i]
         total += math.log(scale[j])
-        gradient[terms + j] = slope * scale[j]
-        for k in range(terms):
-            gradient[k] += (slope * z[j] + 1 / scale[j]) * m.spread[j, k] * sd[k] ** 2 / scale[j]
+        gradient[count + j] = slope * scale[j]
+        in_scale = (slope * z[j] + 1 / scale[j]) / scale[j]
+        for k in range(count):
+            hyper_gradient[k] += in_scale * m.spread[j, k] * variances[k]
+    for k in range(count):
+        gradient[k] = hyper_gradient[k] * m.hyper_scale[k]
     return total, gradient

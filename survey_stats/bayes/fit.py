@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,15 @@ import xarray as xr
 
 from survey_stats.bayes import backend, predictive
 from survey_stats.bayes.loo import Loo
+from survey_stats.bayes.posing import MODEL_OPTIONS, pose
 from survey_stats.bayes.priors import Priors
+from survey_stats.bayes.problem import Problem
 from survey_stats.bayes.sampling import Diagnostics
 from survey_stats.core import limits, seeds
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, suggestion
 from survey_stats.display.table import Table
+from survey_stats.models.area_group import AreaGroup
 from survey_stats.models.bivariate import cdf
 from survey_stats.models.bivariate.system import SystemFit
 from survey_stats.models.contract import blocks
@@ -61,6 +64,9 @@ class PosteriorFit(ParametricFit):
     def priors(self) -> dict[str, str]:
         """The prior in force for each coefficient and standard deviation."""
         both = self._priors.coefficients | self._priors.deviations
+        for group in self.groups:
+            if isinstance(group, AreaGroup):
+                both |= {x.name: x.prior for x in group.hyperparameters(self.link.logit_units)}
         return {name: str(prior) for name, prior in both.items()}
 
     @cached_property
@@ -89,10 +95,34 @@ class PosteriorFit(ParametricFit):
         return Loo.of(parts, self.sample.unit_weights, min(efficiency, 1))
 
     def error_notes(self, derived: bool = False) -> list[str]:
-        count, weights = len(self.uncertainty.values), self.sample.sampling.weights
-        notes = [f"Posterior means from {count:,} draws; intervals are central."]
-        widened = f"Sampling weights: {weights}. A pseudo-posterior, widened to the sandwich."
-        return notes + [widened] * bool(weights)
+        sampling = self.sample.sampling
+        notes = [
+            f"Posterior means from {len(self.uncertainty.values):,} draws; intervals are central."
+        ]
+        if sampling.weights:
+            notes.append(
+                f"Sampling weights: {sampling.weights}. A pseudo-posterior, widened to the "
+                "sandwich."
+            )
+        if sampling.cluster:
+            notes.append(f"Its spread allows for clusters: {sampling.cluster}.")
+        return notes
+
+    def _posed(self, data: pd.DataFrame) -> Problem:
+        call: Any = self.refitter
+        options = {name: call.keywords.get(name) for name in MODEL_OPTIONS}
+        return pose(self.link, call.args, data, **options)
+
+    def approximate_refit(self, data: pd.DataFrame) -> Self:
+        """The multilevel solver's draws stand in for the sampler's."""
+        problem = self._posed(data)
+        return replace(
+            self,
+            sample=problem.sample,
+            equations=problem.equations,
+            treatment=problem.treatment,
+            uncertainty=Sampled(problem.approximate_draws(len(self.uncertainty.values))),
+        )
 
     def _posterior(self, shape: tuple[int, int]) -> xr.Dataset:
         draws, dims = self.uncertainty.values.reshape(*shape, -1).copy(), ("chain", "draw")
@@ -111,8 +141,16 @@ class PosteriorFit(ParametricFit):
             for k, group in enumerate(equation.groups):
                 name, prefix = group.term.name, f"{equation.outcome.name}_" * several
                 posterior[f"{prefix}sd_{name}"] = (dims, sd[..., k])
-                posterior[f"{prefix}effect_{name}"] = ((*dims, f"{name}_level"), effects[k])
+                own_effects = effects[k][..., : len(group.levels)]
+                posterior[f"{prefix}effect_{name}"] = ((*dims, f"{name}_level"), own_effects)
                 posterior.coords[f"{name}_level"] = [":".join(level) for level in group.levels]
+        # What is left are the place model's slopes, field and scales.
+        named = [f"{group.term.name}[" for group in self.groups]
+        named += [f"sd({group.term.name})" for group in self.groups]
+        rest = (table["kind"] != "coefficient") & ~table["term"].str.startswith(tuple(named))
+        if rest.any():
+            posterior["place_model"] = ((*dims, "place_term"), draws[..., rest])
+            posterior.coords["place_term"] = list(table.index[rest])
         return posterior.assign_attrs(caveats=" ".join(self.caveats))
 
     @cached_property
@@ -139,7 +177,8 @@ class PosteriorFit(ParametricFit):
             for found, effects in zip(equation.groups, equation.split(own)[2], strict=True):
                 if found.term.name == group and outcome in (None, equation.outcome.name):
                     levels = pd.DataFrame(list(found.levels), columns=list(found.term.columns))
-                    table = pd.concat([levels, summarise_draws(effects, level)], axis=1)
+                    totals = found.effects(levels, effects, np.zeros(len(effects)), 0, "")
+                    table = pd.concat([levels, summarise_draws(totals, level)], axis=1)
                     tables[equation.outcome.name] = table.assign(respondents=found.respondents)
         if not tables:
             names = [known.term.name for known in self.groups]
@@ -167,7 +206,7 @@ class PosteriorFit(ParametricFit):
         limits.DRAWS.check(draws, "This check")
         rng = seeds.stream(seed, "replicates")
         parameters = (
-            self._priors.draw(self._parameters, self.equations, draws, rng)
+            self._posed(self.sample.data).prior_draws(draws, rng)
             if prior
             else self.uncertainty.draws(draws, seed)
         )

@@ -10,9 +10,10 @@ from scipy import sparse
 
 from survey_stats.bayes.density import Posterior, complete, expand, row_add, row_dot
 from survey_stats.core.arrays import Floats
+from survey_stats.models.binary_rows import BinaryRows
 from survey_stats.models.bivariate import cdf
 from survey_stats.models.bivariate.likelihood import row_derivatives
-from survey_stats.models.links import PROBIT, Link
+from survey_stats.models.links import PROBIT
 from survey_stats.models.normal import log_cdf_and_hazard
 
 _compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -73,31 +74,12 @@ def _bivariate_density(
 
 
 @dataclass(frozen=True)
-class BinaryRows:
-    """One index per row, and the total weight of its respondents without and with the event."""
-
-    link: Link
-    counts: Floats
-
-    def kernel(self, posterior: Posterior) -> tuple[Any, tuple[Any, ...]]:
-        return _binary_density, (posterior, self.counts, self.link.name == PROBIT.name)
-
-    def derivatives(self, index: Floats) -> tuple[Floats, Any]:
-        slope, curvature = self.link.derivatives(index[:, None], np.array([-1.0, 1.0]))
-        return np.sum(self.counts * slope, axis=1), sparse.diags_array(
-            np.sum(self.counts * curvature, axis=1)
-        )
-
-
-@dataclass(frozen=True)
 class BivariateRows:
     """The indices are every row's first, then every row's second, then athrho once per row."""
 
     signs: Floats
     weights: Floats
-
-    def kernel(self, posterior: Posterior) -> tuple[Any, tuple[Any, ...]]:
-        return _bivariate_density, (posterior, self.signs, self.weights)
+    concave = False
 
     def derivatives(self, index: Floats) -> tuple[Floats, Any]:
         rows = row_derivatives(index.reshape(3, -1)[:2], self.signs, index[-1]) * self.weights
@@ -106,3 +88,10 @@ class BivariateRows:
             [[sparse.diags_array(rows[k]) for k in line] for line in layout]
         )
         return rows[1:4].ravel(), hessian.tocsr()
+
+
+def kernel(rows: BinaryRows | BivariateRows, posterior: Posterior) -> tuple[Any, tuple[Any, ...]]:
+    """The compiled log posterior, and its data."""
+    if isinstance(rows, BinaryRows):
+        return _binary_density, (posterior, rows.counts, rows.link.name == PROBIT.name)
+    return _bivariate_density, (posterior, rows.signs, rows.weights)

@@ -5,71 +5,31 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from scipy import linalg
 
-from survey_stats.bayes.multilevel import Problem
-from survey_stats.bayes.priors import choose_priors
+from survey_stats.bayes.posing import MODEL_OPTIONS, pose
+from survey_stats.bayes.problem import Problem
 from survey_stats.bayes.settings import Settings
 from survey_stats.core import reuse
-from survey_stats.core.errors import OptionError
-from survey_stats.models.bivariate.system import learn_system
-from survey_stats.models.equation import Equation
-from survey_stats.models.identification import whitening
 from survey_stats.models.links import LOGIT, PROBIT, Link
-from survey_stats.models.question import Treatment
-from survey_stats.models.sample import Sample, Sampling, read_formulas, select_rows
+from survey_stats.models.place_terms import HasPlaces, PlaceOptions
 from survey_stats.models.uncertainty import Sampled
 
 if TYPE_CHECKING:
     from survey_stats.bayes.fit import BayesBiprobitFit, BayesFit
 
 
-def _pose(
-    link: Link,
-    texts: Sequence[str],
-    data: pd.DataFrame,
-    priors: Mapping[str, str] | None,
-    weights: str | None,
-) -> tuple[Problem, Treatment | None]:
-    sampling = Sampling(weights=weights)
-    formulas = read_formulas(texts, data, sampling)
-    if weights and any(formula.groups for formula in formulas):
-        raise OptionError(
-            "weights= cannot go with group terms: unequal weights would pass for differences "
-            "between groups. Put the variables that the weights were built from in the formula; "
-            "ss.simulate then adjusts to the population."
-        )
-    sample = select_rows(formulas, data, sampling)
-    equations, treatment, matrices, y = learn_system(formulas, sample.data)
-    parts = [whitening(x, e.design.names) for x, e in zip(matrices, equations, strict=True)]
-    whiten = linalg.block_diag(*parts, *[1] * (len(parts) > 1))
-    chosen = choose_priors(equations, matrices, sample.unit_weights, link, priors or {})
-    return Problem(sample, equations, matrices, y, link, chosen, whiten), treatment
-
-
-def check(
-    formulas: Sequence[str],
-    data: pd.DataFrame,
-    priors: Mapping[str, str] | None = None,
-    weights: str | None = None,
-    **options: Any,
-) -> tuple[Sample, tuple[Equation, ...], Treatment | None]:
+def prepare(
+    link: Link, formulas: Sequence[str], data: pd.DataFrame, options: Mapping[str, Any]
+) -> tuple[Problem, Settings]:
     """Raise any error that a fit of these formulas would raise before it starts to sample."""
-    Settings.of(options)
-    problem, treatment = _pose(LOGIT, formulas, data, priors, weights)
-    return problem.sample, problem.equations, treatment
+    known = [*MODEL_OPTIONS, *PlaceOptions.names()]
+    settings = Settings.of({name: x for name, x in options.items() if name not in known}, known)
+    own = {name: x for name, x in options.items() if name in known}
+    return pose(link, formulas, data, **own), settings
 
 
-def _fit(
-    link: Link,
-    formulas: Sequence[str],
-    data: pd.DataFrame,
-    priors: Mapping[str, str] | None,
-    weights: str | None,
-    **options: Any,
-) -> Any:
-    settings = Settings.of(options)
-    problem, treatment = _pose(link, formulas, data, priors, weights)
+def _fit(link: Link, formulas: Sequence[str], data: pd.DataFrame, **options: Any) -> Any:
+    problem, settings = prepare(link, formulas, data, options)
 
     # PyMC takes seconds to load, so mistakes in the input are reported first.
     from survey_stats.bayes.fit import BayesBiprobitFit, BayesFit
@@ -83,12 +43,14 @@ def _fit(
     draws, statistics, diagnostics = Diagnostics.unpacked(posterior, names)
     call: Any = biprobit if len(formulas) > 1 else logit if link is LOGIT else probit
     result = BayesFit if len(formulas) == 1 else BayesBiprobitFit
+    texts = [equation.design.formula.text for equation in problem.equations]
+    kept = {name: x for name, x in options.items() if name not in PlaceOptions.names()}
     return result(
         sample=problem.sample,
-        uncertainty=Sampled(problem.widened(draws) if weights else draws),
-        refitter=partial(call, *formulas, priors=priors, weights=weights, **options),
+        uncertainty=Sampled(problem.under_design(draws, settings.seed)),
+        refitter=partial(call, *texts, **kept | {"population": problem.places}),
         equations=problem.equations,
-        treatment=treatment,
+        treatment=problem.treatment,
         link=link,
         diagnostics=diagnostics,
         _priors=problem.priors,
@@ -102,6 +64,8 @@ def logit(
     *,
     priors: Mapping[str, str] | None = None,
     weights: str | None = None,
+    cluster: str | None = None,
+    population: HasPlaces | None = None,
     **settings: Any,
 ) -> "BayesFit":
     """Fit a Bayesian logistic regression, with ``(1 | group)`` intercepts if the formula has any.
@@ -113,11 +77,15 @@ def logit(
     priors
         Overrides such as ``{"age": "normal(0, 0.05)", "sd(state)": "normal(0, 0.5)"}``. A key is
         a coefficient, a term, "slopes", one ``sd(group)``, or "sd" for them all.
-    weights
-        The column of sampling weights, for a model without group terms.
+    weights, cluster
+        The columns of sampling weights and of primary sampling units.
+    population
+        An `survey_stats.Population`. The whole place model is then sampled with the rest, and
+        any of its group terms that the formula lacks are added.
     **settings
         ``seed``, ``draws`` and ``tune`` per chain, ``chains``, ``target_accept``, ``progress``
-        and ``allow_unconverged``.
+        and ``allow_unconverged``. With a population, also ``places``, ``context``, ``space``,
+        ``size_scaled`` and ``time``, as for `survey_stats.simulate`.
 
     Raises
     ------
@@ -131,7 +99,8 @@ def logit(
     >>> bool(2 < fit.params["told"] < 6), fit.diagnostics.passed
     (True, True)
     """
-    fit: BayesFit = _fit(LOGIT, [formula], data, priors, weights, **settings)
+    options = {"priors": priors, "weights": weights, "cluster": cluster, "population": population}
+    fit: BayesFit = _fit(LOGIT, [formula], data, **options, **settings)
     return fit
 
 
@@ -141,6 +110,8 @@ def probit(
     *,
     priors: Mapping[str, str] | None = None,
     weights: str | None = None,
+    cluster: str | None = None,
+    population: HasPlaces | None = None,
     **settings: Any,
 ) -> "BayesFit":
     """Fit a Bayesian probit regression. The arguments are those of `logit`.
@@ -151,7 +122,8 @@ def probit(
     >>> bool(abs(probit("ready ~ 1", survey, seed=1).params["Intercept"]) < 0.02)
     True
     """
-    fit: BayesFit = _fit(PROBIT, [formula], data, priors, weights, **settings)
+    options = {"priors": priors, "weights": weights, "cluster": cluster, "population": population}
+    fit: BayesFit = _fit(PROBIT, [formula], data, **options, **settings)
     return fit
 
 
@@ -162,6 +134,8 @@ def biprobit(
     *,
     priors: Mapping[str, str] | None = None,
     weights: str | None = None,
+    cluster: str | None = None,
+    population: HasPlaces | None = None,
     **settings: Any,
 ) -> "BayesBiprobitFit":
     """Fit a Bayesian bivariate probit, seemingly unrelated or recursive.
@@ -176,5 +150,6 @@ def biprobit(
     >>> round(biprobit("a ~ 1", "b ~ 1", table, seed=1).rho, 1)
     0.5
     """
-    fit: BayesBiprobitFit = _fit(PROBIT, [first, second], data, priors, weights, **settings)
+    options = {"priors": priors, "weights": weights, "cluster": cluster, "population": population}
+    fit: BayesBiprobitFit = _fit(PROBIT, [first, second], data, **options, **settings)
     return fit

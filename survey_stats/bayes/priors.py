@@ -5,48 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from scipy import linalg
 
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import FormulaError, OptionError, suggestion
+from survey_stats.estimation.priors import EXPONENTIAL, LKJ, LOG_NORMAL, Prior, as_array
 from survey_stats.formula.expression import Evaluator, columns_in
 from survey_stats.formula.syntax import parse
 from survey_stats.models.equation import Equation
 from survey_stats.models.links import Link
 
 LOGIT_SCALE = 2.5
-EXPONENTIAL, LKJ = 0.0, -1.0
 _FORMS = "normal(mean, sd), student_t(df, mean, scale), cauchy(mean, scale) or exponential(rate)"
-
-
-@dataclass(frozen=True)
-class Prior:
-    """A Student t, which is normal when ``df`` is infinite and is folded on an sd.
-
-    Two values of ``df`` stand for other families: `EXPONENTIAL`, and `LKJ`, the density
-    (1 − rho²)^(scale − 1) carried over to athrho.
-    """
-
-    df: float
-    centre: float
-    scale: float
-
-    def __str__(self) -> str:
-        if self.df == LKJ:
-            return f"lkj({self.scale:g}) on rho"
-        if self.df == EXPONENTIAL:
-            return f"exponential({1 / self.scale:.3g})"
-        shape = "normal(" if math.isinf(self.df) else f"student_t({self.df:g}, "
-        return f"{shape}{self.centre:.3g}, {self.scale:.3g})"
-
-    def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        if self.df == LKJ:
-            return np.arctanh(2 * rng.beta(self.scale, self.scale, count) - 1).clip(-15, 15)
-        if self.df == EXPONENTIAL:
-            return rng.exponential(self.scale, count)
-        noise = rng.normal(size=count) if math.isinf(self.df) else rng.standard_t(self.df, count)
-        return self.centre + self.scale * noise
 
 
 def _read(name: str, text: str, for_sd: bool) -> Prior:
@@ -98,32 +68,11 @@ class Priors:
     chosen: Mapping[str, str]
 
     def normal_part(self, whiten: Floats) -> tuple[Floats, Floats]:
-        """The whitened precision, and precision times mean, of normals of these scales."""
-        df, centre, scale = as_array(self.coefficients).T
+        """The whitened precision and mean of normals of these scales."""
+        df, centre, scale = as_array(self.coefficients.values()).T
         scale = np.where(df == LKJ, 1 / np.sqrt(2 * scale), scale)
         standard = self.anchor @ whiten / scale[:, None]
-        return standard.T @ standard, standard.T @ (centre / scale)
-
-    def draw(
-        self,
-        table: pd.DataFrame,
-        equations: Sequence[Equation],
-        count: int,
-        rng: np.random.Generator,
-    ) -> Floats:
-        """Draws from the priors alone, in the order of a fit's table of parameters."""
-        draws = np.empty((len(table), count))
-        anchored = [prior.draw(count, rng) for prior in self.coefficients.values()]
-        draws[table["kind"] == "coefficient"] = np.linalg.solve(self.anchor, anchored)
-        sd = np.abs([prior.draw(count, rng) for prior in self.deviations.values()]).reshape(
-            -1, count
-        )
-        scales = sd.repeat(
-            [len(group.levels) for equation in equations for group in equation.groups], axis=0
-        )
-        draws[table["kind"] == "sd"] = sd
-        draws[table["kind"] == "effect"] = rng.normal(0, scales)
-        return draws.T
+        return standard.T @ standard, np.linalg.solve(standard, centre / scale)
 
     def describe(self, link: Link) -> str:
         scale = f"{LOGIT_SCALE / link.logit_units:.3g}"
@@ -131,19 +80,19 @@ class Priors:
             f"normal(0, {scale}) on the intercept at the predictors' means, on each yes/no "
             "contrast, and on one standard deviation of any other predictor"
         )
-        if self.deviations:
-            default += f"; exponential({link.logit_units:g}) on each group term's sd"
+        kinds = {prior.df for prior in self.deviations.values()}
+        if LOG_NORMAL in kinds:
+            default += "; the place model's own on its scales"
+        if kinds - {LOG_NORMAL}:
+            other = "other " if LOG_NORMAL in kinds else ""
+            default += f"; exponential({link.logit_units:g}) on each {other}group term's sd"
         if "athrho" in self.coefficients and not {"rho", "athrho"} & self.chosen.keys():
             default += f"; {self.coefficients['athrho']}"
         given = "; ".join(f"{name} ~ {text}" for name, text in self.chosen.items())
         return f"Priors: {given}. Otherwise {default}." if given else f"Priors: {default}."
 
 
-def as_array(priors: Mapping[str, Prior]) -> Floats:
-    return np.array([[p.df, p.centre, p.scale] for p in priors.values()], float).reshape(-1, 3)
-
-
-def _units(x: Floats, weights: Floats) -> Floats:
+def typical_changes(x: Floats, weights: Floats) -> Floats:
     """The change in each column that the default prior is about."""
     spread = np.sqrt(np.average((x - np.average(x, 0, weights)) ** 2, 0, weights))
     low, high = x.min(axis=0), x.max(axis=0)
@@ -176,16 +125,17 @@ def choose_priors(
     for equation, x in zip(equations, matrices, strict=True):
         prefix = f"{equation.outcome.name}:" * (len(equations) > 1)
         anchors.append(np.eye(x.shape[1]))
-        for column, unit in zip(equation.design.columns, _units(x, weights), strict=True):
+        for column, unit in zip(equation.design.columns, typical_changes(x, weights), strict=True):
             prior = given(prefix, column.name, column.term, *["slopes"] * bool(column.parts))
             coefficients[prefix + column.name] = prior or Prior(
                 math.inf, 0, LOGIT_SCALE / link.logit_units / unit
             )
             if prior is None and not column.parts:
                 anchors[-1][0] = np.average(x, 0, weights)
-        for name in (f"sd({group.term.name})" for group in equation.groups):
+        for group in equation.groups:
+            name = f"sd({group.term.name})"
             prior = given(prefix, name, "sd", for_sd=True)
-            deviations[prefix + name] = prior or Prior(EXPONENTIAL, 0, 1 / link.logit_units)
+            deviations[prefix + name] = prior or group.prior.scaled(1 / link.logit_units)
     if len(equations) > 1:
         if {"rho", "athrho"} <= chosen.keys():
             raise OptionError("Give a prior for rho or for athrho, not for both.")

@@ -1,5 +1,6 @@
 """The sampler's settings."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -29,16 +30,17 @@ class Settings:
             raise OptionError(f"target_accept lies between 0 and 1; got {self.target_accept}.")
 
     @classmethod
-    def of(cls, options: dict[str, Any]) -> "Settings":
+    def of(cls, options: dict[str, Any], others: Sequence[str] = ()) -> "Settings":
+        """``others`` are the model's own options, which a misspelt name may have meant."""
         known = [field.name for field in fields(cls)]
         for name in options:
-            if name in ("cluster", "strata", "vce", "subpop", "penalty", "lonely_psu"):
+            if name in ("strata", "vce", "subpop", "penalty", "lonely_psu"):
                 raise OptionError(
-                    f"{name}= belongs to ss.logit and ss.probit. A Bayesian fit takes clusters "
-                    "and strata as group terms, as in y ~ x + (1 | psu)."
+                    f"{name}= belongs to ss.logit and ss.probit. A Bayesian fit takes weights= and "
+                    "cluster=, and strata as group terms, as in y ~ x + (1 | stratum)."
                 )
             if name not in known:
                 raise OptionError(
-                    f"{name}= is not an option. {suggestion(name, [*known, 'priors', 'weights'])}"
+                    f"{name}= is not an option. {suggestion(name, [*known, *others])}"
                 )
         return cls(**options)

@@ -1,6 +1,6 @@
 """A tuned learner as a Fit: calibrated probabilities, with draws from bootstrap refits."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,7 @@ from survey_stats.classifiers.screened import Screened
 from survey_stats.classifiers.trained import Trained
 from survey_stats.classifiers.tuning import Tuning
 from survey_stats.core import frames, parallel
-from survey_stats.core.arrays import Floats, Mask
+from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import (
     OptionError,
     listing,
@@ -180,12 +180,17 @@ class ClassifierFit(Fit):
     def happened(self, outcome: str | None = None) -> Floats:
         return 1.0 * (self.problem.cases.y == self._class(outcome))
 
-    def left_out(self, folds: Sequence[Mask], outcome: str | None) -> Iterator[Floats | None]:
+    def left_out(self, fold: Ints, outcome: str | None) -> Floats:
+        """Where a refit fails, its rows keep the whole fit's probabilities."""
         work = partial(
             refit_without, self.problem, self.learner, self.settings, self.tuning.final.calibration
         )
-        for p in parallel.map_fits(work, list(enumerate(folds)), "Refitting", False):
-            yield None if p is None else p[:, self._class(outcome)]
+        tasks = [(k, fold == k) for k in range(fold.max() + 1)]
+        found = self.trained.probabilities(self.problem.cases.data)
+        for k, p in enumerate(parallel.map_fits(work, tasks, "Refitting", False)):
+            if p is not None:
+                found[fold == k] = p[fold == k]
+        return found[:, self._class(outcome)]
 
     def predict_classes(self, data: pd.DataFrame | None = None) -> pd.DataFrame:
         """Each row's probability of each class."""

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -41,6 +42,11 @@ def answer_key(value: object) -> str:
     >>> answer_key(" Don’t  KNOW"), answer_key("01001") == answer_key(1001.0)
     ("don't know", True)
     """
+    return _key_of_text(value if isinstance(value, str) else answer_text(value))
+
+
+@lru_cache(2**17)
+def _key_of_text(value: str) -> str:
     text = unicodedata.normalize("NFKC", answer_text(value)).translate(_PUNCTUATION).casefold()
     text = text.removesuffix(".") or text
     whole = _WHOLE.fullmatch(text)

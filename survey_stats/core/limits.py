@@ -41,6 +41,7 @@ PATH_VARIABLES = Limit(40, "variables")
 LEAVES_DRAWN = Limit(64, "leaves")
 POINTS_NAMED = Limit(30, "named points or areas")
 POLICIES = Limit(50, "scenarios")
+WAVES = Limit(30, "waves")
 COMBINATIONS = Limit(1_000, "combinations of levels")
 STORED = Limit(500_000_000, "numbers in memory at once")
 

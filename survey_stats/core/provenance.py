@@ -47,6 +47,8 @@ class Provenance:
     """Columns that a saved fit left out."""
     codes: dict[str, dict[str, str]] = field(default_factory=dict)
     """The labels that a file gave to some of a number's values."""
+    time: str | None = None
+    """The column that says which wave a row is from."""
 
     @classmethod
     def of(cls, data: pd.DataFrame) -> "Provenance":
@@ -78,7 +80,8 @@ class Provenance:
             part: {names.get(name, name): x for name, x in getattr(self, part).items()}
             for part in ("labels", "descriptions", "scales", "codes")
         }
-        return replace(self, blanked=tuple(names.get(x, x) for x in self.blanked), **parts)
+        blanked = tuple(names.get(x, x) for x in self.blanked)
+        return replace(self, blanked=blanked, time=names.get(self.time or "", self.time), **parts)
 
     def check_held(self, name: str) -> None:
         if name.casefold() in map(str.casefold, self.withheld):

@@ -1,6 +1,7 @@
 """Stacking the waves of a survey. Codings that differ between them are never mixed unasked."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import combinations, pairwise
 
@@ -196,4 +197,4 @@ def stack(
     data = pd.concat(stacked, ignore_index=True).reindex(columns=names)
     codes = np.repeat(np.arange(len(tables)), list(map(len, tables.values())))
     data.insert(0, name, pd.Categorical.from_codes(codes, list(tables), ordered=True))
-    return _record(tables, data).attach(data)
+    return replace(_record(tables, data), time=name).attach(data)

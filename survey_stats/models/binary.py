@@ -20,7 +20,6 @@ from survey_stats.models.firth import Firth, Profile
 from survey_stats.models.likelihood import BinaryLikelihood, maximum_likelihood
 from survey_stats.models.likelihood_fit import LikelihoodFit, Maximum, choose_sample
 from survey_stats.models.links import LOGIT, PROBIT, Link
-from survey_stats.models.newton import Objective
 from survey_stats.models.regression import RegressionFit
 from survey_stats.models.sample import Sample, Sampling
 
@@ -39,11 +38,6 @@ class BinaryFit(LikelihoodFit, RegressionFit):
     @property
     def has_likelihood_ratio(self) -> bool:
         return self._classical and not self.penalty
-
-    def _weighted(self, weights: Floats) -> tuple[Objective, Floats]:
-        _, model, whiten, _ = _likelihood(self.equation.design.formula, self.sample, self.link)
-        model.weights = weights
-        return model.objective, whiten
 
     def on_columns(self, matrices: Sequence[Floats]) -> tuple[Maximum, Floats]:
         model = BinaryLikelihood(self.observed[0], matrices[0], self.sample.unit_weights, self.link)

@@ -4,26 +4,31 @@ For these people, what is the probability of the event, under each draw of the u
 Averages and county simulation ask only this, and never which model they hold.
 """
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product, repeat
+from functools import cached_property
+from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from survey_stats.core import frames, limits, seeds
-from survey_stats.core.arrays import Floats, Mask
+from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import OptionError, suggestion
 from survey_stats.core.provenance import noted
 from survey_stats.display.table import Displayed, Table
 from survey_stats.formula import values
 from survey_stats.formula.design import Design, Variable
+from survey_stats.formula.terms import GroupTerm
 from survey_stats.models.groups import Group
-from survey_stats.models.links import Link
+from survey_stats.models.links import LOGIT, Link
+from survey_stats.models.place_terms import PlaceTerms
 from survey_stats.models.question import Question, Setting, Treatment
 from survey_stats.models.sample import Sample
 from survey_stats.models.uncertainty import Asymptotic, Bootstrap, Sampled
@@ -39,15 +44,34 @@ def blocks(rows: int, draws: int) -> Iterator[slice]:
 
 @dataclass(frozen=True)
 class Additive:
-    """A probability of the form F(index of the cell + shift of the area), draws by rows."""
+    """An index that is the cell's part plus the area's, each draws by rows."""
 
-    link: Link
     cell_index: Callable[[pd.DataFrame], Floats]
     area_shift: Callable[[pd.DataFrame], Floats] | None
 
 
+@dataclass(frozen=True)
+class Steps:
+    """Two outcomes as one after the other, so that their four cells add up in every area."""
+
+    first: Any
+    second: tuple[Any, Any]
+    """The other outcome given that the first is no, and given that it is yes."""
+    wanted: Mask
+    given: Mask
+    """The cells of an event and of its condition, by the first outcome and then the second."""
+
+
 class Predictor(ABC):
     """A model with its uncertainty resolved into a fixed set of draws."""
+
+    @property
+    def link(self) -> Link:
+        return LOGIT
+
+    def linear(self, data: pd.DataFrame) -> Floats:
+        """The event's probability on the scale of the link."""
+        return np.asarray(special.logit(self.probability(data).clip(1e-300, 1 - 1e-16)))
 
     @abstractmethod
     def probability(self, data: pd.DataFrame) -> Floats:
@@ -57,8 +81,10 @@ class Predictor(ABC):
         """For an event that is conditional, the probability of its condition."""
         return None
 
-    def additive(self, area_columns: Collection[str]) -> Additive | None:
-        """The fast form, if no term mixes these columns with the others."""
+    def additive(
+        self, area_columns: Collection[str], constants: Collection[str]
+    ) -> Additive | None:
+        """The fast form, if no term mixes the areas' columns with others that vary."""
         return None
 
 
@@ -107,13 +133,23 @@ class Fit(Displayed):
     def happened(self, outcome: str | None = None) -> Floats:
         """1 or 0 for each fitted row; NaN where the event's condition is not met."""
 
-    def left_out(self, folds: Sequence[Mask], outcome: str | None) -> Iterator[Floats | None]:
-        """Every fitted row's probability under a refit without each fold; None if that fails.
+    def left_out(self, fold: Ints, outcome: str | None) -> Floats | None:
+        """For a model that can overfit, each row's probability under a refit without its fold."""
+        return None
 
-        A posterior is slow to refit, and its priors keep it from fitting noise, so it stands as it
-        is.
-        """
-        return repeat(self.predict(outcome=outcome).to_numpy(), len(folds))
+    def steps(self, outcome: str | None) -> Steps | None:
+        """For a model of two outcomes, how the event is made of them."""
+        return None
+
+    @property
+    def place_terms(self) -> PlaceTerms | None:
+        """The place model, for a fit that was given a population."""
+        terms: PlaceTerms | None = getattr(self.refitter, "keywords", {}).get("population")
+        return terms
+
+    def without_groups(self, unwanted: Collection[GroupTerm]) -> Self:
+        """The same fit, predicting as if these group terms' effects were zero."""
+        return self
 
     def designs_behind(self, outcome: str | None, recursion: bool) -> list[Design]:
         """The designs that can move an event, perhaps by way of the treatment."""
@@ -154,10 +190,6 @@ class Fit(Displayed):
     def checks(self) -> Table:
         """The diagnostics that suit this way of estimating."""
 
-    def place_groups(self, outcome: str | None = None) -> tuple[Group, ...]:
-        """The group terms that every outcome in the event has."""
-        return self.groups
-
     @property
     def settable(self) -> list[str]:
         """The columns that ``at=`` can set."""
@@ -187,6 +219,21 @@ class Fit(Displayed):
         """The same model on other rows, or with other options such as ``weights=``."""
         refitted: Self = self.refitter(data=data, **options)
         return refitted
+
+    def approximate_refit(self, data: pd.DataFrame) -> Self:
+        """The same model on other rows, by a quicker method if its own is slow."""
+        return self.refit(data)
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        """Tells this survey and outcome from any other."""
+        columns = [name for design in self.designs for name in design.formula.outcome_columns]
+        answers = [pd.factorize(frames.as_answers(self.sample.data[x]))[0] for x in columns]
+        return hashlib.sha256(np.array([*answers, self.happened() == 1], np.int64).data).hexdigest()
+
+    def own_seed(self, seed: int) -> int:
+        """A seed whose random numbers no fit of another survey or outcome shares."""
+        return int(seeds.stream(seed, "survey", self._fingerprint).integers(2**62))
 
     def save(
         self, path: str | PathLike[str], *, columns: Sequence[str] = (), overwrite: bool = False
@@ -258,9 +305,9 @@ class Fit(Displayed):
         people = self._people(data, None)
         limits.check_count("draws", draws, least=1)
         limits.STORED.check(draws * len(people), "This prediction", "Ask for fewer draws or rows.")
-        return self.predictor(self.uncertainty.draws(draws, seed), seed, outcome).probability(
-            people
-        )
+        seed = self.own_seed(seed)
+        predictor = self.predictor(self.uncertainty.draws(draws, seed), seed, outcome)
+        return predictor.probability(people)
 
     def average(
         self,

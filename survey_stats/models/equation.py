@@ -33,10 +33,10 @@ class Equation:
 
     @property
     def size(self) -> int:
-        return len(self.design.columns) + sum(1 + len(group.levels) for group in self.groups)
+        return len(self.design.columns) + sum(1 + group.size for group in self.groups)
 
     def split(self, parameters: Floats) -> tuple[Floats, Floats, list[Floats]]:
-        sizes = [len(self.design.columns), len(self.groups), *(len(g.levels) for g in self.groups)]
+        sizes = [len(self.design.columns), len(self.groups), *(g.size for g in self.groups)]
         coefficients, sd, *effects, _ = np.split(parameters, np.cumsum(sizes), axis=-1)
         return coefficients, sd, effects
 

@@ -1,18 +1,18 @@
 """What maximum-likelihood fits share: their rows, covariance, tests and information criteria."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from survey_stats.core.arrays import Floats, Mask
-from survey_stats.core.errors import ConvergenceError, FormulaError
+from survey_stats.core.arrays import Floats
+from survey_stats.core.errors import FormulaError
 from survey_stats.formula.design import INTERCEPT
 from survey_stats.formula.terms import Formula
-from survey_stats.models import covariance, newton
+from survey_stats.models import covariance
 from survey_stats.models.covariance import Test
 from survey_stats.models.equation import Equation
 from survey_stats.models.parametric import ParametricFit, parameter_table
@@ -140,36 +140,6 @@ class LikelihoodFit(ParametricFit):
     @abstractmethod
     def on_columns(self, matrices: Sequence[Floats]) -> tuple[Maximum, Floats]:
         """The maximum and the score's variance with these whitened designs for the same rows."""
-
-    @abstractmethod
-    def _weighted(self, weights: Floats) -> tuple[newton.Objective, Floats]:
-        """The likelihood under other weights, on whitened columns, and the whitening."""
-
-    def left_out(self, folds: Sequence[Mask], outcome: str | None) -> Iterator[Floats | None]:
-        """A light ridge keeps every level's coefficient finite, even if it has no rows left."""
-        for fold in folds:
-            likelihood, whiten = self._weighted(self.sample.unit_weights * ~fold)
-
-            def objective(
-                point: Floats, likelihood: newton.Objective = likelihood
-            ) -> tuple[float, Floats, Floats]:
-                value, score, curvature = likelihood(point)
-                return (
-                    value - float(point @ point) / 2,
-                    score - point,
-                    curvature + np.eye(len(point)),
-                )
-
-            try:
-                start = np.linalg.solve(whiten, self.uncertainty.centre).clip(-3, 3)
-                point = (
-                    whiten
-                    @ newton.maximise(objective, start, longest_step=1, negligible_gain=1e-9)[0]
-                )
-            except ConvergenceError:
-                yield None
-            else:
-                yield self.predictor(point[None], 0, outcome).probability(self.sample.data)[0]
 
     @property
     def has_likelihood_ratio(self) -> bool:

@@ -1,9 +1,11 @@
 """Fits that are equations with named coefficients, under statsmodels' names."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import compress
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from survey_stats.core.errors import OptionError
 from survey_stats.display.table import Table
 from survey_stats.formula.design import Design
 from survey_stats.formula.outcome import read_outcome
+from survey_stats.formula.terms import GroupTerm
 from survey_stats.models import orthants, people
 from survey_stats.models.coefficient_table import coefficient_table
 from survey_stats.models.contract import BLOCK, Fit
@@ -33,11 +36,7 @@ def parameter_table(equations: Sequence[Equation]) -> pd.DataFrame:
         name, groups = equation.outcome.name, equation.groups
         rows += [(name, term, "coefficient") for term in equation.design.names]
         rows += [(name, f"sd({group.term.name})", "sd") for group in groups]
-        rows += [
-            (name, f"{g.term.name}[{':'.join(level)}]", "effect")
-            for g in groups
-            for level in g.levels
-        ]
+        rows += [(name, term, kind) for group in groups for term, kind in group.parameters]
     if len(equations) == 1:
         names = [term for _, term, _ in rows]
     else:
@@ -103,6 +102,19 @@ class ParametricFit(Fit):
         """Each equation with its own part of the parameters."""
         ends = np.cumsum([equation.size for equation in self.equations])
         return list(zip(self.equations, np.split(parameters, ends, axis=-1), strict=False))
+
+    def without_groups(self, unwanted: Collection[GroupTerm]) -> Self:
+        if not any(group.term in unwanted for group in self.groups):
+            return self
+        equations, kept = [], []
+        for equation in self.equations:
+            wanted = [group.term not in unwanted for group in equation.groups]
+            equations.append(replace(equation, groups=tuple(compress(equation.groups, wanted))))
+            kept += [True] * len(equation.design.columns) + wanted
+            kept += [x for x, g in zip(wanted, equation.groups, strict=True) for _ in range(g.size)]
+        draws = self.uncertainty.typical()
+        kept += [True] * (draws.shape[1] - len(kept))
+        return replace(self, equations=tuple(equations), uncertainty=Sampled(draws[:, kept]))
 
     def mean_parameters(self) -> Floats:
         """The estimate as one draw, in which a group that is new or unknown has no effect."""

@@ -20,21 +20,33 @@ from survey_stats.models.question import Question, Scenario
 @dataclass(frozen=True)
 class IndexPredictor(Predictor):
     equation: Equation
-    link: Link
+    _link: Link
     parameters: Floats
     seed: int
 
-    def probability(self, data: pd.DataFrame) -> Floats:
-        return self.link.cdf(self.equation.index(data, self.parameters, self.seed))
+    @property
+    def link(self) -> Link:
+        return self._link
 
-    def additive(self, area_columns: Collection[str]) -> Additive | None:
-        kinds = [{name in area_columns for name in names} for names in self.equation.sources]
+    def linear(self, data: pd.DataFrame) -> Floats:
+        return self.equation.index(data, self.parameters, self.seed)
+
+    def probability(self, data: pd.DataFrame) -> Floats:
+        return self.link.cdf(self.linear(data))
+
+    def additive(
+        self, area_columns: Collection[str], constants: Collection[str]
+    ) -> Additive | None:
+        kinds = [
+            {name in area_columns for name in names if name not in constants}
+            for names in self.equation.sources
+        ]
         if {True, False} in kinds:
             return None
         of_area = np.array([kind == {True} for kind in kinds])
         index = partial(self.equation.index, parameters=self.parameters, seed=self.seed)
         shift = partial(index, only=of_area) if of_area.any() else None
-        return Additive(self.link, partial(index, only=~of_area), shift)
+        return Additive(partial(index, only=~of_area), shift)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

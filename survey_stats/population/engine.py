@@ -1,19 +1,19 @@
 """Summing probabilities over each area's people, for every draw, scenario and subgroup."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from survey_stats.core import limits, parallel
-from survey_stats.core.arrays import Floats, Ints
+from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.models.contract import BLOCK, Additive, Predictor, blocks
-from survey_stats.models.links import LOGIT
+from survey_stats.models.links import PROBIT
 from survey_stats.population import joint, kernels
 from survey_stats.population.modelled import Links
-from survey_stats.population.second_stage import SecondStage, log_odds
 from survey_stats.population.supply import Supply
 
 SOURCES = ("coefficients", "place", "modelled")
@@ -34,8 +34,14 @@ class Sums:
     """Each target's share before and after, by area."""
 
     def rescaled(self, base: Floats, people: Floats) -> "Sums":
-        """The events as the same share of ``people`` as they are of ``base``."""
-        return Sums(self.events * people / np.maximum(base, 1e-300), people, self.reached)
+        """The events as the same share of ``people`` as they are of ``base``, in each subgroup."""
+        events = self.events * people / np.maximum(base, 1e-300)
+        if events.shape[1] > 1:
+            events[:, 0] = events[:, 1:].sum(axis=1)
+        return Sums(events, people, self.reached)
+
+    def of_areas(self, chosen: Mask) -> "Sums":
+        return Sums(self.events[:, :, chosen], self.people[:, :, chosen], self.reached[..., chosen])
 
 
 @dataclass(frozen=True)
@@ -47,21 +53,29 @@ class _Outcome:
     probit: bool
 
 
-def _plain(
-    outcome: _Outcome, groups: Floats, cells: slice, part: tuple[Supply, Floats]
-) -> tuple[Floats, Floats]:
-    supply, shift = part
-    weights, events, people = supply.weights(slice(None), cells), [], []
-    for members in (np.ones(weights.shape[1]), *groups):
-        counted = members[None] if outcome.condition is None else members * outcome.condition
-        if outcome.probit:
-            events.append(kernels.normal_shares(weights * members, outcome.cell, shift))
-        else:
-            events.append(
-                kernels.logistic_shares(weights, outcome.cell, kernels.odds_against(shift), counted)
-            )
-        people.append(np.einsum("ac,dc->ad", weights, counted))
-    return np.array(events)[None], np.array(people)[None]
+@dataclass(frozen=True)
+class _Areas:
+    """What a kernel needs of a few areas."""
+
+    supply: Supply
+    shift: Floats
+    """Draws by areas by subgroups."""
+    links: Floats
+    targets: Floats
+
+
+def _plain(outcome: _Outcome, cells: Ints, areas: _Areas) -> Sums:
+    """For cells of one subgroup, without modelled predictors or scenarios."""
+    weights, shift = areas.supply.weights(slice(None), cells), areas.shift[..., 0]
+    counted = np.ones((1, len(cells))) if outcome.condition is None else outcome.condition
+    if outcome.probit:
+        events = kernels.normal_shares(weights, outcome.cell, shift)
+    else:
+        events = kernels.logistic_shares(
+            weights, outcome.cell, kernels.odds_against(shift), counted
+        )
+    people = np.einsum("ac,dc->ad", weights, counted)
+    return Sums(events[None, None], people[None, None], np.empty((2, 0, len(weights))))
 
 
 def _single(x: Floats) -> Floats:
@@ -70,77 +84,72 @@ def _single(x: Floats) -> Floats:
 
 def _joint(
     outcome: _Outcome,
-    groups: Floats,
+    subgroup: Ints | None,
     chain: joint.Chain,
     layout: Ints,
     scenarios: int,
-    part: tuple[Supply, Floats, Floats, Floats],
-) -> tuple[Floats, Floats]:
-    supply, shift, links, targets = part
-    found: tuple[Floats, Floats] = joint.sums(
-        _single(supply.weights(slice(None))),
+    areas: _Areas,
+) -> Sums:
+    count = 0 if subgroup is None else subgroup.max() + 1
+    subgroup = np.zeros(outcome.cell.shape[1], np.intp) if subgroup is None else subgroup
+    (events, people), reached = joint.sums(
+        _single(areas.supply.weights(slice(None))),
         outcome.cell,
-        _single(shift if outcome.probit else kernels.odds_against(shift, _SINGLE)),
+        _single(areas.shift if outcome.probit else kernels.odds_against(areas.shift, _SINGLE)),
         outcome.probit,
         np.empty((0, 0), np.float32) if outcome.condition is None else _single(outcome.condition),
-        _single(groups),
-        chain._replace(area=_single(kernels.odds_against(links, _SINGLE))),
-        joint.Tilts(layout, np.ascontiguousarray(targets)),
+        _single(subgroup == np.arange(count)[:, None]),
+        subgroup,
+        chain._replace(area=_single(kernels.odds_against(areas.links, _SINGLE))),
+        joint.Tilts(layout, np.ascontiguousarray(areas.targets)),
         scenarios,
     )
-    return found
+    return Sums(events, people, reached)
 
 
 def _held(draws: Floats, varies: bool) -> Floats:
     return draws if varies else np.broadcast_to(draws.mean(axis=0), draws.shape)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Engine:
+    """A person's index is slope × the predictor's + intercept + what their place adds."""
+
     predictor: Predictor
+    slope: Floats
+    intercept: Floats
+    added: Floats | None
+    """Draws by areas by subgroups; the last axis has one entry if the subgroups share it."""
     supply: Supply
     states: pd.DataFrame
-    stage: SecondStage | None
-    added: Floats | None
-    """What places add to the model's own log-odds, draws by areas."""
+    constants: Sequence[str]
+    """Columns of the states that are the same for everyone, such as the wave."""
     links: Links
     layout: Ints
     targets: Floats
     scenarios: int
-    groups: Floats
-    """Subgroups by states."""
+    subgroup: Ints | None
+    """Each state's."""
     spread: pd.DataFrame
     """A few areas, against which another's own effect can be told."""
 
     @property
     def draws(self) -> int:
-        return len(self.links.cell)
+        return len(self.slope)
 
     @property
     def _is_plain(self) -> bool:
         return not (len(self.links.sizes) or len(self.layout))
 
     @property
+    def _is_probit(self) -> bool:
+        return self.predictor.link.name == PROBIT.name
+
+    @property
     def _form(self) -> Additive | None:
-        """The index as a cell's part plus an area's. Log-odds do not add to a probit's index."""
-        form = self.predictor.additive(set(self.supply.areas.columns))
-        return form if form and (form.link.name == LOGIT.name or self.added is None) else None
+        return self.predictor.additive(set(self.supply.areas.columns), self.constants)
 
-    def baseline_of(self, areas: list[int]) -> "Engine":
-        """For some areas, without scenarios or subgroups."""
-        fixed = self.layout[:, 0] == 0
-        return replace(
-            self,
-            supply=self.supply.only(areas),
-            added=None if self.added is None else self.added[:, areas],
-            links=replace(self.links, area=self.links.area[..., areas]),
-            layout=self.layout[fixed],
-            targets=self.targets[fixed][:, areas],
-            scenarios=1,
-            groups=self.groups[:0],
-        )
-
-    def _people(self, states: slice, areas: slice | Ints) -> pd.DataFrame:
+    def _people(self, states: Ints, areas: slice) -> pd.DataFrame:
         """Some states in one area, or one state in some areas."""
         a, b = self.states.iloc[states], self.supply.areas.iloc[areas]
         rows = np.arange(max(len(a), len(b)))
@@ -150,113 +159,104 @@ class Engine:
             .join(b.iloc[rows % len(b)].reset_index(drop=True))
         )
 
-    def _index(self, states: slice, area: int) -> tuple[Floats, Floats | None]:
+    def _index(self, states: Ints, area: int) -> tuple[Floats, Floats | None]:
         people, form = self._people(states, slice(area, area + 1)), self._form
-        index = form.cell_index(people) if form else log_odds(self.predictor.probability(people))
-        if self.stage:
-            index = self.stage.offset[:, None] + self.stage.slope[:, None] * index
+        index = form.cell_index(people) if form else self.predictor.linear(people)
+        index = self.intercept[:, None] + self.slope[:, None] * index
         return index, self.predictor.condition(people)
 
-    def _outcome(self, index: Floats, condition: Floats | None) -> _Outcome:
-        probit = bool((form := self._form) and form.link.name != LOGIT.name)
-        if self._is_plain:
-            return _Outcome(index if probit else kernels.odds_against(index), condition, probit)
-        return _Outcome(
-            _single(index if probit else kernels.odds_against(index, 2 * _SINGLE)),
-            condition,
-            probit,
-        )
-
+    @cached_property
     def _shift(self) -> Floats:
         count, form = len(self.supply.areas), self._form
-        shift = np.zeros((self.draws, count)) if self.added is None else self.added.copy()
-        for areas in blocks(count, self.draws) if form and form.area_shift else ():
-            own = form.area_shift(self._people(slice(1), areas))  # type: ignore[misc, union-attr]
-            shift[:, areas] += own * self.stage.slope[:, None] if self.stage else own
+        shift = np.zeros((self.draws, count, 1)) if self.added is None else self.added
+        if form and form.area_shift:
+            shift = shift.copy()
+            for areas in blocks(count, self.draws):
+                own = form.area_shift(self._people(np.arange(1), areas))
+                shift[:, areas] += (own * self.slope[:, None])[..., None]
         return shift
 
-    def _work(self, outcome: _Outcome, states: slice, only: str | None) -> Any:
+    def _work(self, index: Floats, condition: Floats | None, states: Ints, only: str | None) -> Any:
+        probit = self._is_probit
         if self._is_plain:
-            return partial(_plain, outcome, self.groups[:, states], states)
+            cell = index if probit else kernels.odds_against(index)
+            return partial(_plain, _Outcome(cell, condition, probit), states)
+        own = _single(index if probit else kernels.odds_against(index, 2 * _SINGLE))
         cell, earlier = (
             _single(kernels.odds_against(_held(x, only in (None, "modelled")), _SINGLE))
             for x in (self.links.cell, self.links.earlier)
         )
-        return partial(
-            _joint,
-            outcome,
-            self.groups,
-            joint.Chain(self.links.sizes, cell, earlier, earlier),
-            self.layout,
-            self.scenarios,
+        chain = joint.Chain(self.links.sizes, cell, earlier, earlier)
+        outcome = _Outcome(own, condition, probit)
+        return partial(_joint, outcome, self.subgroup, chain, self.layout, self.scenarios)
+
+    def _areas(self, areas: slice, subgroup: int | None, only: str | None) -> _Areas:
+        shift = self._shift[:, areas]
+        if subgroup is not None and shift.shape[-1] > 1:
+            shift = shift[..., subgroup : subgroup + 1]
+        return _Areas(
+            self.supply.only(areas),
+            _held(shift, only is None),
+            _held(self.links.area[..., areas], only in (None, "modelled")),
+            self.targets[:, areas],
         )
 
-    def _part(self, areas: slice, shift: Floats, only: str | None) -> tuple[Any, ...]:
-        part = self.supply.only(areas), shift[:, areas]
-        links = _held(self.links.area[..., areas], only in (None, "modelled"))
-        return part if self._is_plain else (*part, links, self.targets[:, areas])
-
-    def _typical(self, states: slice) -> Floats:
+    def _typical(self, states: Ints) -> Floats:
         """The mean index over a spread of all the areas that were simulated."""
         spread = replace(self, supply=replace(self.supply, areas=self.spread))
         return np.mean([spread._index(states, a)[0] for a in range(len(self.spread))], axis=0)
 
     def _one_area(
-        self, states: slice, only: str | None, typical: Floats | None, task: tuple[int, Floats]
+        self, states: Ints, only: str | None, typical: Floats | None, areas: _Areas
     ) -> Any:
         """The general path, which asks the model about every state of one area."""
-        area, shift = task
-        index, condition = self._index(states, area)
+        index, condition = replace(self, supply=areas.supply)._index(states, 0)
         if typical is not None:  # What this area has beyond a typical one is its place effect.
             own = (index - typical).mean(axis=1, keepdims=True)
             index = _held(index - own, only == "coefficients") + own.mean()
-        part = self._part(
-            slice(area, area + 1),
-            np.broadcast_to(shift, (self.draws, len(self.supply.areas))),
-            only,
-        )
-        return self._work(self._outcome(index, condition), states, only)(part)
+        return self._work(index, condition, states, only)(areas)
+
+    def _batches(self) -> Iterator[tuple[int | None, Ints]]:
+        """The states that are summed at once, with their subgroup if they share one."""
+        everyone = np.arange(len(self.states))
+        if not self._is_plain:
+            yield None, everyone
+            return
+        for g in [None] if self.subgroup is None else range(self.subgroup.max() + 1):
+            members = everyone if g is None else everyone[self.subgroup == g]
+            yield from ((g, members[some]) for some in blocks(len(members), self.draws))
 
     def run(self, only: str | None = None) -> Sums:
         """With ``only`` "coefficients" or "modelled", all else is held at its mean."""
-        count, shift = len(self.supply.areas), _held(self._shift(), only is None)
-        shape = (self.scenarios, 1 + len(self.groups), count, self.draws)
+        count = len(self.supply.areas)
+        groups = 1 if self.subgroup is None else self.subgroup.max() + 2
+        shape = (self.scenarios, groups, count, self.draws)
         limits.STORED.check(
             2 * int(np.prod(shape)),
             "This simulation",
             "Ask for fewer draws, areas, scenarios or subgroups.",
         )
-        general = self._form is None and self.supply.areas.shape[1] > 0
-        events, people, reached = (
-            np.zeros(shape),
-            np.zeros((*shape[:3], 1)),
-            np.zeros((2, len(self.layout), count)),
-        )
-        for states in blocks(len(self.states), self.draws) if self._is_plain else [slice(None)]:
-            if general:
+        events, people = np.zeros(shape), np.zeros((*shape[:3], 1))
+        reached = np.zeros((2, len(self.layout), count))
+        for subgroup, states in self._batches():
+            if self._form is None and self.supply.areas.shape[1]:
                 typical = self._typical(states) if only else None
                 size, work = 1, partial(self._one_area, states, only, typical)
             else:
                 index, condition = self._index(states, 0)
-                outcome = self._outcome(_held(index, only in (None, "coefficients")), condition)
-                size = (
-                    max(BLOCK // index.shape[1], 1)
-                    if outcome.probit and self._is_plain
-                    else _AREAS_AT_ONCE
-                )
-                work = self._work(outcome, states, only)
+                index = _held(index, only in (None, "coefficients"))
+                interpolated = self._is_probit and self._is_plain
+                size = max(BLOCK // len(states), 1) if interpolated else _AREAS_AT_ONCE
+                work = self._work(index, condition, states, only)
+            into = slice(None) if subgroup is None else slice(0, subgroup + 2, subgroup + 1)
             # Results come back a few thousand areas at a time, which bounds the memory.
-            starts = range(0, count, size)
-            for batch in (starts[i : i + 64] for i in range(0, len(starts), 64)):
-                parts = [
-                    (a, shift[:, [a]]) if general else self._part(slice(a, a + size), shift, only)
-                    for a in batch
-                ]
-                for a, (first, second) in zip(batch, parallel.map_areas(work, parts), strict=True):
-                    if not self._is_plain:
-                        reached[..., a : a + size], (first, second) = second, first
-                    if second.shape[-1] > people.shape[-1]:
+            parts = [slice(start, start + size) for start in range(0, count, size)]
+            for batch in (parts[i : i + 64] for i in range(0, len(parts), 64)):
+                found = parallel.map_areas(work, [self._areas(x, subgroup, only) for x in batch])
+                for areas, sums in zip(batch, found, strict=True):
+                    if sums.people.shape[-1] > people.shape[-1]:
                         people = np.repeat(people, self.draws, axis=-1)
-                    events[:, :, a : a + size] += first
-                    people[:, :, a : a + size] += second
+                    events[:, into, areas] += sums.events
+                    people[:, into, areas] += sums.people
+                    reached[..., areas] = sums.reached
         return Sums(events, people, reached)

@@ -1,8 +1,9 @@
 """Each area's share, as a whole distribution of draws."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from operator import methodcaller
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,10 +19,12 @@ from survey_stats.display.cells import fixed, interval, level_text, percent
 from survey_stats.display.table import Figures, Publishable, Row, Table
 from survey_stats.formula import values
 from survey_stats.models.contract import Fit
+from survey_stats.models.place_terms import Waves
 from survey_stats.models.uncertainty import summarise_draws
 from survey_stats.population import questions, regions
-from survey_stats.population.engine import Engine, Sums
+from survey_stats.population.engine import Sums
 from survey_stats.population.population import Population
+from survey_stats.population.poststratification import Poststratification
 from survey_stats.population.scenarios import BASELINE, Target
 
 if TYPE_CHECKING:
@@ -31,7 +34,7 @@ _ROWS_SHOWN = 40
 Areas = object | Sequence[object] | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Method:
     """What the estimates are of, and how they were made."""
 
@@ -49,6 +52,8 @@ class Method:
     fit: Fit
     outcome: str | None
     seed: int
+    waves: Waves | None
+    wave: str | None
     among: str = ""
     """The subgroup that the estimates are about, if any."""
     under: str = ""
@@ -60,7 +65,13 @@ class Method:
         return list(self.levels) if coded is None else ["Yes" if x else "No" for x in coded]
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+def _then(
+    in_wave: Callable[[str], "Estimates"], step: Callable[["Estimates"], "Estimates"], wave: str
+) -> "Estimates":
+    return step(in_wave(wave))
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Estimates(Publishable):
     """The result of `simulate`. ``estimates["Miami-Dade County, Florida"]`` is one area's draws."""
 
@@ -68,7 +79,9 @@ class Estimates(Publishable):
     method: Method
     sums: Sums
     _survey: pd.DataFrame | None
-    _engine: Engine | None
+    _made: Poststratification | None
+    """For the baseline of the areas that were simulated."""
+    _in_wave: Callable[[str], "Estimates"]
 
     @property
     def event(self) -> str:
@@ -89,7 +102,7 @@ class Estimates(Publishable):
 
     @property
     def slope(self) -> float | None:
-        """The second stage's slope on the model's log-odds, if there was one."""
+        """What the fit's index was multiplied by, so that place effects shrink no contrast."""
         return self.method.slope
 
     def shares_in(self, scenario: int = 0, group: int = 0) -> Floats:
@@ -131,7 +144,7 @@ class Estimates(Publishable):
             return pd.Series(np.nan, index)
         return (
             self._survey["share"]
-            .where(self._survey["respondents"] >= limits.FEWEST_SHOWN)
+            .where(self._survey["answers"] >= limits.FEWEST_SHOWN)
             .set_axis(index)
         )
 
@@ -140,6 +153,8 @@ class Estimates(Publishable):
         areas = self.population.areas.iloc[slice(None) if places is None else places].reset_index(
             drop=True
         )
+        if self.method.waves and self.method.waves.column not in table.columns:
+            table = table.assign(**{self.method.waves.column: self.method.wave})
         table = noted(table, self.caveats)
         words = [name for name in areas.columns[1:] if not frames.is_numeric(areas[name])]
         naming = [self.population.area, *(name for name in words if name not in table.columns)]
@@ -169,7 +184,9 @@ class Estimates(Publishable):
         parts = {name: self.scenario(name).tidy(level) for name in self.method.scenarios}
         return pd.concat(parts, names=["scenario"]).reset_index("scenario").reset_index(drop=True)
 
-    def _part(self, scenario: slice, group: slice, method: Method) -> "Estimates":
+    def _part(
+        self, scenario: slice, group: slice, method: Method, step: methodcaller
+    ) -> "Estimates":
         sums = replace(
             self.sums,
             events=self.sums.events[scenario, group],
@@ -179,7 +196,35 @@ class Estimates(Publishable):
         survey = (
             self._survey if first or self._survey is None else self._survey.assign(share=np.nan)
         )
-        return Estimates(self.population, method, sums, survey, self._engine if first else None)
+        return replace(
+            self,
+            method=method,
+            sums=sums,
+            _survey=survey,
+            _made=self._made if first else None,
+            _in_wave=partial(_then, self._in_wave, step),
+        )
+
+    @property
+    def has_trend(self) -> bool:
+        return self.method.waves is not None and len(self.method.waves.levels) > 1
+
+    def at(self, wave: object) -> "Estimates":
+        """The same estimates in another wave."""
+        if (waves := self.method.waves) is None:
+            raise OptionError("These estimates have no waves. Name their column as time=.")
+        if (place := values.positions(waves.levels, [wave])[0]) < 0:
+            check_choice("wave", wave, waves.levels)
+        return self._in_wave(waves.levels[place])
+
+    def trend(
+        self, start: object = None, end: object = None, areas: Areas = None, level: float = 0.95
+    ) -> Figures:
+        """Each area's change between two waves, by default from the first to the last."""
+        levels = self.method.waves.levels if self.method.waves else [None]
+        before = self.at(levels[0] if start is None else start)
+        after = self.at(levels[-1] if end is None else end)
+        return questions.trend(before, after, areas, level)
 
     def scenario(self, name: str = BASELINE) -> "Estimates":
         """One scenario's estimates, on the same draws as the others."""
@@ -187,7 +232,8 @@ class Estimates(Publishable):
         k, event = self.method.scenarios.index(name), self.event + f" ({name})" * (name != BASELINE)
         notes = (*self.method.notes, *[questions.ASSOCIATION] * bool(k))
         own = replace(self.method, event=event, notes=notes, scenarios=(BASELINE,), targets=())
-        return self._part(slice(k, k + 1), slice(None), replace(own, under=name) if k else own)
+        own = replace(own, under=name) if k else own
+        return self._part(slice(k, k + 1), slice(None), own, methodcaller("scenario", name))
 
     def subgroup(self, level: object) -> "Estimates":
         """The estimates among one level of the variable that was given as ``by``."""
@@ -198,13 +244,18 @@ class Estimates(Publishable):
             check_choice("level", level, method.levels)
         among = f"{method.record.label(method.by)}: {method.level_names[g]}"
         own = replace(method, event=f"{self.event}, among {among}", by=None, levels=(), among=among)
-        return self._part(slice(None), slice(g + 1, g + 2), own)
+        return self._part(slice(None), slice(g + 1, g + 2), own, methodcaller("subgroup", level))
 
     def sum_to(self, by: str | Mapping[str, Sequence[object]] | None = None) -> "Estimates":
         """Add areas up, draw by draw: by an attribute, into named regions, or all together."""
         population, sums, survey, notes = regions.add_up(self, by, self._survey)
         return Estimates(
-            population, replace(self.method, notes=(*self.method.notes, *notes)), sums, survey, None
+            population=population,
+            method=replace(self.method, notes=(*self.method.notes, *notes)),
+            sums=sums,
+            _survey=survey,
+            _made=None,
+            _in_wave=partial(_then, self._in_wave, methodcaller("sum_to", by)),
         )
 
     def notes(self) -> list[str]:
@@ -218,8 +269,9 @@ class Estimates(Publishable):
             and (none := (self._survey["respondents"] == 0).to_numpy()).any()
         ):
             notes.append(
-                f"{none.sum():,} of {len(self.population):,} areas have no respondents, and get a "
-                f"fresh place effect in each draw: {listing(self.population.names.index[none], 5)}."
+                f"{none.sum():,} of {len(self.population):,} areas have no respondents, and rest "
+                "on their people and on other places: "
+                f"{listing(self.population.names.index[none], 5)}."
             )
         if self.unmatched:
             notes.append(
@@ -303,15 +355,31 @@ class Estimates(Publishable):
 
     @property
     def has_sources(self) -> bool:
-        return self._engine is not None
+        return self._made is not None
+
+    def _simulated(self, question: str) -> Poststratification:
+        if self._made is None:
+            raise OptionError(f"{question} for the baseline of the areas that were simulated.")
+        return self._made
 
     def sources(self, areas: Areas = None) -> Figures:
         """Each area's variance from the coefficients, from place, and from modelled predictors."""
-        if self._engine is None:
-            raise OptionError(
-                "The sources of variance are for the baseline of the areas that were simulated."
-            )
-        return questions.sources(self, self._engine, areas)
+        return questions.sources(self, self._simulated("The sources of variance are"), areas)
+
+    @property
+    def region(self) -> str | None:
+        """The upper level by which `versus_direct` can compare by default, if there is one."""
+        if self._made is None or not self.population.is_counted:
+            return None
+        return self._made.plan.places.region
+
+    def versus_direct(self, by: str | None = None, level: float = 0.95) -> Figures:
+        """Each region's estimate beside its own respondents' weighted share."""
+        made = self._simulated("The survey's own figures are")
+        if (by := by or self.region) is None:
+            raise OptionError("Name the attribute that holds the regions, such as by='state'.")
+        respondents = made.respondents(self.method.wave, self.method.outcome)
+        return questions.versus_direct(self.scenario().sum_to(by), respondents, level)
 
     def plot(self, areas: Areas = None, level: float = 0.95) -> "Plot":
         """The named areas' densities, with any scenarios over them; or else all areas, ranked."""

@@ -149,15 +149,23 @@ def _dot(a: Floats, b: Floats) -> float:
 
 
 @_compiled
-def _probabilities(cell: Floats, area: float, probit: bool, out: Floats) -> None:
-    """From odds against or, for a probit, from the parts of the index."""
+def _probabilities(cell: Floats, area: Floats, subgroup: Ints, probit: bool, out: Floats) -> None:
+    """From odds against or, for a probit, from the parts of the index.
+
+    The area's part has one entry, or one for each subgroup.
+    """
+    if len(area) == 1:
+        out[:] = area[0]
+    else:
+        for s in range(len(out)):
+            out[s] = area[subgroup[s]]
     if probit:
         for s in range(len(out)):
-            index = np.float64(cell[s] + area)
+            index = np.float64(cell[s] + out[s])
             out[s] = vector_cdf(index, vector_exp(-index * index / 2))
     else:
         for s in range(len(out)):
-            out[s] = _1 / (_1 + cell[s] * area)
+            out[s] = _1 / (_1 + cell[s] * out[s])
 
 
 @_compiled
@@ -168,6 +176,7 @@ def sums(
     probit: bool,
     condition: Floats,
     groups: Floats,
+    subgroup: Ints,
     chain: Chain,
     tilts: Tilts,
     scenarios: int,
@@ -175,7 +184,7 @@ def sums(
     """The events and the people, scenarios by groups by areas by draws; and each tilt's shares.
 
     ``condition`` is draws by states, or has no rows. The first group, everyone, is not in
-    ``groups``.
+    ``groups``, which says the same of each state as ``subgroup``.
     """
     (draws, states), count = cell.shape, len(weights)
     found, shares = (
@@ -186,7 +195,7 @@ def sums(
     for d in range(draws):
         for a in range(count):
             _populate(weights[a], chain, d, a, work)
-            _probabilities(cell[d], area[d, a], probit, p)
+            _probabilities(cell[d], area[d, a], subgroup, probit, p)
             baseline = work[0]
             for scenario in range(scenarios):
                 mass, turn = baseline, 0

@@ -7,12 +7,13 @@ import pandas as pd
 
 from survey_stats.core import frames
 from survey_stats.core.answers import answer_key, answer_text, is_total
+from survey_stats.core.arrays import Mask
 from survey_stats.core.errors import PopulationError, SurveyStatsError, listing
-from survey_stats.data.gazetteer import Gazetteer
 from survey_stats.formula import values
 from survey_stats.formula.design import Variable
+from survey_stats.geography.territory import CodeIndex, Territory
 from survey_stats.models.groups import Group
-from survey_stats.population.population import Population
+from survey_stats.models.place_terms import PlaceTerms
 
 
 def check_values(variable: Variable, column: pd.Series, of_area: bool) -> None:
@@ -68,47 +69,49 @@ def _misspelt(ours: Collection[str], theirs: Collection[str]) -> bool:
     return not styles[0] & styles[1] or any(suffixed)
 
 
-def _connecticut(keys: Collection[str], kind: str) -> list[str]:
-    """Its eight counties (090xx), or the nine planning regions (091xx) that replaced them."""
-    return [key for key in keys if len(key) == 4 and key.isdigit() and key[:2] == kind]
-
-
-def _check_places(name: str, survey: set[str], population: Population) -> None:
+def _check_spelling(name: str, survey: pd.Series, territory: Territory, chosen: Mask) -> None:
     """Refuse places that differ only in how they are written: they would pass for unsampled."""
-    column = population.universe.reset_index()[name]
-    ours = {answer_key(level): level for level in frames.as_answers(column).categories}
-    theirs = {answer_key(level): level for level in sorted(survey)}
-    chosen = set(map(answer_key, column[population.chosen]))
-    only_ours = [key for key in ours if key not in theirs]
-    only_theirs = [key for key in theirs if key not in ours]
+    column, atlas = (
+        frames.column(territory.with_levels.attributes.reset_index(), name),
+        territory.atlas,
+    )
+    ours, theirs = (
+        list(frames.as_answers(x).remove_unused_categories().categories) for x in (column, survey)
+    )
+    only_ours, only_theirs = (
+        [level for level, i in zip(a, CodeIndex(b, atlas).positions(a), strict=True) if i < 0]
+        for a, b in ((ours, theirs), (theirs, ours))
+    )
 
     def refuse(in_survey: list[str], in_population: list[str], remedy: str) -> None:
         if in_survey and in_population:
             raise PopulationError(
                 f"The survey and the population disagree on {name!r}. Only in the survey: "
-                f"{listing(map(theirs.get, in_survey), 9)}. Only in the population: "
-                f"{listing(map(ours.get, in_population), 9)}. {remedy}"
+                f"{listing(in_survey, 9)}. Only in the population: {listing(in_population, 9)}. "
+                f"{remedy}"
             )
 
-    spell = "Spell them alike; ss.fips does that for states and counties."
-    if len(only_theirs) == len(theirs) and _misspelt(ours, theirs):
+    spell = "Spell them alike; ss.fips does that for US states and counties."
+    keys = [set(map(answer_key, side)) for side in (ours, theirs)]
+    if len(only_theirs) == len(theirs) and _misspelt(*keys):
         refuse(only_theirs, only_ours, spell)
-    if "state" in name.lower():
-        state = Gazetteer().state
-        for key in ours:
-            refuse(
-                [other for other in only_theirs if state(key) and state(other) == state(key)],
-                [key],
-                spell,
-            )
-    for old, new in (("90", "91"), ("91", "90")):
-        if not _connecticut(ours, new):
-            refuse(
-                _connecticut(only_theirs, new),
-                [key for key in _connecticut(only_ours, old) if key in chosen],
-                "Connecticut's counties became planning regions in 2022. Use one set of codes on "
-                'both sides, or settle those respondents\' county as "unknown".',
-            )
+    standard = {atlas.standard_name(level): level for level in ours} if only_theirs else {}
+    for level in only_theirs:
+        if same := standard.get(atlas.standard_name(level)):
+            refuse([level], [same], spell)
+    wanted = set(frames.as_answers(column[chosen]).remove_unused_categories().categories)
+    if clash := atlas.redrawn(only_theirs, [level for level in only_ours if level in wanted]):
+        refuse(*clash)
+
+
+def check_places(territory: Territory, chosen: Mask, terms: PlaceTerms, data: pd.DataFrame) -> None:
+    """An upper level's spelling matters only for respondents whose area does not settle it."""
+    area = terms.features.area
+    unsettled = terms.features.index.of_rows(terms.located(data)[area]) < 0
+    for name in terms.alias or ([area] if terms.with_areas else []):
+        _check_spelling(name, frames.column(data, name), territory, chosen)
+    for name in (name for name in terms.units if frames.spelling(name, data.columns)):
+        _check_spelling(name, frames.column(data, name)[unsettled], territory, chosen)
 
 
 def _check_levels(name: str, survey: set[str], column: pd.Series) -> None:
@@ -126,12 +129,13 @@ def _check_levels(name: str, survey: set[str], column: pd.Series) -> None:
 
 
 def check_groups(
-    groups: Sequence[Group], population: Population, cells: Mapping[str, pd.Series]
+    groups: Sequence[Group], territory: Territory, chosen: Mask, cells: Mapping[str, pd.Series]
 ) -> None:
+    """A column that is neither a variable nor an attribute is the wave."""
     for group in groups:
         for j, name in enumerate(group.term.columns):
             survey = {level[j] for level in group.levels}
             if name in cells:
                 _check_levels(name, survey, cells[name])
-            else:
-                _check_places(name, survey, population)
+            elif name in (territory.codes.name, *territory.attributes.columns):
+                _check_spelling(name, pd.Series(sorted(survey)), territory, chosen)

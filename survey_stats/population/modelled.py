@@ -4,7 +4,7 @@ import difflib
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,12 +16,14 @@ from survey_stats.core.errors import OptionError, PopulationError, listing, sugg
 from survey_stats.formula import values
 from survey_stats.formula.design import Variable
 from survey_stats.models.contract import Fit
-from survey_stats.models.place_effects import Covariates
+from survey_stats.models.links import LOGIT
+from survey_stats.population.place_effects import Covariates, PlaceEffects, PlaceModel
 from survey_stats.population.places import Places
 from survey_stats.population.population import Population
 from survey_stats.population.supply import Supply, product
 
 _MOST_VALUES, _BANDS = 12, 5
+_TIMES = ("wave", "year", "round", "period", "quarter", "month", "week")
 
 
 def _lacks(name: str, population: Population, reason: str) -> PopulationError:
@@ -48,6 +50,8 @@ def _doubt(name: str, fit: Fit, population: Population) -> str:
     ]
     near = [x for x in spare if _alike(name.lower(), str(x).lower())]
     column, data = fit.sample.data[name], fit.sample.data
+    if name.lower() in _TIMES:
+        return f"If it says when people were asked, name it as time={name!r}."
     if near:
         return f"Did you mean {near[0]!r}? Recode that to this name."
     if population.area in data.columns:
@@ -61,9 +65,11 @@ def _doubt(name: str, fit: Fit, population: Population) -> str:
     )
 
 
-def choose(fit: Fit, population: Population, named: str | Sequence[str] | None) -> list[str]:
+def choose(
+    fit: Fit, population: Population, named: str | Sequence[str] | None, time: str | None = None
+) -> list[str]:
     """The variables to model. One that may be a slip must be named."""
-    known = {*population.variables, *population.areas.columns}
+    known = {*population.variables, *population.areas.columns, time}
     for name in (name for group in fit.groups for name in group.term.columns if name not in known):
         raise _lacks(name, population, "Add it to the population, or take that group term out.")
     lacking = [name for name in fit.variables if name not in known]
@@ -153,12 +159,27 @@ def _coders(variables: Mapping[str, Variable], data: pd.DataFrame) -> list[_Code
     return found
 
 
-def _index(coders: Sequence[_Coder], coefficients: Floats, data: pd.DataFrame) -> Floats:
-    """The part of the log-odds that comes from this frame's columns, draws by rows."""
-    x = np.zeros((len(data), coefficients.shape[1]))
+def _columns(coders: Sequence[_Coder], data: pd.DataFrame) -> Floats:
+    """The covariates that this frame has; the intercept's column and the others are zero."""
+    x = np.zeros((len(data), 1 + sum(len(coder.prior_sd) for coder in coders)))
     for coder in (coder for coder in coders if coder.name in data.columns):
         np.put_along_axis(x, *coder.entries(data), axis=1)
-    return coefficients @ x.T
+    return x
+
+
+@dataclass(frozen=True)
+class _Link:
+    """One level of a modelled predictor against its later levels."""
+
+    coders: Sequence[_Coder]
+    effects: PlaceEffects
+
+    def log_odds(self, variables: pd.DataFrame, places: pd.DataFrame | None = None) -> Floats:
+        """The part that comes from these columns, draws by rows."""
+        index = self.effects.coefficients @ _columns(self.coders, variables).T
+        if places is not None:
+            index += self.effects.shift(places)
+        return np.asarray(self.effects.attenuation[:, None] * index)
 
 
 @dataclass(frozen=True)
@@ -169,6 +190,7 @@ class Links:
     cell: Floats
     earlier: Floats
     area: Floats
+    _links: Sequence[_Link]
 
     @classmethod
     def fit(
@@ -180,40 +202,57 @@ class Links:
         draws: int,
         seed: int,
     ) -> "Links":
+        """Without the areas' part, which `in_areas` adds."""
         sizes, data = np.array([len(one.axis) for one in modelled], dtype=np.intp), fit.sample.data
         count, cells, areas = int(np.sum(sizes - 1)), len(supply.cells), len(supply.areas)
         limits.STORED.check(
             count * draws * (cells + areas), "Modelling these predictors", "Ask for fewer draws."
         )
-        shapes = (cells, math.prod(sizes[:-1]), areas)
-        cell, earlier, area = (np.zeros((draws, count, size), np.float32) for size in shapes)
+        cell = np.zeros((draws, count, cells), np.float32)
+        earlier = np.zeros((draws, count, math.prod(sizes[:-1])), np.float32)
         given = {
-            name: v
-            for name, v in fit.variables.items()
+            name: variable
+            for name, variable in fit.variables.items()
             if name in supply.cells or name in supply.areas
         }
-        link = 0
+        factors, subgroup_of_cell = [places.waves.column] if places.waves else [], None
+        if (subgroups := places.subgroups) and subgroups.column not in fit.variables:
+            factors.append(subgroups.column)
+            labels = subgroups.labelled(subgroups.of_state[:cells])
+            subgroup_of_cell = pd.DataFrame({subgroups.column: labels})
+        links: list[_Link] = []
         for k, one in enumerate(modelled):
-            coders, before = (
-                _coders(given, data),
-                product([other.axis for other in modelled[:k]])[0],
-            )
-            columns, entries = zip(
-                (np.zeros((fit.nobs, 1), np.intp), np.ones((fit.nobs, 1))),
-                *(c.entries(data) for c in coders),
-                strict=True,
-            )
+            coders, before = _coders(given, data), product([x.axis for x in modelled[:k]])[0]
+            x = _columns(coders, data)
+            x[:, 0] = 1
             prior_sd = np.array([5.0, *(sd for coder in coders for sd in coder.prior_sd)])
-            x = Covariates(np.hstack(columns), np.hstack(entries), 0 * prior_sd, prior_sd)
             for level in range(len(one.axis) - 1):
-                y = np.where(one.codes >= level, one.codes == level, np.nan)
-                effects = places.effects(
-                    f"{one.name} {level}", x, y, fit.sample.unit_weights, places.groups, draws, seed
+                model = PlaceModel(
+                    places=places,
+                    sample=fit.sample,
+                    y=np.where(one.codes >= level, one.codes == level, np.nan),
+                    link=LOGIT,
+                    covariates=Covariates.independent(x, sd=prior_sd),
+                    factors=factors,
+                    groups=places.groups,
                 )
-                b = effects.coefficients
-                cell[:, link] = b[:, :1] + _index(coders, b, supply.cells)
-                earlier[:, link, : len(before)] = _index(coders, b, before)
-                area[:, link] = _index(coders, b, supply.areas) + places.shift(effects, draws, seed)
-                link += 1
+                link = _Link(coders, model.effects(f"{one.name} {level}", draws, seed))
+                intercept = link.effects.attenuation * link.effects.coefficients[:, 0]
+                cell[:, len(links)] = intercept[:, None] + link.log_odds(
+                    supply.cells, subgroup_of_cell
+                )
+                earlier[:, len(links), : len(before)] = link.log_odds(before)
+                links.append(link)
             given[one.name] = fit.variables[one.name]
-        return cls(sizes, cell, earlier, area)
+        return cls(sizes, cell, earlier, np.zeros((draws, count, 0), np.float32), links)
+
+    def in_areas(self, attributes: pd.DataFrame, named: pd.DataFrame, places: Places) -> "Links":
+        """For some areas in one wave: their predictors, and their places."""
+        area = np.empty((*self.cell.shape[:2], len(named)), np.float32)
+        for k, link in enumerate(self._links):
+            area[:, k] = link.log_odds(attributes, named)
+            if places.area_sd:
+                area[:, k] += places.assumed_shift(
+                    named, len(area), link.effects.seed, link.effects.name
+                )
+        return replace(self, area=area)

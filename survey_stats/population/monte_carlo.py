@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from survey_stats.core import limits, seeds
+from survey_stats.core import frames, limits, seeds
 from survey_stats.core.answers import answer_key, listed, yes_no
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, PopulationError, check_choice, check_level
@@ -20,7 +20,8 @@ from survey_stats.core.provenance import noted
 from survey_stats.display.cells import interval, level_text, percent
 from survey_stats.display.table import Publishable, Row, Table
 from survey_stats.models.contract import Fit
-from survey_stats.population import matching
+from survey_stats.models.place_terms import Waves
+from survey_stats.population import matching, subpopulation
 from survey_stats.population.modelled import Modelled, choose
 from survey_stats.population.population import Population
 from survey_stats.population.scenarios import Target, read_targets
@@ -144,7 +145,7 @@ def residents_of(
     normal: Normal = None,
     shares: Mapping[str, object] | None = None,
     modelled: Sequence[str] = (),
-) -> Supply:
+) -> tuple[Population, Supply]:
     """Independent margins, with the survey's overall rates for what the population lacks."""
     if not isinstance(fit, Fit) or not isinstance(population, Population):
         raise OptionError("This takes a fit from this package, then an ss.Population.")
@@ -152,7 +153,11 @@ def residents_of(
         raise OptionError(
             "This Monte Carlo has no place effects, so it takes a fit without group terms."
         )
-    population = population.respelt(fit.settable)
+    population = subpopulation.restricted(
+        population.respelt(fit.settable), fit.sample, fit.settable
+    )
+    waves = Waves.of(fit.sample.data, None)
+    time = waves.column if waves and waves.column in fit.variables else None
     normals = normal if isinstance(normal, Mapping) else dict.fromkeys(listed(normal or []))
     known = {*population.variables, *population.areas.columns}
     lacking = choose(
@@ -163,6 +168,7 @@ def residents_of(
             for name in (*normals, *(shares or ()), *listed(modelled))
             if name in fit.variables and name not in known
         ],
+        time,
     )
     margins = Margins.of(population, fit.variables)
     matching.check_variables(fit.variables, margins.areas, margins.inhabited())
@@ -170,11 +176,15 @@ def residents_of(
         margins = _with(
             margins, one.axis, np.bincount(one.codes, fit.sample.weights) / fit.sample.weights.sum()
         )
+    if waves and time:
+        column = fit.sample.data[time]
+        last = column[frames.as_answers(column) == waves.levels[-1]]
+        margins = _with(margins, last[:1].to_frame().reset_index(drop=True), np.ones(1))
     for name, moments in normals.items():
         margins = _as_normal(margins, fit, name, moments)
     for target in read_targets(shares, None, fit, population):
         margins = _at_share(margins, target)
-    return margins.crossed(None)
+    return population, margins.crossed(None)
 
 
 def monte_carlo(
@@ -218,7 +228,7 @@ def monte_carlo(
         limits.check_count(option, count, least=1)
     if cut is not None and not (isinstance(cut, Real) and 0 < cut < 1):
         raise OptionError(f"cut is a probability, such as 0.5, or None; got {cut!r}.")
-    supply, found = residents_of(fit, population, normal, shares, modelled), {}
+    (population, supply), found = residents_of(fit, population, normal, shares, modelled), {}
     limits.STORED.check(
         replicates * max(len(population), residents * (cut is None)), "This Monte Carlo"
     )

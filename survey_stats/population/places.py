@@ -1,204 +1,184 @@
-"""Which of the survey's columns are places of the population, and how areas come to differ."""
+"""Where a fit's respondents live, and which place effects are still to be estimated."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from survey_stats.core import frames, limits, seeds
-from survey_stats.core.answers import answer_key, listed
-from survey_stats.core.arrays import Floats, Ints
-from survey_stats.core.errors import OptionError
+from survey_stats.core import frames, seeds
+from survey_stats.core.answers import answer_key
+from survey_stats.core.arrays import Floats, Ints, Mask
+from survey_stats.core.errors import OptionError, PopulationError, listing
 from survey_stats.formula.terms import GroupTerm
 from survey_stats.formula.usage import usage
+from survey_stats.models import weighting
+from survey_stats.models.area_group import AreaGroup
 from survey_stats.models.contract import Fit
-from survey_stats.models.groups import Group, levels_of
-from survey_stats.models.place_effects import Covariates, PlaceEffects
-from survey_stats.population import matching
+from survey_stats.models.groups import Group
+from survey_stats.models.place_terms import GAP, PlaceOptions, PlaceTerms, Waves
 from survey_stats.population.population import Population
-
-_USUAL = ("state", "fips", "region", "division")
-
-
-def _group(term: GroupTerm, data: pd.DataFrame) -> Group:
-    codes, levels = levels_of(term, data)
-    return Group(term, tuple(levels), tuple(np.bincount(codes[codes >= 0]).tolist()))
+from survey_stats.population.subgroups import Subgroups
 
 
-def _own_group(groups: Sequence[Group], population: Population) -> Group | None:
-    """The group that gives each area an effect of its own, if there is one."""
-    universe = population.universe.reset_index()
-    own = [
-        group
-        for group in groups
-        if set(group.term.columns) <= set(universe.columns)
-        and (
-            group.term.columns == (population.area,)
-            or 1 < len(levels_of(group.term, universe)[1]) == len(universe)
+def _fixed_effects(fit: Fit, population: Population) -> list[str]:
+    """The places that the formula has as factors."""
+    return [
+        name
+        for name in fit.variables
+        if name in population.areas.columns
+        and usage(name, fit.designs, fit.sample.data).kind == "levels"
+    ]
+
+
+def _joint_terms(fit: Fit, population: Population, options: PlaceOptions) -> PlaceTerms | None:
+    """The place model that the fit has sampled itself, if it has."""
+    if (terms := fit.place_terms) is None:
+        return None
+    if options.changed or options.time not in (None, terms.time):
+        raise OptionError(
+            f"This fit has sampled its own place model, so {listing(options.changed or ['time'])} "
+            "belongs with its population=."
         )
-    ]
-    return max(
-        own,
-        key=lambda group: (population.area in group.term.columns, len(group.levels)),
-        default=None,
-    )
+    codes = population.names.index
+    if (strange := terms.features.index.positions(codes) < 0).any() or (
+        terms.features.area != population.area
+    ):
+        raise PopulationError(
+            f"The population that this fit was given lacks {population.area} "
+            f"{listing(codes[strange] if strange.any() else codes, 5)}. Fit it again with this one."
+        )
+    return terms
 
 
-def _columns(fit: Fit, population: Population, named: str | Sequence[str] | None) -> pd.DataFrame:
-    """The survey's places. Where it has the area but not, say, the state, the area gives that."""
-    data, universe = fit.sample.data, population.universe.reset_index()
-    usual = [
-        name for name in universe.columns if name == population.area or str(name).lower() in _USUAL
-    ]
-    names, found = usual if named is None else listed(named), {}
-    data = frames.respelt(data, [*names, population.area])
-    for name in (name for name in (*names, population.area) if names and name not in data.columns):
-        fit.sample.provenance.check_held(name)
-    for name in names:
-        frames.column(universe, name, "the areas' attributes")
-        if name in data.columns or (named is not None and population.area not in data.columns):
-            found[name] = frames.column(data, name, "the survey")
-        elif population.area in data.columns:
-            found[name] = population.attach(data[[population.area]], [name])[name]
-    return pd.DataFrame(
-        {name: x.array for name, x in found.items() if not frames.is_missing(x).all()},
-        range(len(data)),
-    )
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Places:
     population: Population
+    terms: PlaceTerms
     data: pd.DataFrame
-    """Each fitted row's places."""
+    """Each fitted row's area, upper levels, wave and subgroup."""
+    waves: Waves | None
     groups: Sequence[Group]
-    """All the places that the survey has; modelled predictors vary between them."""
-    staged: Sequence[Group]
-    """Those that the fit leaves to a second stage."""
-    own: Group | None
-    """The one that tells the areas apart."""
+    """The whole place model. Modelled predictors vary by it."""
+    pending: Sequence[Group]
+    """What the outcome still needs of it."""
+    replaced: Sequence[GroupTerm]
+    """The fit's own group terms whose place those take."""
+    clusters: Ints | None
     area_sd: float | None
+    subgroups: Subgroups | None = None
 
     @classmethod
     def of(
-        cls,
-        fit: Fit,
-        population: Population,
-        outcome: str | None,
-        named: str | Sequence[str] | None,
-        area_sd: float | None,
+        cls, fit: Fit, population: Population, options: PlaceOptions, area_sd: float | None
     ) -> "Places":
         if area_sd is not None and not (isinstance(area_sd, int | float) and 0 <= area_sd < 10):
             raise OptionError(
                 f"area_sd is a standard deviation in log-odds, from 0 to 10; got {area_sd!r}."
             )
-        attributes = set(population.universe.reset_index().columns)
-        fitted = [
-            group for group in fit.place_groups(outcome) if set(group.term.columns) <= attributes
-        ]
-        if (own := _own_group(fitted, population)) and (area_sd is not None or named is not None):
-            raise OptionError(
-                f"(1 | {own.term.name}) already gives the variation between places. Leave area_sd "
-                "and places out."
-            )
-        taken = {*fit.variables, *(name for group in fitted for name in group.term.columns)}
-        data = _columns(
-            fit, population, [] if own or (area_sd is not None and named is None) else named
+        rows, attributes = fit.sample.data, set(population.areas.columns)
+        own = [group.term for group in fit.groups if set(group.term.columns) <= attributes]
+        fixed, joint = _fixed_effects(fit, population), _joint_terms(fit, population, options)
+        if area_sd is not None and options.places is None:
+            named = [name for term in own for name in term.columns]
+            options = replace(options, places=named, context=False, space=False)
+        terms = joint or population.place_terms(
+            rows, fit.variables, options, [*(x.columns for x in own), *((x,) for x in fixed)]
         )
-        found = [_group(GroupTerm((name,)), data) for name in data.columns]
-        fixed = [
-            x
-            for x in found
-            if x.term.name in fit.variables
-            and usage(x.term.name, fit.designs, fit.sample.data).kind == "levels"
-        ]
-        own = own or _own_group(fixed, population)
-        staged = [] if own else [group for group in found if group.term.name not in taken]
-        matching.check_groups(staged, population, {})
-        # An area that the survey alone makes up is no evidence on how areas differ.
-        staged = [group for group in staged if len(group.levels) > 1 or len(staged) > 1]
-        coarsest = max([1, *(len(group.levels) for group in (*fitted, *fixed))])
-        # Places that are coarser than the model's own say nothing of the variation within those.
-        if not (
-            own
-            or area_sd is not None
-            or any(len(x.levels) > (1 if _own_group([x], population) else coarsest) for x in staged)
-        ):
-            raise OptionError(
-                "Demographics alone do not tell areas apart, so the intervals need the variation "
-                f"between places. Give the survey a column {population.area!r} (ss.fips makes one "
-                "for "
-                "counties), or state the variation as area_sd=, a standard deviation in log-odds. "
-                "For "
-                "preparedness across US counties it is about 0.4."
-            )
-        for name in (name for group in fitted for name in group.term.columns):
-            data[name] = fit.sample.data[name].array
-        groups = [*fitted, *filter(None, [own] * (own not in fitted)), *staged]
-        return cls(population, data, groups, staged, _own_group(groups, population), area_sd)
+        data = terms.located(rows)
+        groups, identifier = terms.groups(data), set(terms.alias or [population.area])
+        of_areas = [term for term in own if identifier <= set(term.columns)]
+        replaced: list[GroupTerm]
+        if area_sd is not None:
+            if of_areas:
+                raise OptionError(
+                    f"(1 | {of_areas[0].name}) already gives the variation between places. Leave "
+                    "area_sd out."
+                )
+            groups = [x for x in groups if terms.with_areas or not isinstance(x, AreaGroup)]
+            pending, replaced = [x for x in groups if x.term not in own], []
+        elif joint or identifier <= set(fixed):
+            pending, replaced = [], []
+        else:
+            _check_evidence(groups, population, [rows[name].nunique() for name in fixed])
+            theirs = {frozenset(group.term.columns) for group in groups}
+            alike = [x.term for x in fit.groups if frozenset(x.term.columns) in theirs]
+            pending, replaced = groups, [*alike, *of_areas]
+        areas = frames.as_answers(data[population.area]).codes
+        places = [*attributes, *(name for group in fit.groups for name in group.term.columns)]
+        return cls(
+            population=population,
+            terms=terms,
+            data=data,
+            waves=Waves.of(data, terms.time or False),
+            groups=groups,
+            pending=pending,
+            replaced=replaced,
+            clusters=weighting.clusters_within(fit.sample, places, areas),
+            area_sd=area_sd,
+        )
 
-    def area_of_row(self) -> Ints | None:
-        """Each fitted row's place among the chosen areas, or -1."""
-        if self.own is None:
-            return None
-        rows, levels = levels_of(self.own.term, self.population.areas)
-        fitted, found = self.own.positions(levels)[rows], np.full(len(self.own.levels) + 1, -1)
-        found[fitted[fitted >= 0]] = np.flatnonzero(fitted >= 0)
-        return found[levels_of(self.own.term, self.data)[0]]
+    def with_subgroups(self, subgroups: Subgroups) -> "Places":
+        """With each subgroup's gap varying between the finest upper level's units, and areas."""
+        data = self.data.assign(**{subgroups.column: subgroups.labelled(subgroups.of_row)})
+        names = list(self.terms.levels[-1:]) if self.groups else []
+        names += [self.population.area] if self.area_sd is None or self.terms.with_areas else []
+        gaps = [Group.of(GroupTerm((name, subgroups.column)), data, GAP) for name in names]
+        pending = [*self.pending, *gaps] if len(subgroups.levels) > 1 else self.pending
+        return replace(self, data=data, pending=pending, subgroups=subgroups)
 
+    @cached_property
+    def area_of_row(self) -> Ints:
+        """Each fitted row's place in the population's universe, or -1."""
+        return self.population.territory.index.of_rows(self.data[self.population.area])
+
+    def in_wave(self, wave: str | None) -> Mask:
+        if self.waves is None:
+            return np.ones(len(self.data), dtype=bool)
+        return np.asarray(frames.as_answers(self.data[self.waves.column]) == wave)
+
+    @property
+    def region(self) -> str | None:
+        """The upper level that results are compared by, such as the state."""
+        levels, own = self.terms.levels, self.population.territory.region
+        return own if own in levels else next(reversed(levels), None)
+
+    @property
+    def last_wave(self) -> str | None:
+        return self.waves.levels[-1] if self.waves else None
+
+    @property
     def unmatched(self) -> tuple[str, ...]:
         """The survey's areas that the population does not have."""
-        if self.own is None:
-            return ()
-        known = self.own.positions(
-            levels_of(self.own.term, self.population.universe.reset_index())[1]
-        )
-        return tuple(
-            ":".join(self.own.levels[i])
-            for i in np.setdiff1d(np.arange(len(self.own.levels)), known)
-        )
+        others = self.data[self.population.area][self.area_of_row < 0]
+        return tuple(frames.as_answers(others).categories)
 
-    def effects(
-        self,
-        name: str,
-        x: Covariates,
-        y: Floats,
-        weights: Floats,
-        groups: Sequence[Group],
-        draws: int,
-        seed: int,
-    ) -> PlaceEffects:
-        """A logit with these places' effects, on the rows in which ``y`` is known."""
-        rows = ~np.isnan(y)
-        some = Covariates(x.columns[rows], x.values[rows], x.prior_mean, x.prior_sd)
-        terms = [
-            group.term for group in groups if (levels_of(group.term, self.data[rows])[0] >= 0).any()
-        ]
-        return PlaceEffects.fit(
-            name, some, y[rows], weights[rows], terms, self.data[rows], draws, seed
-        )
+    def assumed_shift(self, areas: pd.DataFrame, draws: int, seed: int, name: str) -> Floats:
+        """Independent effects of the stated ``area_sd``, draws by areas."""
+        codes = areas[self.population.area]
+        streams = (seeds.stream(seed, "area", name, answer_key(code)) for code in codes)
+        return (self.area_sd or 0) * np.array([rng.standard_normal(draws) for rng in streams]).T
 
-    def shift(self, effects: PlaceEffects | None, draws: int, seed: int, name: str = "") -> Floats:
-        """Draws by areas, in log-odds.
-
-        Areas that no group tells apart vary by the stated sd, or else as the survey's finest places
-        do.
-        """
-        areas = self.population.areas
-        limits.STORED.check(draws * len(areas), "This simulation", "Ask for fewer draws or areas.")
-        shift = np.zeros((draws, len(areas))) if effects is None else effects.shift(areas)
-        sd = (
-            self.area_sd
-            if self.area_sd is not None
-            else effects.sd[:, -1]
-            if effects and not self.own
-            else 0
+    def areas_in(self, population: Population, wave: str | None) -> pd.DataFrame:
+        """Some areas as the place model names them."""
+        codes = population.names.index
+        units = self.terms.units.iloc[self.terms.features.index.positions(codes)]
+        areas = units.reset_index(drop=True).assign(
+            **{population.area: self.terms.features.standard_codes(codes.to_series())}
         )
-        if np.any(sd):
-            purpose = [f"area{name}", *([effects.name] if effects else [])]
-            for a, code in enumerate(self.population.names.index):
-                shift[:, a] += sd * seeds.stream(seed, *purpose, answer_key(code)).standard_normal(
-                    draws
-                )
-        return shift
+        return areas.assign(**{self.waves.column: wave}) if self.waves else areas
+
+
+def _check_evidence(groups: Sequence[Group], population: Population, fixed: Sequence[int]) -> None:
+    """Places no finer than the model's own factors say nothing of the variation within those."""
+    coarsest = max([1, *fixed])
+    for group in (group for group in groups if len(group.term.columns) == 1):
+        if len(group.levels) > (1 if isinstance(group, AreaGroup) else coarsest):
+            return
+    raise OptionError(
+        "Demographics alone do not tell areas apart, so the intervals need the variation between "
+        f"places. Give the survey a column {population.area!r}, with two or more areas (ss.fips "
+        "makes one for US counties), or state the variation as area_sd=, a standard deviation in "
+        "log-odds. For preparedness across US counties it is about 0.4."
+    )

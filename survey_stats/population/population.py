@@ -13,6 +13,7 @@ from survey_stats.core import frames, limits
 from survey_stats.core.answers import listed
 from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import (
+    OptionError,
     PopulationError,
     SurveyStatsError,
     check_choice,
@@ -20,34 +21,36 @@ from survey_stats.core.errors import (
     suggestion,
 )
 from survey_stats.core.provenance import Provenance
-from survey_stats.data.gazetteer import Gazetteer
 from survey_stats.data.recoding import recode
 from survey_stats.data.rules import Rules, raw_sources, read_rules
 from survey_stats.display.table import Displayed, Row, Table
 from survey_stats.formula import values
 from survey_stats.formula.expression import condition
+from survey_stats.geography.geography import Geography
+from survey_stats.geography.outlines import Boundaries, GeoJSON
+from survey_stats.geography.territory import CodeIndex, Territory
 from survey_stats.models.contract import Fit
+from survey_stats.models.place_terms import PlaceOptions, PlaceTerms
 from survey_stats.models.sample import Sampling, select_rows
-from survey_stats.population import naming, tables
+from survey_stats.population import context, matching, tables
+from survey_stats.population.place_choice import choose_terms
 from survey_stats.population.tables import Block
 
 _LEARNS = re.compile(r"\b(scale|center|mean|median|sd|min|max)\s*\(")
 
 
-def _lookup(keys: pd.Series, among: pd.Series | pd.Index) -> Ints:
-    """Where each key stands among the others, or -1."""
-    answers = frames.as_answers(keys)
-    return frames.per_answer(
-        answers, np.array(values.positions(among, answers.categories), int), -1
+def _is_constant_within(attribute: pd.Series, level: pd.Series) -> bool:
+    """Whether the attribute is the same throughout each unit, in units of several areas."""
+    by_unit = attribute.groupby(level.to_numpy(), observed=True)
+    return bool(by_unit.nunique(dropna=False).max() == 1 and by_unit.count().max() > 1)
+
+
+def _territory(areas: pd.DataFrame, geography: Geography | None) -> Territory:
+    territory = Territory(
+        areas, Geography() if geography is None else geography, tuple(areas.columns)
     )
-
-
-def _is_of_state(attribute: pd.Series, areas: pd.DataFrame) -> bool:
-    """Whether the attribute is the same throughout each state, in states of several areas."""
-    if "state" not in areas.columns:
-        return False
-    by_state = attribute.groupby(areas["state"], observed=True)
-    return bool(by_state.nunique(dropna=False).max() == 1 and by_state.count().max() > 1)
+    territory.check()
+    return territory
 
 
 @dataclass(frozen=True)
@@ -72,17 +75,25 @@ class Population(Displayed):
     {'01001': 41000.0}
     """
 
-    universe: pd.DataFrame
-    """Every area that was read, with its attributes, whether or not `where` has kept it."""
+    territory: Territory
     chosen: Mask
     blocks: tuple[Block, ...]
     base: pd.Series | None
     """The number of people in each area of the universe, named for their unit."""
     simulated: bool
     seed: Seed | None = None
+    among: str | None = None
+    """The condition that its people meet, if they are a subpopulation."""
 
     @classmethod
-    def from_margins(cls, margins: pd.DataFrame, *, area: str, total: str | None = None) -> Self:
+    def from_margins(
+        cls,
+        margins: pd.DataFrame,
+        *,
+        area: str,
+        total: str | None = None,
+        geography: Geography | None = None,
+    ) -> Self:
         """From a long table of ``area``, ``variable``, ``level`` and ``count``.
 
         Any other column is an attribute of the area. Margins are used as shares, and are
@@ -90,21 +101,86 @@ class Population(Displayed):
         that counts the people whom the shares are about.
         """
         areas, blocks = tables.read_margins(margins, area)
-        base = None if total is None else tables.read_total(total, areas, blocks)
-        everywhere = np.ones(len(areas), dtype=bool)
         return cls(
-            areas, everywhere, tuple(blocks.values()), base, Provenance.of(margins).simulated
+            territory=_territory(areas, geography),
+            chosen=np.ones(len(areas), dtype=bool),
+            blocks=tuple(blocks.values()),
+            base=None if total is None else tables.read_total(total, areas, blocks),
+            simulated=Provenance.of(margins).simulated,
         )
 
     @classmethod
-    def from_cells(cls, cells: pd.DataFrame, *, area: str, count: str) -> Self:
+    def from_cells(
+        cls, cells: pd.DataFrame, *, area: str, count: str, geography: Geography | None = None
+    ) -> Self:
         """From one row per area and combination of variables, with its number of people.
 
         A column that has one value in each area is an attribute of the area.
         """
         areas, block = tables.read_cells(cells, area, count)
-        base = pd.Series(block.counts.sum(axis=1), areas.index, name=count)
-        return cls(areas, np.ones(len(areas), bool), (block,), base, Provenance.of(cells).simulated)
+        return cls(
+            territory=_territory(areas, geography),
+            chosen=np.ones(len(areas), dtype=bool),
+            blocks=(block,),
+            base=pd.Series(block.counts.sum(axis=1), areas.index, name=count),
+            simulated=Provenance.of(cells).simulated,
+        )
+
+    def with_geography(self, geography: Geography) -> Self:
+        """Declare the areas' levels, names or locations, which may be among joined attributes."""
+        territory = replace(self.territory, declared=geography)
+        territory.check()
+        return replace(self, territory=territory)
+
+    def with_levels(self) -> Self:
+        """With any upper level that the codes settle, such as a county's state, as an attribute."""
+        return replace(self, territory=self.territory.with_levels)
+
+    def _with_attributes(self, attributes: pd.DataFrame) -> Self:
+        return replace(self, territory=replace(self.territory, attributes=attributes))
+
+    @property
+    def universe(self) -> pd.DataFrame:
+        """Every area that was read, with its attributes, whether or not `where` has kept it."""
+        return self.territory.attributes
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """How many people each area of the universe has, as nearly as is known; or NaN."""
+        return context.sizes(self.blocks, self.base, len(self.universe))
+
+    def people(self) -> Floats:
+        """Each chosen area's total, or an error if that is not known."""
+        if (totals := self.totals) is None:
+            raise OptionError("Numbers of people need total= in Population.from_margins.")
+        if totals.isna().any():
+            raise PopulationError(
+                f"{totals.name!r} is missing for {listing(self.names[totals.isna()], 5)}."
+            )
+        return np.asarray(totals, dtype=float)
+
+    def place_terms(
+        self,
+        data: pd.DataFrame,
+        predictors: Collection[str],
+        options: PlaceOptions,
+        groupings: Sequence[tuple[str, ...]] = (),
+    ) -> PlaceTerms:
+        """The place model for a survey, once the places on both sides are seen to agree."""
+        terms = choose_terms(
+            self.territory,
+            self.blocks,
+            self.sizes,
+            data,
+            predictors=predictors,
+            groupings=groupings,
+            options=options,
+        )
+        matching.check_places(self.territory, self.chosen, terms, data)
+        return terms
+
+    def boundaries(self, outlines: GeoJSON | None = None, key: str | None = None) -> Boundaries:
+        return self.territory.boundaries(np.flatnonzero(self.chosen), outlines, key)
 
     def __len__(self) -> int:
         return int(self.chosen.sum())
@@ -139,18 +215,18 @@ class Population(Displayed):
 
     @cached_property
     def _names(self) -> pd.Series:
-        return naming.area_names(self.universe[self.chosen])
+        return self.territory.names(np.flatnonzero(self.chosen))
 
     def caveats_with(self, fit: Fit) -> tuple[str, ...]:
         """What every output about these areas from this fit must say."""
         own = [*fit.caveats, *Provenance(simulated=self.simulated).caveats]
         if subpop := fit.sample.sampling.subpop:
-            own.append(f"The model was fitted only to respondents with {subpop}.")
+            own.append(f"The model and the estimates are only for those with {subpop}.")
         return tuple(dict.fromkeys(own))
 
     def find(self, place: object) -> object:
-        """The code of the area with this code, full name, or name without its state."""
-        return naming.find_area(self._names, place)
+        """The code of the area with this code, full name, or name without its region."""
+        return self.territory.find(self._names, place)
 
     def respelt(self, names: Collection[str]) -> Self:
         """With these variables and attributes in the letter case that they are asked for in."""
@@ -160,7 +236,7 @@ class Population(Displayed):
             return self
         universe = self.universe.rename(columns=asked).rename_axis(asked.get(self.area, self.area))
         blocks = tuple(replace(x, cells=x.cells.rename(columns=asked)) for x in self.blocks)
-        return replace(self, universe=universe, blocks=blocks)
+        return replace(self._with_attributes(universe), blocks=blocks)
 
     def positions(self, places: object = None) -> list[int]:
         """Where some areas stand among the chosen ones."""
@@ -171,7 +247,7 @@ class Population(Displayed):
 
     def where(self, expression: str | None = None, /, **attributes: object) -> Self:
         """Keep some areas: ``where(state="Florida")``, with a list, or ``where("risk > 20")``."""
-        areas, chosen = self.universe.reset_index(), self.chosen.copy()
+        areas, chosen = self.with_levels().universe.reset_index(), self.chosen.copy()
         if expression is not None:
             totals = {x.cells.columns[0]: x.counts[:, 0] for x in self.blocks if x.cells.size == 1}
             met = condition(expression, areas.assign(**totals))
@@ -180,10 +256,9 @@ class Population(Displayed):
             answers = frames.as_answers(frames.column(areas, name, "the areas' attributes"))
             asked = listed(wanted)
             places = values.positions(answers.categories, asked)
-            if -1 in places and name == "state":
-                state = Gazetteer().state
-                spelt = [[state(str(x)) or x for x in side] for side in (answers.categories, asked)]
-                places = values.positions(*spelt)
+            if -1 in places:
+                spell = self.territory.atlas.standard_name
+                places = values.positions(map(spell, answers.categories), map(spell, asked))
             if -1 in places:
                 absent = asked[places.index(-1)]
                 raise PopulationError(
@@ -232,7 +307,7 @@ class Population(Displayed):
         blocks = tuple(
             replace(block, cells=part) for block, part in zip(self.blocks, parts[1:], strict=True)
         )
-        return replace(self, universe=parts[0].set_index(self.area), blocks=blocks)
+        return replace(self._with_attributes(parts[0].set_index(self.area)), blocks=blocks)
 
     def join(
         self,
@@ -263,11 +338,11 @@ class Population(Displayed):
                 f"The attributes have more than one row for {on} {listing(repeated)}."
             )
         ours = areas[on if on in areas.columns else self.area]
-        if on in naming.NAME_COLUMNS and ours.duplicated().any():
+        if on == self.territory.name_column and ours.duplicated().any():
             raise PopulationError(
                 f"Several areas share a {on}. Join on {self.area}; ss.fips makes the codes."
             )
-        rows = _lookup(ours, keys)
+        rows = self._rows_for(ours, keys)
         if (lacking := self.chosen & (rows < 0)).any() and not (partial and rows.max() >= 0):
             spare = keys[~np.isin(np.arange(len(keys)), rows)]
             raise PopulationError(
@@ -278,29 +353,34 @@ class Population(Displayed):
                 "Leave those areas out with where, or pass partial=True."
             )
         new = {name: column.take(rows, allow_fill=True) for name, column in added.items()}
-        return replace(self, universe=self.universe.assign(**new))
+        return self._with_attributes(self.universe.assign(**new))
 
     def attach(self, survey: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
         """The survey with these attributes of each respondent's area, for use as predictors.
 
         A respondent of unknown area still gets an attribute that their state, say, settles.
         """
-        survey, areas = (
-            frames.respelt(x, [self.area, "state"]) for x in (survey, self.universe.reset_index())
-        )
-        result = survey.copy()
-        for name in [columns] if isinstance(columns, str) else columns:
+        areas, result = self.with_levels().universe.reset_index(), survey.copy()
+        levels = [x for x in self.territory.levels if frames.spelling(x, survey.columns)]
+        for name in listed(columns):
             if name in survey.columns:
                 raise PopulationError(f"The survey already has a column {name!r}.")
             attribute = frames.column(areas, name, "the areas' attributes")
+            keys = [level for level in levels if _is_constant_within(attribute, areas[level])]
+            if frames.spelling(self.area, survey.columns) or not keys:
+                keys.append(self.area)
             rows = np.full(len(survey), -1)
-            by_state = "state" in survey.columns and _is_of_state(attribute, areas)
-            if self.area in survey.columns or not by_state:
-                rows = _lookup(frames.column(survey, self.area, "the survey"), areas[self.area])
-            if by_state:
-                rows = np.where(rows < 0, _lookup(survey["state"], areas["state"]), rows)
+            for key in reversed(keys):
+                found = self._rows_for(frames.column(survey, key, "the survey"), areas[key])
+                rows = np.where(rows < 0, found, rows)
             result[name] = attribute.array.take(rows, allow_fill=True)
         return result
+
+    def _rows_for(self, keys: pd.Series, among: pd.Series) -> Ints:
+        """Where each key stands among the others, or -1."""
+        answers = frames.as_answers(among)
+        labels = frames.per_answer(answers, answers.categories, "")
+        return CodeIndex(labels, self.territory.atlas).of_rows(keys)
 
     def with_seed(self, microdata: pd.DataFrame, weights: str | None = None) -> Self:
         """Rake these rows to the margins, in place of the survey. They need the same variables."""

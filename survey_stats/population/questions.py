@@ -16,8 +16,9 @@ from survey_stats.core.errors import OptionError, check_level
 from survey_stats.display.cells import Number, fixed, interval, level_text, percent
 from survey_stats.display.table import Figures, Row, Span, Table
 from survey_stats.models.uncertainty import summarise_draws
-from survey_stats.population.engine import SOURCES, Engine, Sums
-from survey_stats.population.regions import people_in
+from survey_stats.population.direct import Respondents, weighted_means
+from survey_stats.population.engine import SOURCES, Sums
+from survey_stats.population.poststratification import Poststratification
 from survey_stats.population.scenarios import BASELINE
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def _answer(estimates: "Estimates", areas: "Areas", frame: pd.DataFrame, shown: 
 
 def counts(estimates: "Estimates", areas: "Areas", level: float) -> Figures:
     people, sums, names = (
-        people_in(estimates.population)[:, None],
+        estimates.population.people()[:, None],
         estimates.sums,
         estimates.population.names,
     )
@@ -224,7 +225,7 @@ def subgroups(estimates: "Estimates", areas: "Areas", level: float) -> Figures:
         f"{level_text(level)} interval",
     )
     notes = (
-        "Subgroups differ only through the model's variables, and share their area's place effect.",
+        "The gaps between subgroups are learnt from the survey, and may differ between places.",
     )
     return _answer(
         estimates,
@@ -293,6 +294,74 @@ def changes(estimates: "Estimates", areas: "Areas", level: float) -> Figures:
     return _answer(estimates, areas, frame, shown)
 
 
+def trend(before: "Estimates", after: "Estimates", areas: "Areas", level: float) -> Figures:
+    start, end, names = str(before.method.wave), str(after.method.wave), after.population.names
+    if start == end:
+        raise OptionError(f"A trend needs two waves, but both are {start!r}.")
+    earlier, later = before.shares_in(), after.shares_in()
+    change = later - earlier
+    frame = summarise_draws(change.T, level).assign(
+        start=earlier.mean(axis=1),
+        end=later.mean(axis=1),
+        rose=np.heaviside(change, 0).mean(axis=1),
+    )
+    frame[after.method.waves.column] = f"{start} to {end}"  # type: ignore[union-attr]
+    places, cut = after.shown(areas, frame["estimate"].to_numpy())
+    rows = tuple(
+        Row(
+            (
+                names.iloc[row.Index],
+                percent(row.start),
+                percent(row.end),
+                *_points(row.estimate, row.conf_low, row.conf_high),
+                chance(row.rose),
+            )
+        )
+        for row in frame.loc[places].itertuples()
+    )
+    ends = f"{level_text(level)} interval"
+    header = ("Area", start, end, "Change in points", ends, "Chance that it rose")
+    event = after.event.replace(f", in {end}", "", 1)
+    title = f"Change from {start} to {end}: {event}{cut}"
+    notes = ("A change in how the question or the survey was run would show as a change too.",)
+    return _answer(after, areas, frame, Table(title, header, rows, notes=notes))
+
+
+def versus_direct(regions: "Estimates", respondents: Respondents, level: float) -> Figures:
+    names = regions.population.names
+    of_row = regions.population.territory.index.of_rows(
+        respondents.region_of_row(regions.population.area)
+    )
+    counts = np.bincount(of_row[(of_row >= 0) & ~np.isnan(respondents.y)], minlength=len(names))
+    shown = counts >= limits.FEWEST_SHOWN
+    direct, error = weighted_means(respondents.y, of_row, len(names), respondents.sample)
+    frame = summarise_draws(regions.shares_in().T, level).assign(
+        direct=np.where(shown, direct, np.nan),
+        direct_error=np.where(shown, error, np.nan),
+        respondents=counts,
+    )
+    rows = tuple(
+        Row(
+            (
+                names.iloc[row.Index],
+                *_share(row),
+                percent(row.direct),
+                fixed(100 * row.direct_error, 1),
+                fixed(row.respondents),
+            )
+        )
+        for row in frame[shown].sort_values("respondents", ascending=False).itertuples()
+    )
+    ends = f"{level_text(level)} interval"
+    header = ("Area", "Model", ends, "Survey", "Its standard error", "Respondents")
+    notes = (
+        "The survey's figure is its respondents' weighted share, which is not adjusted to the "
+        f"population. Those from fewer than {limits.FEWEST_SHOWN} respondents are left out.",
+    )
+    title = f"The model and the survey, by {regions.population.area}: {regions.event}"
+    return _answer(regions, None, frame, Table(title, header, rows, notes=notes))
+
+
 def _explained(shares: Floats, alone: Sums) -> Floats:
     """The squared correlation of each area's draws with those in which one source alone varies."""
     x, y = (
@@ -302,13 +371,13 @@ def _explained(shares: Floats, alone: Sums) -> Floats:
     return np.asarray(np.sum(x * y, axis=1) ** 2 / (sizes + 1e-300) * (x.std(axis=1) > 1e-7))
 
 
-def sources(estimates: "Estimates", engine: Engine, areas: "Areas") -> Figures:
+def sources(estimates: "Estimates", made: Poststratification, areas: "Areas") -> Figures:
     """Plain variances would not add up: places' effects err against the intercept."""
     places, names = estimates.places(areas), estimates.population.names
-    kinds, engine = SOURCES[: 2 + bool(len(engine.links.sizes))], engine.baseline_of(places)
+    kinds, wave = SOURCES[: 3 if made.plan.modelled else 2], estimates.method.wave
     shares = estimates.shares_in()[places]
     frame = pd.DataFrame(
-        {kind: _explained(shares, engine.run(kind)) for kind in kinds[::2]}, places
+        {kind: _explained(shares, made.varying(wave, places, kind)) for kind in kinds[::2]}, places
     )
     frame["place"] = (1 - frame.sum(axis=1)).clip(lower=0)
     frame = frame.div(frame.sum(axis=1), axis=0).reindex(columns=SOURCES, fill_value=0.0)

@@ -52,7 +52,7 @@ def positions(column: pd.Series, levels: pd.Series, source: str) -> Ints:
     return frames.per_answer(answers, places, -1)
 
 
-def _cell_of_row(data: pd.DataFrame, cells: pd.DataFrame, source: str) -> Ints:
+def cell_of_row(data: pd.DataFrame, cells: pd.DataFrame, source: str) -> Ints:
     ours, theirs = [], []
     for name in cells.columns:
         codes, levels = pd.factorize(cells[name])
@@ -78,7 +78,7 @@ def seed_table(
     Each two-way table is shrunk towards independence, and the whole table towards the log-linear
     model that has those. A level that no row has is independent of everything.
     """
-    codes = np.array([_cell_of_row(data, cells, source) for cells in blocks])
+    codes = np.array([cell_of_row(data, cells, source) for cells in blocks])
     usable, shape = (codes >= 0).all(axis=0), tuple(map(len, blocks))
     if not weights[usable].sum() > 0:
         raise PopulationError(

@@ -8,8 +8,9 @@ import pandas as pd
 from scipy import sparse
 
 from survey_stats.core import frames
-from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, PopulationError, listing
+from survey_stats.geography.geography import Geography
+from survey_stats.geography.territory import Territory
 from survey_stats.population.engine import Sums
 from survey_stats.population.population import Population
 
@@ -17,21 +18,11 @@ if TYPE_CHECKING:
     from survey_stats.population.estimates import Estimates
 
 
-def people_in(population: Population) -> Floats:
-    if (totals := population.totals) is None:
-        raise OptionError("Numbers of people need total= in Population.from_margins.")
-    if totals.isna().any():
-        raise PopulationError(
-            f"{totals.name!r} is missing for {listing(population.names[totals.isna()], 5)}."
-        )
-    return np.asarray(totals, dtype=float)
-
-
 def members(
     population: Population, by: str | Mapping[str, Sequence[object]] | None
 ) -> tuple[dict[str, list[int]], list[str]]:
     """Each region's areas, and the regions of which only some areas were simulated."""
-    people_in(population)
+    population.people()
     if by is None:
         return {"All these areas": population.positions()}, []
     if isinstance(by, Mapping):
@@ -39,7 +30,7 @@ def members(
             raise OptionError('Each region needs some areas, as in {"Coast": ["12086", "12011"]}.')
         return {str(name): population.positions(areas) for name, areas in by.items()}, []
     everywhere = frames.as_answers(
-        frames.column(population.universe.reset_index(), by, "the areas' attributes")
+        frames.column(population.with_levels().universe.reset_index(), by, "the areas' attributes")
     )
     chosen = everywhere[population.chosen]
     if chosen.isna().any():
@@ -65,8 +56,8 @@ def add_up(
         (np.ones(len(rows)), (rows, np.concatenate(list(regions.values())))),
         (len(regions), len(population)),
     )
-    totals = inside @ people_in(population)
-    mix = sparse.diags_array(1 / totals) @ inside @ sparse.diags_array(people_in(population))
+    totals = inside @ population.people()
+    mix = sparse.diags_array(1 / totals) @ inside @ sparse.diags_array(population.people())
     old = estimates.sums
     events, people = (
         np.array([[mix @ part for part in scenario] for scenario in x])
@@ -75,12 +66,16 @@ def add_up(
     index = pd.Index(list(regions), name=by if isinstance(by, str) else "region")
     base = pd.Series(totals, index, name=population.base.name)  # type: ignore[union-attr]
     summed = Population(
-        pd.DataFrame(index=index), np.ones(len(index), bool), (), base, population.simulated
+        territory=Territory(pd.DataFrame(index=index), Geography(), ()),
+        chosen=np.ones(len(index), dtype=bool),
+        blocks=(),
+        base=base,
+        simulated=population.simulated,
+        among=population.among,
     )
     if survey is not None:
-        survey = pd.DataFrame(
-            {"respondents": (inside @ survey["respondents"]).astype(int), "share": np.nan}
-        )
+        counts = (inside @ survey["respondents"]).astype(int)
+        survey = pd.DataFrame({"respondents": counts, "answers": 0, "share": np.nan})
     notes = [
         f"Areas are weighted by their {base.name}.",
         *[f"Only the simulated areas of {listing(partial)} are included."] * bool(partial),

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames, limits
-from survey_stats.core.arrays import Floats, Ints
+from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import PopulationError, listing
 from survey_stats.population import raking
 from survey_stats.population.population import Population, Seed
@@ -41,7 +41,7 @@ class Supply:
     """For each block, which of its cells each joint cell takes. The last stands for nobody."""
     seed: Floats | None
 
-    def weights(self, areas: slice, cells: slice = slice(None)) -> Floats:
+    def weights(self, areas: slice, cells: slice | Ints = slice(None)) -> Floats:
         """The share of each of these areas that lives in each of these cells."""
         weights = np.ones((len(self.areas.index[areas]), len(self.cells.index[cells])))
         if self.seed is not None:
@@ -50,13 +50,17 @@ class Supply:
             weights *= factors[areas].take(codes[cells], axis=1)
         return weights
 
-    def only(self, areas: slice | list[int]) -> "Supply":
+    def only(self, areas: slice | Ints) -> "Supply":
         return replace(self, areas=self.areas.iloc[areas], factors=[x[areas] for x in self.factors])
+
+
+def _usable(block: Block, names: list[str]) -> Mask:
+    return np.asarray(~np.any([frames.is_missing(block.cells[name]) for name in names], axis=0))
 
 
 def _merged(block: Block, names: list[str], population: Population) -> tuple[pd.DataFrame, Floats]:
     """A block's distinct cells over some of its variables, and the chosen areas' shares in them."""
-    usable = ~np.any([frames.is_missing(block.cells[name]) for name in names], axis=0)
+    usable = _usable(block, names)
     cells = block.cells.loc[usable, names].reset_index(drop=True)
     merged = cells.groupby(names, observed=True).ngroup().to_numpy()
     _, first = np.unique(merged, return_index=True)
@@ -70,6 +74,17 @@ def _merged(block: Block, names: list[str], population: Population) -> tuple[pd.
             "out with where."
         )
     return cells.iloc[first].reset_index(drop=True), counts / totals
+
+
+def complete_areas(population: Population, needed: Collection[str]) -> Mask:
+    """The areas of the universe that have people, and all that a model needs of them."""
+    complete = population.sizes > 0
+    for name in population.universe.columns.intersection(list(needed)):
+        complete &= ~frames.is_missing(population.universe[name])
+    for block in population.blocks:
+        if names := [name for name in block.cells.columns if name in needed]:
+            complete &= block.counts[:, _usable(block, names)].sum(axis=1) > 0
+    return np.asarray(complete)
 
 
 def _attributes(population: Population, needed: Collection[str]) -> pd.DataFrame:

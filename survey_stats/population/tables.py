@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames, limits
-from survey_stats.core.answers import answer_key, is_total
+from survey_stats.core.answers import is_total
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import PopulationError, listing, suggestion
 from survey_stats.data import numerals
-from survey_stats.data.gazetteer import Gazetteer, county_code
+from survey_stats.geography.territory import area_codes
 
 
 @dataclass(frozen=True)
@@ -28,19 +28,7 @@ def _area_codes(values: pd.Series) -> tuple[Ints, pd.Index]:
     if (answers.codes < 0).any():
         raise PopulationError(f"{np.sum(answers.codes < 0):,} rows have no {values.name!r}.")
     rows, used = pd.factorize(answers.codes)
-    names = list(answers.categories[used])
-    keys = [answer_key(name) for name in names]
-    if all(key.isdigit() for key in keys):
-        width = max(map(len, keys))
-        named_so = any(word in str(values.name).lower() for word in ("fips", "geoid"))
-        if named_so or (
-            width in (4, 5) and {*map(county_code, keys)} <= Gazetteer().by_code.keys()
-        ):
-            full = {1: 2, 4: 5, 10: 11}.get(width, width)  # states, counties and tracts
-            names = [key.zfill(max(full, len(name))) for key, name in zip(keys, names, strict=True)]
-        elif frames.is_numeric(values):
-            return rows, pd.Index([int(key) for key in keys], name=values.name)
-    return rows, pd.Index(names, name=values.name)
+    return rows, area_codes(str(values.name), answers.categories[used], frames.is_numeric(values))
 
 
 def _counts(values: pd.Series) -> Floats:

@@ -3,53 +3,53 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special
 
-from survey_stats.core import limits, parallel, seeds
-from survey_stats.core.arrays import Floats, Ints
+from survey_stats.core import frames, limits, parallel, seeds
+from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import DataError, OptionError, SurveyStatsError, check_level, listing
-from survey_stats.core.provenance import noted
-from survey_stats.display.cells import fixed, level_text, percent
-from survey_stats.display.table import Publishable, Row, Table
+from survey_stats.estimation.multilevel import indicators
+from survey_stats.geography.territory import CodeIndex
 from survey_stats.models.binary import logit
 from survey_stats.models.contract import Fit
+from survey_stats.models.links import LOGIT
+from survey_stats.models.place_terms import PlaceOptions
+from survey_stats.population import scoring, simulation
+from survey_stats.population.direct import Respondents
 from survey_stats.population.monte_carlo import monte_carlo
+from survey_stats.population.place_effects import Covariates, PlaceModel
 from survey_stats.population.places import Places
+from survey_stats.population.plan import Plan
 from survey_stats.population.population import Population
-from survey_stats.population.simulation import Plan, survey_figures
+from survey_stats.population.validation_result import Validation
 
-if TYPE_CHECKING:
-    from survey_stats.display.plots import Plot
-
-METHODS = {
-    "model": "This model",
-    "national": "The national mean",
-    "paper": "Demographics and national rates",
-}
-
-
-def held_out_position(draws: Floats, observed: Floats, size: Floats) -> Floats:
-    """Where each observed share lies in the distribution of a sample of its size, from 0 to 1.
-
-    The draws are areas by draws. A tie counts as half.
-    """
-    n = np.maximum(size.round(), 1)[:, None]
-    count = (observed[:, None] * n).round()
-    return np.asarray(
-        np.mean(stats.binom.cdf(count, n, draws) - stats.binom.pmf(count, n, draws) / 2, axis=1)
-    )
+_OPTIONS = (
+    "outcome",
+    "area_sd",
+    "rake",
+    "modelled",
+    "shares",
+    "by",
+    "benchmark",
+    *PlaceOptions.names(),
+)
+_SIZE_CLASSES = {"Smaller half": 0.5, "Next two fifths": 0.9, "Largest tenth": 1.0}
+_SMALL_FOLDS = 10
+"""Where the well-sampled areas go one at a time, the others go in this many groups."""
 
 
-def _paper(fit: Fit, population: Population, outcome: str | None, seed: int) -> Floats:
+def _paper(
+    fit: Fit, population: Population, outcome: str | None, time: str | None, seed: int
+) -> Floats:
     """The county paper's method on a logit of the same variables. Its probabilities are not cut."""
     names = [
         name
         for name in fit.variables
-        if name in population.variables or name not in population.areas
+        if name in population.variables or name not in (*population.areas, time)
     ]
     data = fit.sample.data[names].assign(_event=fit.happened(outcome), _weight=fit.sample.weights)
     terms = " + ".join(
@@ -70,140 +70,148 @@ def _paper(fit: Fit, population: Population, outcome: str | None, seed: int) -> 
     )
 
 
-def _fold(
-    fit: Fit,
-    population: Population,
-    area: Ints,
-    options: Mapping[str, Any],
-    draws: int,
-    seed: int,
-    left: Ints,
-) -> dict[str, Floats]:
-    """Each method's draws for some areas, from the survey without them."""
-    chosen = np.zeros_like(population.chosen)
-    chosen[np.flatnonzero(population.chosen)[left]] = True
-    some, outcome = replace(population, chosen=chosen), options.get("outcome")
-    try:
-        refit = fit.refit(fit.sample.data[~np.isin(area, left)])
-        shares = Plan.of(refit, some, **options).run(draws, seed).shares_in()
-        y = refit.happened(outcome)
-        mean = np.average(np.nan_to_num(y), weights=refit.sample.weights * ~np.isnan(y))
-        return {
-            "model": shares,
-            "national": np.full((len(left), 1), mean),
-            "paper": _paper(refit, some, outcome, seed),
-        }
-    except SurveyStatsError as problem:
-        raise type(problem)(f"Without {listing(some.names, 3)}: {problem}") from None
+def _plain_means(respondents: Respondents, kept: Mask, unit: Ints, count: int) -> Floats:
+    """Each unit's weighted mean among the kept respondents; the overall mean where it has none."""
+    weights, y = respondents.sample.unit_weights * kept * ~np.isnan(respondents.y), respondents.y
+    totals, events = (x @ indicators(unit, count) for x in (weights, weights * np.nan_to_num(y)))
+    overall = np.average(np.nan_to_num(y), weights=weights)
+    return np.where(totals > 0, events / np.maximum(totals, 1e-300), overall)
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Validation(Publishable):
-    """The result of `validate`."""
+def _effective_sizes(respondents: Respondents, sizes: pd.Series) -> pd.Series:
+    """Respondents of one cluster are alike, so their area's share is noisier than it looks."""
+    places, y = respondents.places, respondents.y
+    if places.clusters is None:
+        return sizes
+    model = PlaceModel(
+        places=places,
+        sample=respondents.sample,
+        y=y,
+        link=LOGIT,
+        covariates=Covariates.independent(np.ones((len(y), 1)), sd=5.0),
+        factors=(),
+        groups=places.groups,
+    )
+    variance = np.exp(2 * model.mode.point[-1]) * np.nanvar(y)
+    correlation = variance / (1 + variance)
+    weights = pd.Series(respondents.sample.unit_weights * ~np.isnan(y))
+    by_cluster = weights.groupby([places.area_of_row, places.clusters]).sum()
+    concentration = (by_cluster**2).groupby(level=0).sum() / by_cluster.groupby(level=0).sum() ** 2
+    own = concentration.reindex(np.flatnonzero(places.population.chosen)).to_numpy()
+    return 1 / ((1 - correlation) / sizes + correlation * own)
 
-    event: str
-    level: float
-    caveats: tuple[str, ...]
-    note: str
-    _areas: pd.DataFrame
-    model: str | None = None
-    """Its name, where it is not the one that gave a report's estimates."""
 
-    def areas(self) -> pd.DataFrame:
-        """One row per ``method`` and left-out area."""
-        return noted(self._areas, self.caveats)
+@dataclass(frozen=True, kw_only=True)
+class LeavingOut:
+    """A call of `validate`, checked."""
 
-    @property
-    def _noise(self) -> pd.Series:
-        """The sampling variance of each observed share."""
-        table = self._areas
-        return table["observed"] * (1 - table["observed"]) / (table["size"] - 1).clip(lower=1)
+    plan: Plan
+    given: Population
+    options: Mapping[str, Any]
+    respondents: Respondents
+    sampled: pd.DataFrame
+    """The survey's figures for each area with answers, indexed by its place among the chosen."""
+    folds: list[Ints]
 
-    def tidy(self) -> pd.DataFrame:
-        """A row per ``method``: ``mae``, ``rmse``, ``rmse_net`` of noise, and ``coverage``."""
-        table = self._areas
-        error = table["estimate"] - table["observed"]
-        parts = {
-            "mae": error.abs(),
-            "rmse": error**2,
-            "rmse_net": error**2 - self._noise,
-            "bias": error,
-        }
-        parts |= {"coverage": table["covered"], "width": table["conf_high"] - table["conf_low"]}
-        means = pd.DataFrame(parts).groupby(table["method"], sort=False).mean()
-        means[["rmse", "rmse_net"]] = np.sqrt(means[["rmse", "rmse_net"]].clip(lower=0))
-        means = means.assign(areas=len(table) // len(means)).reset_index()
-        return noted(means, self.caveats)
+    @classmethod
+    def of(
+        cls, fit: Fit, population: Population, least: int, folds: int | str, **options: Any
+    ) -> "LeavingOut":
+        limits.check_count("least", least, least=limits.FEWEST_SHOWN)
+        if folds != "each":
+            limits.check_count("folds", folds, least=2)
+        if stray := options.keys() - set(_OPTIONS):
+            raise OptionError(f"{listing(sorted(stray))} is not an option of validate.")
+        plan = Plan.of(fit, population, **options)
+        places, area = plan.places, plan.population.area
+        if not places.terms.with_areas and frames.spelling(area, fit.sample.data.columns):
+            own = PlaceOptions(places=area, context=False, space=False, time=options.get("time"))
+            places = Places.of(fit, plan.population, own, None)
+        happened = fit.happened(plan.outcome)
+        respondents = Respondents(places, fit.sample, happened, places.in_wave(places.last_wave))
+        if (figures := respondents.by_area(plan.population.chosen)) is None:
+            raise DataError(f"Validation needs the survey's own column {area!r}.")
+        sampled = figures[figures["answers"] > 0]
+        if len(sampled) < 2 or sampled["answers"].sum() < least:
+            raise DataError(
+                f"These areas have {sampled['answers'].sum():,} respondents, in {len(sampled)} of "
+                f"them. Validation needs two areas, and {least} respondents; lower least=."
+            )
+        # Neighbours in the population's order, as within a state, go to different folds.
+        is_large = sampled["answers"] >= least
+        large, small = sampled.index[is_large].to_numpy(), sampled.index[~is_large].to_numpy()
+        if folds == "each":
+            groups = [*large[:, None], *(small[k::_SMALL_FOLDS] for k in range(_SMALL_FOLDS))]
+        else:
+            groups = [np.append(large, small)[k :: int(folds)] for k in range(int(folds))]
+        return cls(
+            plan=plan,
+            given=population,
+            options=options,
+            respondents=respondents,
+            sampled=sampled,
+            folds=[np.sort(group) for group in groups if len(group)],
+        )
 
-    def summary(self) -> Table:
-        rows = [
-            Row(
-                (
-                    (row.method == "model" and self.model) or METHODS[row.method],
-                    fixed(100 * row.mae, 1),
-                    fixed(100 * row.rmse_net, 1),
-                    percent(row.coverage),
+    def without(self, draws: int, seed: int, left: Ints) -> dict[str, Floats]:
+        """Each method's draws for some areas, from the survey without them."""
+        plan, respondents = self.plan, self.respondents
+        rows = np.flatnonzero(plan.population.chosen)[left]
+        chosen = np.isin(np.arange(len(plan.population.chosen)), rows)
+        kept = ~np.isin(respondents.places.area_of_row, rows)
+        some = replace(plan.population, chosen=chosen)
+        try:
+            refit = plan.fit.approximate_refit(plan.fit.sample.data[kept])
+            own = Plan.of(refit, replace(self.given, chosen=chosen), **self.options)
+            found = {"model": simulation.run(own, draws, seed).shares_in()}
+            paper = _paper(refit, some, plan.outcome, plan.places.terms.time, seed)
+        except SurveyStatsError as problem:
+            raise type(problem)(f"Without {listing(some.names, 3)}: {problem}") from None
+        if plan.places.region:
+            units = frames.as_answers(plan.population.universe[plan.places.region])
+            index = CodeIndex(units.categories, plan.population.territory.atlas)
+            of_row = index.of_rows(respondents.region_of_row(plan.places.region))
+            means = _plain_means(respondents, kept, of_row, len(units.categories) + 1)
+            found["region"] = means[units.codes[rows], None]
+        overall = _plain_means(respondents, kept, np.zeros(len(kept), int), 1)
+        return found | {"national": np.tile(overall, (len(left), 1)), "paper": paper}
+
+    def scored(self, results: list[dict[str, Floats]], level: float) -> pd.DataFrame:
+        """A row for each method and sampled area."""
+        population, order = self.plan.population, np.concatenate(self.folds)
+        figures = self.respondents.by_area(population.chosen)
+        sizes = _effective_sizes(self.respondents, figures["size"])  # type: ignore[index]
+        ranks = pd.Series(population.sizes[population.chosen]).rank(pct=True, na_option="top")
+        classes = pd.cut(ranks, [0, *_SIZE_CLASSES.values()], labels=list(_SIZE_CLASSES))
+        common = pd.DataFrame(
+            {
+                population.area: population.names.index,
+                "name": population.names.to_numpy(),
+                "respondents": self.sampled["answers"].reindex(classes.index, fill_value=0),
+                "observed": self.sampled["share"].reindex(classes.index),
+                "size": sizes,
+                "size_class": classes,
+            }
+        ).iloc[order]
+        observed, size, parts = common["observed"].to_numpy(), common["size"].to_numpy(), []
+        for method in results[0]:
+            shares = np.vstack([result[method] for result in results])
+            table = common.assign(estimate=shares.mean(axis=1))
+            table.insert(0, "method", method)
+            if shares.shape[1] > 1:
+                low, high = np.quantile(shares, [(1 - level) / 2, (1 + level) / 2], axis=1)
+                position = scoring.held_out_position(shares, observed, size)
+                log_odds = special.logit(shares.clip(1e-9, 1 - 1e-9))
+                table = table.assign(
+                    conf_low=low,
+                    conf_high=high,
+                    covered=1.0 * (abs(position - 0.5) <= level / 2),
+                    centre=log_odds.mean(axis=1),
+                    spread=log_odds.std(axis=1),
                 )
-            )
-            for row in self.tidy().itertuples()
-        ]
-        rows.append(
-            Row(
-                (
-                    "Noise in the areas' own figures",
-                    fixed(100 * np.sqrt(2 / np.pi * self._noise).mean(), 1),
-                ),
-                "footer",
-            )
-        )
-        header = (
-            "",
-            "Mean absolute error",
-            "RMS error beyond the noise",
-            f"{level_text(self.level)} intervals that cover",
-        )
-        notes = (
-            self.note,
-            "Errors are in points. Coverage allows for each left-out sample's own noise.",
-            "The last method is that of Jiang and others (2023), with the spread of 1,000 "
-            "simulated residents.",
-        )
-        return Table(
-            f"Validation on left-out areas: {self.event}", header, tuple(rows), self.caveats, notes
-        )
-
-    def plot(self) -> "Plot":
-        """Each left-out area's estimate against its own respondents' share."""
-        from survey_stats.population import figures
-
-        return figures.validation(
-            self._areas.query("method == 'model'"), self.event, self.level, self.caveats
-        )
-
-
-def left_out_areas(
-    fit: Fit, population: Population, least: int, folds: int | str, **options: Any
-) -> tuple[Ints, pd.DataFrame, list[Ints]]:
-    """Each row's area, the figures of those that are left out, and their folds."""
-    limits.check_count("least", least, least=limits.FEWEST_SHOWN)
-    if folds != "each":
-        limits.check_count("folds", folds, least=2)
-    if stray := options.keys() - {"outcome", "area_sd", "places", "rake", "modelled", "shares"}:
-        raise OptionError(f"{listing(sorted(stray))} is not an option of validate.")
-    places = Plan.of(fit, population, **options).places
-    if places.own is None and population.area in fit.sample.data:
-        places = Places.of(fit, population, options.get("outcome"), population.area, None)
-    area, figures = places.area_of_row(), survey_figures(fit, options.get("outcome"), places)
-    if area is None or figures is None:
-        raise DataError(f"Validation needs the survey's own column {population.area!r}.")
-    if len(large := figures[figures["respondents"] >= least]) < 2:
-        raise DataError(
-            f"{len(large)} of these areas have {least} respondents or more. Validation needs two; "
-            "lower least=."
-        )
-    # Neighbours in the population's order, as within a state, go to different folds.
-    count = len(large) if folds == "each" else min(int(folds), len(large))
-    return area, large, [large.index.to_numpy()[k::count] for k in range(count)]
+            table["log_score"] = scoring.log_score(shares, observed, size)
+            parts.append(table.sort_index())
+        return pd.concat(parts, ignore_index=True)
 
 
 def validate(
@@ -218,19 +226,24 @@ def validate(
     progress: bool | None = None,
     **options: Any,
 ) -> Validation:
-    """Estimate well-sampled areas without their respondents, and compare with what those said.
+    """Estimate every sampled area without its respondents, and compare with what those said.
 
-    Everything is made again without them: tuning, the raking seed, modelled predictors and the
-    second stage.
+    Everything is made again without them: the fit and its tuning, the raking seed, modelled
+    predictors and the place model. A posterior is made again by the multilevel solver.
 
     Parameters
     ----------
     least
-        The fewest respondents that an area needs to be left out and scored.
+        The fewest respondents that an area needs to be listed. The others count only in pools.
     folds
-        How many groups those areas are left out in; "each" leaves them out one at a time.
+        How many groups the areas are left out in; "each" leaves the listed ones out one at a time.
     **options
-        Those of `simulate`, apart from ``scenarios`` and ``by``.
+        Those of `simulate`, apart from ``scenarios``.
+
+    Returns
+    -------
+    Validation
+        The model's bias, error, log score and coverage, beside those of simpler methods.
 
     Examples
     --------
@@ -239,44 +252,25 @@ def validate(
     >>> fit = ss.logit("prepared ~ informed", ss.fips(example.survey, areas=example.margins))
     >>> counties = ss.Population.from_margins(example.margins, area="fips")
     >>> validate(fit, counties, folds=2).tidy()["method"].tolist()
-    ['model', 'national', 'paper']
+    ['model', 'region', 'national', 'paper']
     """
     check_level(level)
-    area, large, groups = left_out_areas(fit, population, least, folds, **options)
-    results = list(
-        parallel.map_fits(
-            partial(_fold, fit, population, area, options, draws, seed),
-            groups,
-            "Validating",
-            progress,
-        )
-    )
-    own, names, parts = large.loc[np.concatenate(groups)], population.names, []
-    for method in METHODS:
-        shares = np.vstack([result[method] for result in results])
-        low, high = np.quantile(shares, [(1 - level) / 2, (1 + level) / 2], axis=1)
-        position = held_out_position(shares, own["share"].to_numpy(), own["size"].to_numpy())
-        table = pd.DataFrame(
-            {
-                "method": method,
-                population.area: names.index[own.index],
-                "name": names.iloc[own.index].to_numpy(),
-            },
-            own.index,
-        )
-        table = table.join(own.rename(columns={"share": "observed"})).assign(
-            estimate=shares.mean(axis=1)
-        )
-        if method != "national":
-            table = table.assign(
-                conf_low=low, conf_high=high, covered=1.0 * (abs(position - 0.5) <= level / 2)
-            )
-        parts.append(table.sort_index())
-    caveats = population.caveats_with(fit)
-    note = (
-        f"The {len(own):,} areas with {least} or more respondents were left out in {len(groups)} "
-        "groups, and everything was fitted again without them."
-    )
+    leaving = LeavingOut.of(fit, population, least, folds, **options)
+    work = partial(leaving.without, draws, seed)
+    results = list(parallel.map_fits(work, leaving.folds, "Validating", progress))
+    plan, nouns = leaving.plan, leaving.plan.population.territory.nouns
+    wave = f", in {plan.places.last_wave}" if plan.places.waves else ""
     return Validation(
-        fit.event(options.get("outcome")), level, caveats, note, pd.concat(parts, ignore_index=True)
+        event=fit.event(plan.outcome) + wave,
+        level=level,
+        least=least,
+        caveats=plan.population.caveats_with(fit),
+        note=(
+            f"All {len(leaving.sampled):,} sampled {nouns[1]} were left out, in "
+            f"{len(leaving.folds)} groups, and everything was fitted again without them."
+        ),
+        nouns=nouns,
+        region=plan.places.region,
+        _areas=leaving.scored(results, level),
+        _estimates=partial(simulation.run, plan, draws, seed),
     )

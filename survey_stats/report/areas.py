@@ -9,12 +9,12 @@ import pandas as pd
 from survey_stats.core.errors import listing
 from survey_stats.display.cells import Number, fixed, interval, level_text, percent
 from survey_stats.display.table import Row, Table
+from survey_stats.geography.outlines import Boundaries
 from survey_stats.population import figures
 from survey_stats.population.estimates import Estimates
 from survey_stats.population.questions import chance
-from survey_stats.population.validation import Validation
+from survey_stats.population.validation_result import Validation
 from survey_stats.report import briefs, maps
-from survey_stats.report.boundaries import Boundaries
 from survey_stats.report.findings import Findings
 from survey_stats.report.pages import Block, Exhibit
 
@@ -86,11 +86,25 @@ def scenarios(estimates: Estimates, areas: list[object], level: float) -> Iterat
     )
 
 
-def validation(result: Validation | None) -> Iterator[Exhibit]:
-    if result is not None:
-        caption = "Each point is an area that was left out. On the dotted line, the two agree."
-        yield Exhibit("areas-validation", result.summary())
+def trends(estimates: Estimates, areas: list[object], level: float) -> Iterator[Exhibit]:
+    if estimates.has_trend:
+        yield Exhibit("areas-trend", estimates.trend(areas=areas, level=level).summary())
+
+
+def validation(
+    result: Validation | None, estimates: Estimates | None, level: float
+) -> Iterator[Exhibit]:
+    if result is None:
+        return
+    yield Exhibit("areas-validation", result.summary())
+    if len(result.areas()):
+        caption = (
+            f"Each point is a left-out area with {result.least} or more respondents. On the dotted "
+            "line, the two agree."
+        )
         yield Exhibit("areas-left-out", result.plot(), caption)
+    if estimates is not None and estimates.region:
+        yield Exhibit("areas-direct", estimates.versus_direct(level=level).summary())
 
 
 def two_maps(findings: Findings, boundaries: Boundaries, marked: list[object]) -> Iterator[Block]:
@@ -199,6 +213,8 @@ def sheets(
         found["scenarios"] = estimates.changes(level=level).tidy()
     if estimates.method.by:
         found["subgroups"] = baseline.subgroups(level=level).tidy()
+    if estimates.has_trend:
+        found["trend"] = baseline.trend(level=level).tidy()
     if regions is not None:
         found["regions"] = estimates.sum_to(regions).tidy(level)
     return found

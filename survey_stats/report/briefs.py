@@ -9,10 +9,10 @@ from matplotlib.ticker import MaxNLocator
 from survey_stats.display import plots
 from survey_stats.display.cells import level_text
 from survey_stats.display.table import Row, Table
+from survey_stats.geography.outlines import Boundaries
 from survey_stats.population import figures
 from survey_stats.population.questions import chance
 from survey_stats.report import maps
-from survey_stats.report.boundaries import Boundaries
 from survey_stats.report.findings import Findings
 from survey_stats.report.pages import Block, Exhibit, Point, Small
 

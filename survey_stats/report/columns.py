@@ -94,6 +94,9 @@ def fit_column(
         for group in (group.term.name for group in equation.groups):
             words = f"SD between groups: {labels.get(group, group)}"
             lines[f"sd({group})"] = Line(f"sd({group})", label=words, names=(f"sd({group})", "sd"))
+        for term in (x for own, x in found if own == name and x not in lines):
+            subject = term if term.startswith("sd(") else f"sd({term})"
+            lines[term] = Line(subject, label=f"Place model: {term}", names=(term, "sd"))
         entries[_panel(fit, equation, given)] = {
             line: found[name, term] for term, line in lines.items()
         }

@@ -17,11 +17,11 @@ from survey_stats.core.provenance import SIMULATED_NOTE
 from survey_stats.display.formats import TABLE_FORMATS
 from survey_stats.display.plots import FIGURE_FORMATS
 from survey_stats.display.table import Displayed
+from survey_stats.geography.outlines import Boundaries, GeoJSON
 from survey_stats.models.contract import Fit
 from survey_stats.population.estimates import Estimates
-from survey_stats.population.validation import Validation
+from survey_stats.population.validation_result import Validation
 from survey_stats.report import appendix, areas, briefs, exhibits
-from survey_stats.report.boundaries import Boundaries, Source, boundaries_of
 from survey_stats.report.findings import Findings
 from survey_stats.report.pages import Block, Document, Exhibit, Section, Small, file_stem
 
@@ -98,8 +98,8 @@ class Report:
     below, regions
         A threshold for `Estimates.below`, and the areas to add up for `Estimates.sum_to`.
     boundaries, boundary_key
-        GeoJSON, as a file or a dict, and its property that holds the areas' codes. US counties and
-        states need neither.
+        GeoJSON, as a file or a dict, and its property that holds the areas' codes or names. By
+        default the maps have the outlines of the population's geography.
     digests, seed
         For the appendix: each input file's SHA-256 by its name, and the seed.
 
@@ -127,7 +127,7 @@ class Report:
     odds_ratios: Collection[str] = ()
     below: float | None = None
     regions: areas.Regions = None
-    boundaries: Source = None
+    boundaries: GeoJSON | None = None
     boundary_key: str | None = None
     digests: Mapping[str, str] = field(default_factory=dict)
     seed: int | None = None
@@ -160,9 +160,7 @@ class Report:
 
     @cached_property
     def _boundaries(self) -> Boundaries:
-        return boundaries_of(
-            self._findings.estimates.population, self.boundaries, self.boundary_key
-        )
+        return self._findings.estimates.population.boundaries(self.boundaries, self.boundary_key)
 
     @cached_property
     def _marked(self) -> list[object]:
@@ -194,7 +192,12 @@ class Report:
         found, level = self._findings, self.level
         match name:
             case "summary":
-                yield from (*found.overall(), *found.priorities(), *found.scenarios())
+                yield from (
+                    *found.overall(),
+                    *found.trend(),
+                    *found.priorities(),
+                    *found.scenarios(),
+                )
                 yield from found.trust(self.validation)
             case "maps":
                 yield from areas.two_maps(found, self._boundaries, self._marked)
@@ -205,13 +208,14 @@ class Report:
             case "comparisons":
                 baseline = found.estimates.scenario()
                 yield from areas.chosen(baseline, self.chosen, level)
+                yield from areas.trends(baseline, self.chosen, level)
                 yield from areas.ranking(baseline, self._marked, level, self.below, self.regions)
 
     def _blocks(self, name: str) -> Iterable[Block]:
         fits, level, estimates = self.fits, self.level, self.estimates
         match name:
             case "validation":
-                return areas.validation(self.validation)
+                return areas.validation(self.validation, estimates, level)
             case "effects" | "results":
                 own = [x for item in self.results.items() if (x := _exhibit(*item)).section == name]
                 return (

@@ -12,12 +12,10 @@ from survey_stats.core.arrays import Floats
 from survey_stats.display.cells import level_text
 from survey_stats.population.estimates import Estimates
 from survey_stats.population.questions import ASSOCIATION, chance
-from survey_stats.population.validation import Validation
+from survey_stats.population.validation_result import ALL, Validation
 from survey_stats.report.pages import Point
 
 _NAMED = 5
-_NOUNS = {"tract": ("tract", "tracts"), "county": ("county", "counties")}
-_NOUNS |= {"state": ("state", "states"), "fips": ("county", "counties")}
 
 
 def how_many(count: float) -> str:
@@ -28,6 +26,10 @@ def how_many(count: float) -> str:
     """
     count = float(f"{count:.3g}")
     return f"{count / 1e6:,g} million" if count >= 1e6 else f"{count:z,.0f}"
+
+
+def _signed(points: float) -> str:
+    return f"{points:+z.1f}".replace("-", "−")
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,7 @@ class Findings:
 
     @property
     def nouns(self) -> tuple[str, str]:
-        column = self.estimates.population.area.lower()
-        nouns = next((x for word, x in _NOUNS.items() if word in column), ("area", "areas"))
-        codes = [str(code) for code in self.estimates.population.names.index]
-        if nouns[0] == "county" and len(codes[0]) in (2, 11) and codes[0].isdigit():
-            return "area", "areas"
-        return ("area", "areas") if nouns[0] == "state" and len(codes) > 50 else nouns
+        return self.estimates.population.territory.nouns
 
     @property
     def counted(self) -> str:
@@ -66,7 +63,7 @@ class Findings:
         condition = method.fit.condition_of(method.outcome)
         limits = [
             *([method.fit.event(condition)] if condition else []),
-            *filter(None, [method.among]),
+            *filter(None, [method.fit.sample.sampling.subpop, method.among]),
         ]
         return self.counted + f" with {' and '.join(f'“{x}”' for x in limits)}" * bool(limits)
 
@@ -150,6 +147,7 @@ class Findings:
     def answer(self, estimates: Estimates, a: int, place: str) -> str:
         shares, having = estimates.shares_in()[a], self.need == "high"
         needy = shares if having else 1 - shares
+        place += f" in {wave}" if (wave := estimates.method.wave) else ""
         words = f"{place}, an estimated {self.share(needy, True)} of {self.unit} {self.in_need}."
         words += f" That is {self.count(self.needy(estimates)[a])}." if self.has_totals else ""
         return f"{words} The other {self.share(1 - needy).split()[0]} {self.are(not having)}."
@@ -159,8 +157,9 @@ class Findings:
         if len(population) == 1:
             yield self.answer(self.estimates, 0, f"In {population.names.iloc[0]}")
             return
-        states = population.areas.get("state", pd.Series()).dropna().unique()
-        within = f" in {states[0]}" if len(states) == 1 else ""
+        region = population.territory.region
+        regions = population.areas[region].dropna().unique() if region else []
+        within = f" in {regions[0]}" if len(regions) == 1 else ""
         if self.together:
             yield self.answer(self.together, 0, f"Across {len(population):,} {many}{within}")
         means = pd.Series(self.shares.mean(axis=1), population.names)
@@ -168,6 +167,28 @@ class Findings:
             f"The share who {self.are(True)} runs from {means.min():.0%} in {means.idxmin()} to "
             f"{means.max():.0%} in {means.idxmax()}."
         )
+
+    def trend(self) -> Iterator[str]:
+        estimates, (_, many) = self.estimates.scenario(), self.nouns
+        if not estimates.has_trend or not (waves := estimates.method.waves):
+            return
+        start, end = waves.levels[0], waves.levels[-1]
+        words = []
+        if self.together:
+            row = self.together.scenario().trend(level=self.level).tidy().iloc[0]
+            mean, low, high = (_signed(100 * row[x]) for x in ("estimate", "conf_low", "conf_high"))
+            words.append(
+                f"From {start} to {end}, the share who {self.are(True)} changed by {mean} points "
+                f"({low} to {high})."
+            )
+        if len(estimates.population) > 1:
+            table = estimates.trend(level=self.level).tidy()
+            rose, fell = np.sum(table["conf_low"] > 0), np.sum(table["conf_high"] < 0)
+            words.append(
+                f"Of the {len(table):,} {many}, {rose:,} clearly rose between those waves and "
+                f"{fell:,} clearly fell."
+            )
+        yield " ".join(words)
 
     def priorities(self) -> Iterator[str]:
         names, (one, _) = self.estimates.population.names, self.nouns
@@ -206,9 +227,7 @@ class Findings:
         change = 100 * (estimates.shares_in(k)[a] - estimates.shares_in()[a])
         if np.abs(change).max() < 0.005:
             return f"{method.scenarios[k]}: {sets} changes nothing."
-        mean, low, high = (
-            f"{x:+z.1f}".replace("-", "−") for x in (change.mean(), *self.ends(change))
-        )
+        mean, low, high = map(_signed, (change.mean(), *self.ends(change)))
         words = (
             f"{method.scenarios[k]}: {sets} goes with a change of {mean} points ({low} to {high}) "
             f"in the share who {self.are(True)}"
@@ -242,25 +261,25 @@ class Findings:
         return self.estimates.respondents
 
     def _tested(self, validation: Validation) -> str:
-        table, (_, many) = validation.tidy().set_index("method"), self.nouns
-        own, flat, count = table.loc["model"], table.mae["national"], table.areas["model"]
+        table, (_, many) = validation.by_size(), self.nouns
+        table = table[table["size"] == ALL].set_index("method")
         model = f"the related model “{validation.model}”" if validation.model else "the model"
-        words = (
-            f"As a test, {count:,} well-sampled {many} were estimated without their own "
-            f"respondents, by {model}. "
-            f"The estimates missed what those respondents said by {100 * own.mae:.1f} points on "
-            "average, "
-            f"against {100 * flat:.1f} for the survey's overall share. Allowing for those samples' "
-            "noise, the "
-            f"intervals held in {round(own.coverage * count):,} of the {count:,}."
-        )
-        missed = validation.level - own.coverage > 2 * np.sqrt(
-            validation.level * (1 - validation.level) / count
-        )
-        words += f" So the model tells {many} apart no better than one figure for all." * bool(
-            own.mae >= flat
-        )
-        return words + " That is too few: take the intervals to be too narrow." * bool(missed)
+        words = [
+            f"As a test, all {table.areas['model']:,} sampled {many} were estimated without their "
+            f"own respondents, by {model}."
+        ]
+        error = 100 * table["rmse_net"]
+        if error.notna().all():
+            rivals = [f"{error['national']:.1f} for the survey's overall share"]
+            if "region" in error:
+                rivals.append(f"{error['region']:.1f} for each {validation.region}'s")
+            words.append(
+                f"Allowing for those samples' noise, it typically missed by {error['model']:.1f} "
+                f"points, against {' and '.join(rivals)}."
+            )
+        if table.log_score["model"] <= 0:
+            words.append(f"So the model tells {many} apart no better than one figure for all.")
+        return " ".join([*words, validation.verdict()])
 
     @property
     def not_local(self) -> str:

@@ -16,10 +16,8 @@ from matplotlib.ticker import MaxNLocator
 
 from survey_stats.core.arrays import Floats
 from survey_stats.display import plots
-from survey_stats.report.boundaries import Boundaries, Shape
+from survey_stats.geography.outlines import Boundaries, Shape, in_degrees
 
-_INSETS = {"02": 0.36, "15": 1.0, "72": 2.2, "78": 5.0, "66": 5.0, "69": 1.0, "60": 3.0}
-"""The scale of each state or territory that is drawn beside the rest, by its FIPS code."""
 _NARROWEST = 6
 _NO_ESTIMATE: dict[str, Any] = {
     "facecolor": "white",
@@ -43,7 +41,7 @@ class _View:
 
     @classmethod
     def of(cls, points: Floats) -> "_View":
-        if np.any(np.abs(points).max(axis=0) > [360, 90]):
+        if not in_degrees(points):
             return cls(None)
         longitude, latitude = np.radians(points).T
         mean = np.angle(np.exp(1j * longitude).mean())  # The Aleutians cross the 180th meridian.
@@ -63,23 +61,24 @@ class _View:
         return np.column_stack([k * x, k * y]) * self.scale + self.shift
 
 
-def _views(shapes: Sequence[Shape]) -> dict[str, _View]:
-    """By state. Those that lie far away go in a row under the lower left of the rest."""
-    states = {shape.state for shape in shapes}
-    apart = [state for state in _INSETS if state in states]
-    main = states.difference(apart) or {apart.pop(0)}
-    points = _points([shape for shape in shapes if shape.state in main])
+def _views(boundaries: Boundaries) -> dict[str, _View]:
+    """By region. Those that lie far away go in a row under the lower left of the rest."""
+    shapes = boundaries.shapes
+    regions = {shape.region for shape in shapes}
+    apart = [region for region in boundaries.insets if region in regions]
+    main = regions.difference(apart) or {apart.pop(0)}
+    points = _points([shape for shape in shapes if shape.region in main])
     views = dict.fromkeys(main, view := _View.of(points))
     land = view(points)
     (left, bottom), (right, _) = land.min(axis=0), land.max(axis=0)
     gap = 0.025 * (right - left)
-    for state in apart:
-        points = _points([shape for shape in shapes if shape.state == state])
-        own = _View(_View.of(points).centre, _INSETS[state])
+    for region in apart:
+        points = _points([shape for shape in shapes if shape.region == region])
+        own = _View(_View.of(points).centre, boundaries.insets[region])
         low, high = own(points).min(axis=0), own(points).max(axis=0)
         above = land[(land[:, 0] > left - gap) & (land[:, 0] < left + high[0] - low[0] + gap), 1]
         top = min(above.min(initial=np.inf) - gap, bottom + high[1] - low[1])
-        views[state] = _View(own.centre, own.scale, np.array([left - low[0], top - high[1]]))
+        views[region] = _View(own.centre, own.scale, np.array([left - low[0], top - high[1]]))
         left += high[0] - low[0] + gap
     return views
 
@@ -99,8 +98,8 @@ def draw(
     axes: Axes, boundaries: Boundaries, values: Floats, colours: str, marked: Sequence[int] = ()
 ) -> tuple[PathCollection, bool]:
     """Colour each area by its value. Returns those areas, and whether any shape has none."""
-    views = _views(boundaries.shapes)
-    paths = np.array([_path(shape, views[shape.state]) for shape in boundaries.shapes], object)
+    views = _views(boundaries)
+    paths = np.array([_path(shape, views[shape.region]) for shape in boundaries.shapes], object)
     own = np.array(
         [np.nan if shape.area is None else values[shape.area] for shape in boundaries.shapes]
     )
@@ -120,7 +119,7 @@ def draw(
         edgecolor="white",
         linewidth=width,
     )
-    borders = [_path(shape, views[shape.state]) for shape in boundaries.borders]
+    borders = [_path(shape, views[shape.region]) for shape in boundaries.borders]
     chosen = [
         path for path, shape in zip(paths, boundaries.shapes, strict=True) if shape.area in marked
     ]

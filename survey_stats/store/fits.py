@@ -16,9 +16,9 @@ from survey_stats.formula.terms import read_formula
 from survey_stats.models.contract import Fit
 from survey_stats.models.parametric import ParametricFit
 from survey_stats.models.sample import Sampling
-from survey_stats.store import regressions, rows
+from survey_stats.store import places, regressions, rows
 
-FORMAT, VERSION = "survey_stats fit", 1
+FORMAT, VERSION = "survey_stats fit", 2
 
 
 def _contents(content: bytes) -> Tree | None:
@@ -34,10 +34,13 @@ def _parts(fit: Any) -> tuple[Tree, Tree, list[str]]:
     if isinstance(fit, ParametricFit):
         call: Any = fit.refitter
         [kind] = (name for name, function in regressions.KINDS.items() if function is call.func)
+        options, needed = dict(call.keywords), []
+        if terms := fit.place_terms:
+            options["population"], needed = places.pack(terms), list(terms.units.columns)
         return (
-            {"kind": kind, "formulas": call.args, "options": call.keywords},
+            {"kind": kind, "formulas": call.args, "options": options},
             regressions.pack(fit),
-            [],
+            needed,
         )
     from survey_stats.store import classifiers  # scikit-learn is slow to load.
 
@@ -70,8 +73,16 @@ def save(fit: Fit, path: Path, columns: Sequence[str], overwrite: bool) -> Path:
     return files.write(path, content, lambda old: overwrite or bool(_contents(old)), refusal)
 
 
+def _from_format_1(tree: Tree) -> Tree:
+    """It did not record which column holds the waves."""
+    return tree | {"version": 2, "rows": tree["rows"] | {"time": None}}
+
+
 def _rebuilt(tree: Tree) -> Fit:
+    tree = _from_format_1(tree) if tree["version"] == 1 else tree
     model, estimates = tree["model"], tree["estimates"]
+    if saved := model["options"].get("population"):
+        model["options"]["population"] = places.unpack(saved)
     sampling = Sampling(**{key: model["options"].get(key) for key in vars(Sampling())})
     sample = rows.unpack(tree["rows"], sampling)
     names = [*sample.data.columns, *sample.provenance.withheld]
@@ -100,7 +111,7 @@ def load(path: str | PathLike[str]) -> Fit:
         tree = _contents(path.read_bytes())
     if tree is None:
         raise DataError(f"{path.name} is not a saved fit, or is damaged. A pickle is never loaded.")
-    if tree.get("version") != VERSION:
+    if tree.get("version") not in range(1, VERSION + 1):
         raise DataError(
             f"{path.name} is in format {tree.get('version')}, from survey_stats "
             f"{tree.get('written_by')}. This one reads up to format {VERSION}; upgrade it."

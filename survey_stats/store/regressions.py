@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from survey_stats.bayes import models as bayes
-from survey_stats.bayes.priors import Prior, Priors
+from survey_stats.bayes.posing import with_place_groups
+from survey_stats.bayes.priors import Priors
 from survey_stats.core.archive import Tree
+from survey_stats.estimation.priors import Prior
 from survey_stats.formula.terms import Formula
 from survey_stats.models import binary
 from survey_stats.models.bivariate.estimation import Problem, biprobit
@@ -80,6 +82,8 @@ def unpack(model: Tree, saved: Tree, formulas: Sequence[Formula], sample: Sample
     """Levels and knots are learnt again from the saved rows. Nothing is estimated again."""
     kind, options = model["kind"], model["options"]
     equations, treatment, matrices, y = learn_system(formulas, sample.data)
+    if terms := options.get("population"):
+        equations = with_place_groups(equations, terms, sample)
     if list(parameter_table(equations).index) != saved["names"]:
         raise ValueError("its rows do not give the terms that were saved")
     refitter = partial(KINDS[kind], *model["formulas"], **options)

@@ -10,21 +10,8 @@ import pandas as pd
 from survey_stats.core import frames
 from survey_stats.core.archive import Tree
 from survey_stats.core.provenance import Provenance, Step
+from survey_stats.geography.territory import PLACE_COLUMNS
 from survey_stats.models.sample import Sample, Sampling, Units
-
-PLACES = (
-    "area",
-    "region",
-    "division",
-    "state",
-    "county",
-    "fips",
-    "geoid",
-    "puma",
-    "district",
-    "tract",
-)
-"""Columns that are kept although the model does not use them, since `simulate` may."""
 
 
 def _column(name: str, column: pd.Series) -> Tree:
@@ -50,7 +37,9 @@ def _values(saved: Tree) -> Any:
 def pack(sample: Sample, needed: Collection[str]) -> Tree:
     data, record, units = sample.data, sample.provenance, sample.units
     names = [name for name in data.columns if isinstance(name, str)]
-    kept = [name for name in dict.fromkeys(names) if name in needed or name.casefold() in PLACES]
+    # The model may not use its places and waves, but `simulate` does.
+    usual = (*PLACE_COLUMNS, (record.time or "wave").casefold())
+    kept = [name for name in dict.fromkeys(names) if name in needed or name.casefold() in usual]
     return {
         "columns": [_column(name, frames.column(data, name)) for name in kept],
         "withheld": [*record.withheld, *(name for name in names if name not in kept)],
@@ -65,6 +54,7 @@ def pack(sample: Sample, needed: Collection[str]) -> Tree:
         "steps": [[step.name, step.left] for step in record.steps],
         "notes": record.notes,
         "simulated": record.simulated,
+        "time": record.time,
         **{
             part: {name: x for name, x in getattr(record, part).items() if name in kept}
             for part in ("labels", "descriptions", "scales")
@@ -73,8 +63,10 @@ def pack(sample: Sample, needed: Collection[str]) -> Tree:
 
 
 def unpack(saved: Tree, sampling: Sampling) -> Sample:
-    data = pd.DataFrame({x["name"]: _values(x) for x in saved["columns"]}).set_axis(saved["index"])
-    record = Provenance(**{x: saved[x] for x in ("labels", "descriptions", "scales", "simulated")})
+    data = unpack_frame(saved["columns"]).set_axis(saved["index"])
+    record = Provenance(
+        **{x: saved[x] for x in ("labels", "descriptions", "scales", "simulated", "time")}
+    )
     steps = tuple(Step(*step) for step in saved["steps"])
     record = replace(
         record, steps=steps, notes=tuple(saved["notes"]), withheld=tuple(saved["withheld"])
@@ -90,3 +82,11 @@ def unpack(saved: Tree, sampling: Sampling) -> Sample:
         saved["missing"],
         record,
     )
+
+
+def pack_frame(table: pd.DataFrame) -> list[Tree]:
+    return [_column(name, column) for name, column in table.items()]
+
+
+def unpack_frame(columns: list[Tree]) -> pd.DataFrame:
+    return pd.DataFrame({x["name"]: _values(x) for x in columns})

@@ -7,6 +7,8 @@ from pydantic import BeforeValidator, Field, model_validator
 from survey_stats.core import limits
 from survey_stats.data.rules import Rule
 from survey_stats.data.schema import Answers, Names, Section
+from survey_stats.models.contract import Fit
+from survey_stats.models.place_terms import PlaceOptions
 from survey_stats.study.file_keys import Conditions, DataFile
 
 
@@ -24,6 +26,15 @@ class Microdata(DataFile):
     keep: Conditions = {}
 
 
+class Geography(Section):
+    levels: Names | None = None
+    noun: Names | None = None
+    names: str | None = None
+    outlines: str | None = None
+    key: str | None = None
+    locations: Names | None = None
+
+
 class Areas(DataFile):
     margins: str | None = None
     cells: str | None = None
@@ -34,6 +45,7 @@ class Areas(DataFile):
     count: str | None = None
     attributes: list[Attributes] = []
     microdata: Microdata | None = None
+    geography: Geography | None = None
     variables: dict[str, Rule] = {}
     where: dict[str, Answers] = {}
     keep: str | None = None
@@ -54,6 +66,11 @@ class Estimation(Section):
     outcome: str | None = None
     area_sd: float | None = None
     places: Names | None = None
+    context: bool | Names = True
+    space: bool = True
+    size_scaled: bool = True
+    time: Literal[False] | str | None = None
+    benchmark: Any = None
     rake: bool = True
     modelled: Names | None = None
     shares: dict[str, Any] = {}
@@ -64,13 +81,16 @@ class Estimation(Section):
     regions: str | dict[str, Answers] | None = None
 
     @property
-    def method(self) -> dict[str, Any]:
-        """The options that validation shares."""
-        return self.given("outcome", "area_sd", "places", "rake", "modelled", "shares")
+    def place_options(self) -> dict[str, Any]:
+        return self.given(*PlaceOptions.names())
 
-    @property
-    def options(self) -> dict[str, Any]:
-        return self.method | self.given("scenarios", "by")
+    def method(self, fit: Fit) -> dict[str, Any]:
+        """The options that validation shares. A fit may have had those of the place model."""
+        own = self.given("outcome", "area_sd", "rake", "modelled", "shares", "by", "benchmark")
+        return own if fit.place_terms else own | self.place_options
+
+    def options(self, fit: Fit) -> dict[str, Any]:
+        return self.method(fit) | self.given("scenarios")
 
 
 class Validation(Section):

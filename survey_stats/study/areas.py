@@ -12,9 +12,10 @@ from survey_stats.models.contract import Fit
 from survey_stats.population import regions
 from survey_stats.population.estimates import Estimates
 from survey_stats.population.monte_carlo import residents_of
+from survey_stats.population.plan import Plan
 from survey_stats.population.population import Population
-from survey_stats.population.simulation import Plan
-from survey_stats.population.validation import Validation, left_out_areas
+from survey_stats.population.validation import LeavingOut
+from survey_stats.population.validation_result import Validation
 from survey_stats.study.schema import Study
 
 
@@ -30,30 +31,31 @@ class AreaWork:
     def checks(self) -> Iterator[tuple[str, Callable[[], object]]]:
         """By its place in the file, a call that raises what that part would. Drafts will do."""
         study, areas, wanted = self.study, self.population, self.study.estimates
-        yield "estimates", partial(Plan.of, self._fit(None), areas, **wanted.options)
+        main = self._fit(None)
+        yield "estimates", partial(Plan.of, main, areas, **wanted.options(main))
         if wanted.regions is not None:
             yield "estimates.regions", partial(regions.members, areas, wanted.regions)
         if own := study.validation:
             fit = self._fit(own.model)
             yield (
                 "validation",
-                partial(left_out_areas, fit, areas, own.least, own.folds, **wanted.method),
+                partial(LeavingOut.of, fit, areas, own.least, own.folds, **wanted.method(fit)),
             )
         for name, x in study.monte_carlo.items():
             options = x.given("normal", "shares", "modelled")
             yield f"monte_carlo.{name}", partial(residents_of, self._fit(x.model), areas, **options)
 
     def estimates(self) -> Estimates:
-        study, wanted = self.study, self.study.estimates
+        study, wanted, fit = self.study, self.study.estimates, self._fit(None)
         return ss.simulate(
-            self._fit(None), self.population, draws=wanted.draws, seed=study.seed, **wanted.options
+            fit, self.population, draws=wanted.draws, seed=study.seed, **wanted.options(fit)
         )
 
     def validation(self) -> Validation | None:
         study = self.study
         if (own := study.validation) is None:
             return None
-        options = study.estimates.method | own.given("least", "folds")
+        options = study.estimates.method(self._fit(own.model)) | own.given("least", "folds")
         found = ss.validate(
             self._fit(own.model), self.population, level=study.level, seed=study.seed, **options
         )

@@ -12,13 +12,12 @@ from survey_stats.core import frames
 from survey_stats.core.errors import StudyError, SurveyStatsError, listing
 from survey_stats.formula.terms import read_formula
 from survey_stats.population.population import Population
-from survey_stats.report.boundaries import boundaries_of
 from survey_stats.report.document import SECTIONS, check_sections
 from survey_stats.study.areas import AreaWork
 from survey_stats.study.exhibits import Maker, model_sets
 from survey_stats.study.learning import Learnt, analyses
 from survey_stats.study.models import draft
-from survey_stats.study.schema import faults
+from survey_stats.study.schema import Model, faults
 from survey_stats.study.sources import Sources
 
 
@@ -65,13 +64,20 @@ class Inputs(Sources):
             raise faults(self.path, self.problems)
         return self
 
+    def model_options(self, model: Model) -> dict[str, Any]:
+        """A model that asks for the population gets it, with the place model's options."""
+        options = model.options
+        if options.pop("population", False) and self.population:
+            options |= {"population": self.population, **self.study.estimates.place_options}
+        return options
+
     def _check_report(self) -> None:
         layout, areas = self.study.report, self.study.population
         check_sections(list(SECTIONS) if layout.sections is None else layout.sections, layout.text)
         options = self.report = layout.given("sections", "text", "wording", "need", "boundary_key")
         if layout.boundaries and self.population:
             options["boundaries"] = self.file(layout.boundaries)
-            boundaries_of(self.population, options["boundaries"], layout.boundary_key)
+            self.population.boundaries(options["boundaries"], layout.boundary_key)
         elif areas and areas.example and not (areas.where or areas.keep):
             options["boundaries"] = ss.examples.preparedness().boundaries
         if not self.problems:
@@ -136,7 +142,7 @@ class Inputs(Sources):
             with self.checking(f"models.{name}" if name in study.models else name):
                 rows = self.samples.get(name, self.survey)
                 if (
-                    fit := draft(study.models[name], rows)
+                    fit := draft(study.models[name], rows, self.model_options(study.models[name]))
                     if name in study.models
                     else learnt.fit(name)
                 ) is None:

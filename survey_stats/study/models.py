@@ -4,6 +4,7 @@ A draft can be asked whatever the fit will be asked, so mistakes surface before 
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -47,11 +48,13 @@ class _SystemDraft(_Draft, SystemFit):
     rho_interval = _unfitted
 
 
-def draft(model: Model, survey: pd.DataFrame) -> ParametricFit:
+def draft(model: Model, survey: pd.DataFrame, options: dict[str, Any]) -> ParametricFit:
     """Raise any error that the fit would raise before it starts to estimate."""
-    options = model.options
+    refitter: Any = _unfitted
     if model.bayesian:
-        sample, equations, treatment = bayes_models.check(model.texts, survey, **options)
+        problem, _ = bayes_models.prepare(LOGIT, model.texts, survey, options)
+        sample, equations, treatment = problem.sample, problem.equations, problem.treatment
+        refitter = partial(_unfitted, population=problem.places)
     else:
         if "penalty" in options:
             check_choice("penalty", options.pop("penalty"), ["firth"])
@@ -64,11 +67,11 @@ def draft(model: Model, survey: pd.DataFrame) -> ParametricFit:
         return _SystemDraft(
             sample=sample,
             uncertainty=zeros,
-            refitter=_unfitted,
+            refitter=refitter,
             equations=equations,
             treatment=treatment,
         )
     link = LOGIT if model.kind.endswith("logit") else PROBIT
     return _RegressionDraft(
-        sample=sample, uncertainty=zeros, refitter=_unfitted, equations=equations, link=link
+        sample=sample, uncertainty=zeros, refitter=refitter, equations=equations, link=link
     )

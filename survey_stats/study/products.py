@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from survey_stats.core import frames
 from survey_stats.display.spreadsheet import csv_text
 from survey_stats.models.contract import Fit
+from survey_stats.models.place_terms import Waves
 from survey_stats.report import exhibits
 from survey_stats.report.document import Report
 from survey_stats.report.pages import distinct, file_stem
@@ -32,8 +34,8 @@ def _briefs(study: Study, stem: str) -> list[str]:
     return [f"briefs/{stem}.{x}" for x in study.report.formats if x in ("docx", "pdf")]
 
 
-def _sheets(study: Study) -> list[str]:
-    wanted = study.estimates
+def _sheets(inputs: Inputs) -> list[str]:
+    study, wanted = inputs.study, inputs.study.estimates
     present: dict[str, object] = {
         "coefficients": study.models,
         "estimates": study.population,
@@ -43,6 +45,7 @@ def _sheets(study: Study) -> list[str]:
         "scenarios": wanted.scenarios,
         "regions": wanted.regions,
         "validation": study.validation,
+        "trend": study.population and Waves.of(inputs.survey, wanted.time),
     }
     return [f"{name}.csv" for name, there in present.items() if there]
 
@@ -65,7 +68,7 @@ def check(out: Path, inputs: Inputs) -> None:
     briefs = [file for name in names for file in _briefs(study, file_stem(name))]
     output.check_folder(
         out,
-        [*_reports(study), *briefs, *_sheets(study), *_fit_files(study), *claimed],
+        [*_reports(study), *briefs, *_sheets(inputs), *_fit_files(study), *claimed],
         inputs.files,
     )
 
@@ -74,11 +77,14 @@ def write(out: Path, inputs: Inputs, report: Report, fits: Mapping[str, Fit]) ->
     study, sheets = inputs.study, report.sheets()
     if tidy := {name: fits[name].tidy(study.level) for name in study.models}:
         sheets["coefficients"] = pd.concat(tidy, names=["model"]).reset_index("model")
+    population = inputs.population
+    places = [population.area, *population.territory.levels] if population else []
+    places = [name for name in places if frames.spelling(name, inputs.survey.columns)]
     files = {
         **{file: x for name in _reports(study) for file, x in report.document.files(name).items()},
         **{f"{name}.csv": csv_text(table).encode() for name, table in sheets.items()},
         **report.files(study.formats.tables, study.formats.figures),
-        **{file: packed(fits[name]) for file, name in _fit_files(study).items()},
+        **{file: packed(fits[name], places) for file, name in _fit_files(study).items()},
     }
     briefs = [report.brief(area) for area in report.chosen if "briefs" in report.sections]
     for brief, stem in zip(briefs, distinct(file_stem(x.title) for x in briefs), strict=True):

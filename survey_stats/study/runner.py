@@ -67,7 +67,9 @@ class _Run:
         # The quick models go first, so that a separation error does not wait for a sampler.
         for name, model in sorted(study.models.items(), key=lambda item: item[1].bayesian):
             rows = self.inputs.samples.get(name, self.inputs.survey)
-            options = ({"seed": study.seed} if model.bayesian else {}) | model.options
+            options = self.inputs.model_options(model)
+            if model.bayesian:
+                options.setdefault("seed", study.seed)
             with self.step(f"models.{name}", f"Fitting {name} ({model.kind})"):
                 models[name] = attrgetter(model.kind)(ss)(*model.texts, rows, **options)
         for place in analyses(study):

@@ -23,6 +23,8 @@ KINDS = ("logit", "probit", "biprobit", "bayes.logit", "bayes.probit", "bayes.bi
 ML_OPTIONS = ("weights", "cluster", "strata", "subpop", "vce", "lonely_psu", "penalty")
 BAYES_OPTIONS = (
     "weights",
+    "cluster",
+    "population",
     "priors",
     "seed",
     "draws",
@@ -94,6 +96,7 @@ class Model(Section):
     vce: str | None = None
     lonely_psu: str | None = None
     penalty: str | None = None
+    population: bool = False
     priors: dict[str, str] = {}
     seed: int | None = None
     draws: int | None = None
@@ -203,6 +206,9 @@ class Study(Section):
         for part in self.given("estimates", "validation", "monte_carlo"):
             if self.population is None:
                 raise ValueError(f"[{part}] needs a [population] table")
+        for name, model in self.models.items():
+            if model.population and self.population is None:
+                raise ValueError(f"models.{name}.population needs a [population] table")
         labels = self.labels
         if not (labels or self.paths or self.experiments or self.exhibits):
             raise ValueError(

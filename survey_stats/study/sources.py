@@ -76,6 +76,11 @@ class Sources:
             population = population.join(attributes, **table.given("on", "columns", "partial"))
         census = {name: rule.census for name, rule in self.study.variables.items() if rule.census}
         population = population.recode(section.variables).recode(census)
+        if declared := section.geography:
+            options = declared.given(*declared.model_fields_set)
+            if declared.outlines:
+                options["outlines"] = self.file(declared.outlines)
+            population = population.with_geography(ss.Geography(**options))
         if seed := section.microdata:
             rows = ss.recode(self._read(seed.file, seed), seed.variables, keep=seed.keep)
             population = population.with_seed(rows, seed.weights)

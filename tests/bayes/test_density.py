@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special
 
-from survey_stats.bayes.models import _pose
+from survey_stats.bayes.posing import pose
 from survey_stats.models.links import LOGIT, PROBIT
 from survey_stats.models.normal import log_cdf_and_hazard
 
@@ -45,7 +45,7 @@ def plain_model(survey, link):
 @pytest.mark.parametrize("link", [LOGIT, PROBIT], ids=lambda link: link.name)
 def test_the_kernel_is_the_plain_model_after_a_change_of_variables(link, survey):
     target, logp = (
-        _pose(link, [FORMULA], survey, PRIORS, None)[0].target(),
+        pose(link, [FORMULA], survey, priors=PRIORS).target(),
         plain_model(survey, link),
     )
     rng, gaps = np.random.default_rng(1), []
@@ -77,7 +77,7 @@ def test_the_normal_log_cdf_holds_in_the_tails(x):
 
 def test_the_bivariate_gradient_matches_finite_differences(survey):
     formulas = ["y ~ x + flag + (1 | site) + (1 | g)", "flag ~ age + (1 | site)"]
-    target = _pose(PROBIT, formulas, survey, {"rho": "lkj(1.5)"}, None)[0].target()
+    target = pose(PROBIT, formulas, survey, priors={"rho": "lkj(1.5)"}).target()
     point = target.centre + np.random.default_rng(1).normal(0, 0.7, len(target.centre))
     assert_allclose(
         target.log_density(point)[1], jacobian(lambda u: target.log_density(u)[0], point), atol=1e-5
@@ -87,6 +87,6 @@ def test_the_bivariate_gradient_matches_finite_differences(survey):
 def test_axes_are_found_even_where_rho_is_barely_identified(recursive):
     for seed in range(40):
         people = recursive(100, rho=0.8, seed=seed).assign(site=np.arange(100) % 8)
-        target = _pose(PROBIT, ["a ~ x", "b ~ a + x + (1 | site)"], people, None, None)[0].target()
+        target = pose(PROBIT, ["a ~ x", "b ~ a + x + (1 | site)"], people, priors=None).target()
         value, gradient = target.log_density(target.centre)
         assert np.isfinite([value, *gradient]).all()

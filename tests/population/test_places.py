@@ -4,26 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from survey_stats.models.place_effects import Covariates, PlaceEffects
 
 import survey_stats as ss
 from survey_stats.core.errors import PopulationError
-from survey_stats.formula.terms import GroupTerm
-from survey_stats.models.place_effects import Covariates, PlaceEffects
-
-
-def test_place_effects_agree_with_lme4(survey, r_results):
-    expected, n = r_results["glmer"], len(survey)
-    x = np.column_stack([np.ones(n), survey.x, survey.age / 50])
-    flat = Covariates(np.tile([0, 1, 2], (n, 1)), x, np.zeros(3), np.full(3, 50.0))
-    found = PlaceEffects.fit(
-        "test", flat, survey.y.to_numpy(), np.ones(n), [GroupTerm(("site",))], survey, 8000, 1
-    )
-    errors = np.array(expected["errors"])
-    assert np.all(abs(found.coefficients.mean(axis=0) - expected["coefficients"]) < 0.25 * errors)
-    assert_allclose(found.coefficients.std(axis=0), errors, rtol=0.1)
-    assert np.median(found.sd) == pytest.approx(expected["sd"], abs=0.08)
-    shifts = found.shift(pd.DataFrame({"site": range(1, 21)}))
-    assert_allclose(shifts.mean(axis=0), expected["effects"], atol=0.13)
 
 
 @pytest.mark.parametrize(

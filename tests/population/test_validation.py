@@ -6,7 +6,7 @@ from scipy import stats
 
 import survey_stats as ss
 from survey_stats.core.errors import DataError, OptionError
-from survey_stats.population.validation import held_out_position
+from survey_stats.population.scoring import held_out_position
 
 
 @pytest.fixture(scope="module")

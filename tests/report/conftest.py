@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import survey_stats as ss
-from survey_stats.data.gazetteer import Gazetteer
+from survey_stats.geography.us.gazetteer import Gazetteer
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose
 import survey_stats as ss
 from survey_stats.core.errors import DataError
 from survey_stats.report import maps
-from survey_stats.report.boundaries import boundaries_of
 
 
 def exhibits(estimates, **options):
@@ -23,16 +22,16 @@ def square_kilometres(shape, view):
 
 
 def test_outlines_have_the_states_published_areas():
-    shapes = boundaries_of(areas("state", "CO", "Wyoming")).shapes
-    views = maps._views(shapes)
-    found = {shape.area: square_kilometres(shape, views[shape.state]) for shape in shapes}
+    boundaries = areas("state", "CO", "Wyoming").boundaries()
+    shapes, views = boundaries.shapes, maps._views(boundaries)
+    found = {shape.area: square_kilometres(shape, views[shape.region]) for shape in shapes}
     assert found == pytest.approx({0: 269_601, 1: 253_335}, rel=0.01)
 
 
 def test_each_county_has_its_own_value_and_gaps_are_shown_as_such(southwest):
     estimates = southwest[1].scenario()
     table, (shares, widths) = estimates.tidy().set_index("fips"), exhibits(estimates)
-    shapes = boundaries_of(estimates.population).shapes
+    shapes = estimates.population.boundaries().shapes
     order = [table.index[shape.area] for shape in shapes if shape.area is not None]
     for exhibit, expected in (
         (shares, table.estimate),
@@ -69,10 +68,11 @@ def geojson(*codes):
 
 
 def test_the_users_geojson_with_holes_and_plane_coordinates():
-    shapes = boundaries_of(areas("town", "007", "B", "C"), geojson("b", 7, "D")).shapes
+    boundaries = areas("town", "007", "B", "C").boundaries(geojson("b", 7, "D"))
+    shapes = boundaries.shapes
     assert [shape.area for shape in shapes] == [1, 0, None]
-    assert square_kilometres(shapes[0], maps._views(shapes)[""]) / 6371**2 == pytest.approx(8e6)
+    assert square_kilometres(shapes[0], maps._views(boundaries)[""]) / 6371**2 == pytest.approx(8e6)
     with pytest.raises(DataError, match=r"such as 'A'\. The properties are 'id', 'name', 'CODE'"):
-        boundaries_of(areas("town", "A"), geojson("b"))
+        areas("town", "A").boundaries(geojson("b"))
     with pytest.raises(DataError, match="not a GeoJSON"):
-        boundaries_of(areas("town", "A"), {"type": "Topology"})
+        areas("town", "A").boundaries({"type": "Topology"})

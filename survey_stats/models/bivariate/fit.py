@@ -16,7 +16,6 @@ from survey_stats.models.bivariate.profile import EDGE, GRID, Profile, climb
 from survey_stats.models.bivariate.system import SystemFit
 from survey_stats.models.covariance import Test
 from survey_stats.models.likelihood_fit import LikelihoodFit, Maximum
-from survey_stats.models.newton import Objective
 from survey_stats.models.uncertainty import Asymptotic, Sampled
 
 _SHOWN_FROM_ERROR = 0.15
@@ -33,9 +32,6 @@ class BiprobitFit(LikelihoodFit, SystemFit):
     _rho_design_effect: float
 
     family = "bivariate probit"
-
-    def _weighted(self, weights: Floats) -> tuple[Objective, Floats]:
-        return replace(self._profile.model, weights=weights).objective, self._whiten
 
     def on_columns(self, matrices: Sequence[Floats]) -> tuple[Maximum, Floats]:
         first, second = (np.ascontiguousarray(x.T) for x in matrices)

@@ -10,16 +10,15 @@ import pandas as pd
 from scipy import special
 
 from survey_stats.core import frames
-from survey_stats.core.arrays import Floats
+from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import FormulaError, OptionError
 from survey_stats.formula import values
 from survey_stats.formula.design import Design
 from survey_stats.formula.terms import Formula
 from survey_stats.models.bivariate import cdf
 from survey_stats.models.bivariate.events import Event, Pattern, default_event, read_event
-from survey_stats.models.contract import Predictor
+from survey_stats.models.contract import Predictor, Steps
 from survey_stats.models.equation import Equation
-from survey_stats.models.groups import Group
 from survey_stats.models.links import PROBIT
 from survey_stats.models.orthants import Form, Orthant, Side
 from survey_stats.models.parametric import ParametricFit
@@ -181,7 +180,9 @@ class SystemFit(ParametricFit):
         """The correlation between the two equations' errors."""
         return float(np.tanh(self.uncertainty.typical()[:, -1]).mean())
 
-    def _event(self, outcome: str | None) -> Event:
+    def _event(self, outcome: str | Event | None) -> Event:
+        if isinstance(outcome, Event):
+            return outcome
         if outcome is not None:
             return read_event(outcome, self.outcomes)
         return default_event(self.treatment.equation if self.treatment else None)
@@ -194,9 +195,21 @@ class SystemFit(ParametricFit):
         ]
         return self._event(outcome).text(names)
 
-    def place_groups(self, outcome: str | None = None) -> tuple[Group, ...]:
-        first, *others = (self.equations[i].groups for i in self._event(outcome).wanted)
-        return tuple(group for group in first if all(group in groups for groups in others))
+    def steps(self, outcome: str | None) -> Steps:
+        event, first = self._event(outcome), self.treatment.equation if self.treatment else 0
+        answers = dict(zip((first, 1 - first), np.indices((2, 2)) == 1, strict=True))
+
+        def cells(pattern: Pattern) -> Mask:
+            met = (answers[i] == value for i, value in pattern.items())
+            return reduce(np.logical_and, met, np.ones((2, 2), dtype=bool))
+
+        no, yes = (Event({1 - first: True}, {first: value}) for value in (False, True))
+        return Steps(
+            first=Event({first: True}, {}),
+            second=(no, yes),
+            wanted=cells({**event.wanted, **event.given}),
+            given=cells(event.given),
+        )
 
     def happened(self, outcome: str | None = None) -> Floats:
         event = self._event(outcome)

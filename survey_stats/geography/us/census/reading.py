@@ -1,4 +1,4 @@
-"""data.census.gov downloads and Census API replies as a long table of margins."""
+"""geography.us.census.gov downloads and Census API replies as a long table of margins."""
 
 import json
 from collections.abc import Sequence
@@ -14,10 +14,10 @@ from survey_stats.core import frames
 from survey_stats.core.answers import answer_text, listed
 from survey_stats.core.errors import DataError, OptionError, check_choice, listing
 from survey_stats.data import numerals
-from survey_stats.data.census.tables import TABLES
 from survey_stats.data.files.text import read_text
-from survey_stats.data.gazetteer import Gazetteer
 from survey_stats.data.reading import read
+from survey_stats.geography.us.census.tables import TABLES
+from survey_stats.geography.us.gazetteer import Gazetteer
 
 GEOGRAPHIES = {"tract": ("1400000US", 11), "county": ("0500000US", 5)}
 """The start of each one's GEO_ID, and the digits in its code."""

@@ -16,6 +16,15 @@ _KINDS += "|district|planning region"
 _SUFFIX = re.compile(f"(.+?) (?:{_KINDS})|county of (.+)")
 _CITY = re.compile("(.+) city|city of (.+)")
 _STATES_WITH_CITIES = ("24", "29", "32", "51")
+_FORMER = {
+    "02270": ("Wade Hampton", "02158"),
+    "12025": ("Dade", "12086"),
+    "46113": ("Shannon", "46102"),
+    "51515": ("Bedford city", "51019"),
+    "51560": ("Clifton Forge", "51005"),
+}
+"""Counties that were renamed or merged: each old code's name, and today's code."""
+SUCCESSORS = {old: new for old, (_, new) in _FORMER.items()}
 
 
 @dataclass(frozen=True)
@@ -52,7 +61,7 @@ def _bare(name: str, pattern: re.Pattern[str]) -> str | None:
 
 
 @cache
-def _published() -> tuple[dict[str, str], tuple[County, ...]]:
+def _read_counties() -> tuple[dict[str, str], tuple[County, ...]]:
     table = json.loads(files(__package__).joinpath("counties.json").read_text(encoding="utf-8"))
     states = {
         _key(name): entry["names"][0]
@@ -77,7 +86,7 @@ class Gazetteer:
     """The published counties, and any others that the user's own table of areas adds."""
 
     def __init__(self, others: Iterable[County] = ()) -> None:
-        states, counties = _published()
+        states, counties = _read_counties()
         self._states = dict(states)
         self.by_code = {county.code: county for county in counties}
         for county in others:
@@ -100,6 +109,7 @@ class Gazetteer:
         """Every county that a name or code could mean, within a state if one is given."""
         within = self.in_state[state] if state else []
         if code := county_code(name):
+            code = code if code in self.by_code else SUCCESSORS.get(code, code)
             found = [self.by_code[code]] if code in self.by_code else []
             return [county for county in found if state in (None, county.state)]
         if answer_key(name).isdigit():
@@ -119,4 +129,12 @@ class Gazetteer:
                 c for c in named if state in (None, c.state) and city in (None, c.is_city)
             ]:
                 return found
-        return []
+        spellings = {_key(name), _bare(name, _SUFFIX), _bare(name, _CITY)}
+        renamed = [self.by_code[new] for old, new in _FORMER.values() if _key(old) in spellings]
+        return [county for county in renamed if state in (None, county.state)]
+
+
+@cache
+def published() -> Gazetteer:
+    """The published counties alone."""
+    return Gazetteer()

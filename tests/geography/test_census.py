@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 import survey_stats as ss
 from survey_stats.cli import app
 from survey_stats.core.errors import DataError, OptionError
-from survey_stats.data.census import api
-from survey_stats.data.census.tables import TABLES
+from survey_stats.geography.us.census import api
+from survey_stats.geography.us.census.tables import TABLES
 
 KEY = "0123456789abcdef-secret"
 COUNTY_FILES = ("2022-Sex*.json", "2022-Hisp*.json", "*S1901-Data.csv")

@@ -8,14 +8,13 @@ import pandas as pd
 from survey_stats.core import frames
 from survey_stats.core.errors import DataError, OptionError, check_choice, listing
 from survey_stats.core.provenance import Provenance
-from survey_stats.data.gazetteer import Gazetteer, county_code
+from survey_stats.geography.us.gazetteer import SUCCESSORS, Gazetteer, county_code
 
 _COLUMNS = {
     "ZIP codes": ("zcta5", "zcta", "zip"),
     "county codes": ("fips", "geoid", "county"),
     "people in each part": ("poppt", "zpoppct", "res_ratio", "population", "share"),
 }
-_SUCCESSORS = {"02270": "02158", "46113": "46102", "51515": "51019"}
 _ZIP = re.compile(r"([0-9]{3,5})(?:[- ]?[0-9]{4})?")
 
 
@@ -35,7 +34,7 @@ def _parts(crosswalk: pd.DataFrame, gazetteer: Gazetteer) -> pd.DataFrame:
         if (name := next((name for name in names if name in given), None)) is None:
             raise DataError(f"The crosswalk needs a column of {what}: one of {listing(names)}.")
         found.append(crosswalk[given[name]])
-    codes = found[1].map(county_code).replace(_SUCCESSORS)
+    codes = found[1].map(county_code).replace(SUCCESSORS)
     if codes.isna().any() or not frames.is_numeric(found[2]) or found[2].isna().any():
         raise DataError(
             f"In the crosswalk, {found[1].name!r} must hold five-digit county codes, and "

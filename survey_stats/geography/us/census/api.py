@@ -23,9 +23,9 @@ from survey_stats.core.errors import (
     check_choice,
     suggestion,
 )
-from survey_stats.data.census.reading import GEOGRAPHIES, Reply, as_margins, from_json
-from survey_stats.data.census.tables import TABLES
-from survey_stats.data.gazetteer import Gazetteer
+from survey_stats.geography.us.census.reading import GEOGRAPHIES, Reply, as_margins, from_json
+from survey_stats.geography.us.census.tables import TABLES
+from survey_stats.geography.us.gazetteer import Gazetteer
 
 URL = "https://api.census.gov/data"
 USUAL = ("B01001", "B02001", "B03002", "B15001", "B19001", "B25003")

@@ -9,7 +9,7 @@ from survey_stats.core import frames
 from survey_stats.core.answers import answer_key, answer_text
 from survey_stats.core.errors import DataError, OptionError, check_choice, closest
 from survey_stats.core.provenance import Provenance
-from survey_stats.data.gazetteer import County, Gazetteer, county_code
+from survey_stats.geography.us.gazetteer import County, Gazetteer, county_code
 
 UNKNOWN = "unknown"
 

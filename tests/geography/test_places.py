@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import survey_stats as ss
-from survey_stats.data.places import PlaceError
+from survey_stats.geography.us.counties import PlaceError
 
 
 def places(*rows):

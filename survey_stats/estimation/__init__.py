@@ -1,0 +1,1 @@
+"""The multilevel solver, and the priors and terms that it is given."""

@@ -1,0 +1,169 @@
+"""Cholesky factors of a precision matrix that has a large sparse block and a small dense one.
+
+The sparse block is eliminated first. With nested groups it has no fill, so the cost is linear in
+their number, and cubic only in the dense block.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numba
+import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse.linalg import splu
+
+from survey_stats.core.arrays import Floats, Ints, Mask
+
+_compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+
+
+class Triangle(NamedTuple):
+    """The entries below the diagonal of a unit lower-triangular matrix, by columns."""
+
+    starts: np.ndarray
+    rows: np.ndarray
+    values: Floats
+
+
+@_compiled
+def _substitute(lower: Triangle, right: Floats, transposed: bool) -> None:
+    """Overwrite ``right`` with L⁻¹ right, or with L′⁻¹ right."""
+    count = len(right)
+    for step in range(count):
+        j = count - 1 - step if transposed else step
+        for k in range(lower.starts[j], lower.starts[j + 1]):
+            i, factor = lower.rows[k], lower.values[k]
+            source, target = (right[i], right[j]) if transposed else (right[j], right[i])
+            for c in range(len(target)):
+                target[c] -= factor * source[c]
+
+
+@_compiled
+def _inverse_diagonal(lower: Triangle, pivots: Floats) -> Floats:
+    """The diagonal of (L D L′)⁻¹, by Takahashi's recursion over the entries that L has."""
+    diagonal, below = np.empty(len(pivots)), np.zeros(len(lower.values))
+    entry = np.full(len(pivots), -1)
+    for j in range(len(pivots) - 1, -1, -1):
+        own = range(lower.starts[j], lower.starts[j + 1])
+        for k in own:
+            entry[lower.rows[k]] = k
+        for k in own:
+            i = lower.rows[k]
+            below[k] -= lower.values[k] * diagonal[i]
+            for m in range(lower.starts[i], lower.starts[i + 1]):
+                other = entry[lower.rows[m]]
+                if other >= 0:
+                    below[other] -= lower.values[k] * below[m]
+                    below[k] -= lower.values[other] * below[m]
+        diagonal[j] = 1 / pivots[j]
+        for k in own:
+            diagonal[j] -= lower.values[k] * below[k]
+            entry[lower.rows[k]] = -1
+    return diagonal
+
+
+def _factorise(block: sparse.csc_array) -> tuple[Ints, Triangle, Floats]:
+    """The order of elimination, and L and D of the block's L D L′ in that order."""
+    if not block.shape[0]:
+        nothing = np.empty(0, np.int32)
+        return (
+            np.empty(0, np.intp),
+            Triangle(np.zeros(1, np.int32), nothing, np.empty(0)),
+            np.empty(0),
+        )
+    factors = splu(
+        block, "MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=1, options={"SymmetricMode": True}
+    )
+    lower = sparse.tril(factors.L, -1, "csc")
+    triangle = Triangle(lower.indptr.astype(np.int32), lower.indices.astype(np.int32), lower.data)
+    return np.argsort(factors.perm_c), triangle, factors.U.diagonal()
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """A symmetric matrix, split by a mask of its dense rows."""
+
+    is_dense: Mask
+    dense: Floats
+    cross: Floats
+    """Sparse rows by dense columns."""
+    sparse: sparse.csc_array
+
+    def factor(self, diagonal: Floats) -> "Cholesky":
+        """The factor of this matrix plus a diagonal."""
+        block = self.sparse + sparse.diags_array(diagonal[~self.is_dense], format="csc")
+        order, lower, pivots = _factorise(block)
+        cross = self.cross[order]
+        _substitute(lower, cross, False)
+        cross /= np.sqrt(pivots)[:, None]
+        schur = self.dense - cross.T @ cross + np.diag(diagonal[self.is_dense])
+        return Cholesky(
+            dense_rows=np.flatnonzero(self.is_dense),
+            sparse_rows=np.flatnonzero(~self.is_dense)[order],
+            lower=lower,
+            pivots=pivots,
+            cross=cross,
+            root=linalg.cholesky(schur, lower=True, check_finite=False),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cholesky:
+    """Q = R′R, where R has the rows [√D L′, cross] and [0, root′], the sparse values first."""
+
+    dense_rows: Ints
+    sparse_rows: Ints
+    lower: Triangle
+    pivots: Floats
+    cross: Floats
+    root: Floats
+
+    @property
+    def size(self) -> int:
+        return len(self.dense_rows) + len(self.sparse_rows)
+
+    @property
+    def log_determinant(self) -> float:
+        return float(np.log(self.pivots).sum() + 2 * np.log(np.diag(self.root)).sum())
+
+    def _dense_solve(self, right: Floats, trans: str) -> Floats:
+        return np.asarray(
+            linalg.solve_triangular(self.root, right, trans=trans, lower=True, check_finite=False)
+        )
+
+    def _sparse_backward(self, right: Floats) -> Floats:
+        result = np.ascontiguousarray(right / np.sqrt(self.pivots)[:, None])
+        _substitute(self.lower, result, True)
+        return result
+
+    def coloured(self, white: Floats) -> Floats:
+        """R⁻¹ times each column. Standard normal columns become draws with precision Q."""
+        result = np.empty_like(white)
+        dense = result[self.dense_rows] = self._dense_solve(white[self.dense_rows], "T")
+        result[self.sparse_rows] = self._sparse_backward(
+            white[self.sparse_rows] - self.cross @ dense
+        )
+        return result
+
+    def solve(self, right: Floats) -> Floats:
+        """Q⁻¹ times a vector, or times each column."""
+        white = right.reshape(self.size, -1).copy()
+        part = white[self.sparse_rows]
+        _substitute(self.lower, part, False)
+        part /= np.sqrt(self.pivots)[:, None]
+        white[self.sparse_rows] = part
+        white[self.dense_rows] = self._dense_solve(
+            white[self.dense_rows] - self.cross.T @ part, "N"
+        )
+        return self.coloured(white).reshape(right.shape)
+
+    def variances(self) -> Floats:
+        """The diagonal of Q⁻¹."""
+        inverse_root = self._dense_solve(np.eye(len(self.root)), "T")
+        through_dense = self._sparse_backward(self.cross @ inverse_root)
+        result = np.empty(self.size)
+        result[self.dense_rows] = np.sum(inverse_root**2, axis=1)
+        result[self.sparse_rows] = _inverse_diagonal(self.lower, self.pivots) + np.einsum(
+            "ij,ij->i", through_dense, through_dense
+        )
+        return result

@@ -1,0 +1,1 @@
+"""Areas: their levels, names, outlines and locations."""

@@ -1,0 +1,67 @@
+"""The survey's own weighted shares, by area or region."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from survey_stats.core.arrays import Floats, Ints, Mask
+from survey_stats.estimation.multilevel import indicators
+from survey_stats.models import covariance
+from survey_stats.models.sample import Sample
+from survey_stats.population.places import Places
+
+
+def weighted_means(
+    values: Floats, domain: Ints, count: int, sample: Sample
+) -> tuple[Floats, Floats]:
+    """Each domain's weighted mean and its design-based standard error. A row of −1 is in none."""
+    members = indicators(np.where(np.isnan(values), -1, domain), count)
+    members = sparse.diags_array(sample.unit_weights) @ members
+    totals = np.where(members.sum(axis=0) > 0, members.sum(axis=0), np.nan)
+    means = np.nan_to_num(values) @ members / totals
+    scores = members.toarray() * np.nan_to_num((values[:, None] - means) / totals)
+    return means, np.sqrt(np.diag(covariance.score_variance(scores, sample))) * totals / totals
+
+
+@dataclass(frozen=True)
+class Respondents:
+    """Where the respondents live, and what those of one wave said."""
+
+    places: Places
+    sample: Sample
+    happened: Floats
+    """NaN where the event's condition is not met."""
+    in_wave: Mask
+
+    @property
+    def y(self) -> Floats:
+        return np.where(self.in_wave, self.happened, np.nan)
+
+    def by_area(self, chosen: Mask) -> pd.DataFrame | None:
+        """Each area's ``respondents`` in any wave; and for this one, its ``answers``, their
+        weighted ``share``, and their effective ``size``."""
+        if not self.places.terms.with_areas:
+            return None
+        members = indicators(self.places.area_of_row, len(chosen))[:, chosen]
+        answered = ~np.isnan(self.y)
+        weights = self.sample.unit_weights * answered
+        total = weights @ members
+        with np.errstate(invalid="ignore"):
+            figures = {
+                "respondents": (~np.isnan(self.happened) @ members).astype(int),
+                "answers": (answered @ members).astype(int),
+                "share": weights * np.nan_to_num(self.y) @ members / total,
+                "size": total**2 / (weights**2 @ members),
+            }
+        return pd.DataFrame(figures)
+
+    def region_of_row(self, level: str) -> pd.Series:
+        """A respondent of unknown area may still have said their region."""
+        population, data = self.places.population, self.places.data
+        settled = population.universe[level].array.take(self.places.area_of_row, allow_fill=True)
+        settled = pd.Series(settled).astype(object)
+        if level not in data.columns:
+            return settled
+        return settled.where(data[population.area].notna(), data[level])

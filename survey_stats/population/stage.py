@@ -1,0 +1,232 @@
+"""Adding the place model to a fit.
+
+A regression by maximum likelihood is fitted again together with it. Any other fit keeps its own
+draws, and the place effects are drawn given each of them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survey_stats.bayes.priors import LOGIT_SCALE, typical_changes
+from survey_stats.core import limits, seeds
+from survey_stats.core.arrays import Floats, Ints
+from survey_stats.models.binary import BinaryFit
+from survey_stats.models.contract import Fit, Predictor, blocks
+from survey_stats.models.links import Link
+from survey_stats.population.place_effects import (
+    Covariates,
+    PlaceEffects,
+    PlaceModel,
+    folds_of_places,
+)
+from survey_stats.population.places import Places
+
+_FOLDS = 5
+_PILOT = 50
+"""The draws that stand for a fit's mean."""
+_LARGEST = 15
+"""The largest index that a respondent is given."""
+
+
+@dataclass(frozen=True)
+class _InLogOdds(Predictor):
+    """A probit, for a shift that is stated in log-odds."""
+
+    inner: Predictor
+
+    def probability(self, data: pd.DataFrame) -> Floats:
+        return self.inner.probability(data)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stage:
+    """A person's index is slope × the predictor's + intercept + the place's shift.
+
+    Branches are the same outcome under different conditions, which share their place effects.
+    """
+
+    name: str
+    seed: int
+    places: Places
+    predictors: Sequence[Predictor]
+    intercepts: Floats
+    """Draws by branches."""
+    slope: Floats
+    effects: PlaceEffects | None
+
+    def shift(self, areas: pd.DataFrame) -> Floats | None:
+        """Draws by areas by subgroups; the last axis has one entry if the subgroups share it."""
+        effects, subgroups, sd = self.effects, self.places.subgroups, self.places.area_sd
+        if effects is None and not sd:
+            return None
+        count = len(subgroups.levels) if effects and subgroups else 1
+        limits.STORED.check(
+            len(self.slope) * len(areas) * count, "This simulation", "Ask for fewer draws or areas."
+        )
+        if effects is None:
+            shift: Floats = np.zeros((len(self.slope), len(areas), 1))
+        else:
+            shift = effects.shift(areas)[..., None]
+            if subgroups:
+                gaps = (
+                    effects.shift(areas.assign(**{subgroups.column: level}), subgroups.column)
+                    for level in subgroups.levels
+                )
+                shift = shift + np.stack(list(gaps), axis=-1)
+            shift *= effects.attenuation[:, None, None]
+        if sd:
+            assumed = self.places.assumed_shift(areas, len(shift), self.seed, self.name)
+            shift += assumed[..., None] / self.predictors[0].link.logit_units
+        return shift
+
+    def fitted(self, data: pd.DataFrame, branch: int) -> Floats:
+        """Each respondent's mean probability."""
+        found, predictor = np.empty(len(data)), self.predictors[branch]
+        for rows in blocks(len(data), len(self.slope)):
+            index = self.slope[:, None] * predictor.linear(data.iloc[rows])
+            index += self.intercepts[:, [branch]]
+            if self.effects:
+                shift = self.effects.shift(self.places.data.iloc[rows])
+                index += self.effects.attenuation[:, None] * shift
+            found[rows] = predictor.link.cdf(index).mean(axis=0)
+        return found
+
+
+def _linear(
+    predictors: Sequence[Predictor], branch: Ints, data: pd.DataFrame, draws: int
+) -> Floats:
+    """Draws by rows, each row under its own branch."""
+    index = np.zeros((draws, len(data)))
+    for k, predictor in enumerate(predictors):
+        if (branch == k).any():
+            index[:, branch == k] = predictor.linear(data[branch == k])
+    return index.clip(-_LARGEST, _LARGEST)
+
+
+def _contrast_slope(model: PlaceModel, own: Floats, wanted: float) -> float:
+    """What the fit's index is multiplied by, for its average effects to stay as they are.
+
+    Place effects spread people's probabilities out, which by itself would shrink every contrast.
+    """
+    mode, link = model.mode, model.link
+    white = seeds.stream(0, "slope").standard_normal((len(mode.mean), 8))
+    added = model.model.times(mode.mean[:, None] + mode.factor.coloured(white))
+    centre, slope = np.average(own, weights=model.weights), 1.0
+    for _ in range(8):
+        index = (centre + slope * (own - centre))[:, None] + added
+        slope = wanted / np.average(link.density(index).mean(axis=1), weights=model.weights)
+        slope = float(np.clip(slope, 1, 2))
+    return slope
+
+
+@dataclass(frozen=True, kw_only=True)
+class Staging:
+    """What every stage of one simulation shares."""
+
+    fit: Fit
+    places: Places
+    draws: int
+    seed: int
+
+    @property
+    def _factors(self) -> list[str]:
+        """The wave and the subgroups, where the fit does not tell them apart itself."""
+        waves, subgroups = self.places.waves, self.places.subgroups
+        names = [x.column for x in (waves, subgroups) if x and len(x.levels) > 1]
+        return [name for name in names if name not in self.fit.settable]
+
+    def _model(self, y: Floats, link: Link, covariates: Covariates, offset: Any = 0) -> PlaceModel:
+        return PlaceModel(
+            places=self.places,
+            sample=self.fit.sample,
+            y=y,
+            link=link,
+            covariates=covariates,
+            factors=self._factors,
+            groups=self.places.pending,
+            offset=offset,
+        )
+
+    def stage(self, branches: Sequence[Any], name: str) -> Stage:
+        fit = self.fit.without_groups(self.places.replaced)
+        parameters = fit.uncertainty.draws(self.draws, self.seed)
+        predictors = [fit.predictor(parameters, self.seed, outcome) for outcome in branches]
+        plain = Stage(
+            name=name,
+            seed=self.seed,
+            places=self.places,
+            predictors=predictors,
+            intercepts=np.zeros((self.draws, len(branches))),
+            slope=np.ones(self.draws),
+            effects=None,
+        )
+        if self.places.pending or self._factors:
+            if isinstance(fit, BinaryFit):
+                return self._refitted(plain, fit)
+            return self._conditional(plain, fit, branches)
+        if self.places.area_sd and predictors[0].link.logit_units != 1:
+            return replace(plain, predictors=[_InLogOdds(predictors[0])])
+        return plain
+
+    def _refitted(self, plain: Stage, fit: BinaryFit) -> Stage:
+        """Weak priors around the fit's own estimates keep a separated level finite."""
+        x = fit.equation.design.matrix(fit.sample.data)
+        changes = typical_changes(x, fit.sample.unit_weights)
+        changes = np.where(np.ptp(x, axis=0) == 0, 0.01, changes)
+        covariates = Covariates(
+            x=x,
+            prior_mean=fit.uncertainty.centre,
+            prior_precision=np.diag((changes * fit.link.logit_units / LOGIT_SCALE) ** 2),
+        )
+        model = self._model(fit.happened(), fit.link, covariates)
+        effects = model.effects(plain.name, self.draws, self.seed)
+        return self._with(
+            plain, effects, predictors=[fit.predictor(effects.coefficients, self.seed)]
+        )
+
+    def _conditional(self, plain: Stage, fit: Fit, branches: Sequence[Any]) -> Stage:
+        data, link = fit.sample.data, plain.predictors[0].link
+        happened = np.array([fit.happened(outcome) for outcome in branches])
+        branch = np.isnan(happened).argmin(axis=0)
+
+        def pilot(source: Fit) -> Floats:
+            parameters = source.uncertainty.draws(_PILOT, self.seed)
+            predictors = [source.predictor(parameters, self.seed, x) for x in branches]
+            return _linear(predictors, branch, data, _PILOT)
+
+        index = pilot(fit)
+        own = offset = reference = index.mean(axis=0)
+        unseen = fit.left_out(folds_of_places(self.places, _FOLDS, self.seed), branches[0])
+        if unseen is not None:
+            offset = np.log(unseen / (1 - unseen + 1e-12) + 1e-12).clip(-_LARGEST, _LARGEST)
+            # With predictors of whole areas, a learner has learnt part of their effects itself.
+            of_areas = fit.variables.keys() & set(self.places.population.areas.columns)
+            reference = offset if of_areas else own - np.mean(own - offset)
+        covariates = Covariates.independent(np.eye(len(branches))[branch], sd=5.0)
+        model = self._model(np.nansum(happened, axis=0), link, covariates, offset)
+        density = link.density(index if fit is self.fit else pilot(self.fit)).mean(axis=0)
+        slope = _contrast_slope(model, own, np.average(density, weights=model.weights))
+
+        def changes(rows: slice) -> Floats:
+            index = _linear(plain.predictors, branch[rows], data.iloc[rows], self.draws)
+            return slope * index - reference[rows]
+
+        effects = model.effects(plain.name, self.draws, self.seed, model.pulls(changes, self.draws))
+        staged = self._with(plain, effects, predictors=plain.predictors)
+        intercepts = staged.intercepts + effects.attenuation[:, None] * effects.coefficients
+        return replace(staged, intercepts=intercepts, slope=slope * staged.slope)
+
+    def _with(self, plain: Stage, effects: PlaceEffects, predictors: Sequence[Predictor]) -> Stage:
+        """The overall level is left to calibration, which moves the uncertain areas most."""
+        level = effects.level * bool(self.places.pending)
+        return replace(
+            plain,
+            predictors=predictors,
+            intercepts=plain.intercepts - (effects.attenuation * level)[:, None],
+            slope=effects.attenuation,
+            effects=effects,
+        )
