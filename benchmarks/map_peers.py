@@ -28,8 +28,8 @@ p <- predict(fit, cells, type = "response", allow.new.levels = TRUE)
 share <- tapply(p * cells$share, cells$fips, sum)
 write.csv(data.frame(fips = names(share), estimate = share), "out.csv")
 """
+_IMPORTS = "\nimport sys, pandas as pd, survey_stats as ss"
 _IN_PYTHON = """
-import sys, pandas as pd, survey_stats as ss
 survey, margins = (pd.read_csv(x, dtype={"fips": str}) for x in ("survey.csv", "areas.csv"))
 counties = ss.Population.from_margins(margins, area="fips", total="adults")
 ss.simulate(ss.logit(sys.argv[1], survey), counties).tidy().to_csv("out.csv")
@@ -66,9 +66,13 @@ def checkout(commit: str) -> Path:
     return folder
 
 
+def at_release(script: str, survey: str, areas: str, *arguments: str) -> pd.DataFrame:
+    """Run a script that reads survey.csv and areas.csv, and writes out.csv."""
+    return _estimates(["-c", _IMPORTS + script, *arguments], survey, areas, RELEASED)
+
+
 def released(world: World, survey: pd.DataFrame) -> pd.DataFrame:
-    command = ["-c", _IN_PYTHON, FORMULA]
-    return _estimates(command, survey.to_csv(), world.margins.to_csv(index=False), RELEASED)
+    return at_release(_IN_PYTHON, survey.to_csv(), world.margins.to_csv(index=False), FORMULA)
 
 
 def _area_predictors(world: World) -> pd.DataFrame:

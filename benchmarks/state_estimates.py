@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import map_peers
 import numpy as np
 import pandas as pd
 
@@ -17,6 +18,10 @@ from survey_stats.population.scoring import held_out_position
 
 FIXED = "abortion ~ male + eth + age + educ + repvote"
 MULTILEVEL = f"{FIXED} + (1 | state) + (1 | region)"
+AT_RELEASE = """
+states = ss.Population.from_cells(pd.read_csv("areas.csv"), area="state", count="n")
+ss.simulate(ss.logit(sys.argv[1], pd.read_csv("survey.csv")), states).tidy().to_csv("out.csv")
+"""
 IN_R = """
 files <- commandArgs(TRUE); d <- read.csv(files[1]); cells <- read.csv(files[2])
 fit <- suppressMessages(lme4::glmer(as.formula(files[3]), d, binomial))
@@ -49,8 +54,11 @@ def main(folder: Path, rscript: str) -> None:
         rows.append(("lme4", (lme4(train, cells, rscript) - rest["mean"]).abs().mean(), np.nan))
         fits = {
             "Bayesian": ss.bayes.logit(MULTILEVEL, train, seed=seed),
-            "ML with a second stage": ss.logit(FIXED, train),
+            "ML": ss.logit(FIXED, train),
         }
+        earlier = map_peers.at_release(AT_RELEASE, train.to_csv(), cells.to_csv(index=False), FIXED)
+        error = earlier.set_index("state").estimate - rest["mean"]
+        rows.append((f"ML at {map_peers.RELEASED}", error.abs().mean(), np.nan))
         for name, fit in fits.items():
             draws = ss.simulate(fit, population, seed=seed).draws[rest.index]
             position = held_out_position(draws.to_numpy().T, *rest.to_numpy().T)

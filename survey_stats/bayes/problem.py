@@ -55,6 +55,10 @@ class Problem:
         return parameter_table(self.equations)
 
     @cached_property
+    def _share(self) -> float:
+        return float(self.y[0].mean())
+
+    @cached_property
     def _codes(self) -> list[Ints]:
         """Each group term's levels, coarsest first."""
         groups = (group for equation in self.equations for group in equation.groups)
@@ -145,7 +149,7 @@ class Problem:
                 effects, start = effects[len(terms) :], start + count
             sd = [scale[:, :1] for scale in scales]
             if self.clusters is not None:
-                factors.append(weighting.attenuation(sd.pop(), self.link))
+                factors.append(weighting.attenuation(sd.pop(), self.link, self._share))
             parts.append(np.hstack([coefficients[:, :width], *sd, *own]))
             coefficients = coefficients[:, width:]
         if not factors:

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg, special, stats
 
 from survey_stats.core import parallel, seeds
 from survey_stats.core.arrays import Floats
@@ -24,7 +24,7 @@ _LONGEST_MOVE = 1.5
 """The most that one step may change an index."""
 _PROBES = 16
 """Pairs of opposite draws over which the derivatives are averaged."""
-_PROPOSALS, _KEPT, _PROPOSAL_DF = 80, 25, 8
+_PROPOSALS, _KEPT, _PROPOSAL_DF = 64, 25, 8
 
 
 @dataclass(frozen=True)
@@ -162,10 +162,11 @@ def _hyperparameter_draws(mode: Conditional) -> Floats:
     count = len(mode.point)
     if not count:
         return np.empty((1, 0))
-    rng = seeds.stream(0, "solver proposals")
-    half = rng.standard_normal((_PROPOSALS // 2, count))
-    half /= np.sqrt(rng.chisquare(_PROPOSAL_DF, (len(half), 1)) / _PROPOSAL_DF)
+    unit = stats.qmc.Sobol(count + 1, seed=0).random(_PROPOSALS // 2)
+    spread = np.sqrt(stats.chi2.ppf(unit[:, :1], _PROPOSAL_DF) / _PROPOSAL_DF)
+    half = special.ndtri(unit[:, 1:]) / spread
     standard = np.vstack([half, -half])
+    standard = standard[np.argsort(standard.sum(axis=1))]
     root = linalg.cholesky(mode.information, lower=True)
     points = mode.point + linalg.solve_triangular(root.T, standard.T).T.clip(-4, 4)
     proposal = -(_PROPOSAL_DF + count) / 2 * np.log1p(np.sum(standard**2, axis=1) / _PROPOSAL_DF)

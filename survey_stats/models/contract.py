@@ -7,7 +7,7 @@ Averages and county simulation ask only this, and never which model they hold.
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from os import PathLike
@@ -272,6 +272,10 @@ class Fit(Displayed):
     def _people(self, data: pd.DataFrame | None, at: Mapping[str, object] | None) -> pd.DataFrame:
         people = self.sample.data if data is None else data
         frames.check_frame(people)
+        if (terms := self.place_terms) and frames.spelling(terms.features.area, people.columns):
+            lacking = [x for x in terms.levels if not frames.spelling(x, people.columns)]
+            located = replace(terms, time=None).located(people) if lacking else pd.DataFrame()
+            people = people.assign(**{name: located[name].array for name in lacking})
         return frames.respelt(people, self.settable).assign(**dict(self.setting(at or {}).values))
 
     def predict(

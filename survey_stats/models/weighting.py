@@ -121,13 +121,19 @@ def clusters_within(sample: Sample, places: Collection[str], areas: Ints | None)
     return clusters
 
 
-def attenuation(sd: Floats, link: Link) -> Floats:
-    """What an index is multiplied by when a normal effect of this SD is integrated out.
+def attenuation(sd: Floats, link: Link, share: float) -> Floats:
+    """What turns an index within clusters into the population-averaged one.
 
-    It is exact for a probit. For a logit it is exact at log-odds of 0 and ±1.6, which makes the
-    largest error elsewhere about as small as it can be.
+    For a probit it is exact. For a logit it is exact for people as likely to have the outcome as
+    the survey's ``share``; at a share near a half, the errors on either side cancel.
     """
     if link.name != LOGIT.name:
         return 1 / np.sqrt(1 + sd**2)
-    share = special.expit(1.6 + np.multiply.outer(sd, _NODES)) @ _CHANCES / _CHANCES.sum()
-    return np.asarray(special.logit(share) / 1.6)
+    averaged = max(abs(special.logit(np.clip(share, 1e-4, 1 - 1e-4))), 0.5)
+    factor = np.ones_like(sd)
+    for _ in range(3):
+        within = (averaged / factor)[..., None] + np.multiply.outer(sd, _NODES)
+        factor = (
+            factor * special.logit(special.expit(within) @ _CHANCES / _CHANCES.sum()) / averaged
+        )
+    return factor

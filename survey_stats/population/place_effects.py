@@ -187,7 +187,7 @@ class PlaceModel:
             level=correction @ np.average(self._x, axis=0, weights=self.weights),
             parts=parts,
             cluster_sd=cluster_sd,
-            attenuation=weighting.attenuation(cluster_sd, self.link),
+            attenuation=weighting.attenuation(cluster_sd, self.link, float(np.nanmean(self.y))),
         )
         return found if self.places.terms.with_areas else self._as_upper_levels_vary(found)
 

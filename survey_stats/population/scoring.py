@@ -5,6 +5,7 @@ whether the errors are as large as the intervals claim.
 """
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,11 @@ from scipy import special, stats
 from survey_stats.core.arrays import Floats
 
 _RATIOS = np.geomspace(0.25, 32, 71)
-_QUANTILES = special.ndtri((np.arange(120) + 0.5) / 120)
+_SHAPES = (stats.norm(), stats.t(3, scale=0.7))
+"""For the true errors. A few far outliers cost less coverage than a wide spread does."""
+_STEPS = (np.arange(120) + 0.5) / 120
+_FEWEST_PAIRS = 100
+"""Of respondents who share an area, for the error to be told from their noise."""
 _LOGISTIC = 0.346
 """A normal effect of variance v flattens a logit by about √(1 + 0.346 v)."""
 
@@ -61,7 +66,7 @@ def pooled_bias(areas: pd.DataFrame) -> tuple[float, float]:
 def pooled_error(areas: pd.DataFrame) -> float:
     """The root mean square error against the true shares, from areas with two answers or more."""
     areas = areas[areas["size"] > 1.5]
-    if areas.empty:
+    if np.sum(areas["size"] * (areas["size"] - 1)) / 2 < _FEWEST_PAIRS:
         return np.nan
     excess = (areas["estimate"] - areas["observed"]) ** 2 - noise(areas)
     weights = _precision(areas) ** 2 * (1 - 1 / areas["size"])
@@ -76,34 +81,37 @@ class Coverage:
     low: float
     high: float
     spread_ratio: float
-    """The errors' standard deviation, over the one that the intervals claim."""
+    """The errors' scale, over the one that the intervals claim."""
 
 
 def implied_coverage(areas: pd.DataFrame, shift: Floats, bias: Floats, level: float) -> Coverage:
     """By maximum likelihood in the ratio of the true errors' spread to the claimed one.
 
-    The areas have the ``centre`` and ``spread`` of their draws' log-odds. ``shift`` is taken off
+    The areas have the ``centre`` and ``spread`` of their draws' log-odds, and each
+    ``stands_for`` a number of the population's areas. ``shift`` is taken off
     before the spread is judged, and ``bias`` is the part of it that counts against the intervals.
     """
     centre, spread = areas["centre"].to_numpy() - shift, areas["spread"].to_numpy() + 1e-6
     observed, size = areas["observed"].to_numpy(), areas["size"].to_numpy()
 
-    def log_likelihood(ratio: float) -> float:
+    z, standard, rows = special.ndtri((1 + level) / 2), bias / spread, []
+    for shape, ratio in product(_SHAPES, _RATIOS):
+        errors = ratio * shape.ppf(_STEPS)
         # The mean share stays as it is, so that only the spread is judged.
-        flattening = np.sqrt((1 + _LOGISTIC * (ratio * spread) ** 2) / (1 + _LOGISTIC * spread**2))
-        log_odds = (centre * flattening)[:, None] + np.outer(ratio * spread, _QUANTILES)
-        return float(log_score(special.expit(log_odds), observed, size).sum())
-
-    profile = np.array([log_likelihood(ratio) for ratio in _RATIOS])
-    z, standard = special.ndtri((1 + level) / 2), bias / spread
-    covered = np.array(
-        [
-            np.mean(special.ndtr((z - standard) / r) - special.ndtr((-z - standard) / r))
-            for r in _RATIOS
-        ]
-    )
-    best, plausible = profile.argmax(), covered[profile >= profile.max() - 1.92]
-    return Coverage(covered[best], plausible.min(), plausible.max(), _RATIOS[best])
+        variance = np.mean(errors**2) * spread**2
+        flattening = np.sqrt((1 + _LOGISTIC * variance) / (1 + _LOGISTIC * spread**2))
+        log_odds = (centre * flattening)[:, None] + np.outer(spread, errors)
+        covered = shape.cdf((z - standard) / ratio) - shape.cdf((-z - standard) / ratio)
+        rows.append(
+            [
+                log_score(special.expit(log_odds), observed, size).sum(),
+                np.average(covered, weights=areas["stands_for"]),
+                ratio,
+            ]
+        )
+    profile, coverage, ratios = np.transpose(rows)
+    best, plausible = profile.argmax(), coverage[profile >= profile.max() - 1.92]
+    return Coverage(coverage[best], plausible.min(), plausible.max(), ratios[best])
 
 
 def _in_log_odds(areas: pd.DataFrame) -> tuple[float, float]:
@@ -118,7 +126,13 @@ def coverage_by_size(areas: pd.DataFrame, level: float) -> dict[str | None, Cove
     A bias that all areas share is not held against the intervals: poststratification is meant to
     move every area away from a survey that is unlike the population.
     """
-    shared, shift, bias = _in_log_odds(areas)[0], np.zeros(len(areas)), np.zeros(len(areas))
+    estimate, observed = (
+        np.average(areas[x], weights=areas["size"]) for x in ("estimate", "observed")
+    )
+    shared = (estimate - observed) / np.average(
+        areas["estimate"] * (1 - areas["estimate"]), weights=areas["size"]
+    )
+    shift, bias = np.zeros((2, len(areas)))
     classes = areas.groupby("size_class", observed=True).indices
     for rows in classes.values():
         own, error = _in_log_odds(areas.iloc[rows])

@@ -193,6 +193,10 @@ class LeavingOut:
                 "size_class": classes,
             }
         ).iloc[order]
+        counted, sampled = (
+            x.groupby(x, observed=True).transform("size") for x in (classes, common["size_class"])
+        )
+        common["stands_for"] = counted.iloc[order] / sampled
         observed, size, parts = common["observed"].to_numpy(), common["size"].to_numpy(), []
         for method in results[0]:
             shares = np.vstack([result[method] for result in results])

@@ -47,7 +47,9 @@ class Validation(Publishable):
 
     def areas(self) -> pd.DataFrame:
         """One row per ``method`` and left-out area that has ``least`` respondents."""
-        return noted(self._large.drop(columns=["centre", "spread", "size_class"]), self.caveats)
+        return noted(
+            self._large.drop(columns=["centre", "spread", "size_class", "stands_for"]), self.caveats
+        )
 
     def tidy(self) -> pd.DataFrame:
         """A row per ``method``, for those areas: ``mae``, ``rmse``, ``rmse_net`` of noise,
@@ -164,7 +166,8 @@ class Validation(Publishable):
             "Bias and error are in points, net of the samples' noise. The log score is the gain "
             "over the survey's overall mean; higher is better.",
             "The last method is that of Jiang and others (2023). The test is of areas without "
-            "respondents, and cannot see a bias that the whole survey shares.",
+            "respondents. Respondents who are unlike their area count against the model, and a "
+            "bias that the whole survey shares goes unseen.",
         ]
         if count := large["areas"]["model"]:
             errors = "; ".join(

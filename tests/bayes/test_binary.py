@@ -144,9 +144,10 @@ def test_an_override_shows_in_every_output(survey):
         ("x", {"priors": {"x": "normal(0, -1)"}}, OptionError, r"normal\(mean, sd\)"),
         ("x", {"priors": {"x": "exponential(1)"}}, OptionError, "can be negative"),
         ("x", {"drawz": 10}, OptionError, "Did you mean 'draws'"),
-        ("x", {"cluster": "site"}, OptionError, "group terms"),
+        ("x", {"strata": "stratum"}, OptionError, "group terms"),
         ("x", {"seed": -1}, OptionError, "seed must be"),
-        ("(1 | site)", {"weights": "w"}, OptionError, "cannot go with group terms"),
+        ("(1 | site)", {"space": False}, OptionError, "is given population="),
+        ("x", {"population": "counties"}, OptionError, "takes an ss.Population"),
         ("(1 | id)", {}, DataError, "one respondent"),
     ],
 )

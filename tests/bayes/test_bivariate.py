@@ -19,10 +19,13 @@ def fit(recursive):
 def test_on_5000_rows_the_posterior_agrees_with_maximum_likelihood(fit, recursive):
     ml = ss.biprobit(B, A, recursive(5000))
     assert_allclose((fit.params - ml.params) / ml.bse, 0, atol=0.25)
-    # Most of that gap is the LKJ prior: the profile likelihood times the prior has the same mean.
-    t = np.linspace(-0.9, -0.2, 71)
-    llf = np.array([ml._profile.at(value)[1] for value in t])
-    mean = np.average(t, weights=np.exp(llf - ml.llf) / np.cosh(t) ** 4)
+    # Most of that gap is the LKJ prior. Laplace's method integrates the coefficients out.
+    t, llf = np.linspace(-1.05, -0.4, 66), []
+    for value in t:
+        point, height = ml._profile.at(value)
+        curvature = ml._profile.model.objective(point)[2][:-1, :-1]
+        llf.append(height - np.linalg.slogdet(curvature)[1] / 2)
+    mean = np.average(t, weights=np.exp(llf - np.max(llf)) / np.cosh(t) ** 4)
     assert fit.params["athrho"] == pytest.approx(mean, abs=0.07 * ml.bse["athrho"])
     assert_allclose(fit.bse, ml.bse, rtol=0.06)
     assert fit.rho_interval() == pytest.approx(ml.rho_interval(), abs=0.012)

@@ -1,10 +1,9 @@
-"""The second stage, modelled predictors, and the sources of variance."""
+"""Place effects, modelled predictors, and the sources of variance."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from survey_stats.models.place_effects import Covariates, PlaceEffects
 
 import survey_stats as ss
 from survey_stats.core.errors import PopulationError
@@ -38,7 +37,7 @@ def test_a_sampled_areas_error_is_that_of_its_own_respondents(towns, town_fit):
     assert estimates.slope == pytest.approx(1, abs=0.1)
 
 
-def test_weights_reach_the_second_stage_and_their_scale_does_not(towns):
+def test_weights_reach_the_place_model_and_their_scale_does_not(towns):
     survey, population, truth = towns
     weighted = survey.assign(w=np.where((survey.town == "T00") & survey.y, 4.0, 1.0))
     one, other = (

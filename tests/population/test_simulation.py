@@ -38,10 +38,9 @@ def test_shares_are_weighted_means_of_the_fits_probabilities(model, terms, surve
 
 @pytest.mark.parametrize("groups", ["(1 | site) + (1 | g)", "(1 | site / g)"])
 def test_group_terms_on_cells_and_on_areas(groups, survey, cells):
-    fit = ss.bayes.probit(f"y ~ age + {groups}", survey, seed=1)
-    estimates = ss.simulate(
-        fit, ss.Population.from_cells(cells, area="site", count="n"), draws=50, seed=2
-    )
+    sites = ss.Population.from_cells(cells, area="site", count="n")
+    fit = ss.bayes.probit(f"y ~ age + {groups}", survey, population=sites, seed=1)
+    estimates = ss.simulate(fit, sites, draws=50, seed=2)
     assert_allclose(
         estimates.draws, by_brute_force(fit, cells, "site", draws=50, seed=2), atol=1e-10
     )
@@ -84,14 +83,10 @@ def test_area_sd_is_an_independent_shift_in_log_odds(model, terms, survey, cells
 
 
 def test_counties_without_respondents_get_independent_fresh_effects(multilevel):
-    parameters = multilevel.uncertainty.draws(4000, 1)
-    _, sd, _ = multilevel.equation.split(parameters)
+    _, sd, _ = multilevel.equation.split(multilevel.uncertainty.draws(4000, multilevel.own_seed(1)))
     places = pd.DataFrame({"fips": ["96001", "96003", "97001"], "state": ["New", "New", "Newer"]})
-    cells = places.assign(experience="No", informed="No", income="Under $1,000", n=1)
-    population = ss.Population.from_cells(cells, area="fips", count="n")
-    a, b, c = special.logit(
-        ss.simulate(multilevel, population, draws=4000, seed=1).draws.to_numpy()
-    ).T
+    people = places.assign(experience="No", informed="No", income="Under $1,000")
+    a, b, c = special.logit(multilevel.probability_draws(people, draws=4000, seed=1)).T
     assert stats.kstest((a - b) / np.sqrt(2 * sd[:, 1] ** 2), "norm").pvalue > 0.01
     assert stats.kstest((a - c) / np.sqrt(2 * np.sum(sd**2, axis=1)), "norm").pvalue > 0.01
 
@@ -120,12 +115,9 @@ def test_the_example_is_estimated_near_its_truth(multilevel, counties, example):
 
 
 def test_intervals_without_place_variation_are_not_given_by_default(example, counties, multilevel):
-    for fit in (
-        ss.logit("prepared ~ income", example.survey.drop(columns="state")),
-        ss.bayes.logit("prepared ~ (1 | state)", example.survey),
-    ):
-        with pytest.raises(OptionError, match=r"column 'fips'.*area_sd="):
-            ss.simulate(fit, counties)
+    fit = ss.logit("prepared ~ income", example.survey.drop(columns="state"))
+    with pytest.raises(OptionError, match=r"column 'fips'.*area_sd="):
+        ss.simulate(fit, counties)
     with pytest.raises(OptionError, match="already gives"):
         ss.simulate(multilevel, counties, area_sd=0.3)
     with pytest.raises(LimitError):
@@ -146,10 +138,6 @@ def test_intervals_without_place_variation_are_not_given_by_default(example, cou
         (
             lambda m: m[(m.variable != "income") | (m.fips != "12086")],
             "all zero for 1 areas: 'Miami-Dade",
-        ),
-        (
-            lambda m: m.assign(state=m.fips.str[:2]),
-            "disagree on 'state'.*survey: 'Florida'.*population: '12'",
         ),
     ],
 )
@@ -233,10 +221,21 @@ def test_census_numbers_in_other_units_are_refused(name, levels, message, survey
         ss.simulate(fit, ss.Population.from_cells(cells, area="town", count="n"), area_sd=0.3)
 
 
-def test_one_state_spelt_another_way_is_refused(multilevel, example):
-    margins = example.margins.replace({"state": {"Florida": "FL"}})
-    with pytest.raises(PopulationError, match=r"survey: 'Florida'\. Only in the population: 'FL'"):
-        ss.simulate(multilevel, ss.Population.from_margins(margins, area="fips"))
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda m: m.replace({"state": {"Florida": "FL"}}), r"'Florida'\. Only in the .*: 'FL'"),
+        (lambda m: m.assign(state=m.fips.str[:2]), "survey: 'Florida'.*population: '12'"),
+    ],
+)
+def test_states_spelt_another_way_are_refused_where_they_matter(spoil, message, example, counties):
+    survey = ss.fips(example.survey, areas=example.margins)
+    misspelt = ss.Population.from_margins(spoil(example.margins), area="fips", total="adults")
+    with pytest.raises(PopulationError, match=message):
+        ss.simulate(ss.logit("prepared ~ income", survey.drop(columns="fips")), misspelt)
+    fit = ss.logit("prepared ~ income", survey)
+    ours, theirs = (ss.simulate(fit, x).tidy().estimate for x in (counties, misspelt))
+    assert_allclose(ours, theirs, atol=0.015)
 
 
 def test_a_count_named_estimate_does_not_replace_the_estimates(survey):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from distributed import LocalCluster
+from map_surveys import FORMULA, World
 from numpy.testing import assert_array_equal
 from scipy import stats
 
@@ -21,6 +22,7 @@ def test_an_area_is_estimated_as_if_it_had_never_been_surveyed(towns, town_fit, 
     alone = ss.simulate(ss.logit("y ~ age + told", rest), five)["T01"]
     assert table.estimate["model", "T01"] == pytest.approx(alone.mean(), abs=1e-6)
     assert table.estimate["national", "T01"] == pytest.approx(rest.y.mean())
+    assert table.estimate["region", "T01"] == pytest.approx(rest.y[rest.state == "East"].mean())
     assert table.observed["model", "T01"] == survey.y[survey.town == "T01"].mean()
     assert list(table.loc["model"].index) == ["T00", "T01", "T02", "T20"]
 
@@ -40,8 +42,8 @@ def test_coverage_allows_for_the_left_out_samples_noise():
 
 
 def test_too_few_areas(towns, town_fit):
-    with pytest.raises(DataError, match="0 of these areas have 500 respondents"):
-        ss.validate(town_fit, towns[1], least=500)
+    with pytest.raises(DataError, match="needs two areas"):
+        ss.validate(town_fit, towns[1].where(town=["T00", "T39"]))
     with pytest.raises(OptionError, match="at least 10"):
         ss.validate(town_fit, towns[1], least=5)
 
@@ -74,3 +76,49 @@ def test_a_dask_cluster_gives_the_same_numbers(towns, town_fit, five):
         assert cluster.scheduler.n_tasks > 5
     for a, b in zip(here, there, strict=True):
         assert_array_equal(a, b)
+
+
+@pytest.fixture(scope="module")
+def vote(shared):
+    world = World.of(shared / "data", "vote_2016")
+    counties = ss.Population.from_margins(world.margins, area="fips", total="adults")
+    return world, counties, ss.logit(FORMULA, world.survey(1))
+
+
+def test_intervals_that_truly_miss_fail_and_are_scored_near_their_true_coverage(vote):
+    world, counties, fit = vote
+    truly = world.score(ss.simulate(fit, counties, area_sd=0.2).tidy())
+    result = ss.validate(fit, counties, area_sd=0.2, folds=3, draws=300)
+    table = result.by_size().query("method == 'model'").set_index("size")
+    assert truly["covered"] < 50 and not result.passed and "too narrow" in result.verdict()
+    assert 100 * table.coverage["All"] == pytest.approx(truly["covered"], abs=15)
+    assert 100 * table.bias["Smaller half"] == pytest.approx(truly["small bias"], abs=5)
+    assert len(result.areas().query("method == 'model'")) < 40 < 1400 < table.areas["All"]
+
+
+def test_honest_intervals_pass_and_the_test_says_what_it_could_have_missed(vote):
+    result = ss.validate(vote[2], vote[1], folds=3, draws=300)
+    scores = result.tidy().set_index("method").log_score
+    assert result.passed and "could not have detected" in result.verdict()
+    assert scores["model"] > scores["region"] and scores["model"] > scores["national"] == 0
+
+
+def test_the_model_is_shown_against_each_states_weighted_share(towns):
+    survey = towns[0].assign(w=1 + towns[0].told)
+    result = ss.validate(ss.logit("y ~ age", survey, weights="w"), towns[1], folds=2, draws=100)
+    row, west = (
+        result.regions().tidy().set_index("state").loc["West"],
+        survey.query("state == 'West'"),
+    )
+    share = np.average(west.y, weights=west.w)
+    error = np.linalg.norm(west.w * (west.y - share)) / west.w.sum()
+    assert [row.direct, row.direct_error] == pytest.approx([share, error], rel=1e-3)
+
+
+def test_a_posterior_is_validated_as_if_it_were_sampled_again(towns, five):
+    formula, survey = "y ~ age + told + (1 | town)", towns[0]
+    table = ss.validate(ss.bayes.logit(formula, survey), five, folds="each").areas()
+    alone = ss.simulate(ss.bayes.logit(formula, survey[survey.town != "T01"]), five)["T01"]
+    row = table.set_index(["method", "town"]).loc["model", "T01"]
+    assert row.estimate == pytest.approx(alone.mean(), abs=0.004)
+    assert row.conf_low == pytest.approx(alone.quantile(0.025), abs=0.015)

@@ -56,8 +56,9 @@ def test_a_validation_that_fails_says_so(southwest):
     fit, estimates = southwest
     overconfident = ss.validate(fit, estimates.population, least=20, folds=2, area_sd=0, level=0.5)
     text = summary(southwest, validation=overconfident)
-    assert f"by {100 * overconfident.tidy().mae[0]:.1f} points on average" in text
-    assert ("no better than one figure" in text) == (np.diff(overconfident.tidy().mae[:2])[0] <= 0)
+    error = overconfident.by_size().rmse_net[0]
+    assert f"missed by {100 * error:.1f} points" in text and "intervals to be too narrow" in text
+    assert ("no better than one figure" in text) == (overconfident.tidy().log_score[0] <= 0)
 
 
 def test_the_sentences_name_the_subgroup_and_the_scenario(southwest):

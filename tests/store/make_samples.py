@@ -14,12 +14,19 @@ if __name__ == "__main__":
     rows = Provenance(simulated=True).attach(
         ss.read(here.parent / "reference/simulated_survey.csv")
     )
+    cells = rows.groupby(["site", "g"], as_index=False).w.sum()
+    cells = cells.assign(east=cells.site % 5, north=cells.site // 5)
+    geography = ss.Geography("north", locations=["east", "north"])
+    sites = ss.Population.from_cells(cells, area="site", count="w", geography=geography)
     brief = {"draws": 25, "chains": 2, "allow_unconverged": True}
     fits = {
         "logit": ss.logit("y ~ ns(age, 2) + g + flag", rows, weights="w", cluster="site"),
         "probit": ss.probit("y ~ x", rows, penalty="firth"),
         "biprobit": ss.biprobit("flag ~ age + g", "y ~ x + g", rows),
         "bayes-logit": ss.bayes.logit("y ~ x + (1 | site)", rows, **brief),
+        "bayes-places": ss.bayes.logit(
+            "y ~ x", rows, population=sites, weights="w", time="flag", **brief
+        ),
         "bayes-biprobit": ss.bayes.biprobit("flag ~ age", "y ~ flag + x", rows, **brief),
         "classifier": ss.classify(
             "y ~ x + g", rows, models="logistic", folds=3, bootstraps=10

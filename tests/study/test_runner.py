@@ -296,18 +296,24 @@ def test_the_fema_study(root, shared, tmp_path):
     raw = pd.read_csv(shared / "data/nhs/nhs2023.csv").query('dis_soc != "Don\'t know"')
     raw = raw[(raw.dis_exp != "Don't know") & (raw.dis_awareness_n == "Blank")]
     prepared = raw.dis_soc.str.startswith("I have been prepared")
-    assert (len(table), result.fits["main"].nobs) == (3142, len(raw))
+    early = pd.read_csv(shared / "data/nhs/nhs2021.csv")
+    early = early[early.stage.str.startswith("I ") & early.GENEXP1.isin(["Yes", "No"])]
+    assert (len(table), result.fits["main"].nobs) == (3142, len(raw) + len(early))
+    assert set(table.wave) == {2023} and result.fits["associations"].nobs == len(raw)
+    rise = prepared.mean() - early.stage.str.startswith("I have been").mean()
+    [trend] = result.estimates.scenario().sum_to().trend().tidy().itertuples()
+    assert trend.estimate == pytest.approx(rise, abs=0.025)
     assert table.index.str.fullmatch(r"\d{5}").all()
     assert (
         (table.conf_low > 0.1) & (table.conf_low < table.estimate) & (table.conf_high < 0.9)
     ).all()
-    assert table.respondents["12086"] == (raw.county == "Miami-Dade").sum()
+    in_miami = (raw.county == "Miami-Dade").sum() + (early.County == "Miami-Dade").sum()
+    assert table.respondents["12086"] == in_miami
     assert table.estimate["12086"] == pytest.approx(
         prepared[raw.county == "Miami-Dade"].mean(), abs=0.05
     )
-    assert (table.estimate @ table.respondents) / table.respondents.sum() == pytest.approx(
-        prepared.mean(), abs=0.02
-    )
+    homes = result.fits["associations"].sample.data.fips
+    assert table.estimate.reindex(homes).mean() == pytest.approx(prepared.mean(), abs=0.02)
     page = result.report.read_text(encoding="utf-8")
     assert "cannot vouch" in page
     assert "Simulated" not in page
