@@ -17,7 +17,8 @@ from survey_stats.bayes.axes import Axes
 from survey_stats.bayes.priors import Priors
 from survey_stats.core.arrays import Floats
 from survey_stats.estimation.multilevel import Multilevel
-from survey_stats.estimation.priors import as_array, log_hyperprior, log_prior
+from survey_stats.estimation.prior_densities import log_hyperprior, log_prior
+from survey_stats.estimation.priors import as_array
 
 _compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 

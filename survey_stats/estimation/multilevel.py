@@ -13,7 +13,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from survey_stats.core.arrays import Floats, Ints, Mask
-from survey_stats.estimation.priors import LOG_NORMAL, Prior, as_array, log_hyperprior
+from survey_stats.estimation.priors import LOG_NORMAL, Prior, as_array
 
 
 class Likelihood(Protocol):
@@ -110,10 +110,6 @@ class Multilevel:
     @cached_property
     def hyperpriors(self) -> Floats:
         return as_array(one.prior for one in self.hyperparameters)
-
-    def log_hyperprior(self, point: Floats) -> tuple[float, Floats]:
-        found: tuple[float, Floats] = log_hyperprior(point, self.hyperpriors, self.logged)
-        return found
 
     @cached_property
     def loadings(self) -> Floats:

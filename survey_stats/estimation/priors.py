@@ -1,16 +1,14 @@
-"""Prior distributions, and their log densities for compiled code."""
+"""Prior distributions."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
 from survey_stats.core.arrays import Floats
 
 EXPONENTIAL, LKJ, LOG_NORMAL = 0.0, -1.0, -2.0
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
 @dataclass(frozen=True)
@@ -57,36 +55,3 @@ class Prior:
 
 def as_array(priors: Iterable[Prior]) -> Floats:
     return np.array([[p.df, p.centre, p.scale] for p in priors], float).reshape(-1, 3)
-
-
-@_compiled
-def log_prior(x: float, prior: Floats) -> tuple[float, float]:
-    """A prior's log density, up to a constant, and its derivative."""
-    df, centre, scale = prior[0], prior[1], prior[2]
-    if df == LOG_NORMAL:
-        z = math.log(x / centre) / scale
-        return -0.5 * z * z - math.log(x), -(z / scale + 1) / x
-    z = (x - centre) / scale
-    if df == EXPONENTIAL:
-        return -z, -1 / scale
-    if df == LKJ:
-        return -2 * scale * math.log(math.cosh(x)), -2 * scale * math.tanh(x)
-    if math.isinf(df):
-        return -0.5 * z * z, -z / scale
-    return -0.5 * (df + 1) * math.log1p(z * z / df), -(df + 1) * z / (df + z * z) / scale
-
-
-@_compiled
-def log_hyperprior(point: Floats, priors: Floats, logged: np.ndarray) -> tuple[float, Floats]:
-    """The log density of hyperparameters and its gradient. Standard deviations come as logs."""
-    total, gradient = 0.0, np.empty(len(point))
-    for k in range(len(point)):
-        if logged[k]:
-            sd = math.exp(point[k])
-            value, slope = log_prior(sd, priors[k])
-            total += value + point[k]
-            gradient[k] = slope * sd + 1
-        else:
-            value, gradient[k] = log_prior(point[k], priors[k])
-            total += value
-    return total, gradient

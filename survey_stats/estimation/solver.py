@@ -18,6 +18,7 @@ from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import ConvergenceError
 from survey_stats.estimation.multilevel import Multilevel
 from survey_stats.estimation.precision import Blocks, Cholesky
+from survey_stats.estimation.prior_densities import log_hyperprior
 
 _ITERATIONS = 200
 _LONGEST_MOVE = 1.5
@@ -98,7 +99,7 @@ class Conditional:
         )
         return (
             float(self.quadratic.pull @ self.mean + volume) / 2
-            + model.log_hyperprior(self.point)[0]
+            + log_hyperprior(self.point, model.hyperpriors, model.logged)[0]
         )
 
     @cached_property
@@ -108,7 +109,10 @@ class Conditional:
         moves = np.pad(model.loadings, ((model.coefficients, 0), (0, 0))) * self.mean[:, None]
         pulls = precision * moves
         average = 2 * pulls.T @ (moves - self.factor.solve(pulls))
-        slopes = [model.log_hyperprior(self.point + h)[1] for h in (-0.01, 0.01)]
+        slopes = [
+            log_hyperprior(self.point + h, model.hyperpriors, model.logged)[1]
+            for h in (-0.01, 0.01)
+        ]
         return np.asarray(average + np.diag(np.maximum((slopes[0] - slopes[1]) / 0.02, 1)))
 
     def newton_step(self) -> Floats:
@@ -116,7 +120,7 @@ class Conditional:
         model = self.quadratic.model
         second_moments = (self.mean**2 + self.factor.variances()) * self.prior_precision
         gradient = (second_moments[model.coefficients :] - 1) @ model.loadings
-        gradient += model.log_hyperprior(self.point)[1]
+        gradient += log_hyperprior(self.point, model.hyperpriors, model.logged)[1]
         step = linalg.solve(self.information, gradient, assume_a="sym")
         return np.asarray(step / max(1, np.abs(step).max()))
 
