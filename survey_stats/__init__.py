@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from survey_stats.core.errors import SurveyStatsError as SurveyStatsError
     from survey_stats.core.parallel import cluster as cluster
     from survey_stats.core.reuse import reuse as reuse
+    from survey_stats.core.settings import settings as settings
     from survey_stats.data import examples as examples
     from survey_stats.data.codebook import codebook as codebook
     from survey_stats.data.reading import read as read
@@ -97,6 +98,7 @@ _HOMES = {
     "run_study": "study.runner",
     "load": "store.fits",
     "reuse": "core.reuse",
+    "settings": "core.settings",
     "stack": "data.waves",
     "codebook": "data.codebook",
 }

@@ -15,8 +15,10 @@ import typer
 from typer import Argument, Option
 
 import survey_stats as ss
+from survey_stats.cli_reading import as_flags, with_reading_options
 from survey_stats.core import files
 from survey_stats.core.errors import OptionError, SurveyStatsError
+from survey_stats.core.settings import using
 
 app = typer.Typer(
     help="From a survey file to county estimates and a report.",
@@ -32,25 +34,20 @@ DataDir = Annotated[
 SurveyFile = Annotated[
     Path, Argument(metavar="FILE", help="CSV, TSV, Excel, Stata, SPSS, SAS or Parquet.")
 ]
-Sheet = Annotated[str | None, Option(help="The sheet of a workbook.")]
-Encoding = Annotated[str | None, Option(help="For text that is not UTF-8, such as cp1252.")]
-Sep = Annotated[str | None, Option(help="The separator, if it is in doubt.")]
-Decimal = Annotated[str | None, Option(help="The decimal mark, if it is in doubt.")]
-Header = Annotated[int | None, Option(help="The number of the line that holds the names.")]
-Start = Annotated[int | None, Option(help="The number of the first respondent's line.")]
-Missing = Annotated[list[str] | None, Option(help="An answer that means none; repeat it for more.")]
 TableFile = Annotated[
     Path | None, Option(help="Save the table: .docx, .tex, .xlsx, .html, .md, .csv or .txt.")
 ]
 
 
 @contextmanager
-def _plain_errors() -> Iterator[None]:
+def _plain_errors(reading: bool = False) -> Iterator[None]:
     try:
         yield
     except (SurveyStatsError, MemoryError) as problem:
         cause = problem if isinstance(problem, SurveyStatsError) else "There is not enough memory."
         typer.echo(f"Error: {cause}".replace(", or pass overwrite=True", ""), err=True)
+        if reading and (hint := as_flags(str(cause))):
+            typer.echo(hint, err=True)
         raise typer.Exit(1) from None
 
 
@@ -83,49 +80,40 @@ def main(
 
 
 @app.command()
+@with_reading_options
 def describe(
     file: SurveyFile,
     out: TableFile = None,
-    sheet: Sheet = None,
-    missing: Missing = None,
-    encoding: Encoding = None,
-    sep: Sep = None,
-    decimal: Decimal = None,
-    header: Header = None,
-    start: Start = None,
+    min_cell: Annotated[
+        int | None, Option(help="Answers that fewer gave are counted, not shown. By default 10.")
+    ] = None,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Print a survey's codebook, and flag likely codes for no answer."""
-    reading = _given(
-        sheet=sheet, encoding=encoding, sep=sep, decimal=decimal, header=header, start=start
-    )
-    with _plain_errors():
-        _show(ss.codebook(ss.read(file, missing=missing or (), **reading)), out)
+    with _plain_errors(reading=True), using(min_cell):
+        _show(ss.codebook(ss.read(file, **reading)), out)
 
 
 @app.command()
+@with_reading_options
 def init(
     file: SurveyFile,
     out: Annotated[
         Path | None, Option(help="The study file. By default, FILE's name with .toml.")
     ] = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
-    sep: Sep = None,
-    decimal: Decimal = None,
-    header: Header = None,
-    start: Start = None,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Write a commented study file for a survey, and print its path."""
     from survey_stats.study.starter import write_starter
 
-    reading = _given(
-        sheet=sheet, encoding=encoding, sep=sep, decimal=decimal, header=header, start=start
-    )
-    with _plain_errors():
+    with _plain_errors(reading=True):
         typer.echo(write_starter(file, out or Path(f"{file.stem}.toml"), reading))
 
 
 @app.command()
+@with_reading_options
 def fit(
     formulas: Annotated[
         list[str], Argument(metavar="FORMULA...", help='"y ~ x"; two for a bivariate probit.')
@@ -152,27 +140,19 @@ def fit(
         bool, Option("--odds-ratios", help="Show a logit's odds ratios.")
     ] = False,
     out: TableFile = None,
-    sheet: Sheet = None,
-    missing: Missing = None,
-    encoding: Encoding = None,
-    sep: Sep = None,
-    decimal: Decimal = None,
-    header: Header = None,
-    start: Start = None,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Fit one model, and print or save its table."""
     from survey_stats.study.schema import read_model
 
-    reading = _given(
-        sheet=sheet, encoding=encoding, sep=sep, decimal=decimal, header=header, start=start
-    )
     options = _given(weights=weights, cluster=cluster, strata=strata, vce=vce, penalty=penalty)
     options |= _given(lonely_psu=lonely_psu, seed=seed, odds_ratios=odds_ratios)
-    with _plain_errors():
+    with _plain_errors(reading=True):
         if "~" in str(file) and "~" not in formulas[0]:
             raise OptionError('The formula comes first: survey-stats fit "y ~ x" FILE.')
         own = read_model(model, formulas, options)
-        data = ss.read(file, missing=missing or (), **reading)
+        data = ss.read(file, **reading)
         result = attrgetter(own.kind)(ss)(*own.texts, data, **own.options)
         if not (out or effects):
             typer.echo(result.summary(odds_ratios=odds_ratios))

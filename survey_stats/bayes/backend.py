@@ -11,9 +11,10 @@ import numpy as np
 import xarray as xr
 
 from survey_stats.bayes.target import Target
-from survey_stats.core import parallel
+from survey_stats.core import caches, parallel
 from survey_stats.core.arrays import Floats
 
+caches.give_libraries_a_cache()
 with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ 0.23's notice
     import arviz as az
     import nutpie

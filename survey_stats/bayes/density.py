@@ -16,11 +16,12 @@ from scipy import sparse
 from survey_stats.bayes.axes import Axes
 from survey_stats.bayes.priors import Priors
 from survey_stats.core.arrays import Floats
+from survey_stats.core.compiled import kernel
 from survey_stats.estimation.multilevel import Multilevel
 from survey_stats.estimation.prior_densities import log_hyperprior, log_prior
 from survey_stats.estimation.priors import as_array
 
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+_compiled = kernel()
 
 
 class SparseRows(NamedTuple):
@@ -102,7 +103,7 @@ def row_add(matrix: SparseRows, row: int, factor: float, vector: Floats) -> None
         vector[matrix.columns[k]] += factor * matrix.values[k]
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@kernel(fastmath={"reassoc", "contract"})
 def _apply(functions: Floats, weights: Floats, levels: Floats, backwards: bool) -> None:
     """levels = functions · weights or, backwards, weights += functions′ · levels."""
     for i in range(len(levels)):

@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import numba
 import numpy as np
 from scipy import sparse
 
 from survey_stats.bayes.density import Posterior, complete, expand, row_add, row_dot
+from survey_stats.core import compiled
 from survey_stats.core.arrays import Floats
 from survey_stats.models.binary_rows import BinaryRows
 from survey_stats.models.bivariate import cdf
@@ -16,7 +16,7 @@ from survey_stats.models.bivariate.likelihood import row_derivatives
 from survey_stats.models.links import PROBIT
 from survey_stats.models.normal import log_cdf_and_hazard
 
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+_compiled = compiled.kernel()
 
 
 @_compiled

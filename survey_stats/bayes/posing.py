@@ -76,6 +76,7 @@ def pose(
     **place_options: Any,
 ) -> Problem:
     sampling, terms = Sampling(weights=weights, cluster=cluster), None
+    data = frames.as_frame(data)
     formulas = read_formulas(texts, data, sampling)
     if population is not None:
         terms = _place_terms(population, formulas, data, PlaceOptions(**place_options))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames, limits
+from survey_stats.core.settings import settings
 from survey_stats.display.cells import percent
 from survey_stats.display.table import Displayed, Row, Table
 from survey_stats.models.parametric import ParametricFit
@@ -38,7 +39,7 @@ class PredictiveCheck(Displayed):
             for row in table.itertuples()
         ]
         header = ("Outcomes", "Observed", "95% of replicates", "")
-        small = f"Groups of fewer than {limits.FEWEST_SHOWN} respondents are left out."
+        small = f"Groups of fewer than {settings.min_cell} respondents are left out."
         notes = (small,) * (len(table) < len(self._table))
         return Table(f"{self.source} predictive check", header, tuple(rows), self.caveats, notes)
 
@@ -63,7 +64,7 @@ def compare(
 
     simulated = np.sum([shares(y, rows) for rows, y in replicates], axis=0)
     observed = shares(fit.observed[:, None], slice(None))[0]
-    observed[members.sum(axis=0) < limits.FEWEST_SHOWN] = np.nan
+    observed[members.sum(axis=0) < settings.min_cell] = np.nan
     names = [fit.sample.provenance.label(equation.outcome.name) for equation in fit.equations]
     texts = [
         "; ".join(f"{name}: {'yes' if y else 'no'}" for name, y in zip(names, p, strict=True))

@@ -1,5 +1,6 @@
 """Sampling until the posterior passes its checks, or saying why it does not."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -82,7 +83,11 @@ class Diagnostics(Displayed):
         return self.by_parameter.rename_axis("term").reset_index()
 
     def summary(self) -> Table:
-        rows = [Row((*cells, "passed" if ok else "FAILED")) for *cells, ok in self._checks()]
+        """It names terms without their levels, which may be too rare for a report."""
+        rows = [
+            Row((name, re.sub(r"\[.*\]", "", value), need, "passed" if ok else "FAILED"))
+            for name, value, need, ok in self._checks()
+        ]
         note = (
             f"{self.chains} chains of {self.draws:,} draws; {len(self.by_parameter):,} parameters."
         )

@@ -10,14 +10,13 @@ import numba
 import numpy as np
 
 from survey_stats.core.arrays import Floats, Ints
+from survey_stats.core.compiled import kernel
 
 ACTIVATIONS = ("swish", "elu", "tanh", "relu")
 OUTPUTS = ("softmax", "sigmoid", "relu")
 OPTIMIZERS = ("adam", "rmsprop", "sgd")
 
-_compiled = numba.njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"}
-)
+_compiled = kernel(fastmath={"reassoc", "contract", "nsz"})
 # A plain Python constant would turn the whole loop into double precision.
 _0, _1, _2 = np.float32(0), np.float32(1), np.float32(2)
 _FLOOR, _STEP = np.float32(-20), np.float32(1 / 32)

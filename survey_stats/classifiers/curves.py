@@ -12,8 +12,9 @@ from sklearn.metrics import auc, roc_curve
 from survey_stats.classifiers.features import Features
 from survey_stats.classifiers.fit import ClassifierFit
 from survey_stats.classifiers.trained import Trained
-from survey_stats.core import limits, parallel
+from survey_stats.core import parallel
 from survey_stats.core.arrays import Floats, Ints, Mask
+from survey_stats.core.settings import settings
 from survey_stats.display import charts, plots
 
 Series = Mapping[str, tuple[Mask, Floats]]
@@ -46,7 +47,7 @@ def roc(series: Series, weights: Floats, title: str, caveats: Sequence[str]) -> 
 
 def calibration(series: Series, weights: Floats, title: str, caveats: Sequence[str]) -> plots.Plot:
     """Up to ten bins of about equal counts, with ties together, and none of very few people."""
-    count = int(np.clip(len(weights) // (3 * limits.FEWEST_SHOWN), 1, 10))
+    count = int(np.clip(len(weights) // (3 * settings.min_cell), 1, 10))
     with plots.styled():
         figure, axes = _square(
             f"Calibration on unseen rows. {title}",
@@ -57,7 +58,7 @@ def calibration(series: Series, weights: Floats, title: str, caveats: Sequence[s
         styles = zip(series.items(), cycle(plots.SERIES), cycle(plots.MARKERS), strict=False)
         for (name, (event, p)), colour, marker in styles:
             place = np.searchsorted(np.quantile(p, np.arange(1, count) / count), p)
-            bins = [place == k for k in range(count) if np.sum(place == k) >= limits.FEWEST_SHOWN]
+            bins = [place == k for k in range(count) if np.sum(place == k) >= settings.min_cell]
             x, y = (
                 [np.average(v[rows], weights=weights[rows]) for rows in bins] for v in (p, event)
             )
@@ -104,7 +105,7 @@ def training_curve(fit: ClassifierFit, fold: Ints) -> pd.DataFrame:
                 )
         for share in () if by_epoch else (0.1, 0.2, 0.35, 0.5, 0.75, 1):
             seen = cases.training(share, problem.stream("curve")) | (share == 1)
-            if seen.sum() >= limits.FEWEST_SHOWN:
+            if seen.sum() >= settings.min_cell:
                 rows[int(seen.sum())] = accuracy(
                     Trained.of(problem, fit.learner, fit.settings, cases[seen], "curve"), seen
                 )

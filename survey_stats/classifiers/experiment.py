@@ -126,10 +126,9 @@ class Schedule:
             raise OptionError(
                 f"splits= takes the shares to train on, such as [0.7, 0.8]; got {splits!r}."
             )
-        if min(min(shares), 1 - max(shares)) * len(whole.cases) < limits.FEWEST_SHOWN - 1e-9:
+        if min(min(shares), 1 - max(shares)) * len(whole.cases) < limits.FEWEST_ROWS - 1e-9:
             raise DataError(
-                f"Each side of a split needs {limits.FEWEST_SHOWN} of the {len(whole.cases):,} "
-                "rows."
+                f"Each side of a split needs {limits.FEWEST_ROWS} of the {len(whole.cases):,} rows."
             )
         problems = {"All": whole}
         if predictors is not None:

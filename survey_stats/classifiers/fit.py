@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.classifiers import learners, metrics
+from survey_stats.classifiers.bands import as_mixtures, banded_numbers
 from survey_stats.classifiers.learners import Learner, Settings
 from survey_stats.classifiers.problem import Problem
 from survey_stats.classifiers.refits import bootstrap_refit, refit_without, score_spread
@@ -52,7 +53,14 @@ class _ClassPredictor(Predictor):
         ]
         columns = pd.DataFrame({name: frames.column(data, name).array for name in names})
         kind, first = people.kinds(columns)
-        distinct, (draws, places) = columns.iloc[first], np.unique(self.draws, return_inverse=True)
+        if not (bands := self.fit._bands):
+            return self._of_each(columns.iloc[first])[:, kind]
+        rows, shares = as_mixtures(columns.iloc[first], self.fit.problem.design, bands)
+        part, first = people.kinds(rows)
+        return np.asarray(self._of_each(rows.iloc[first])[:, part] @ shares)[:, kind]
+
+    def _of_each(self, distinct: pd.DataFrame) -> Floats:
+        draws, places = np.unique(self.draws, return_inverse=True)
         models = [self.fit.trained if draw < 0 else self.fit.refits[0][draw] for draw in draws]
         # Without screening, every refit has the same inputs.
         x = None if self.fit.problem.screen else self.fit.trained.features.matrix(distinct)
@@ -67,7 +75,7 @@ class _ClassPredictor(Predictor):
         p[:, np.any([frames.is_missing(distinct[name]) for name in self.fit.variables], axis=0)] = (
             np.nan
         )
-        return np.asarray(p[:, kind][places])
+        return np.asarray(p[places])
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -148,6 +156,12 @@ class ClassifierFit(Fit):
             if len(self.classes) > 2
             else "not " * (not place) + label
         )
+
+    @cached_property
+    def _bands(self) -> dict[str, Floats]:
+        if self.learner.kind not in ("tree", "forest", "xgboost") or self.problem.screen:
+            return {}
+        return banded_numbers(self.problem.design, self.problem.cases.data)
 
     @cached_property
     def refits(self) -> tuple[list[Trained], int]:
@@ -283,7 +297,11 @@ class ClassifierFit(Fit):
         )
         header = ("Settings", metrics.NAMES[self.metric], "")
         return Table(
-            self.learner.label, header, tuple(self.candidate_rows()), facts, (TUNING_NOTE,)
+            self.learner.label,
+            header,
+            tuple(self.candidate_rows()),
+            facts,
+            (TUNING_NOTE, *self.data_notes()),
         )
 
     def checks(self) -> Table:

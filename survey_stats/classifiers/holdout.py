@@ -89,10 +89,11 @@ def set_aside(
     formula: str, data: pd.DataFrame, test: Test, sampling: Sampling, seed: int
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """The training rows and the test rows."""
-    frames.check_frame(data)
+    data = frames.as_frame(data)
     if test is None:
         return data, None
-    if isinstance(test, pd.DataFrame):
+    if hasattr(test, "columns"):
+        test = frames.as_frame(test, "The test set")
         _check_apart(formula, data, test, sampling, copies=True)
         return data, test
     if isinstance(test, str):
@@ -120,9 +121,9 @@ def held_out_cases(
         problem.design.matrix(cases.data)
     except SurveyStatsError as problem_:
         raise DataError(f"In the test set: {problem_}") from None
-    if len(cases) < limits.FEWEST_SHOWN or not np.ptp(cases.y) or not np.ptp(cases.units):
+    if len(cases) < limits.FEWEST_ROWS or not np.ptp(cases.y) or not np.ptp(cases.units):
         raise DataError(
-            f"The test set has {len(cases):,} usable rows. It needs {limits.FEWEST_SHOWN}, with "
+            f"The test set has {len(cases):,} usable rows. It needs {limits.FEWEST_ROWS}, with "
             "more "
             "than one outcome and, if there are clusters, more than one of those."
         )

@@ -58,7 +58,14 @@ def _forest(settings: Settings, rows: int) -> Any:
 
 
 def _xgboost(settings: Settings, rows: int) -> Any:
-    from xgboost import XGBClassifier
+    try:
+        from xgboost import XGBClassifier
+    except (ImportError, OSError, ValueError) as problem:  # Its own error is a ValueError.
+        cause = next(iter(str(problem).strip().splitlines()), type(problem).__name__)
+        raise OptionError(
+            f"XGBoost cannot be loaded: {cause.rstrip('.')}. On macOS, run brew install libomp. "
+            "Otherwise install it again, or name the other learners in models=."
+        ) from None
 
     return _set(XGBClassifier(learning_rate=0.08, subsample=0.8, reg_lambda=10, n_jobs=1), settings)
 

@@ -12,11 +12,12 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from survey_stats.classifiers.screening import Screen
 from survey_stats.core import frames, limits, seeds
-from survey_stats.core.answers import looks_unanswered
 from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import DataError, FormulaError, listing
+from survey_stats.core.nonanswers import non_answers
+from survey_stats.core.settings import settings
 from survey_stats.data.scales import Scale
-from survey_stats.formula import screening, values
+from survey_stats.formula import values
 from survey_stats.formula.design import Design
 from survey_stats.formula.expression import Evaluator
 from survey_stats.formula.outcome import read_outcome
@@ -28,11 +29,7 @@ _FEWEST_ROWS = 30
 
 
 def _answers(formula: Formula, data: pd.DataFrame) -> values.Value:
-    columns = {
-        name: values.from_column(frames.column(data, name)) for name in formula.outcome_columns
-    }
-    screening.screen_codes(formula.outcome, columns)
-    value = Evaluator(columns)(formula.outcome)
+    value = Evaluator.on(data, formula.outcome_columns)(formula.outcome)
     if isinstance(value, str | float | list | values.Contrast) or np.ndim(value) > 1:
         raise formula.outcome.error("The outcome must give one value for each row.")
     return value
@@ -59,7 +56,7 @@ class Classes:
         limits.CLASSES.check(
             len(levels), f"The outcome {formula.outcome.text!r}", "Cut it into bands."
         )
-        doubtful = [level for level in levels if looks_unanswered(level)]
+        doubtful = non_answers(answers, on_scale=answers.ordered)
         if doubtful and formula.outcome.kind == "name":
             raise DataError(
                 f"The outcome has {listing(doubtful)}, which would be a class. Declare that "
@@ -148,6 +145,7 @@ class Problem:
     def of(
         cls, text: str, data: pd.DataFrame, sampling: Sampling, screen: Any, seed: int
     ) -> tuple["Problem", Sample]:
+        data = frames.as_frame(data)
         [formula] = read_formulas([text], data, sampling)
         if formula.groups or not formula.terms:
             raise FormulaError(
@@ -184,6 +182,12 @@ class Problem:
             raise DataError(
                 f"Fewer than {FEWEST_IN_A_CLASS} rows have the outcome {listing(rare)}, too few to "
                 "train on and to score. Merge it with another level."
+            )
+        if len(counts) > 2 and counts.min() < settings.min_cell:
+            raise DataError(
+                f"Fewer than {settings.min_cell} rows have the outcome "
+                f"{self.classes.levels[counts.argmin()]!r}, and every table of classes would show "
+                "them. Merge it with another level, or lower min_cell."
             )
         if (units := len(sample.units.stratum)) < 3:
             raise DataError(

@@ -13,6 +13,7 @@ from survey_stats.core import limits
 from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import OptionError
 from survey_stats.core.provenance import noted
+from survey_stats.core.settings import settings
 from survey_stats.display.cells import fixed, percent
 from survey_stats.display.table import Publishable, Row, Span, Table
 from survey_stats.formula.design import Variable
@@ -127,7 +128,7 @@ def _grow(fit: "ClassifierFit", tree: Any, x: Floats, depth: int) -> Node:
         if not left or tree.children_left[node] < 0:
             return found
         below = x[:, tree.feature[node]].astype(np.float32) <= tree.threshold[node]
-        if min(np.sum(rows & below), np.sum(rows & ~below)) < limits.FEWEST_SHOWN:
+        if min(np.sum(rows & below), np.sum(rows & ~below)) < settings.min_cell:
             return found
         about, children = subjects[key := subject(tree.feature[node])], []
         for child, side in ((tree.children_left[node], below), (tree.children_right[node], ~below)):
@@ -162,7 +163,7 @@ class TreeRules(Publishable):
         ]
         if len(list(root.leaves())) < tree.get_n_leaves():
             notes.append(
-                f"Splits deeper than {depth}, or that part fewer than {limits.FEWEST_SHOWN} "
+                f"Splits deeper than {depth}, or that part fewer than {settings.min_cell} "
                 "respondents, are not shown."
             )
         return cls(

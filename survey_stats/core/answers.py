@@ -12,21 +12,46 @@ import numpy as np
 
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _WHOLE = re.compile(r"(-?)0*(\d+)(\.0*)?", re.ASCII)
-_UNANSWERED = re.compile(
-    r"(-?\d+ ?[-.:)=]? )?(\(vol\.?\) )?"
-    r"((i )?(don'?t|do not|can'?t|cannot) (know|say|recall|remember|choose).*"
-    r"|(i'?d? )?(prefer|rather) not.*|refus.*|declin.*|(not |un)sure|no (answer|response|opinion)"
-    r"|does not apply|(valid |legitimate )?skip(ped( on web)?)?|missing|unknown|dk( "
-    r"?/.*)?|n/?a|iap|niu"
-    r"|inapplicable.*|not (asked|applicable|stated|answered|ascertained|provided|in universe))"
-    r"|-([7-9]|[789]{2,})|9+[6-9]"
-)
 _PUNCTUATION = str.maketrans("’‘“”–—−", "''\"\"---")
 _YES_NO = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0}
 
 
+class Label(str):
+    """A level that was declared, by a file or by the user, with the codes that stand for it.
+
+    A labelled column is a categorical of these, so its codes go wherever its values go.
+    """
+
+    codes: tuple[float | str, ...]
+
+    def __new__(cls, text: str, codes: Iterable[float | str] = ()) -> "Label":
+        label = super().__new__(cls, text)
+        label.codes = tuple(codes)
+        return label
+
+
+def code_of(level: object) -> float:
+    """The number behind a label, or the lowest if several share it; otherwise NaN."""
+    codes = level.codes if isinstance(level, Label) else ()
+    return math.nan if not codes or isinstance(codes[0], str) else codes[0]
+
+
+def is_bare(level: object) -> bool:
+    """Whether this level of a labelled column is a number that had no label."""
+    return not math.isnan(code := code_of(level)) and level == answer_text(code)
+
+
+def names_of(level: str) -> set[str]:
+    """The keys that name a level: "5. Never", of code 5, is also "Never"."""
+    key = answer_key(level)
+    codes = map(answer_key, level.codes if isinstance(level, Label) else ())
+    return {key, *(key.removeprefix(f"{code}. ") for code in codes)}
+
+
 def answer_text(value: object) -> str:
     """How a value is written as a level: 2, 2.0 and "2" are all "2"."""
+    if isinstance(value, Label):
+        return value
     if isinstance(value, str):
         return " ".join(unicodedata.normalize("NFC", value).split())
     if isinstance(value, bool | np.bool_):
@@ -51,11 +76,6 @@ def _key_of_text(value: str) -> str:
     text = text.removesuffix(".") or text
     whole = _WHOLE.fullmatch(text)
     return whole[1] + whole[2] if whole else text
-
-
-def looks_unanswered(answer: object) -> bool:
-    """Whether this is one of the usual ways of recording that there was no answer."""
-    return bool(_UNANSWERED.fullmatch(answer_key(answer)))
 
 
 def is_total(answer: object) -> bool:

@@ -1,12 +1,13 @@
 """Finding a column by name, and seeing it as numbers or as answers whatever its dtype."""
 
 from collections.abc import Collection, Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from survey_stats.core.answers import answer_key, answer_text
+from survey_stats.core.answers import Label, answer_key, answer_text
 from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import DataError, listing, suggestion
 from survey_stats.core.provenance import Provenance
@@ -14,12 +15,24 @@ from survey_stats.core.provenance import Provenance
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 
 
-def check_frame(data: object, what: str = "The data") -> None:
-    if not isinstance(data, pd.DataFrame):
+def as_frame(data: Any, what: str = "The data") -> pd.DataFrame:
+    """A pandas frame as it is, and one of polars, Arrow or the like as one of pandas."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    import narwhals
+
+    frame = narwhals.from_native(data, eager_only=True, pass_through=True)
+    if not isinstance(frame, narwhals.DataFrame):
+        kind = f"{type(data).__module__.partition('.')[0]}.{type(data).__name__}"
+        remedy = "Collect it first." if hasattr(data, "collect") else "ss.read(path) makes one."
         raise DataError(
-            f"{what} must be a pandas DataFrame, not {type(data).__name__}. "
-            "ss.read(path) makes one from a file."
+            f"{what} must be a DataFrame, not {kind.removeprefix('builtins.')}. {remedy}"
         )
+    converted = frame.to_pandas()
+    for name, kind_of_column in frame.schema.items():
+        if kind_of_column == narwhals.Categorical:  # Its order is only that of first appearance.
+            converted[name] = converted[name].astype("str")
+    return converted
 
 
 def spelling(name: str, known: Collection[str]) -> str | None:
@@ -28,6 +41,15 @@ def spelling(name: str, known: Collection[str]) -> str | None:
         return name
     alike = {x for x in known if isinstance(x, str) and x.casefold() == str(name).casefold()}
     return alike.pop() if len(alike) == 1 else None
+
+
+def named_by(option: str, name: str, columns: Collection[str]) -> str:
+    """The column that an option names."""
+    if (own := spelling(name, columns)) is None:
+        raise DataError(
+            f"{option}= names {name!r}, which is no column. {suggestion(name, columns)}"
+        )
+    return own
 
 
 def respelt(data: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
@@ -70,19 +92,38 @@ def is_numeric(values: pd.Series) -> bool:
     return types.is_numeric_dtype(values.dtype) and not is_logical(values)
 
 
+def widened(single: np.ndarray) -> Floats:
+    """Single-precision numbers as the decimals that were typed: 0.7, not 0.699999988."""
+    x = single.astype(np.float64)
+    with np.errstate(all="ignore"):
+        magnitude = np.floor(np.log10(np.abs(x)))
+        for digits in (7, 6):
+            power = 10.0 ** np.clip(digits - 1 - magnitude, 0, 22)
+            short = np.round(x * power) / power
+            x = np.where(short.astype(np.float32) == single, short, x)
+    return x
+
+
 def as_floats(values: pd.Series) -> Floats:
     """A numeric or logical column as floats, with NaN for missing."""
     if values.dtype == object:
         values = values.where(values.notna(), np.nan)
+    if getattr(values.dtype, "numpy_dtype", values.dtype) == np.float32:
+        return widened(values.to_numpy(dtype=np.float32, na_value=np.nan))
     return np.asarray(values.to_numpy(dtype=np.float64, na_value=np.nan))
 
 
-def as_answers(values: pd.Series) -> pd.Categorical:
+def _level_key(text: str) -> str:
+    keeps_case = isinstance(text, Label) or (len(text) == 1 and text.isalpha())
+    return f" {text}" if keeps_case else answer_key(text)
+
+
+def as_answers(values: pd.Series, as_spelt: bool = False) -> pd.Categorical:
     """Any column as text levels. Blank text is missing.
 
     A categorical keeps its order, numbers go in numeric order and text in alphabetical order.
-    Spellings that differ only in case or spacing become the commonest of them. Single letters
-    keep their case, since "a" and "A" may be different codes.
+    Spellings that differ only in case or spacing become the commonest of them, unless they are
+    wanted ``as_spelt``. Labels and single letters keep their case: "a" and "A" may be two codes.
     """
     declared = isinstance(values.dtype, pd.CategoricalDtype)
     if declared:
@@ -90,9 +131,11 @@ def as_answers(values: pd.Series) -> pd.Categorical:
     else:
         if values.dtype == object and not (is_numeric(values) or is_logical(values)):
             values = values.map(answer_text, na_action="ignore")
+        elif values.dtype == np.float32:
+            values = pd.Series(as_floats(values))
         codes, distinct = pd.factorize(values, sort=True)
     texts = [answer_text(value) if pd.notna(value) else "" for value in distinct]
-    keys = [text if len(text) == 1 and text.isalpha() else answer_key(text) for text in texts]
+    keys = texts if as_spelt else list(map(_level_key, texts))
     counts = np.bincount(codes[codes >= 0], minlength=len(texts))
     spelling = {keys[i]: texts[i] for i in np.argsort(counts, kind="stable")}
     levels = [spelling[key] for key in dict.fromkeys(keys) if key]
@@ -100,9 +143,20 @@ def as_answers(values: pd.Series) -> pd.Categorical:
         levels.sort(key=lambda level: (level.casefold(), level))
     position = {level: i for i, level in enumerate(levels)}
     lookup = np.array([position.get(spelling[key], -1) for key in keys] + [-1])
-    return pd.Categorical.from_codes(
-        lookup[codes], pd.Index(levels, dtype=object), ordered=declared and values.cat.ordered
-    )
+    return with_levels(lookup[codes], levels, ordered=declared and values.cat.ordered)
+
+
+def alike(spellings: Iterable[str]) -> list[list[str]]:
+    """Each set of these spellings that `as_answers` takes for one answer."""
+    found: dict[str, list[str]] = {}
+    for text in spellings:
+        found.setdefault(_level_key(text), []).append(text)
+    return [own for own in found.values() if len(own) > 1]
+
+
+def with_levels(codes: np.ndarray, levels: Iterable[str], ordered: bool = False) -> pd.Categorical:
+    """A categorical whose levels stay as they are. pandas would turn labels into plain text."""
+    return pd.Categorical.from_codes(codes, pd.Index(list(levels), dtype=object), ordered)
 
 
 def is_missing(values: pd.Series) -> Mask:

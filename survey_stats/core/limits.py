@@ -45,8 +45,8 @@ WAVES = Limit(30, "waves")
 COMBINATIONS = Limit(1_000, "combinations of levels")
 STORED = Limit(500_000_000, "numbers in memory at once")
 
-FEWEST_SHOWN = 10
-"""No output gives a direct estimate from fewer respondents than this."""
+FEWEST_ROWS = 10
+"""A test set, or a left-out area, says nothing with fewer respondents than this."""
 
 
 def check_count(option: str, value: object, least: int) -> None:

@@ -4,7 +4,7 @@ It lives in ``DataFrame.attrs`` as one string, since pandas deep-copies attrs at
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -49,6 +49,10 @@ class Provenance:
     """The labels that a file gave to some of a number's values."""
     time: str | None = None
     """The column that says which wave a row is from."""
+    changes: dict[str, list[str]] = field(default_factory=dict)
+    """What was set aside, merged or retyped in each column, in sentences."""
+    layout: tuple[str, ...] = ()
+    """Which lines of the file were set aside, which concerns every column."""
 
     @classmethod
     def of(cls, data: pd.DataFrame) -> "Provenance":
@@ -69,6 +73,22 @@ class Provenance:
     def noting(self, *notes: str) -> "Provenance":
         return replace(self, notes=tuple(dict.fromkeys((*self.notes, *notes))))
 
+    def changing(self, changes: Mapping[str, Iterable[str]]) -> "Provenance":
+        found = dict(self.changes)
+        for name, notes in changes.items():
+            if own := list(dict.fromkeys([*found.get(name, ()), *notes])):
+                found[name] = own
+        return replace(self, changes=found)
+
+    def remarks(self, columns: Iterable[str]) -> list[str]:
+        """What a result that uses these columns must say about them."""
+        own = (
+            f"{name}: {' '.join(self.changes[name])}"
+            for name in dict.fromkeys(columns)
+            if name in self.changes
+        )
+        return [*self.layout, *own]
+
     def attach(self, data: pd.DataFrame) -> pd.DataFrame:
         """Store this record on a frame that the caller owns, and return the frame."""
         saved = vars(self) | {"steps": [[step.name, step.left] for step in self.steps]}
@@ -78,7 +98,7 @@ class Provenance:
     def renamed(self, names: dict[str, str]) -> "Provenance":
         parts: dict[str, Any] = {
             part: {names.get(name, name): x for name, x in getattr(self, part).items()}
-            for part in ("labels", "descriptions", "scales", "codes")
+            for part in ("labels", "descriptions", "scales", "codes", "changes")
         }
         blanked = tuple(names.get(x, x) for x in self.blanked)
         return replace(self, blanked=blanked, time=names.get(self.time or "", self.time), **parts)

@@ -80,5 +80,5 @@ def recall(inputs: Callable[[], object], compute: Callable[[], Tree]) -> Tree:
     result = compute()
     with suppress(OSError, SurveyStatsError):  # A cache that cannot be written costs only time.
         shelf.folder.mkdir(0o700, parents=True, exist_ok=True)
-        files.write(path, archive.pack(result))
+        files.write(path, archive.pack(result), private=True)
     return result

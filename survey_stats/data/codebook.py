@@ -6,13 +6,20 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames
-from survey_stats.core.answers import answer_text, looks_unanswered
+from survey_stats.core.answers import Label, answer_text
 from survey_stats.core.errors import listing
+from survey_stats.core.nonanswers import (
+    is_stock,
+    likely_missing_codes,
+    non_answers,
+    off_scale,
+)
 from survey_stats.core.provenance import Provenance
+from survey_stats.core.settings import settings
 from survey_stats.data import numerals
 from survey_stats.display.cells import fixed
 from survey_stats.display.table import Figures, Row, Table
-from survey_stats.formula import screening, values
+from survey_stats.formula import values
 
 _MOST_SHOWN, _MOST_LEVELS = 12, 60
 _TOP_CODES = (97, 98, 99, 997, 998, 999, 9998, 9999)
@@ -27,10 +34,12 @@ class Entry:
     doubts: tuple[str, ...] = ()
     usable: bool = True
     """Whether a model can take it, once its likely missing codes are declared."""
+    has_rare: bool = False
+    """Whether it has answers that are only counted."""
 
 
 def _of_numbers(x: np.ndarray) -> Entry:
-    codes = screening.likely_missing_codes(x)
+    codes = likely_missing_codes(x)
     rest = x[~np.isnan(x) & ~np.isin(x, codes)]
     if values.zero_one(rest) is not None:
         return Entry("yes/no", tuple(f"{y} ({np.sum(rest == y):,})" for y in (0, 1)), tuple(codes))
@@ -43,15 +52,25 @@ def _of_numbers(x: np.ndarray) -> Entry:
     return Entry("number", (f"{low} to {high}, mean {mean}",), tuple(codes), doubts)
 
 
-def _of_numerals(texts: pd.Series, stray: list[str], blank: list[str]) -> Entry:
-    doubts = (f"{listing(stray, 4)} is no number",) * bool(stray)
+def _nameable(counts: pd.Series) -> pd.Series:
+    """What few people wrote may say who they are. A file's own labels are no one's words."""
+    declared = np.array([isinstance(level, Label) for level in counts.index], dtype=bool)
+    return counts[declared | (counts >= settings.min_cell)]
+
+
+def _of_numerals(numbers: pd.Series, stray: pd.Series, blank: list[str]) -> Entry:
+    """Both are counts by answer."""
+    texts, named = pd.Series(numbers.index, dtype="str"), _nameable(stray)
+    doubts: tuple[str, ...] = (f"{listing(named.index, 4)} is no number",) if len(named) else ()
+    if len(named) < len(stray):
+        doubts += (f"{stray.sum() - named.sum():,} rare answers are no number",)
     if not numerals.are_numerals(texts, ".").all():
         return Entry(
             "text", ("numbers with commas",), tuple(blank), (*doubts, "is decimal=',' needed?")
         )
-    codes = screening.likely_missing_codes(numerals.to_floats(texts, "."))
+    codes = likely_missing_codes(np.repeat(numerals.to_floats(texts, "."), numbers))
     return Entry(
-        "number", ("numbers, held as text",), (*blank, *codes), doubts, bool(blank) and not stray
+        "number", ("numbers, held as text",), (*blank, *codes), doubts, bool(blank) and stray.empty
     )
 
 
@@ -66,24 +85,37 @@ def entry(column: pd.Series) -> Entry:
     counts, texts = answers.value_counts(), pd.Series(answers.categories, dtype="str")
     numeric = numerals.are_numerals(texts, ".") | numerals.are_numerals(texts, ",")
     mostly_numbers = numeric.mean() > 0.5 and not isinstance(column.dtype, pd.CategoricalDtype)
+    unanswered = {*non_answers(answers), *(numerals.NO_NUMBER if mostly_numbers else ())}
+    named = _nameable(counts)
     blank = [
         x
-        for x in texts[~numeric]
-        if looks_unanswered(x) or (mostly_numbers and x in numerals.NO_NUMBER)
+        for x, is_number in zip(answers.categories, numeric, strict=True)
+        if x in unanswered and not (is_number and mostly_numbers) and (x in named or is_stock(x))
     ]
     if mostly_numbers and not numerals.are_codes(texts[numeric]):
-        return _of_numerals(texts[numeric], [x for x in texts[~numeric] if x not in blank], blank)
-    blank += [x for x in texts[numeric] if looks_unanswered(x) and not mostly_numbers]
-    # Free text and IDs may name people, so they are counted and not shown.
-    if len(counts) > _MOST_LEVELS or (len(counts) > _MOST_SHOWN and counts.median() < 2):
+        return _of_numerals(counts[numeric], counts[~numeric].drop(blank, errors="ignore"), blank)
+    if len(counts) > _MOST_LEVELS or named.sum() < counts.sum() / 2:
         return Entry("text", (f"{len(counts):,} different values",), tuple(blank))
-    shown = [f"{level} ({count:,})" for level, count in counts.iloc[:_MOST_SHOWN].items()]
-    shown += [f"and {len(counts) - _MOST_SHOWN} more"] * (len(counts) > _MOST_SHOWN)
-    is_yes_no = values.zero_one(answers.remove_categories(blank)) is not None
-    return Entry(
-        "yes/no" if is_yes_no else "ordered " * answers.ordered + "levels",
-        tuple(shown),
-        tuple(blank),
+    shown = [f"{_coded(level)} ({count:,})" for level, count in named.iloc[:_MOST_SHOWN].items()]
+    if len(named) > _MOST_SHOWN:
+        shown.append(f"and {len(named) - _MOST_SHOWN} more")
+    if rare := len(counts) - len(named):
+        shown.append(f"and {rare} that fewer than {settings.min_cell} gave")
+    apart = [level for level in off_scale(answers) if level not in unanswered]
+    doubts = (f"{listing(apart)} has a code far from the others",) if apart else ()
+    if values.zero_one(answers.remove_categories(blank)) is not None:
+        kind = "yes/no"
+    else:
+        kind = "ordered levels" if answers.ordered else "levels"
+    return Entry(kind, tuple(shown), tuple(blank), doubts, has_rare=rare > 0)
+
+
+def _coded(level: str) -> str:
+    codes = ", ".join(map(answer_text, getattr(level, "codes", ())))
+    return (
+        level
+        if level == codes or level.startswith(f"{codes}. ") or not codes
+        else f"{codes} = {level}"
     )
 
 
@@ -95,17 +127,19 @@ def codebook(data: pd.DataFrame) -> Figures:
     >>> codebook(pd.DataFrame({"trust": [1, 2, 5, 99]})).tidy()["likely_missing"][0]
     [99]
     """
-    frames.check_frame(data)
+    data = frames.as_frame(data)
     record, rows, found = Provenance.of(data), [], []
     for name in data.columns:
         column = frames.column(data, name)
         own, missing = entry(column), int(frames.is_missing(column).sum())
         label = record.labels.get(name) or record.descriptions.get(name, "")
+        value_labels = record.codes.get(name, {}) if frames.is_numeric(column) else {}
         flags = [f"likely missing: {listing(own.likely_missing)}"] * bool(own.likely_missing)
         lines = [
             *filter(None, [label]),
             *own.holds,
-            *(f"{code} = {x}" for code, x in record.codes.get(name, {}).items()),
+            *(f"{code} = {x}" for code, x in value_labels.items()),
+            *record.changes.get(name, ()),
             *(f"! {x}" for x in (*flags, *own.doubts)),
         ]
         first, *rest = lines or [""]
@@ -125,6 +159,7 @@ def codebook(data: pd.DataFrame) -> Figures:
     facts = (*record.caveats, f"{len(data):,} rows and {data.shape[1]:,} columns.")
     notes = (
         *record.notes,
+        *record.layout,
         *["Declare a code for no answer with missing=."] * any(x[5] for x in found),
     )
     table = Table(

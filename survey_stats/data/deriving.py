@@ -1,6 +1,6 @@
 """Deriving one variable by its rule. No answer is dropped or moved unless the rule says so."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -8,8 +8,11 @@ import pandas as pd
 from pandas.arrays import BooleanArray
 
 from survey_stats.core import frames
-from survey_stats.core.answers import answer_text, looks_unanswered
+from survey_stats.core.answers import Label, answer_text
 from survey_stats.core.errors import DataError, closest, listing, suggestion
+from survey_stats.core.nonanswers import likely_missing_codes, non_answers
+from survey_stats.core.provenance import Provenance
+from survey_stats.data import labels
 from survey_stats.data.missing import Answer, Declared
 from survey_stats.data.rules import Rule
 from survey_stats.formula import expression, screening, values
@@ -17,8 +20,13 @@ from survey_stats.formula import expression, screening, values
 
 def _sorted_into(column: pd.Series, listed: Sequence[Answer], key: str) -> np.ndarray:
     """Each row's place in a list that must account for every answer; -1 where missing."""
-    answers = frames.as_answers(column).remove_unused_categories()
-    places = np.array(values.positions(listed, answers.categories), dtype=int)
+    answers = frames.as_answers(column, as_spelt=True).remove_unused_categories()
+    named = values.in_own_words(answers.categories, listed)
+    if twice := [x for i, x in enumerate(named) if isinstance(x, Label) and x in named[:i]]:
+        raise DataError(f"{listing(twice)} is listed twice in {key}, by its code and its label.")
+    places = np.array(
+        values.positions(map(str, map(answer_text, named)), answers.categories), dtype=int
+    )
     if len(left_out := answers.categories[places < 0]):
         unused = [x for i, x in enumerate(listed) if i not in places]
         near = closest(left_out[0], unused)
@@ -30,11 +38,16 @@ def _sorted_into(column: pd.Series, listed: Sequence[Answer], key: str) -> np.nd
     return frames.per_answer(answers, places, -1)
 
 
+def _kept_apart(levels: Iterable[str]) -> list[str]:
+    """Levels that the user spelt differently are different, however alike."""
+    levels = list(levels)
+    alike = {text for own in frames.alike(levels) for text in own}
+    return [Label(text) if text in alike else text for text in levels]
+
+
 def _codes(column: pd.Series) -> list[str]:
     numeric = frames.is_numeric(column)
-    return (
-        list(map(str, screening.likely_missing_codes(frames.as_floats(column)))) if numeric else []
-    )
+    return list(map(str, likely_missing_codes(frames.as_floats(column)))) if numeric else []
 
 
 def _mapped(column: pd.Series, mapping: Mapping[Answer, Answer | None]) -> values.Value:
@@ -44,14 +57,15 @@ def _mapped(column: pd.Series, mapping: Mapping[Answer, Answer | None]) -> value
     codes, levels = (
         pd.Series(targets, dtype=object).map(answer_text, na_action="ignore").factorize()
     )
-    return pd.Categorical.from_codes(np.append(codes, -1)[rows], levels)
+    return frames.with_levels(np.append(codes, -1)[rows], _kept_apart(levels))
 
 
 def _yes_or_no(column: pd.Series, yes: list[Answer], no: list[Answer] | None) -> BooleanArray:
     if frames.is_logical(column):
         yes, no = ([bool(x) if x in (0, 1) else x for x in side] for side in (yes, no or []))
     if not no:
-        levels = frames.as_answers(column).remove_unused_categories().categories
+        answers = frames.as_answers(column).remove_unused_categories()
+        levels = answers.categories
         found = values.positions(levels, yes)
         for answer in (answer for answer, place in zip(yes, found, strict=True) if place < 0):
             raise DataError(
@@ -59,9 +73,9 @@ def _yes_or_no(column: pd.Series, yes: list[Answer], no: list[Answer] | None) ->
                 f"{suggestion(answer, levels)} "
                 "If it is right, list the other answers under no."
             )
-        codes = _codes(column)
+        unanswered = {*_codes(column), *non_answers(answers)}
         no = [level for i, level in enumerate(levels) if i not in found]
-        if doubtful := [level for level in no if looks_unanswered(level) or level in codes]:
+        if doubtful := [level for level in no if level in unanswered]:
             raise DataError(
                 f"Column {column.name!r} has {listing(doubtful)}, which would count as no. "
                 "Declare that missing, or list every answer that means no under no."
@@ -72,6 +86,9 @@ def _yes_or_no(column: pd.Series, yes: list[Answer], no: list[Answer] | None) ->
 
 def _banded(column: pd.Series, breaks: list[float], levels: list[Answer] | None) -> pd.Categorical:
     """Bands that start at each break: [18, 45) and [45, 65) for 18, 45, 65."""
+    if not frames.is_numeric(column) and values.has_codes(answers := frames.as_answers(column)):
+        screening.screen_scale(str(column.name), answers)
+        column = pd.Series(values.as_codes(answers), name=column.name)
     if not frames.is_numeric(column):
         shown = listing(frames.as_answers(column).categories[::-1], 3)
         raise DataError(f"breaks needs numbers, but {column.name!r} has {shown}. Use values.")
@@ -96,13 +113,36 @@ def _banded(column: pd.Series, breaks: list[float], levels: list[Answer] | None)
     )
 
 
+def _value_labels(column: pd.Series, data: pd.DataFrame) -> Mapping[str, str]:
+    return Provenance.of(data).codes.get(str(column.name), {}) if frames.is_numeric(column) else {}
+
+
+def without(missing: Sequence[Answer], data: pd.DataFrame, name: str) -> pd.Series:
+    """A column without some answers."""
+    column = frames.column(data, name)
+    return (
+        Declared.of(missing).coded(_value_labels(column, data)).blank(column) if missing else column
+    )
+
+
+def with_labels(column: pd.Series, data: pd.DataFrame, listed: Sequence[Answer]) -> pd.Series:
+    """A number as levels, if it has labels and a rule may name one."""
+    if any(isinstance(x, str) for x in listed) and (known := _value_labels(column, data)):
+        by_code = {float(code): text for code, text in known.items()}
+        levels = labels.as_levels(frames.as_floats(column), by_code)[0]
+        return pd.Series(levels, column.index, name=column.name)
+    return column
+
+
 def derive(name: str, rule: Rule, data: pd.DataFrame) -> values.Value:
     """The variable's values, for any rule but one of tick boxes."""
     if rule.expression:
         value = (expression.condition if rule.when else expression.evaluate)(rule.expression, data)
         screening.screen_expression(rule.expression, data)
         return value
-    column = Declared.of(rule.missing).blank(frames.column(data, rule.source or name))
+    column = without(rule.missing, data, rule.source or name)
+    if rule.values or rule.yes or (rule.levels and not rule.way):
+        column = with_labels(column, data, rule.listed)
     if rule.values:
         return _mapped(column, rule.values)
     if rule.yes:
@@ -111,8 +151,9 @@ def derive(name: str, rule: Rule, data: pd.DataFrame) -> values.Value:
 
 
 def in_order(column: pd.Series, levels: list[Answer]) -> pd.Categorical:
-    names = [answer_text(level) for level in levels]
-    return pd.Categorical.from_codes(_sorted_into(column, names, "levels"), names, ordered=True)
+    named = values.in_own_words(frames.as_answers(column).categories, levels)
+    rows = _sorted_into(column, levels, "levels")
+    return frames.with_levels(rows, _kept_apart(map(answer_text, named)), ordered=True)
 
 
 def reference_first(column: pd.Series, reference: Answer) -> pd.Categorical:
@@ -127,6 +168,5 @@ def reference_first(column: pd.Series, reference: Answer) -> pd.Categorical:
         )
     if place == 0:
         return answers
-    return answers.reorder_categories(
-        [present[place], *answers.categories.drop(present[place])], False
-    )
+    levels = pd.Index([present[place], *answers.categories.drop(present[place])], dtype=object)
+    return answers.reorder_categories(levels, ordered=False)

@@ -24,6 +24,22 @@ def are_codes(texts: pd.Series) -> bool:
     return bool(texts.str.fullmatch("0[0-9]+|[0-9]{16,}").any())
 
 
+def may_be_lists(texts: pd.Series) -> bool:
+    """Whether numerals such as 1,3 or 1,100 may be the codes of the boxes that were ticked."""
+    listed = texts.str.contains(",", regex=False)
+    if not (listed.any() and texts.str.fullmatch("[1-9][0-9]{0,2}(,[1-9][0-9]{0,2})*").all()):
+        return False
+    lists = [list(map(int, text.split(","))) for text in texts[listed]]
+    alone = set(map(int, texts[~listed]))
+    if any(len(set(own)) < len(own) for own in lists):
+        return False
+    if any(code > 99 for own in lists for code in own[1:]):
+        known = all(set(own) <= alone for own in lists)
+        return known or (all(own[0] in alone for own in lists) and max(alone) <= 100)
+    known = {code for own in lists for code in own[1:]} <= alone | {own[0] for own in lists}
+    return known or all(own == sorted(own) for own in lists)
+
+
 def to_floats(texts: pd.Series, decimal: str) -> Floats:
     bare = texts.str.replace("−", "-").str.replace(f"[^-+0-9eE{decimal}]", "", regex=True)
     return np.asarray(bare.str.replace(",", ".").astype("float64[pyarrow]"), dtype=np.float64)

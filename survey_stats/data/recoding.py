@@ -2,18 +2,60 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 from pandas.arrays import BooleanArray
 
 from survey_stats.core import frames
+from survey_stats.core.answers import answer_text
 from survey_stats.core.errors import DataError, SurveyStatsError
 from survey_stats.core.provenance import Provenance
 from survey_stats.data import boxes, deriving
-from survey_stats.data.missing import Declared, Missing, by_column
+from survey_stats.data.missing import Declared, Missing, by_column, declared_note
 from survey_stats.data.rules import Rule, Rules, raw_sources, read_rules
 from survey_stats.data.scales import Scale
+from survey_stats.data.spellings import merging_notes
 from survey_stats.formula import screening
+
+
+def _with_variable(record: Provenance, name: str, rule: Rule, notes: list[str]) -> Provenance:
+    """What is known of a column follows it, unless the rule may have changed what that means."""
+    source = rule.source or name
+    label = record.labels.get(source) if rule.way in (None, "values", "breaks") else None
+    scale = None if rule.way else record.scales.get(name)
+    if rule.mean_of and name not in rule.mean_of:
+        scale = vars(Scale.from_rule(rule))
+    inherited = [
+        note if column == name else f"From {column}: {note}"
+        for column in rule.sources(name)
+        for note in record.changes.get(column, ())
+    ]
+    own = {
+        "labels": rule.label or label,
+        "descriptions": rule.description or record.descriptions.get(name),
+        "scales": scale,
+        "codes": None if rule.way else record.codes.get(source),
+        "changes": [*inherited, *notes],
+    }
+    parts: dict[str, Any] = {part: dict(getattr(record, part)) for part in own}
+    for part, value in own.items():
+        parts[part].pop(name, None)
+        if value:
+            parts[part][name] = value
+    return replace(record, **parts)
+
+
+def _notes_on(name: str, rule: Rule, data: pd.DataFrame) -> list[str]:
+    """The answers that a rule sets aside, and the spellings that it merges."""
+    notes = []
+    for source in [] if rule.boxes else rule.sources(name):
+        left = deriving.without(rule.missing, data, source)
+        own = declared_note(frames.column(data, source).count() - left.count())
+        if (rule.way or rule.levels) and not frames.alike(map(answer_text, rule.listed)):
+            own += merging_notes(left)
+        notes += [note if source == name else f"From {source}: {note}" for note in own]
+    return notes
 
 
 def _apply_rules(
@@ -23,9 +65,14 @@ def _apply_rules(
     record = Provenance.of(data)
     declared = by_column(missing, [name for name in data.columns if isinstance(name, str)])
     # Tick boxes are read from `raw`: once blanked, "Don't know" would look like no tick.
-    raw, result = data.copy(deep=False), data.copy(deep=False)
+    raw, result, set_aside = data.copy(deep=False), data.copy(deep=False), {}
     for name, answers in declared.items():
-        result[name] = answers.blank(frames.column(data, name))
+        column = frames.column(data, name)
+        if frames.is_numeric(column):
+            answers = declared[name] = answers.coded(record.codes.get(name, {}))
+        result[name] = answers.blank(column)
+        set_aside[name] = declared_note(column.count() - result[name].count())
+    record = record.changing(set_aside)
     problems: dict[str, str] = {}
     for name, rule in rules.items():
         try:
@@ -43,46 +90,21 @@ def _apply_rules(
             else:
                 value = deriving.derive(name, rule, result)
             dtype = "Int8" if rule.way and isinstance(value, BooleanArray) else None
-            column = pd.Series(value, data.index, dtype, name)
+            column, notes = pd.Series(value, data.index, dtype, name), _notes_on(name, rule, result)
             result[name] = deriving.in_order(column, rule.levels) if rule.levels else column
+            record = _with_variable(record, name, rule, notes)
+            record.attach(result)
             if rule.way or rule.sources(name) != [name]:
                 raw[name] = result[name]
             else:
-                own = Declared.of(rule.missing)
-                declared[name] = Declared(own.keys | declared.get(name, own).keys)
+                earlier = declared[name].answers if name in declared else ()
+                declared[name] = Declared.of([*rule.missing, *earlier])
         except SurveyStatsError as problem:
             problems[name] = f"Variable {name!r}: {problem}"
     if problems:
         raise DataError("\n".join(filter(None, problems.values())))
     blanked = [name for name in declared if result[name].count() < raw[name].count()]
-    labels = dict(record.labels)
-    for name, rule in rules.items():
-        # A file's label follows its column, unless the rule may have changed what that means.
-        inherited = (
-            labels.get(rule.source or name) if rule.way in (None, "values", "breaks") else None
-        )
-        labels.pop(name, None)
-        if label := rule.label or inherited:
-            labels[name] = label
-    described = {name: rule.description for name, rule in rules.items() if rule.description}
-    scales = {
-        name: x for name, x in record.scales.items() if not (name in rules and rules[name].way)
-    }
-    scales |= {
-        name: vars(Scale.from_rule(rule))
-        for name, rule in rules.items()
-        if rule.mean_of and name not in rule.mean_of
-    }
-    record = replace(
-        record, labels=labels, descriptions=record.descriptions | described, scales=scales
-    )
-    codes = {name: x for name, x in record.codes.items() if name not in rules}
-    codes |= {
-        name: x
-        for name, rule in rules.items()
-        if not rule.way and (x := record.codes.get(rule.source or name))
-    }
-    return result, replace(record, blanked=(*record.blanked, *blanked), codes=codes)
+    return result, replace(record, blanked=(*record.blanked, *blanked))
 
 
 def recode(
@@ -114,7 +136,7 @@ def recode(
     >>> recode(raw, rules, missing=["Refused"])[["ready", "age"]].to_dict("list")
     {'ready': [1, 0, None], 'age': [21.0, 74.0, 74.0]}
     """
-    frames.check_frame(data)
+    data = frames.as_frame(data)
     rules = read_rules(variables or {})
     result, record = _apply_rules(frames.respelt(data, raw_sources(rules)), rules, missing)
     conditions = [keep] if isinstance(keep, str) else keep or []

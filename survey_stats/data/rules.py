@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, StringConstraints, ValidationError, field_validator, model_validator
 
-from survey_stats.core.answers import answer_key
+from survey_stats.core.answers import NUMBER, answer_key, answer_text
 from survey_stats.core.errors import FormulaError, OptionError, listing
 from survey_stats.data.schema import AnswerField, Answers, Names, Section, explain
 from survey_stats.formula.expression import columns_in
 from survey_stats.formula.syntax import parse
 
 _WAYS = ("values", "yes", "breaks", "when", "compute", "any_of", "count_of", "mean_of")
-_BOX_KEYS = ("none", "dont_know", "ticked", "unticked")
+_BOX_KEYS = ("none", "dont_know", "ticked", "unticked", "separator")
 
 
 class Rule(Section):
@@ -35,12 +35,28 @@ class Rule(Section):
     dont_know: Names = []
     ticked: Answers | None = None
     unticked: Answers | None = None
+    separator: Annotated[str, StringConstraints(strip_whitespace=False, min_length=1)] | None = None
     mean_of: Names | None = None
     reverse: Names = []
     points: Answers | None = None
     least: int | None = None
     levels: Answers | None = None
     reference: AnswerField | None = None
+
+    @field_validator("values", mode="before")
+    @classmethod
+    def _by_answer(cls, given: Any) -> Any:
+        """``{"low": [1, 2]}`` is ``{1: "low", 2: "low"}``."""
+        groups = (list, tuple, range)
+        if not (isinstance(given, Mapping) and any(isinstance(x, groups) for x in given.values())):
+            return given
+        if not all(isinstance(x, groups) for x in given.values()):
+            raise ValueError("once a label has a list of answers, each needs one")
+        answers = [answer for own in given.values() for answer in own]
+        if twice := [x for i, x in enumerate(answers) if x in answers[:i]]:
+            raise ValueError(f"{listing(twice)} is listed twice")
+        numeric = all(NUMBER.fullmatch(str(target)) for target in given)
+        return {x: float(target) if numeric else target for target in given for x in given[target]}
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -53,6 +69,8 @@ class Rule(Section):
             raise ValueError("no needs yes beside it")
         if not self.boxes and (stray := self.given(*_BOX_KEYS)):
             raise ValueError(f"{listing(stray)} goes with any_of or count_of")
+        if self.separator and len(self.boxes) > 1:
+            raise ValueError("separator is for one column that lists each row's ticks")
         self._check_scale()
         if self.source and (self.boxes or self.expression or self.mean_of):
             raise ValueError(f"{ways[0]} names its own columns, so leave from out")
@@ -65,7 +83,7 @@ class Rule(Section):
             self.mean_of or [],
             self.points or [],
         ):
-            keys = [x if len(str(x)) == 1 and str(x).isalpha() else answer_key(x) for x in answers]
+            keys = [answer_key(x) if NUMBER.fullmatch(str(x)) else answer_text(x) for x in answers]
             if twice := [x for i, x in enumerate(answers) if keys[i] in keys[:i]]:
                 raise ValueError(f"{listing(twice)} is listed twice")
         return self
@@ -95,6 +113,12 @@ class Rule(Section):
     @property
     def all_boxes(self) -> list[str]:
         return [*self.boxes, *self.none, *self.dont_know]
+
+    @property
+    def listed(self) -> list[Any]:
+        """The source's answers that it names."""
+        named = [*(self.values or []), *(self.yes or []), *(self.no or [])]
+        return named or [*(self.points or self.levels or [])]
 
     @property
     def expression(self) -> str | None:

@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames
+from survey_stats.core.answers import answer_text
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import DataError, listing
+from survey_stats.core.nonanswers import likely_missing_codes
 from survey_stats.core.provenance import Provenance
-from survey_stats.data.missing import Answer, Declared
+from survey_stats.data import deriving
+from survey_stats.data.missing import Answer
 from survey_stats.data.rules import Rule
-from survey_stats.formula import screening, values
+from survey_stats.formula import values
 
 
 @dataclass(frozen=True)
@@ -46,17 +49,17 @@ class Scale:
             if name in data.columns
         }
 
-    def _item(self, column: pd.Series) -> Floats:
-        column = Declared.of(self.missing).blank(column) if self.missing else column
+    def _item(self, data: pd.DataFrame, name: str) -> Floats:
+        column = deriving.without(self.missing, data, name)
         if self.points is None:
             if not (frames.is_numeric(column) or frames.is_logical(column)):
                 raise DataError(
                     f"The item {column.name!r} is text, such as "
                     f"{listing(frames.as_answers(column).categories, 3)}. "
-                    "List its answers from lowest to highest as points."
+                    "List its answers, or their codes, from lowest to highest as points."
                 )
             x = frames.as_floats(column)
-            if codes := screening.likely_missing_codes(x) or list(np.unique(x[np.isinf(x)])):
+            if codes := likely_missing_codes(x) or list(np.unique(x[np.isinf(x)])):
                 raise DataError(
                     f"The item {column.name!r} holds {listing(codes)}, far from its other values. "
                     "Declare that missing or, if it is real, list the scale's points."
@@ -64,8 +67,10 @@ class Scale:
             return x
         texts = any(isinstance(point, str) for point in self.points)
         scores = np.arange(1.0, len(self.points) + 1) if texts else np.array(self.points, float)
+        column = deriving.with_labels(column, data, self.points)
         answers = frames.as_answers(column).remove_unused_categories()
-        places = np.array(values.positions(self.points, answers.categories), dtype=int)
+        points = [str(answer_text(x)) for x in values.in_own_words(answers.categories, self.points)]
+        places = np.array(values.positions(points, answers.categories), dtype=int)
         if (places < 0).any():
             raise DataError(
                 f"The item {column.name!r} has {listing(answers.categories[places < 0])}, which "
@@ -78,7 +83,7 @@ class Scale:
 
     def scores(self, data: pd.DataFrame) -> Floats:
         """Rows by items, reversed where keyed so."""
-        return np.column_stack([self._item(frames.column(data, name)) for name in self.items])
+        return np.column_stack([self._item(data, name) for name in self.items])
 
     def check(self, name: str, data: pd.DataFrame) -> None:
         """Refuse to go back to items that no longer make up the scale."""

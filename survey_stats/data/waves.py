@@ -1,6 +1,6 @@
 """Stacking the waves of a survey. Codings that differ between them are never mixed unasked."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import combinations, pairwise
@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames
-from survey_stats.core.answers import answer_key, answer_text, listed, looks_unanswered
+from survey_stats.core.answers import answer_key, answer_text, code_of, listed
 from survey_stats.core.errors import DataError, OptionError, listing, suggestion
+from survey_stats.core.nonanswers import looks_unanswered
 from survey_stats.core.provenance import Provenance, Step
 from survey_stats.formula import values
 
@@ -67,6 +68,14 @@ def _compare_numbers(name: str, parts: Mapping[str, pd.Series]) -> None:
             )
 
 
+def _codes_agree(parts: Iterable[pd.Series]) -> bool:
+    """If not, the stacked column is known by its labels alone."""
+    levels = (level for part in parts for level in frames.as_answers(part).categories)
+    pairs = {(answer_key(level), getattr(level, "codes", ())) for level in levels}
+    coded = [codes for _, codes in pairs if codes]
+    return len({key for key, _ in pairs}) == len(pairs) and len(set(coded)) == len(coded)
+
+
 def _alike(name: str, parts: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
     """One column of several waves, in one type."""
     if len(parts) < 2 or len({str(x.dtype) for x in parts.values()} | {"bool"}) == 1:
@@ -103,7 +112,8 @@ def _alike(name: str, parts: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
             known[i] if i >= 0 else own
             for own, i in zip(x.categories, values.positions(known, x.categories), strict=True)
         ]
-        answers[wave], known = x.rename_categories(spelt), list(dict.fromkeys([*known, *spelt]))
+        answers[wave] = frames.with_levels(x.codes, spelt, x.ordered)
+        known = list(dict.fromkeys([*known, *spelt]))
     if compared:
         _compare(name, {wave: list(x.categories) for wave, x in answers.items()})
     declared = [
@@ -114,9 +124,12 @@ def _alike(name: str, parts: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
     if not declared:
         return {wave: pd.Series(x).astype("str") for wave, x in answers.items()}
     orders = [list(x.categories) for x in answers.values() if x.ordered]
+    if not orders and all(map(values.has_codes, answers.values())) and _codes_agree(parts.values()):
+        declared = [sorted(known, key=code_of)]
     order = list(dict.fromkeys([*(_merged_order(name, orders) if orders else declared[0]), *known]))
+    levels = pd.Index(order if _codes_agree(parts.values()) else list(map(str, order)), object)
     return {
-        wave: pd.Series(x.set_categories(order, ordered=bool(orders)))
+        wave: pd.Series(x.set_categories(levels, ordered=bool(orders)))
         for wave, x in answers.items()
     }
 
@@ -127,13 +140,17 @@ def _record(waves: Mapping[str, pd.DataFrame], data: pd.DataFrame) -> Provenance
     for wave, record in records.items():
         flow = "; ".join(f"{step.name}: {step.left:,}" for step in record.steps)
         notes += [f"Wave {wave}. {note}" for note in (f"{flow}.", *record.notes)]
-    labels, descriptions = (
+    changes: dict[str, list[str]] = {}
+    for wave, record in records.items():
+        for name, own in record.changes.items():
+            changes.setdefault(name, []).append(f"Wave {wave}: {' '.join(own)}")
+    labels, descriptions, codes = (
         {
             name: text
             for record in reversed(records.values())
             for name, text in getattr(record, part).items()
         }
-        for part in ("labels", "descriptions")
+        for part in ("labels", "descriptions", "codes")
     )
     return Provenance(
         labels,
@@ -143,6 +160,9 @@ def _record(waves: Mapping[str, pd.DataFrame], data: pd.DataFrame) -> Provenance
         tuple(notes),
         tuple(name for record in records.values() for name in record.blanked),
         any(record.simulated for record in records.values()),
+        codes=codes,
+        changes=changes,
+        layout=tuple(x for record in records.values() for x in record.layout),
     )
 
 
@@ -171,7 +191,7 @@ def stack(
     tables: dict[str, pd.DataFrame] = {}
     names = listed(columns or [])
     for wave, rows in waves.items():
-        frames.check_frame(rows, f"Wave {wave}")
+        rows = frames.as_frame(rows, f"Wave {wave}")
         rows = tables[str(wave)] = frames.respelt(rows, names).reset_index(drop=True)
         names += [x for x in rows.columns if x not in names] if columns is None else []
     known = dict.fromkeys(x for rows in tables.values() for x in rows.columns)

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 
+from survey_stats.core.settings import settings
 from survey_stats.display.cells import Number, is_aligned
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")
@@ -29,6 +30,8 @@ class Row:
 
     cells: tuple[str, ...]
     role: Literal["plain", "heading", "indented", "panel", "footer", "continued"] = "plain"
+    rare: bool = False
+    """Whether it names, or gives a figure for, a level that too few respondents have."""
 
     @property
     def shown(self) -> tuple[str, ...]:
@@ -109,6 +112,17 @@ class Table(Publishable):
 
     def summary(self) -> "Table":
         return self
+
+    def withheld(self) -> "Table":
+        """As reports have it: without the rows about levels that too few respondents have."""
+        if not any(row.rare for row in self.rows):
+            return self
+        note = (
+            f"Rows about levels that fewer than {settings.min_cell} respondents have are withheld "
+            "(min_cell). If that is a reference level, so is all that is measured from it."
+        )
+        rows = tuple(row for row in self.rows if not row.rare)
+        return replace(self, rows=rows, notes=(*self.notes, note))
 
     @property
     def head(self) -> tuple[tuple[Span, ...], ...]:

@@ -7,14 +7,14 @@ their number, and cubic only in the dense block.
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 
 from survey_stats.core.arrays import Floats, Ints, Mask
+from survey_stats.core.compiled import kernel
 
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+_compiled = kernel(fastmath={"contract"})
 
 
 class Triangle(NamedTuple):

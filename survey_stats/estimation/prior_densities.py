@@ -2,13 +2,13 @@
 
 import math
 
-import numba
 import numpy as np
 
 from survey_stats.core.arrays import Floats
+from survey_stats.core.compiled import kernel
 from survey_stats.estimation.priors import EXPONENTIAL, LKJ, LOG_NORMAL
 
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+_compiled = kernel()
 
 
 @_compiled

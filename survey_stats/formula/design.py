@@ -53,7 +53,10 @@ class Variable:
         value = values.from_column(column)
         if self.kind == "answers":
             found = values.answers(value).remove_unused_categories()
-            places = values.positions(self.levels, found.categories)
+            numeric = isinstance(value, np.ndarray)
+            places = values.positions(
+                self.levels, found.categories.astype(float if numeric else object)
+            )
             fitted, given = yes_no(self.levels), yes_no(found.categories)
             if fitted and given and -1 in places:
                 places = values.positions(fitted, given)
@@ -69,7 +72,9 @@ class Variable:
             return values.logical(coded) if self.kind == "logical" else coded
         if values.is_text(value):
             found = value.remove_unused_categories()
-            if all(map(NUMBER.fullmatch, found.categories)):
+            if values.has_codes(found):
+                value = values.as_codes(found)
+            elif all(map(NUMBER.fullmatch, found.categories)):
                 value = frames.per_answer(found, found.categories.astype(float))
         if self.kind != "logical" and not values.is_text(value):
             x = values.numbers(value)
@@ -146,10 +151,9 @@ class Design:
             value = values.from_column(frames.column(data, name))
             is_answers = isinstance(value, pd.Categorical)
             columns[name] = value.remove_unused_categories() if is_answers else value
-        evaluator = Evaluator(columns)
+        evaluator = Evaluator(columns, source=data)
         codings = {}
         for node in formula.factors:
-            screening.screen_codes(node, columns)
             codings[node] = _coding(node, evaluator(node), data)
         sizes = {node: len(c.levels[1:]) or c.width or 1 for node, c in codings.items()}
         width = sum(math.prod(sizes[node] for node in term) for term in formula.terms)
@@ -160,7 +164,11 @@ class Design:
     def relearnt(self, data: pd.DataFrame) -> "Design":
         """With knots, means and scalings from these rows alone, but the same levels and columns."""
         calls = {n.text: n.value for top in self.codings for n in top.walk() if n.kind == "call"}
-        levels = {text: x for text, x in self.memory.items() if calls.get(text) in _OF_LEVELS}
+        levels = {
+            text: x
+            for text, x in self.memory.items()
+            if text not in calls or calls[text] in _OF_LEVELS
+        }
         if len(levels) == len(self.memory):
             return self
         found = replace(self, memory=levels)

@@ -11,7 +11,9 @@ import pandas as pd
 from pandas.arrays import BooleanArray
 
 from survey_stats.core import frames, limits
+from survey_stats.core.answers import code_of
 from survey_stats.core.errors import suggestion
+from survey_stats.core.provenance import Provenance
 from survey_stats.formula import functions, values
 from survey_stats.formula.bases import Memory
 from survey_stats.formula.syntax import Node, parse
@@ -70,6 +72,13 @@ class Evaluator:
 
     columns: Mapping[str, Value]
     memory: dict[str, Memory] = field(default_factory=dict)
+    source: pd.DataFrame | None = None
+    """The frame, which may know labels for some values of a number."""
+
+    @classmethod
+    def on(cls, data: pd.DataFrame, names: Iterable[str]) -> "Evaluator":
+        columns = {name: values.from_column(frames.column(data, name)) for name in names}
+        return cls(columns, source=data)
 
     def __call__(self, node: Node, parent: Node | None = None) -> Value:
         try:
@@ -147,35 +156,56 @@ class Evaluator:
             raise Unsuitable("The list is empty.")
         return reduce(operator.or_, tests)
 
+    def _value_labels(self, node: Node) -> Mapping[str, str]:
+        """Of the column that stands alone on one side of a comparison."""
+        known = {} if self.source is None else Provenance.of(self.source).codes
+        names = (frames.spelling(x.value, known) for x in node.args if x.kind == "name")
+        return next((known[name] for name in names if name), {})
+
     def _compare(self, symbol: str, left: Value, right: Value, node: Node) -> BooleanArray:
         if isinstance(left, str | float | bool):
             symbol, left, right = _MIRRORED.get(symbol, symbol), right, left
         compare: Callable[..., np.ndarray] = _COMPARISONS[symbol]
+        key = f"{node.text} {symbol} {right!r}" if isinstance(right, str | float | bool) else ""
+        if isinstance(left, np.ndarray) and isinstance(right, str):
+            if key not in self.memory and (labels := self._value_labels(node)):
+                self.memory[key] = {"code": values.code_for(right, labels)}
+            right = self.memory.get(key, {}).get("code", right)
         if not (values.is_text(left) or values.is_text(right)):
             a, b = values.vector(left), numbers(right)
             return BooleanArray(compare(a, b), np.isnan(a) | np.isnan(b))
         found = values.answers(left)
-        if not isinstance(right, str | float | bool):
+        if not key:
             other = values.answers(right)
             if symbol in _MIRRORED:
                 raise Unsuitable("Two text columns can be compared with == and != only.")
             places = np.array(values.positions(found.categories, other.categories), dtype=int)
             same = compare(found.codes, frames.per_answer(other, places, -1))
             return BooleanArray(same, (found.codes < 0) | (other.codes < 0))
-        memory = self.memory.setdefault(f"{node.text} {right!r}", {})
-        if not memory:
-            if symbol in _MIRRORED and not found.ordered:
+        if key not in self.memory:
+            self.memory[key] = _verdicts(symbol, found, right)
+        levels, verdicts = self.memory[key]["levels"], self.memory[key]["verdicts"]
+        by_level = np.append(verdicts, symbol == "!=")[values.positions(levels, found.categories)]
+        return BooleanArray(frames.per_answer(found, by_level, False), found.codes < 0)
+
+
+def _verdicts(symbol: str, found: pd.Categorical, answer: object) -> Memory:
+    """For each level, whether it stands so to an answer. Unordered labels go by their codes."""
+    levels, compare = found.categories, _COMPARISONS[symbol]
+    ranks, coded = np.arange(len(levels), dtype=float), values.has_codes(found)
+    if coded and isinstance(answer, float):
+        values.positions(levels, [answer])  # It refuses a code that is ambiguous.
+        ranks, pivot = np.array(list(map(code_of, levels))), answer
+    else:
+        if symbol in _MIRRORED and not found.ordered:
+            if not coded:
                 raise Unsuitable(
                     f"{symbol} needs numbers or ordered levels, and this is unordered text. "
                     "Order it with levels= in ss.recode."
                 )
-            wanted = values.existing(found.categories, right)
-            memory["levels"] = list(found.categories) if symbol in _MIRRORED else []
-            memory["answer"] = found.categories[wanted]
-        order = memory["levels"] or [memory["answer"]]
-        places = np.array(values.positions(order, found.categories), dtype=int)
-        result = compare(frames.per_answer(found, places, -1), order.index(memory["answer"]))
-        return BooleanArray(result, found.codes < 0)
+            ranks = np.array(list(map(code_of, levels)))
+        pivot = ranks[values.existing(levels, answer)]
+    return {"levels": list(levels), "verdicts": compare(ranks, pivot)}
 
 
 def evaluate(text: str, data: pd.DataFrame) -> Value:
@@ -188,9 +218,7 @@ def evaluate(text: str, data: pd.DataFrame) -> Value:
     names = columns_in([node], available=[name for name in data.columns if isinstance(name, str)])
     if not names:
         raise node.error("This expression uses no column.")
-    result = Evaluator({name: values.from_column(frames.column(data, name)) for name in names})(
-        node
-    )
+    result = Evaluator.on(data, names)(node)
     result = result.answers if isinstance(result, values.Factor) else result
     if np.shape(result) != (len(data),) or isinstance(result, list):
         raise node.error("This expression must give one value for each row.")

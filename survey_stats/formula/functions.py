@@ -1,5 +1,6 @@
 """The listed functions: all that a formula can call."""
 
+import math
 from collections.abc import Callable
 from functools import reduce
 from itertools import pairwise
@@ -12,6 +13,7 @@ from survey_stats.core import frames
 from survey_stats.core.answers import NUMBER, answer_text
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import listing
+from survey_stats.core.nonanswers import non_answers
 from survey_stats.formula import bases, values
 from survey_stats.formula.values import Contrast, Factor, Unsuitable, Value, numbers, vector
 
@@ -37,7 +39,10 @@ def _factor(
     found = values.answers(x)
     if levels is None and not memory:
         levels = list(found.remove_unused_categories().categories)
-    wanted = memory.setdefault("levels", [answer_text(level) for level in _combine(levels or [])])
+    if not memory:
+        given = values.in_own_words(found.categories, _combine(levels or []))
+        memory["levels"] = list(map(answer_text, given))
+    wanted = memory["levels"]
     found = found.remove_unused_categories()
     places = values.positions(wanted, found.categories)
     if left_out := [level for level, i in zip(found.categories, places, strict=True) if i < 0]:
@@ -58,11 +63,13 @@ def _relevel(memory: bases.Memory, /, x: Value, ref: Value) -> Factor:
     if not memory:
         present = found.remove_unused_categories().categories
         # R reads a bare number as a position, where most people mean the code.
-        if isinstance(ref, float) and values.positions(present, [ref])[0] != ref - 1:
+        is_position = isinstance(ref, float) and not values.has_codes(found)
+        if is_position and values.positions(present, [ref])[0] != ref - 1:
             raise Unsuitable(f"Name the reference level in quotes: one of {listing(present)}.")
         memory["reference"] = present[values.existing(present, ref)]
     first = memory["reference"]
-    return Factor(found.set_categories([first, *found.categories.drop(first, "ignore")], False))
+    levels = pd.Index([first, *found.categories.drop(first, "ignore")], dtype=object)
+    return Factor(found.set_categories(levels, False))
 
 
 def _categorical(
@@ -84,6 +91,8 @@ def _cut(
     include_lowest: Value = False,
     right: Value = True,
 ) -> Factor:
+    if values.is_text(x) and values.has_codes(values.answers(x)):
+        x = _as_numeric(x)
     x, edges = vector(x), np.atleast_1d(numbers(breaks))
     if len(edges) < 3 or not np.all(np.diff(edges) > 0):
         raise Unsuitable("Give three or more rising breaks, as in c(18, 45, 65, Inf).")
@@ -112,6 +121,10 @@ def _cut(
 def _as_numeric(x: Value) -> Floats:
     if values.is_text(x):
         found = values.answers(x).remove_unused_categories()
+        if values.has_codes(found):
+            if unanswered := non_answers(found, on_scale=True):
+                raise Unsuitable(f"{listing(unanswered)} is no number. Declare that missing=.")
+            return values.as_codes(found)
         if all(NUMBER.fullmatch(level) for level in found.categories):
             return frames.per_answer(found, found.categories.astype(float))
     return numbers(x)
@@ -159,7 +172,7 @@ PLAIN: dict[str, Callable[..., Value]] = {
     "as.numeric": _as_numeric,
     "as.integer": lambda x: np.trunc(_as_numeric(x)),
     "Treatment": lambda reference=None: Contrast("Treatment", reference),
-    "log": lambda x, base=np.e: np.log(numbers(x)) / np.log(numbers(base)),
+    "log": lambda x, base=math.e: np.log(numbers(x)) / np.log(numbers(base)),
     "round": lambda x, digits=0: np.round(numbers(x), values.whole(digits, "digits", -15, 15)),
     "power": lambda x, exponent: numbers(x) ** numbers(exponent),
     "ceiling": _elementwise(np.ceil),

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from survey_stats.core import frames
 from survey_stats.core.answers import answer_text
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import DataError, listing
 from survey_stats.core.provenance import Provenance
-from survey_stats.formula import screening, values
+from survey_stats.core.settings import settings
+from survey_stats.formula import values
 from survey_stats.formula.expression import Evaluator
 from survey_stats.formula.terms import Formula
 
@@ -28,9 +28,8 @@ class Outcome:
 def read_outcome(formula: Formula, data: pd.DataFrame) -> tuple[Outcome, Floats]:
     """The outcome, and its value as 1 or 0 in each row."""
     node, names = formula.outcome, formula.outcome_columns
-    columns = {name: values.from_column(frames.column(data, name)) for name in names}
-    screening.screen_codes(node, columns)
-    value = Evaluator(columns)(node)
+    evaluator = Evaluator.on(data, names)
+    value, columns = evaluator(node), evaluator.columns
     if isinstance(value, str | float | list | values.Contrast) or np.ndim(value) > 1:
         raise node.error("The outcome must give one value for each row.")
     y = values.zero_one(value)
@@ -55,5 +54,10 @@ def read_outcome(formula: Formula, data: pd.DataFrame) -> tuple[Outcome, Floats]
         event += f" = {answer_text(value[y.argmax()])}"
     label = Provenance.of(data).labels.get(node.value, event) if node.kind == "name" else event
     if node.kind != "name" and len(names) == 1 and values.is_text(column := columns[names[0]]):
-        event += f", against {listing(column[y == 0].remove_unused_categories().categories, 6)}"
+        counts = column[y == 0].remove_unused_categories().value_counts()
+        common = counts.index[counts >= settings.min_cell]
+        others = [listing(common, 6)] if len(common) else []
+        if len(common) < len(counts):
+            others.append("rare answers")
+        event += f", against {' and '.join(others)}"
     return Outcome(names[0] if len(names) == 1 else node.text, event, label), y

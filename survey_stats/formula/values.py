@@ -4,7 +4,7 @@ Numbers are float arrays with NaN for missing, logicals are nullable Boolean arr
 answers are categoricals with text levels. Constants are plain Python values.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,15 @@ from pandas.api import types
 from pandas.arrays import BooleanArray
 
 from survey_stats.core import frames
-from survey_stats.core.answers import NUMBER, answer_key, answer_text, yes_no
+from survey_stats.core.answers import (
+    NUMBER,
+    Label,
+    answer_key,
+    answer_text,
+    code_of,
+    names_of,
+    yes_no,
+)
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import DataError, listing, suggestion
 
@@ -75,6 +83,11 @@ def numbers(value: Value) -> Floats:
     if is_text(value):
         shown = [value] if isinstance(value, str) else answers(value).categories
         words = [level for level in shown if not NUMBER.fullmatch(level)] or shown
+        if not isinstance(value, str) and has_codes(answers(value)):
+            raise Unsuitable(
+                f"Numbers are needed here, but these are labels, such as {listing(words, 3)}. If "
+                "their codes are amounts, put the column inside as.numeric()."
+            )
         raise Unsuitable(
             f"Numbers are needed here, but this is text, such as {listing(words, 3)}. Declare "
             "stray words missing, or turn the answers into numbers with ss.recode."
@@ -115,11 +128,73 @@ def logical(value: Value) -> BooleanArray:
     return BooleanArray(coded == 1, np.isnan(coded))
 
 
+def _by_code(levels: Sequence[str], answer: object, worded: int, coded: int) -> int:
+    """Where an answer stands, given where its words and its code do. Text means the words."""
+    if coded < 0 or isinstance(answer, Label) or (worded >= 0 and isinstance(answer, str)):
+        return worded
+    text, level = answer_text(answer), levels[coded]
+    if worded not in (-1, coded):
+        raise DataError(
+            f"{text} is both a label and the code of {level!r}. Write the label that you mean, "
+            "in quotes."
+        )
+    if len(getattr(level, "codes", ())) > 1:
+        raise DataError(
+            f"The code {text} shares its label {level!r} with another. Write that label, or read "
+            "the file with value_labels=False."
+        )
+    return coded
+
+
 def positions(levels: Iterable[object], wanted: Iterable[object]) -> list[int]:
-    """Where each wanted answer stands among the levels, or -1. An exact spelling wins."""
-    exact = {answer_text(level): i for i, level in enumerate(levels)}
+    """Where each wanted answer stands among the levels, or -1. An exact spelling wins.
+
+    A labelled level also answers to its code.
+    """
+    texts = list(map(answer_text, levels))
+    exact = {text: i for i, text in enumerate(texts)}
     loose = {answer_key(text): i for text, i in exact.items()}
-    return [exact.get(answer_text(x), loose.get(answer_key(x), -1)) for x in wanted]
+    coded: dict[str, int] = {}
+    for i, label in enumerate(texts):
+        if isinstance(label, Label):
+            loose.update((name, i) for name in names_of(label) if name not in loose)
+            coded.update((answer_key(code), i) for code in label.codes)
+    found = []
+    for answer in wanted:
+        key = answer_key(answer)
+        place = exact.get(answer_text(answer), loose.get(key, -1))
+        found.append(_by_code(texts, answer, place, coded.get(key, -1)) if coded else place)
+    return found
+
+
+def in_own_words(levels: Iterable[str], answers: Iterable[object]) -> list[object]:
+    """The answers, with the label in place of each code or short name of a labelled level."""
+    answers, labels = list(answers), [level for level in levels if isinstance(level, Label)]
+    places = positions(labels, answers)
+    return [labels[i] if i >= 0 else x for x, i in zip(answers, places, strict=True)]
+
+
+def has_codes(answers: pd.Categorical) -> bool:
+    return (
+        len(answers.categories) > 0 and not np.isnan(list(map(code_of, answers.categories))).any()
+    )
+
+
+def as_codes(answers: pd.Categorical) -> Floats:
+    """The numbers behind a labelled column."""
+    for level in answers.remove_unused_categories().categories:
+        if len(level.codes) > 1:
+            raise DataError(
+                f"Several codes share the label {level!r}. To keep them apart, read the file "
+                "with value_labels=False."
+            )
+    return frames.per_answer(answers, list(map(code_of, answers.categories)))
+
+
+def code_for(label: str, value_labels: Mapping[str, str]) -> float:
+    """The value of a number that a file labels so."""
+    levels = pd.Index([Label(text, [float(x)]) for x, text in value_labels.items()], dtype=object)
+    return code_of(levels[existing(levels, label)])
 
 
 def existing(levels: pd.Index, wanted: object) -> int:

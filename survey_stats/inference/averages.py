@@ -11,6 +11,7 @@ from survey_stats.core import frames, limits
 from survey_stats.core.answers import answer_text
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import OptionError, check_choice, check_level
+from survey_stats.core.settings import settings
 from survey_stats.display.cells import interval, level_text, number, p_value
 from survey_stats.display.table import Publishable
 from survey_stats.formula import values
@@ -28,6 +29,8 @@ class Averages(Publishable):
     _realised: Floats
     respondents: Ints
     """How many stand behind each estimate."""
+    fewest: Ints
+    """How many have the rarest level that each estimate sets."""
     across: tuple[str, ...] = ()
     """The columns between whose values these are differences."""
 
@@ -66,7 +69,20 @@ class Averages(Publishable):
     @property
     def shown(self) -> np.ndarray:
         """Which rows may go into a table or a plot: not those of very small subgroups."""
-        return (self.respondents >= limits.FEWEST_SHOWN) | (self.grid.by.shape[1] == 0)
+        return (self.respondents >= settings.min_cell) | (self.grid.by.shape[1] == 0)
+
+    @property
+    def rare(self) -> np.ndarray:
+        """Which rows set a level that too few have for a report, or a plot, to show."""
+        return self.fewest < settings.min_cell
+
+    def _drawn(self) -> np.ndarray:
+        if not (drawn := self.shown & ~self.rare).any():
+            raise OptionError(
+                f"Fewer than {settings.min_cell} respondents have these levels, so nothing is "
+                "drawn. ss.settings.min_cell sets that number."
+            )
+        return np.asarray(drawn)
 
     def differences(self, across: str | None = None, *, pairwise: bool = False) -> Self:
         """Each value of an ``at`` or ``by`` column minus the first, or every pair of them.
@@ -104,6 +120,7 @@ class Averages(Publishable):
             keys=keys,
             _realised=self._realised[:, b] - self._realised[:, a],
             respondents=np.minimum(self.respondents[a], self.respondents[b]),
+            fewest=np.minimum(self.fewest[a], self.fewest[b]),
             across=(*self.across, across),
         )
 
@@ -140,9 +157,7 @@ class Averages(Publishable):
     def notes(self) -> list[str]:
         notes = self.grid.notes()
         if not self.shown.all():
-            notes.append(
-                f"Subgroups of fewer than {limits.FEWEST_SHOWN} respondents are not shown."
-            )
+            notes.append(f"Subgroups of fewer than {settings.min_cell} respondents are not shown.")
         return notes
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -76,6 +76,7 @@ def _contrasts(grid: Grid, name: str, change: object) -> Iterator[Contrast]:
             line = Line(name, level, levels[0], label, (name,))
             if len(levels) == len(use.levels) == 2:
                 line = Line.contrast(name, level, levels[0], label, (name,))
+            line = replace(line, rare=any(grid.is_rare(name, x) for x in (examples[0], example)))
             yield Contrast(name, f"{level} vs {levels[0]}", line, (examples[0], example), True)
     else:
         amount, text = _amount(grid, name, 1 if change is None else change, use.kind != "levels")

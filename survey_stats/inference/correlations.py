@@ -12,15 +12,15 @@ from survey_stats.core import limits
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import DataError, OptionError, check_choice, check_level, listing
 from survey_stats.core.provenance import Provenance
+from survey_stats.core.settings import settings
 from survey_stats.display.cells import STARS, Stars, fixed
 from survey_stats.display.table import Publishable, Row, Table
-from survey_stats.formula import values
+from survey_stats.formula import screening, values
 from survey_stats.formula.values import Value
 from survey_stats.inference.respondents import (
     chosen_columns,
     design_notes,
     linearised,
-    refuse_unanswered,
     respondents,
 )
 from survey_stats.models.contract import Fit
@@ -70,7 +70,7 @@ def _scores(name: str, value: Value, method: str) -> Floats | None:
     if not values.is_text(value):
         return values.numbers(value)
     if (coded := values.zero_one(value)) is None and value.ordered and method == "spearman":
-        refuse_unanswered(name, value)
+        screening.screen_scale(name, value)
         return np.where(value.codes < 0, np.nan, value.codes)
     return coded
 
@@ -86,7 +86,7 @@ def _pair(pair: Floats, sample: Sample, method: str, level: float) -> list[float
     """n, r, its error, its test, and an interval made on Fisher's z."""
     known = ~np.isnan(pair).any(axis=0)
     n, w, pair = int(known.sum()), sample.weights[known], pair[:, known]
-    if n < limits.FEWEST_SHOWN or not np.ptp(pair, axis=1).all():
+    if n < settings.min_cell or not np.ptp(pair, axis=1).all():
         return [n, *[np.nan] * 6]
     w = w / w.sum()
     scores = np.array([_ranks(x, w) for x in pair]) if method == "spearman" else pair
@@ -177,6 +177,6 @@ def correlations(
     )
     if table["estimate"].isna().any():
         notes.append(
-            f"Blank: a variable is constant, or fewer than {limits.FEWEST_SHOWN} answered both."
+            f"Blank: a variable is constant, or fewer than {settings.min_cell} answered both."
         )
     return Correlations(tuple(scores), method, sample.provenance, tuple(notes), table)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from survey_stats.core import limits
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import DataError
 from survey_stats.core.provenance import Provenance
+from survey_stats.core.settings import settings
 from survey_stats.display.cells import fixed, number
 from survey_stats.display.table import Publishable, Row, Table
 from survey_stats.formula import screening, values
@@ -55,7 +55,7 @@ class Descriptives(Publishable):
 def _rows(name: str, value: Value, weights: Floats) -> Iterator[tuple[str, str, int, float, float]]:
     x = values.zero_one(value) if values.is_text(value) else values.numbers(value)
     known = np.asarray(~pd.isna(value))
-    if known.sum() < limits.FEWEST_SHOWN:
+    if known.sum() < settings.min_cell:
         yield name, "", int(known.sum()), np.nan, np.nan
     elif x is not None:
         if np.isinf(x).any():
@@ -72,11 +72,11 @@ def _rows(name: str, value: Value, weights: Floats) -> Iterator[tuple[str, str, 
             )
         counts, totals = np.bincount(answers.codes), np.bincount(answers.codes, weights[known])
         # A rare answer, as to "Other, please specify", could show who gave it.
-        rare = counts < limits.FEWEST_SHOWN
+        rare = counts < settings.min_cell
         for j in np.flatnonzero(~rare):
             yield name, answers.categories[j], int(counts[j]), totals[j] / totals.sum(), np.nan
         if rare.any():
-            pooled = f"Answers that fewer than {limits.FEWEST_SHOWN} gave"
+            pooled = f"Answers that fewer than {settings.min_cell} gave"
             yield name, pooled, int(counts[rare].sum()), totals[rare].sum() / totals.sum(), np.nan
 
 
@@ -110,5 +110,5 @@ def descriptives(
     if any(values.is_text(x) or values.zero_one(x) is not None for x in columns.values()):
         notes.insert(0, "The mean of a yes/no variable or of a level is its share.")
     if table["mean"].isna().any():
-        notes.append(f"Figures from fewer than {limits.FEWEST_SHOWN} respondents are not shown.")
+        notes.append(f"Figures from fewer than {settings.min_cell} respondents are not shown.")
     return Descriptives(sample.provenance, tuple(notes), table)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core.errors import OptionError
+from survey_stats.core.settings import settings
 from survey_stats.display.cells import level_text
 from survey_stats.display.table import Row, Table
 from survey_stats.inference.averages import Averages
@@ -45,7 +46,7 @@ class Effects(Averages):
             names = ["; ".join(filter(None, pair)) for pair in both]
         contrasts = {(one.variable, one.name): one for one in self.contrasts}
         found: dict[str, dict[Contrast, int]] = {}
-        shown = self.shown
+        shown = self.shown & ~self.rare
         keys = zip(self.keys["variable"], self.keys["contrast"], strict=True)
         for row, (name, key) in enumerate(zip(names, keys, strict=True)):
             if shown[row]:
@@ -54,6 +55,8 @@ class Effects(Averages):
 
     def notes(self) -> list[str]:
         notes, cause = super().notes(), self.fit.treatment
+        if self.rare.any():
+            notes.append(f"Levels of at= that fewer than {settings.min_cell} have are not shown.")
         if not self.fit.smooth and "dy/dx" in set(self.keys["contrast"]):
             notes.append("Slopes are taken over up to half a standard deviation either way.")
         if cause and self.grid.reading != "stata":
@@ -82,7 +85,9 @@ class Effects(Averages):
         from survey_stats.display import charts
 
         ends = self.figures()[["estimate", "conf_low", "conf_high"]].to_numpy()
-        rows = list(stubs([one.line for one in self.contrasts], reference=None))
+        rows = list(
+            stubs([one.line for one in self.contrasts if not one.line.rare], reference=None)
+        )
         series = {}
         for name, found in self.sets():
             own = {contrast.line: tuple(ends[row]) for contrast, row in found.items()}
@@ -180,6 +185,7 @@ def effects(
         keys.join(grid.keys, how="cross"),
         realised,
         np.tile(grid.respondents, len(names)),
+        np.tile(grid.fewest, len(names)),
         contrasts=tuple(contrasts),
         baseline=None if grid.keys.shape[1] else float(baseline),
     )

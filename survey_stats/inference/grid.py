@@ -1,7 +1,7 @@
 """``at=`` and ``by=``: the values that everyone is given, and the subgroups that are averaged."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
@@ -14,9 +14,11 @@ from survey_stats.core import frames, limits
 from survey_stats.core.answers import listed
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import FormulaError, OptionError, listing
+from survey_stats.core.settings import settings
 from survey_stats.formula import values
 from survey_stats.models.contract import Fit
 from survey_stats.models.question import Question, Reading, Scenario, Setting
+from survey_stats.models.rarity import level_counter
 
 At = Mapping[str, Any] | str | None
 By = str | Sequence[str] | None
@@ -29,6 +31,7 @@ def as_fitted(fit: Fit, name: str, given: object) -> list[object]:
     wanted = listed(given)
     for value in wanted:
         fit.setting({name: value})
+    wanted = [fit.coded(name, value) for value in wanted]
     if not wanted:
         raise OptionError(f"No values are given for {name!r}.")
     known = {name: v for design in fit.designs for name, v in design.variables.items()}
@@ -41,7 +44,7 @@ def as_fitted(fit: Fit, name: str, given: object) -> list[object]:
     if known[name].kind == "number" and "mean" in [x for x in wanted if isinstance(x, str)]:
         mean = np.average(frames.as_floats(fit.sample.data[name]), weights=fit.sample.weights)
         wanted = [mean if x == "mean" else x for x in wanted]
-    conformed = known[name].conform(pd.Series(wanted, name=name))
+    conformed = known[name].conform(pd.Series(wanted, dtype=object, name=name))
     if known[name].kind in ("answers", "logical"):
         return list(dict.fromkeys(conformed.tolist()))
     if not np.isfinite(conformed).all():
@@ -137,6 +140,26 @@ class Grid:
     def respondents(self) -> Ints:
         """How many respondents stand behind each row of the keys."""
         return np.tile(np.bincount(self.subgroup[self.subgroup >= 0]), len(self.settings))
+
+    @cached_property
+    def _counts(self) -> dict[str, Callable[[object], int]]:
+        return {}
+
+    def holders(self, name: str, value: object) -> int:
+        """How many respondents are in the level that this value is in; all, if it has no levels."""
+        if name not in self._counts:
+            self._counts[name] = level_counter(name, self.fit.designs, self.fit.sample.data)
+        return self._counts[name](value)
+
+    def is_rare(self, name: str, value: object) -> bool:
+        return self.holders(name, value) < settings.min_cell
+
+    @property
+    def fewest(self) -> Ints:
+        """For each row of the keys, the respondents in its rarest level of ``at``."""
+        counts = [[self.holders(name, x) for x in own] for name, own in self.at.items()]
+        least = [min(own, default=self.fit.nobs) for own in product(*counts)]
+        return np.repeat(least, len(self.by))
 
     def ask(self, scenarios: Sequence[Scenario]) -> Floats:
         limits.SCENARIOS.check(len(scenarios), "This request", "Name fewer variables or values.")

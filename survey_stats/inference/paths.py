@@ -7,16 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from survey_stats.core import limits
+from survey_stats.core import frames, limits
 from survey_stats.core.answers import listed
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import DataError, FormulaError, check_choice
 from survey_stats.display.cells import STARS, Stars, fixed
 from survey_stats.display.table import Publishable, Row, Table
 from survey_stats.formula import screening, values
-from survey_stats.formula.syntax import Node
 from survey_stats.formula.terms import Formula
-from survey_stats.inference.respondents import design_notes, linearised, refuse_unanswered
+from survey_stats.inference.respondents import design_notes, linearised
 from survey_stats.models import covariance
 from survey_stats.models.identification import whitening
 from survey_stats.models.sample import Sample, Sampling, read_formulas, select_rows
@@ -147,15 +146,17 @@ def _causes(formulas: Sequence[Formula]) -> dict[str, list[str]]:
 
 def _scores(name: str, data: pd.DataFrame) -> Floats:
     value = values.from_column(data[name])
-    screening.screen_codes(Node("name", name), {name: value})
     x = values.zero_one(value) if values.is_text(value) else values.numbers(value)
-    if x is None and value.ordered:
-        refuse_unanswered(name, value)
-        x = value.codes.astype(float)
+    if x is None:
+        value = value.remove_unused_categories()
+        screening.screen_scale(name, value)
+        if value.ordered or (values.has_codes(value) and len(value.categories) == 2):
+            x = values.from_column(data[name]).codes.astype(float)
     if x is None or not np.isfinite(x).all() or not np.ptp(x):
         raise DataError(
             f"{name!r} must be numbers, yes/no or ordered levels, and must vary, to be in a path "
-            "model."
+            "model. In ss.recode, order its answers with levels=, or make a yes/no variable of "
+            "each with yes=."
         )
     return x
 
@@ -184,6 +185,7 @@ def paths(
     """
     vce = None if strata or subpop else "robust"
     sampling = Sampling(weights, cluster, strata, subpop, vce, lonely_psu)
+    data = frames.as_frame(data)
     parsed = read_formulas(listed(formulas), data, sampling)
     causes = _causes(parsed)
     try:

@@ -43,8 +43,8 @@ class Predictions(Averages):
         names = tuple(map(self.fit.sample.provenance.label, self.conditions)) or ("",)
         keys = list(zip(*map(self.in_words, self.conditions), strict=True)) or [("Everyone",)]
         rows = (
-            Row((*key, *figures))
-            for key, figures, shown in zip(keys, cells, self.shown, strict=True)
+            Row((*key, *figures), rare=bool(rare))
+            for key, figures, shown, rare in zip(keys, cells, self.shown, self.rare, strict=True)
             if shown
         )
         notes = (*self.notes(), *self.fit.error_notes(derived=True))
@@ -71,11 +71,9 @@ class Predictions(Averages):
             [name for name in self.conditions if name not in (x, *varying)]
         )
         title = f"{self.title}, with {level_text(self.level)} intervals"
+        shown = self._drawn()
         return charts.curves(
-            {
-                name: figures[(names == name) & self.shown]
-                for name in dict.fromkeys(names[self.shown])
-            },
+            {name: figures[(names == name) & shown] for name in dict.fromkeys(names[shown])},
             self.fit.sample.provenance.label(x),
             title + f" ({fixed[0]})" * bool(fixed[0]),
             self.caveats,
@@ -139,4 +137,6 @@ def predictions(
             raise OptionError(f"{along!r} is in along=, so leave it out of at= and by=.")
         grid = _along(grid, along)
     shares = grid.ask([(setting,) for setting in grid.settings])
-    return Predictions(grid, level, grid.keys, shares.reshape(len(shares), -1), grid.respondents)
+    return Predictions(
+        grid, level, grid.keys, shares.reshape(len(shares), -1), grid.respondents, grid.fewest
+    )

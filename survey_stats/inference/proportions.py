@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from survey_stats.core import frames, limits
+from survey_stats.core import frames
 from survey_stats.core.answers import yes_no
 from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import FormulaError
 from survey_stats.core.provenance import Provenance
+from survey_stats.core.settings import settings
 from survey_stats.display.cells import STARS, Stars, fixed, interval, level_text, p_value
 from survey_stats.display.table import Publishable, Row, Table
 from survey_stats.formula import screening, values
@@ -62,7 +63,7 @@ class Proportions(Publishable):
                     ends,
                     p_value(row.p_value),
                 )
-                rows += [Row((row.level, *cells), "indented")] * (row.nobs >= limits.FEWEST_SHOWN)
+                rows += [Row((row.level, *cells), "indented")] * (row.nobs >= settings.min_cell)
         header = ("", "N", "Share", "Difference", f"{level_text(self.level)} interval", "p")
         title = f"Differences in the proportion with “{self.event}”"
         return Table(title, header, tuple(rows), self.record.caveats, (*self.notes, *marks.notes))
@@ -73,9 +74,9 @@ def _known(data: pd.DataFrame, names: Sequence[str]) -> Mask:
 
 
 def _levels(node: Node, data: pd.DataFrame) -> pd.Categorical:
-    columns = {name: values.from_column(frames.column(data, name)) for name in columns_in([node])}
-    screening.screen_codes(node, columns)
-    value = Evaluator(columns)(node)
+    evaluator = Evaluator.on(data, columns_in([node]))
+    screening.screen(node, evaluator)
+    value = evaluator(node)
     if isinstance(value, np.ndarray) and (value.ndim != 1 or len(np.unique(value)) > 12):
         raise node.error(
             "Shares are compared between levels. Make bands, as in cut(age, c(17, 44, 64, Inf))."
@@ -122,7 +123,7 @@ def _compare(
             else covariance.wald_test(differences, spread.root @ spread.root.T, sample)
         )
     table = table.set_axis(range(1, len(shares))).reindex(range(len(shares)))
-    few = counts < limits.FEWEST_SHOWN
+    few = counts < settings.min_cell
     table[few | few[0]] = np.nan
     keys = {"level": answers.categories, "nobs": counts, "share": np.where(few, np.nan, shares)}
     return pd.DataFrame(keys).join(table), test
@@ -163,6 +164,8 @@ def proportions(
     answered, y = _known(sample.data, parsed.outcome_columns), np.full(len(sample.data), np.nan)
     if not answered.any():
         raise parsed.outcome.error("The outcome is missing in every row.")
+    outcomes = Evaluator.on(sample.data, parsed.outcome_columns)
+    screening.screen(parsed.outcome, outcomes, answered)
     outcome, y[answered] = read_outcome(parsed, sample.data[answered])
     parts, tests = [], {}
     for node in parsed.factors:
@@ -182,7 +185,7 @@ def proportions(
             f"The p beside a variable is for all its levels ({'Pearson' if classical else 'Wald'})."
         )
     if table["share"].isna().any():
-        notes.append(f"Levels of fewer than {limits.FEWEST_SHOWN} respondents are not shown.")
+        notes.append(f"Levels of fewer than {settings.min_cell} respondents are not shown.")
     record = sample.provenance
     labels = {node.text: in_words(node, record.labels) for node in parsed.factors}
     return Proportions(

@@ -150,9 +150,9 @@ def reliability(
             scale.check(name, sample.data)
         x = scale.scores(sample.data)
         answered = ~np.isnan(x)
-        if (1 * answered.T @ answered).min() < limits.FEWEST_SHOWN:
+        if (1 * answered.T @ answered).min() < limits.FEWEST_ROWS:
             raise DataError(
-                f"Fewer than {limits.FEWEST_SHOWN} respondents answered some pair of {name!r}'s "
+                f"Fewer than {limits.FEWEST_ROWS} respondents answered some pair of {name!r}'s "
                 "items."
             )
         if flat := [

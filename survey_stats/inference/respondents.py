@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames
-from survey_stats.core.answers import listed, looks_unanswered
+from survey_stats.core.answers import listed
 from survey_stats.core.arrays import Floats
-from survey_stats.core.errors import DataError, OptionError, listing
+from survey_stats.core.errors import OptionError, listing
 from survey_stats.formula import screening, values
-from survey_stats.formula.syntax import Node
 from survey_stats.formula.values import Value
 from survey_stats.models import covariance
 from survey_stats.models.contract import Fit
@@ -30,7 +29,7 @@ def respondents(source: pd.DataFrame | Fit, **design: str | None) -> Sample:
                 f"A fit brings its own rows and design, so leave out {listing(given)}."
             )
         return source.sample
-    frames.check_frame(source)
+    source = frames.as_frame(source)
     sample = select_rows([], source, Sampling(**design))
     if sample.sampling.method != "classical":
         covariance.check_units(sample)
@@ -51,20 +50,12 @@ def chosen_columns(
         names = [name for name in labelled if name in data.columns]
         names = names or [name for name in data.columns if name not in sample.sampling.columns]
     columns = {name: values.from_column(frames.column(data, name)) for name in names}
-    for name in columns:
-        if not (isinstance(source, Fit) and name in source.variables):
-            screening.screen_codes(Node("name", name), columns)
+    for name, x in columns.items():
+        if isinstance(x, np.ndarray) and not (isinstance(source, Fit) and name in source.variables):
+            screening.screen_numbers(name, x)
     if not columns:
         raise OptionError("Name at least one variable.")
     return columns
-
-
-def refuse_unanswered(name: str, answers: pd.Categorical) -> None:
-    if doubtful := list(filter(looks_unanswered, answers.remove_unused_categories().categories)):
-        raise DataError(
-            f"{name!r} has {listing(doubtful)}, which is no point on its scale. Declare that "
-            "missing."
-        )
 
 
 def linearised(estimate: Floats, influence: Floats, sample: Sample) -> Asymptotic:

@@ -90,6 +90,7 @@ def common_sample(
     """
     items = listed(formulas.values() if isinstance(formulas, Mapping) else formulas)
     sampling, texts = Sampling(subpop=subpop), [text for item in items for text in listed(item)]
+    data = frames.as_frame(data)
     parsed = read_formulas(texts, data, sampling)
     sample = select_rows(parsed, data, sampling)
     kept = sample.rows.copy()

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import pandas as pd
 
 from survey_stats.core.answers import listed
-from survey_stats.core.errors import OptionError, suggestion
+from survey_stats.core.errors import OptionError
 from survey_stats.display.cells import fixed, p_value
 from survey_stats.display.table import Publishable, Row, Table
 from survey_stats.formula.design import INTERCEPT
 from survey_stats.models.covariance import Test
 from survey_stats.models.likelihood_fit import LikelihoodFit
+from survey_stats.models.naming import coefficients, parameters_named
 from survey_stats.models.parametric import ParametricFit
 
 Terms = str | Sequence[str | Sequence[str]] | Mapping[str, str | Sequence[str]] | None
@@ -54,36 +55,18 @@ class WaldTests(Publishable):
         return Table("Joint Wald tests", header, tuple(rows), self.fit.caveats, notes)
 
 
-def _squeezed(name: object) -> str:
-    return ":".join(sorted("".join(str(name).replace("`", "").split()).split(":")))
-
-
 def choose_terms(fit: ParametricFit, terms: Terms) -> dict[str, list[str]]:
     """The parameters behind each test."""
-    several, names = len(fit.equations) > 1, iter(fit.params.index)
-    known: dict[str, list[str]] = {}
-    by_term: dict[str, list[str]] = {}
-    for equation in fit.equations:
-        outcome = equation.outcome.name
-        for column, name in zip(equation.design.columns, names, strict=False):
-            for alias in dict.fromkeys([*column.variables, column.term, column.name]):
-                for key in [alias, *[f"{outcome}:{alias}"] * several]:
-                    known.setdefault(_squeezed(key), []).append(name)
-            if column.name != INTERCEPT:
-                by_term.setdefault(f"{outcome}: " * several + column.term, []).append(name)
-    if several:
-        known["rho"] = known["athrho"] = ["athrho"]
     if terms is None:
+        by_term: dict[str, list[str]] = {}
+        for outcome, column, name in coefficients(fit.equations):
+            if column.name != INTERCEPT:
+                label = f"{outcome}: {column.term}" if fit.equations[1:] else column.term
+                by_term.setdefault(label, []).append(name)
         return by_term
     if not isinstance(terms, Mapping):
         terms = {" + ".join(map(str, listed(item))): item for item in listed(terms)}
-    for name in (name for item in terms.values() for name in listed(item)):
-        if _squeezed(name) not in known:
-            raise OptionError(f"The model has no term {name!r}. {suggestion(name, known)}")
-    return {
-        label: list(dict.fromkeys(p for name in listed(item) for p in known[_squeezed(name)]))
-        for label, item in terms.items()
-    }
+    return {label: parameters_named(fit.equations, listed(item)) for label, item in terms.items()}
 
 
 def wald(fit: LikelihoodFit, terms: Terms = None) -> WaldTests:
@@ -93,8 +76,9 @@ def wald(fit: LikelihoodFit, terms: Terms = None) -> WaldTests:
     ----------
     terms
         What to test, one test for each item. An item is a term, a coefficient or a variable, which
-        takes in every term that it is part of; a list tests several together. A dict names the
-        tests. In a bivariate probit, ``outcome:`` before a name keeps it to one equation.
+        takes in every term that it is part of. ``main(x)`` leaves out its interactions. A list
+        tests several together, and a dict names the tests. In a bivariate probit, ``outcome:``
+        before a name keeps it to one equation.
 
     Examples
     --------

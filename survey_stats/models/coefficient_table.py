@@ -6,12 +6,12 @@ from functools import partial
 
 import pandas as pd
 
-from survey_stats.core.provenance import Provenance
 from survey_stats.display.cells import fixed, interval, level_text, number, p_value
 from survey_stats.display.table import Row, Table
 from survey_stats.formula.design import Design
 from survey_stats.models.equation import Equation
 from survey_stats.models.lines import coefficient_lines, stubs
+from survey_stats.models.sample import Sample
 
 _FORMATS: dict[str, tuple[str, Callable[[float], str]]] = {
     "std_error": ("Std. error", number),
@@ -22,9 +22,9 @@ _FORMATS: dict[str, tuple[str, Callable[[float], str]]] = {
 }
 
 
-def term_rows(design: Design, record: Provenance, cells: dict[str, tuple[str, ...]]) -> list[Row]:
+def term_rows(design: Design, sample: Sample, cells: dict[str, tuple[str, ...]]) -> list[Row]:
     """One row per name in ``cells``; a factor's levels come under a heading with its reference."""
-    lines = coefficient_lines(design, record.labels)
+    lines = coefficient_lines(design, sample, {})
     rows = [
         replace(row, cells=(*row.cells, *cells[line.names[0]])) if line else row
         for row, line in stubs(list(lines.values()))
@@ -39,7 +39,7 @@ def _closing_rows(cells: dict[str, tuple[str, ...]]) -> list[Row]:
 def coefficient_table(
     estimates: pd.DataFrame,
     equations: Sequence[Equation],
-    record: Provenance,
+    sample: Sample,
     frame: Table,
     level: float,
 ) -> Table:
@@ -64,9 +64,9 @@ def coefficient_table(
     joint = estimates.iloc[-2:] if len(equations) > 1 else estimates.iloc[:0]
     for equation in equations:
         name = equation.outcome.name
-        rows += [Row((record.label(name),), "panel")] * (len(equations) > 1)
+        rows += [Row((sample.provenance.label(name),), "panel")] * (len(equations) > 1)
         rows += term_rows(
-            equation.design, record, cells(estimates.drop(joint.index).query("equation == @name"))
+            equation.design, sample, cells(estimates.drop(joint.index).query("equation == @name"))
         )
     rows += _closing_rows(cells(joint))
     headings = [estimates.attrs.get(name, heading) for name, (heading, _) in shown.items()]

@@ -7,6 +7,7 @@ Averages and county simulation ask only this, and never which model they hold.
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -21,7 +22,8 @@ from scipy import special
 from survey_stats.core import frames, limits, seeds
 from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import OptionError, suggestion
-from survey_stats.core.provenance import noted
+from survey_stats.core.provenance import Provenance, noted
+from survey_stats.data.spellings import spelling_notes
 from survey_stats.display.table import Displayed, Table
 from survey_stats.formula import values
 from survey_stats.formula.design import Design, Variable
@@ -202,6 +204,22 @@ class Fit(Displayed):
         """What every output made from this fit must say."""
         return self.sample.provenance.caveats
 
+    @cached_property
+    def _record(self) -> Provenance:
+        """The sample's record, with the spellings that the model takes for one answer."""
+        data = self.sample.data
+        merged = {name: spelling_notes(frames.column(data, name)) for name in self._columns}
+        return self.sample.provenance.changing(merged)
+
+    @property
+    def _columns(self) -> list[str]:
+        outcomes = [name for design in self.designs for name in design.formula.outcome_columns]
+        return [*outcomes, *self.settable, *self.sample.sampling.all_columns(self.sample.data)]
+
+    def data_notes(self) -> list[str]:
+        """What was set aside, merged or retyped in the columns that the model uses."""
+        return self._record.remarks(self._columns)
+
     def marked(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table made from this fit, with a ``note`` column if there are caveats."""
         return noted(table, self.caveats)
@@ -256,7 +274,22 @@ class Fit(Displayed):
                 )
             if not pd.api.types.is_scalar(value) or pd.isna(value):
                 raise OptionError(f"at= takes one value for {name!r}; got {value!r}.")
-        return Setting().fixing(self._enclosing(at) | dict(at))
+        at = {name: self.coded(name, value) for name, value in at.items()}
+        return Setting().fixing(self._enclosing(at) | at)
+
+    def coded(self, name: str, value: object) -> object:
+        """A number's value in place of its label, and a level's label in place of its code."""
+        variable = next((d.variables[name] for d in self.designs if name in d.variables), None)
+        if variable and variable.kind == "answers":
+            return values.in_own_words(variable.levels, [value])[0]
+        if (
+            variable
+            and isinstance(value, str)
+            and (labels := self.sample.provenance.codes.get(name))
+        ):
+            with suppress(values.Unsuitable):
+                return values.code_for(value, labels)
+        return value
 
     def _enclosing(self, at: Mapping[str, object]) -> dict[str, object]:
         """Whoever is put in a county is put in its state too."""
@@ -271,7 +304,7 @@ class Fit(Displayed):
 
     def _people(self, data: pd.DataFrame | None, at: Mapping[str, object] | None) -> pd.DataFrame:
         people = self.sample.data if data is None else data
-        frames.check_frame(people)
+        people = frames.as_frame(people)
         if (terms := self.place_terms) and frames.spelling(terms.features.area, people.columns):
             lacking = [x for x in terms.levels if not frames.spelling(x, people.columns)]
             located = replace(terms, time=None).located(people) if lacking else pd.DataFrame()

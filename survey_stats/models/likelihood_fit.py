@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from survey_stats.core import frames
+from survey_stats.core.answers import listed
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import FormulaError
 from survey_stats.formula.design import INTERCEPT
@@ -15,6 +17,7 @@ from survey_stats.formula.terms import Formula
 from survey_stats.models import covariance
 from survey_stats.models.covariance import Test
 from survey_stats.models.equation import Equation
+from survey_stats.models.naming import parameters_named
 from survey_stats.models.parametric import ParametricFit, parameter_table
 from survey_stats.models.sample import Sample, Sampling, read_formulas, select_rows
 from survey_stats.models.uncertainty import Asymptotic
@@ -24,6 +27,7 @@ def choose_sample(
     texts: Sequence[str], data: pd.DataFrame, sampling: Sampling
 ) -> tuple[list[Formula], Sample]:
     """Read the formulas and choose the rows, refusing what maximum likelihood cannot fit."""
+    data = frames.as_frame(data)
     formulas = read_formulas(texts, data, sampling)
     for name in (group.name for formula in formulas for group in formula.groups):
         model = "ss.bayes.logit or ss.bayes.probit" if len(texts) == 1 else "ss.bayes.biprobit"
@@ -95,8 +99,14 @@ class LikelihoodFit(ParametricFit):
     def pvalues(self) -> pd.Series:
         return self._estimates(0.95)["p_value"][self.params.index].rename(None)
 
-    def wald_test(self, names: Sequence[str]) -> Test | None:
-        """The test that these parameters are all zero; None if there are too few clusters."""
+    def wald_test(self, names: str | Sequence[str]) -> Test | None:
+        """The test that these coefficients, terms or variables are all zero.
+
+        It is None if there are too few clusters.
+        """
+        names = listed(names)
+        if not set(names) <= set(self.params.index):
+            names = parameters_named(self.equations, names)
         block = self.cov_params().loc[names, names].to_numpy()
         if not len(names) or np.isnan(block).any():
             return None

@@ -1,13 +1,15 @@
 """The rows of a table of estimates as readers know them: labels, levels and references."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from survey_stats.core.answers import yes_no
 from survey_stats.display.table import Row
 from survey_stats.formula.design import Design
 from survey_stats.formula.syntax import Node
+from survey_stats.models.rarity import rare_coefficients
+from survey_stats.models.sample import Sample
 
 _SEEN_THROUGH = ("I", "factor", "as.factor", "relevel", "C", "cut", "as.numeric")
 _BASES = {"poly": "polynomial term", "bs": "spline term", "ns": "spline term"}
@@ -25,6 +27,8 @@ class Line:
     label: str = field(default="", compare=False)
     names: tuple[str, ...] = field(default=(), compare=False)
     """What else a user may call it, the most exact first: its coefficient, term and variables."""
+    rare: bool = field(default=False, compare=False)
+    """Whether too few respondents have its level, or its reference, for a report to show it."""
 
     @classmethod
     def contrast(
@@ -67,7 +71,13 @@ class Part(NamedTuple):
         return core.value if core.kind == "name" else repr(core)
 
 
-def line_of(parts: Sequence[Part], labels: Mapping[str, str], names: tuple[str, ...]) -> Line:
+def line_of(
+    parts: Sequence[Part],
+    labels: Mapping[str, str],
+    names: tuple[str, ...],
+    chosen: Mapping[str, str],
+) -> Line:
+    """``labels`` are the variables'. Only words that the user has ``chosen`` rename a level."""
     keys, words = [], []
     for part in parts:
         node, suffix, levels = part
@@ -77,7 +87,7 @@ def line_of(parts: Sequence[Part], labels: Mapping[str, str], names: tuple[str, 
             line = make(part.key, suffix[2:], levels[0] if levels else "", label, names)
             if len(parts) == 1:
                 return line
-        suffix = labels.get(line.level, line.level) if levels else line.level
+        suffix = chosen.get(line.level, line.level) if levels else line.level
         if node.kind == "call" and node.value in _BASES and suffix:
             label, suffix = in_words(node.args[0], labels), f"{_BASES[node.value]} {suffix}"
         keys.append(part.key + f"[{line.level}/{line.reference}]" * bool(line.level))
@@ -86,19 +96,15 @@ def line_of(parts: Sequence[Part], labels: Mapping[str, str], names: tuple[str, 
     return Line(":".join(sorted(keys)) or names[0], label=label, names=names)
 
 
-def coefficient_lines(design: Design, labels: Mapping[str, str]) -> dict[str, Line]:
+def coefficient_lines(design: Design, sample: Sample, chosen: Mapping[str, str]) -> dict[str, Line]:
     codings = {node.text: (node, coding.levels) for node, coding in design.codings.items()}
-    return {
-        column.name: line_of(
-            [
-                Part(codings[factor][0], suffix, codings[factor][1])
-                for factor, suffix in column.parts
-            ],
-            labels,
-            (column.name, column.term, *column.variables),
-        )
-        for column in design.columns
-    }
+    labels, lines = {**sample.provenance.labels, **chosen}, {}
+    rare = rare_coefficients(design, sample.data)
+    for column in design.columns:
+        parts = [Part(codings[x][0], suffix, codings[x][1]) for x, suffix in column.parts]
+        line = line_of(parts, labels, (column.name, column.term, *column.variables), chosen)
+        lines[column.name] = replace(line, rare=column.name in rare)
+    return lines
 
 
 def stubs(
@@ -108,12 +114,17 @@ def stubs(
 
     With no word for the reference, it is named in the heading and has no row.
     """
-    block = None
+    block, shown = None, {(line.subject, line.reference) for line in lines if not line.rare}
     for line in lines:
         if line.level and block != (line.subject, line.reference):
             named = bool(line.reference) and reference is None
-            yield Row((line.label + f" (reference: {line.reference})" * named,), "heading"), None
+            heading = f"{line.label} (reference: {line.reference})" if named else line.label
+            rare = (line.subject, line.reference) not in shown
+            yield Row((heading,), "heading", rare), None
             if line.reference and reference is not None:
-                yield Row((line.reference, reference), "indented"), None
+                yield Row((line.reference, reference), "indented", rare), None
         block = (line.subject, line.reference) if line.level else None
-        yield Row((line.level,), "indented") if line.level else Row((line.label,)), line
+        yield (
+            Row((line.level or line.label,), "indented" if line.level else "plain", line.rare),
+            line,
+        )

@@ -6,10 +6,12 @@ import numba
 import numpy as np
 from scipy import special
 
+from survey_stats.core.compiled import kernel
+
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel()
 def log_cdf_and_hazard(x: float) -> tuple[float, float]:
     """log Φ(x) and φ(x) / Φ(x). Where erfc would underflow, Laplace's continued fraction."""
     if x > -30:

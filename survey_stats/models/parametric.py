@@ -23,6 +23,7 @@ from survey_stats.models.equation import Equation
 from survey_stats.models.groups import Group
 from survey_stats.models.people import People
 from survey_stats.models.question import Question, Scenario
+from survey_stats.models.rarity import rare_coefficients
 from survey_stats.models.uncertainty import Asymptotic, Sampled
 
 CORRELATION = "correlation"
@@ -160,6 +161,18 @@ class ParametricFit(Fit):
             table.insert(0, key, np.append(self._parameters[key], of_rho)[rows])
         return self.marked(table)
 
+    def _tidy_for_reports(self, level: float) -> pd.DataFrame:
+        """Without the coefficients of levels that too few respondents have."""
+        table = self.tidy(level)
+        rare = {
+            (equation.outcome.name, term)
+            for equation in self.equations
+            for term in rare_coefficients(equation.design, self.sample.data)
+        }
+        return table[
+            [key not in rare for key in zip(table["equation"], table["term"], strict=True)]
+        ]
+
     def odds_ratios(self, level: float = 0.95) -> pd.DataFrame:
         raise OptionError("A probit's coefficients are not log odds. Fit a logit instead.")
 
@@ -169,6 +182,7 @@ class ParametricFit(Fit):
         if self.missing:
             counts = ", ".join(f"{name} ({count:,})" for name, count in self.missing.items())
             notes.append(f"Rows left out for missing values: {counts}.")
+        notes += self.data_notes()
         formulas = [equation.design.formula.text for equation in self.equations]
         events = "; ".join(equation.outcome.event for equation in self.equations)
         frame = Table(
@@ -179,4 +193,4 @@ class ParametricFit(Fit):
             tuple(notes),
         )
         estimates = self.odds_ratios(level) if odds_ratios else self.tidy(level)
-        return coefficient_table(estimates, self.equations, self.sample.provenance, frame, level)
+        return coefficient_table(estimates, self.equations, self.sample, frame, level)

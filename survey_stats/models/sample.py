@@ -13,7 +13,7 @@ from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import DataError, OptionError, check_choice, listing
 from survey_stats.core.provenance import Provenance
 from survey_stats.formula.expression import columns_in
-from survey_stats.formula.screening import screened_filter
+from survey_stats.formula.screening import screen_formula, screened_filter
 from survey_stats.formula.syntax import parse
 from survey_stats.formula.terms import Formula, read_formula
 
@@ -118,7 +118,6 @@ def _subpop_expression(subpop: str, data: pd.DataFrame) -> str:
 
 def read_formulas(texts: Sequence[str], data: pd.DataFrame, sampling: Sampling) -> list[Formula]:
     """Expand formulas against a frame; ``.`` leaves out the columns of the sampling design."""
-    frames.check_frame(data)
     reserved = sampling.all_columns(data)
     available = [name for name in data.columns if isinstance(name, str)]
     formulas = [read_formula(text, available, reserved) for text in texts]
@@ -224,6 +223,8 @@ def select_rows(formulas: Sequence[Formula], data: pd.DataFrame, sampling: Sampl
     if not kept.any():
         flow = "; ".join(f"{step.name}: {step.left:,} left" for step in record.steps)
         raise DataError(f"No rows are left to fit. {flow}.")
+    for formula in formulas:
+        screen_formula(formula, data, kept)
     units = _units(data, sampling, kept | outside if sampling.method == "survey" else kept, kept)
     return Sample(
         record.attach(data.copy(deep=False) if kept.all() else data[kept]),

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from survey_stats.core import frames, limits
+from survey_stats.core import frames
 from survey_stats.core.answers import yes_no
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, check_choice, listing
 from survey_stats.core.provenance import Provenance, noted
+from survey_stats.core.settings import settings
 from survey_stats.data.numerals import tidy_numbers
 from survey_stats.display.cells import fixed, interval, level_text, percent
 from survey_stats.display.table import Figures, Publishable, Row, Table
@@ -144,7 +145,7 @@ class Estimates(Publishable):
             return pd.Series(np.nan, index)
         return (
             self._survey["share"]
-            .where(self._survey["answers"] >= limits.FEWEST_SHOWN)
+            .where(self._survey["answers"] >= settings.min_cell)
             .set_axis(index)
         )
 

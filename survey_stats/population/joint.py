@@ -7,15 +7,13 @@ the modelled predictors within one cell. The states form a grid whose last axes 
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from survey_stats.core.arrays import Floats, Ints
+from survey_stats.core.compiled import kernel
 from survey_stats.models.normal import vector_cdf, vector_exp
 
-_compiled = numba.njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"}
-)
+_compiled = kernel(fastmath={"reassoc", "contract"})
 _0, _1, _SMALL, _NEARLY_1, _TINY = (np.float32(x) for x in (0, 1, 2e-7, 1 - 5e-7, 1e-30))
 
 

@@ -1,11 +1,11 @@
 """share[a, d] = Σ_c weight[a, c] F(index[d, c] + shift[d, a]), without an F for every term."""
 
-import numba
 import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import special
 
 from survey_stats.core.arrays import Floats
+from survey_stats.core.compiled import kernel
 
 
 def odds_against(log_odds: Floats, largest: float = 300) -> Floats:
@@ -13,7 +13,7 @@ def odds_against(log_odds: Floats, largest: float = 300) -> Floats:
     return np.ascontiguousarray(np.exp(-log_odds.clip(-largest, largest)))
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+@kernel(fastmath={"reassoc", "contract"})
 def logistic_shares(
     weights: Floats, cell_odds: Floats, area_odds: Floats, counted: Floats
 ) -> Floats:

@@ -100,6 +100,7 @@ class Population(Displayed):
         raked to the survey's associations. ``total`` names the variable or attribute
         that counts the people whom the shares are about.
         """
+        margins = frames.as_frame(margins, "The margins")
         areas, blocks = tables.read_margins(margins, area)
         return cls(
             territory=_territory(areas, geography),
@@ -117,6 +118,7 @@ class Population(Displayed):
 
         A column that has one value in each area is an attribute of the area.
         """
+        cells = frames.as_frame(cells, "The cells")
         areas, block = tables.read_cells(cells, area, count)
         return cls(
             territory=_territory(areas, geography),
@@ -322,7 +324,7 @@ class Population(Displayed):
         ``on`` is its column of area codes, or a column that is also an attribute, such as the
         state. An area that it lacks is an error unless ``partial`` is true.
         """
-        frames.check_frame(table, "The attributes")
+        table = frames.as_frame(table, "The attributes")
         on, areas = on or self.area, self.universe.reset_index()
         keys = frames.column(table, on, "the attributes")
         columns = [columns] if isinstance(columns, str) else columns
@@ -360,6 +362,7 @@ class Population(Displayed):
 
         A respondent of unknown area still gets an attribute that their state, say, settles.
         """
+        survey = frames.as_frame(survey)
         areas, result = self.with_levels().universe.reset_index(), survey.copy()
         levels = [x for x in self.territory.levels if frames.spelling(x, survey.columns)]
         for name in listed(columns):
@@ -384,7 +387,7 @@ class Population(Displayed):
 
     def with_seed(self, microdata: pd.DataFrame, weights: str | None = None) -> Self:
         """Rake these rows to the margins, in place of the survey. They need the same variables."""
-        frames.check_frame(microdata, "The microdata")
+        microdata = frames.as_frame(microdata, "The microdata")
         sample = select_rows([], microdata, Sampling(weights=weights))
         return replace(self, seed=Seed(sample.data, sample.weights, "the microdata"))
 

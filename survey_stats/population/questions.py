@@ -13,6 +13,7 @@ from survey_stats.core import limits
 from survey_stats.core.answers import yes_no
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, check_level
+from survey_stats.core.settings import settings
 from survey_stats.display.cells import Number, fixed, interval, level_text, percent
 from survey_stats.display.table import Figures, Row, Span, Table
 from survey_stats.models.uncertainty import summarise_draws
@@ -333,7 +334,7 @@ def versus_direct(regions: "Estimates", respondents: Respondents, level: float) 
         respondents.region_of_row(regions.population.area)
     )
     counts = np.bincount(of_row[(of_row >= 0) & ~np.isnan(respondents.y)], minlength=len(names))
-    shown = counts >= limits.FEWEST_SHOWN
+    shown = counts >= settings.min_cell
     direct, error = weighted_means(respondents.y, of_row, len(names), respondents.sample)
     frame = summarise_draws(regions.shares_in().T, level).assign(
         direct=np.where(shown, direct, np.nan),
@@ -356,7 +357,7 @@ def versus_direct(regions: "Estimates", respondents: Respondents, level: float) 
     header = ("Area", "Model", ends, "Survey", "Its standard error", "Respondents")
     notes = (
         "The survey's figure is its respondents' weighted share, which is not adjusted to the "
-        f"population. Those from fewer than {limits.FEWEST_SHOWN} respondents are left out.",
+        f"population. Those from fewer than {settings.min_cell} respondents are left out.",
     )
     title = f"The model and the survey, by {regions.population.area}: {regions.event}"
     return _answer(regions, None, frame, Table(title, header, rows, notes=notes))

@@ -5,13 +5,13 @@ from functools import reduce
 from itertools import combinations
 from typing import Any
 
-import numba
 import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames, parallel
 from survey_stats.core.answers import yes_no
 from survey_stats.core.arrays import Floats, Ints
+from survey_stats.core.compiled import kernel
 from survey_stats.core.errors import PopulationError, listing
 from survey_stats.formula import values
 
@@ -105,7 +105,7 @@ def seed_table(
     return _shrunk(observed, table, size) if len(shape) > 2 else table
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+@kernel(fastmath={"reassoc", "contract"})
 def _factors(seed: Floats, shape: Ints, targets: Floats) -> Floats:
     """Iterative proportional fitting. The targets and factors have each axis's levels in turn."""
     factors, table, sums = np.ones_like(targets), np.empty_like(seed), np.empty_like(seed)

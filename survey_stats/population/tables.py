@@ -61,7 +61,6 @@ def _attributes(table: pd.DataFrame, rows: Ints, index: pd.Index) -> tuple[pd.Da
 
 def read_margins(margins: pd.DataFrame, area: str) -> tuple[pd.DataFrame, dict[str, Block]]:
     """The areas with their attributes, and one block per variable."""
-    frames.check_frame(margins, "The margins")
     names = [area, "variable", "level", "count"]
     margins = frames.respelt(margins, names)
     areas, variable, level, count = (frames.column(margins, name, "the margins") for name in names)
@@ -104,7 +103,6 @@ def read_margins(margins: pd.DataFrame, area: str) -> tuple[pd.DataFrame, dict[s
 
 def read_cells(cells: pd.DataFrame, area: str, count: str) -> tuple[pd.DataFrame, Block]:
     """The areas with their attributes, and one block. Repeated cells are added up."""
-    frames.check_frame(cells, "The cells")
     cells = frames.respelt(cells, [area, count])
     areas, counts = (frames.column(cells, name, "the cells") for name in (area, count))
     if cells.empty:

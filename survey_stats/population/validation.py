@@ -117,7 +117,7 @@ class LeavingOut:
     def of(
         cls, fit: Fit, population: Population, least: int, folds: int | str, **options: Any
     ) -> "LeavingOut":
-        limits.check_count("least", least, least=limits.FEWEST_SHOWN)
+        limits.check_count("least", least, least=limits.FEWEST_ROWS)
         if folds != "each":
             limits.check_count("folds", folds, least=2)
         if stray := options.keys() - set(_OPTIONS):

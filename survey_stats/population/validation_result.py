@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from survey_stats.core import limits
 from survey_stats.core.provenance import noted
+from survey_stats.core.settings import settings
 from survey_stats.display.cells import fixed, interval, level_text, percent
 from survey_stats.display.table import Figures, Publishable, Row, Table
 from survey_stats.population import scoring
@@ -78,7 +78,7 @@ class Validation(Publishable):
         for size, part in {ALL: table, **(classes if len(classes) > 1 else {})}.items():
             baseline = part.loc[part["method"] == "national", "log_score"].sum()
             for method, own in part.groupby("method", sort=False):
-                if own["respondents"].sum() < limits.FEWEST_SHOWN:
+                if own["respondents"].sum() < settings.min_cell:
                     continue
                 bias, bias_error = scoring.pooled_bias(own)
                 row: dict[str, Any] = {

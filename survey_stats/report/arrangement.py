@@ -90,9 +90,12 @@ class Choice:
                     own.setdefault(line, [None] * len(columns))[i] = entry
                 # Effects know a variable by its name alone, and a fit by its coefficients too.
                 aliases = {line: line.names for line in entries}
+                rare = {line for line in entries if line.rare}
                 found[name] = {
                     replace(
-                        line, names=tuple(dict.fromkeys((*aliases.get(line, ())[:-1], *line.names)))
+                        line,
+                        rare=line.rare or line in rare,
+                        names=tuple(dict.fromkeys((*aliases.get(line, ())[:-1], *line.names))),
                     ): cells
                     for line, cells in own.items()
                 }

@@ -88,9 +88,9 @@ def fit_column(
     entries = {}
     for equation in fit.equations[:: -1 if fit.treatment and fit.treatment.equation else 1]:
         name = equation.outcome.name
-        lines = coefficient_lines(equation.design, labels)
+        lines = coefficient_lines(equation.design, fit.sample, given)
         if INTERCEPT in lines:
-            lines[INTERCEPT] = CONSTANT
+            lines[INTERCEPT] = replace(CONSTANT, rare=lines[INTERCEPT].rare)
         for group in (group.term.name for group in equation.groups):
             words = f"SD between groups: {labels.get(group, group)}"
             lines[f"sd({group})"] = Line(f"sd({group})", label=words, names=(f"sd({group})", "sd"))

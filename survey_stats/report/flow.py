@@ -14,6 +14,7 @@ from survey_stats.models.contract import Fit
 @dataclass(frozen=True, repr=False)
 class SampleFlow(Publishable):
     record: Provenance
+    remarks: list[str]
     title: str = "Sample flow"
 
     def tidy(self) -> pd.DataFrame:
@@ -26,7 +27,13 @@ class SampleFlow(Publishable):
             for i, (step, removed, left) in enumerate(self.tidy().itertuples(index=False))
         ]
         header = ("Step", "Rows removed", "Rows left")
-        return Table(self.title, header, tuple(rows), self.record.caveats, self.record.notes)
+        return Table(
+            self.title,
+            header,
+            tuple(rows),
+            self.record.caveats,
+            (*self.record.notes, *self.remarks),
+        )
 
 
 def sample_flow(source: pd.DataFrame | Fit) -> SampleFlow:
@@ -40,6 +47,7 @@ def sample_flow(source: pd.DataFrame | Fit) -> SampleFlow:
     {'step': ['Rows in the data', 'Keep: Adults'], 'removed': [0, 1], 'left': [3, 2]}
     """
     if isinstance(source, Fit):
-        return SampleFlow(source.sample.provenance)
-    frames.check_frame(source)
-    return SampleFlow(Provenance.of(source))
+        return SampleFlow(source.sample.provenance, list(source.sample.provenance.layout))
+    source = frames.as_frame(source)
+    record = Provenance.of(source)
+    return SampleFlow(record, record.remarks(source.columns))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from survey_stats.core import frames
 from survey_stats.core.answers import answer_text, yes_no
@@ -14,7 +15,7 @@ from survey_stats.formula import values
 from survey_stats.formula.expression import columns_in
 from survey_stats.formula.syntax import parse
 from survey_stats.models.lines import Line, Part, line_of
-from survey_stats.report.columns import CONSTANT, Column, Panel, entries_of
+from survey_stats.report.columns import CONSTANT, Column, Entry, Panel, entries_of
 
 _NAMED = re.compile(r"^(.*?)(?:\[([^\[\]]*|T\..*)\])?$", re.DOTALL)
 _FACTORS = re.compile(r"(?:\[[^\[\]]*\]|[^:])+")
@@ -35,7 +36,10 @@ def is_foreign(result: object) -> bool:
 def is_logit(result: Any) -> bool:
     model = getattr(result, "model", None)
     link = getattr(getattr(model, "family", None), "link", model)
-    return type(link).__name__ == "Logit"
+    return (
+        type(link).__name__ == "Logit"
+        or type(getattr(model, "distr", None)).__name__ == "logistic_gen"
+    )
 
 
 def _part(text: str, names: list[str], frame: Any) -> Part:
@@ -60,12 +64,14 @@ def _part(text: str, names: list[str], frame: Any) -> Part:
     return Part(node, suffix, levels)
 
 
-def _line(name: str, names: list[str], frame: Any, labels: Mapping[str, str]) -> Line:
+def _line(
+    name: str, names: list[str], frame: Any, labels: Mapping[str, str], chosen: Mapping[str, str]
+) -> Line:
     if name in ("Intercept", "const"):
         return CONSTANT
     try:
         parts = [_part(text, names, frame) for text in _FACTORS.findall(name)]
-        return line_of(parts, labels, (name, *columns_in(part.node for part in parts)))
+        return line_of(parts, labels, (name, *columns_in(part.node for part in parts)), chosen)
     except (SurveyStatsError, IndexError):  # Any column name, or a function that we do not have.
         return Line(name, label=labels.get(name, name), names=(name,))
 
@@ -78,9 +84,57 @@ def _panel(outcome: str | list[str], labels: Mapping[str, str]) -> Panel:
     return Panel(name, labels.get(name, name), name)
 
 
+def _untested(estimate: float, error: float, level: float) -> Entry:
+    margin = special.ndtri((1 + level) / 2) * error
+    return Entry(estimate, error, estimate - margin, estimate + margin)
+
+
+def _cutpoints(result: Any, level: float) -> dict[Line, Entry]:
+    """OrderedModel keeps the first threshold, and the logs of the steps to the others."""
+    count = result.model.k_levels - 1
+    own = np.asarray(result.params)[-count:]
+    slopes = np.tril(np.tile([1, *np.exp(own[1:])], (count, 1)))
+    covariance = slopes @ np.asarray(result.cov_params())[-count:, -count:] @ slopes.T
+    points = np.cumsum([own[0], *np.exp(own[1:])])
+    return {
+        Line(name, label=f"Threshold {name}", names=(name, "cut")): _untested(point, error, level)
+        for name, point, error in zip(
+            result.model.exog_names[-count:], points, np.sqrt(np.diag(covariance)), strict=True
+        )
+    }
+
+
+def _variances(result: Any, level: float) -> dict[Line, Entry]:
+    """MixedLM keeps its variances, and their errors, in units of the residual variance."""
+    first, scale, names = len(result.fe_params), result.scale, result.model.data.param_names
+    found = {}
+    figures = np.column_stack([result.params, result.bse])[first:] * scale
+    for name, (estimate, error) in zip(names[first:], figures, strict=True):
+        label = re.sub(" Cov$", " covariance", re.sub(" Var$", " variance", name))
+        found[Line(name, label=label, names=(name,))] = Entry(estimate, error, np.nan, np.nan)
+    residual = Line("Scale", label="Residual variance", names=("Scale",))
+    return found | {residual: Entry(scale, np.nan, np.nan, np.nan)}
+
+
+def _other_parameters(result: Any, level: float) -> tuple[int | None, dict[Line, Entry]]:
+    """How many of the parameters are coefficients, and the rest as readers know them."""
+    if hasattr(result, "fe_params"):
+        return len(result.fe_params), _variances(result, level)
+    if hasattr(result.model, "transform_threshold_params"):
+        return result.model.k_vars, _cutpoints(result, level)
+    return None, {}
+
+
 def foreign_column(
-    path: tuple[str, ...], result: Any, labels: Mapping[str, str], level: float, odds: bool
+    path: tuple[str, ...],
+    result: Any,
+    known: Mapping[str, str],
+    chosen: Mapping[str, str],
+    level: float,
+    odds: bool,
 ) -> Column:
+    """``known`` are the labels of other columns' variables, and ``chosen`` the user's."""
+    labels = {**known, **chosen}
     if np.ndim(getattr(result, "params", 0)) != 1 or not hasattr(result, "model"):
         raise OptionError(
             f"{path[-1]!r} is not a fitted result with one coefficient for each term."
@@ -107,26 +161,21 @@ def foreign_column(
         getattr(getattr(result.model, "data", None), "frame", None),
         list(map(str, names)),
     )
-    # A mixed model's remaining "parameters" are variances in units of the residual's.
-    lines = [
-        _line(name, names, frame, labels)
-        for name in names[: len(getattr(result, "fe_params", names))]
-    ]
+    count, others = _other_parameters(result, level)
+    lines = [_line(name, names, frame, labels, chosen) for name in names[:count]]
     statistics = {key: getattr(result, name, None) for key, name in _STATISTICS.items()} | criteria
     kind = getattr(result, "cov_type", None) or getattr(result, "_cov_type", "as fitted")
     panel = _panel(outcome, labels)
+    model = type(result.model).__name__
+    estimates = "Odds ratio" if odds else f"{'Logit' if is_logit(result) else model} coefficient"
     return Column(
         path,
-        "Odds ratio"
-        if odds
-        else "Logit coefficient"
-        if is_logit(result)
-        else f"{type(result.model).__name__} coefficient",
-        {panel: dict(zip(lines, entries_of(table), strict=False))},
+        estimates,
+        {panel: dict(zip(lines, entries_of(table), strict=False)) | others},
         {key: x for key, x in statistics.items() if isinstance(x, int | float | np.number)},
         statistic_names={"aic": "AIC", "bic": "BIC"},
         notes=(
-            f"{type(result.model).__name__} of “{panel.label}”.",
+            f"{model} of “{panel.label}”{', as odds ratios' if odds else ''}.",
             f"Standard errors: {_ERRORS.get(str(kind).lower(), kind)}.",
         ),
     )

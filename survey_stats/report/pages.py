@@ -56,6 +56,10 @@ class Exhibit:
     """A figure of so many shapes that pages take it as pixels, or a table to search and sort."""
     section: str = "results"
 
+    def __post_init__(self) -> None:
+        if isinstance(self.content, Table):
+            vars(self)["content"] = self.content.withheld()
+
     @cached_property
     def _drawn(self) -> dict[str, bytes]:
         return {}

@@ -74,7 +74,7 @@ class Style:
         if self.beside:
             pairs = zip(row.cells[1:], [*below, *[""] * len(row.cells)], strict=False)
             return [replace(row, cells=(row.cells[0], *(x for pair in pairs for x in pair)))]
-        return [row, *[Row((name, *below), "continued")] * any(below)]
+        return [row, *[Row((name, *below), "continued", row.rare)] * any(below)]
 
 
 def body_rows(
@@ -90,11 +90,13 @@ def body_rows(
             first, below = zip(*map(style.cells, lines[done][1]), strict=True)
             if line:
                 role = "footer" if panel == JOINT else row.role
-                rows += style.rows(Row((row.cells[0], *first), role), below, style.heading)
+                rows += style.rows(
+                    Row((row.cells[0], *first), role, row.rare), below, style.heading
+                )
                 done += 1
             elif row.role == "indented":
                 rows += style.rows(
-                    Row((row.cells[0], *(x and "ref." for x in first)), row.role), (), ""
+                    Row((row.cells[0], *(x and "ref." for x in first)), row.role, row.rare), (), ""
                 )
             else:
                 rows.append(row)

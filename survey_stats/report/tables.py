@@ -10,6 +10,7 @@ from survey_stats.core import limits
 from survey_stats.core.answers import answer_text, listed
 from survey_stats.core.errors import OptionError, check_choice, check_level
 from survey_stats.core.provenance import noted
+from survey_stats.core.settings import settings
 from survey_stats.display.cells import (
     STARS,
     Stars,
@@ -87,7 +88,7 @@ class ResultsTable(Publishable):
             own = [
                 (line, x)
                 for line, x in lines
-                if line != CONSTANT and not (ratio and line.subject.startswith("sd("))
+                if not (line == CONSTANT or line.rare or (ratio and line.subject.startswith("sd(")))
             ]
             if len(self._panels) > 1 and panel != JOINT:
                 rows.append(Row((panel.label,), "panel"))
@@ -160,11 +161,9 @@ def _columns(
             made[path] = [fit_column(path, x, labels, level, path in odds)]
             known_labels = x.sample.provenance.labels | known_labels
     for path, x in (item for item in items if item[0] not in made):
-        made[path] = [
-            foreign.foreign_column(path, x, known_labels | dict(labels), level, path in odds)
-        ]
+        made[path] = [foreign.foreign_column(path, x, known_labels, labels, level, path in odds)]
     if not (columns := [column for path, _ in items for column in made[path]]):
-        raise OptionError(f"Every subgroup has fewer than {limits.FEWEST_SHOWN} respondents.")
+        raise OptionError(f"Every subgroup has fewer than {settings.min_cell} respondents.")
     limits.TABLE_COLUMNS.check(len(columns), "This table", "Split it, or use the results' tidy().")
     return columns
 

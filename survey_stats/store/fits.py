@@ -56,7 +56,9 @@ def packed(fit: Fit, columns: Sequence[str] = ()) -> bytes:
         needed.append(str(frames.spelling(name, data.columns)))
     tree = {"format": FORMAT, "version": VERSION, "written_by": __version__, "model": model}
     try:
-        return archive.pack(tree | {"estimates": estimates, "rows": rows.pack(fit.sample, needed)})
+        return archive.pack(
+            tree | {"estimates": estimates, "rows": rows.pack(fit.sample, fit._record, needed)}
+        )
     except TypeError as problem:
         raise OptionError(
             f"This fit cannot be saved, since among its settings {problem}."
@@ -70,12 +72,15 @@ def save(fit: Fit, path: Path, columns: Sequence[str], overwrite: bool) -> Path:
         )
     content = packed(fit, columns)
     refusal = "is not a saved fit. Choose another name, or pass overwrite=True."
-    return files.write(path, content, lambda old: overwrite or bool(_contents(old)), refusal)
+    return files.write(
+        path, content, lambda old: overwrite or bool(_contents(old)), refusal, private=True
+    )
 
 
 def _from_format_1(tree: Tree) -> Tree:
-    """It did not record which column holds the waves."""
-    return tree | {"version": 2, "rows": tree["rows"] | {"time": None}}
+    """It did not record the column of waves, value labels, or what reading had changed."""
+    added: Tree = {"time": None, "codes": {}, "changes": {}, "layout": []}
+    return tree | {"version": 2, "rows": tree["rows"] | added}
 
 
 def _rebuilt(tree: Tree) -> Fit:

@@ -8,10 +8,13 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames
+from survey_stats.core.answers import Label
 from survey_stats.core.archive import Tree
 from survey_stats.core.provenance import Provenance, Step
 from survey_stats.geography.territory import PLACE_COLUMNS
 from survey_stats.models.sample import Sample, Sampling, Units
+
+_BY_COLUMN = ("labels", "descriptions", "scales", "codes", "changes")
 
 
 def _column(name: str, column: pd.Series) -> Tree:
@@ -23,19 +26,23 @@ def _column(name: str, column: pd.Series) -> Tree:
     answers = frames.as_answers(column).remove_unused_categories()
     declared = isinstance(column.dtype, pd.CategoricalDtype)
     kind = "ordered" if answers.ordered else "levels" if declared else "text"
-    return {"name": name, "kind": kind, "values": answers.codes, "levels": list(answers.categories)}
+    levels = list(answers.categories)
+    codes = {str(level): level.codes for level in levels if isinstance(level, Label)}
+    return {"name": name, "kind": kind, "values": answers.codes, "levels": levels, "codes": codes}
 
 
 def _values(saved: Tree) -> Any:
     kind, values = saved["kind"], saved["values"]
     if kind in ("plain", "logical"):
         return values if kind == "plain" else pd.array(values, "boolean")
-    answers = pd.Categorical.from_codes(values, saved["levels"], kind == "ordered")
+    codes = saved.get("codes", {})
+    levels = (Label(text, codes[text]) if text in codes else text for text in saved["levels"])
+    answers = frames.with_levels(values, levels, ordered=kind == "ordered")
     return pd.Series(answers).astype("str").array if kind == "text" else answers
 
 
-def pack(sample: Sample, needed: Collection[str]) -> Tree:
-    data, record, units = sample.data, sample.provenance, sample.units
+def pack(sample: Sample, record: Provenance, needed: Collection[str]) -> Tree:
+    data, units = sample.data, sample.units
     names = [name for name in data.columns if isinstance(name, str)]
     # The model may not use its places and waves, but `simulate` does.
     usual = (*PLACE_COLUMNS, (record.time or "wave").casefold())
@@ -55,9 +62,10 @@ def pack(sample: Sample, needed: Collection[str]) -> Tree:
         "notes": record.notes,
         "simulated": record.simulated,
         "time": record.time,
+        "layout": record.layout,
         **{
             part: {name: x for name, x in getattr(record, part).items() if name in kept}
-            for part in ("labels", "descriptions", "scales")
+            for part in _BY_COLUMN
         },
     }
 
@@ -65,7 +73,7 @@ def pack(sample: Sample, needed: Collection[str]) -> Tree:
 def unpack(saved: Tree, sampling: Sampling) -> Sample:
     data = unpack_frame(saved["columns"]).set_axis(saved["index"])
     record = Provenance(
-        **{x: saved[x] for x in ("labels", "descriptions", "scales", "simulated", "time")}
+        **{x: saved[x] for x in (*_BY_COLUMN, "simulated", "time")}, layout=tuple(saved["layout"])
     )
     steps = tuple(Step(*step) for step in saved["steps"])
     record = replace(

@@ -4,8 +4,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, StringConstraints, TypeAdapter
 
+from survey_stats.core.answers import listed
 from survey_stats.core.errors import listing
-from survey_stats.data.schema import Answers, Section
+from survey_stats.data.schema import Answers, Names, Section
 
 
 def _missing(value: Any) -> Any:
@@ -30,6 +31,11 @@ class DataFile(Section):
     decimal: str | None = None
     header: int | None = None
     start: int | None = None
+    end: int | None = None
+    skip: Annotated[list[int], BeforeValidator(listed)] = []
+    names: Names = []
+    text: Names = []
+    quotes: bool | None = None
     value_labels: bool = True
 
     @property

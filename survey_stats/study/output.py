@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from survey_stats.core.errors import StudyError, listing
+from survey_stats.core.files import create, staging
 
 _RECORD = ".survey-stats"
 """Lists the SHA-256 of each file that a run wrote here, and of its name."""
@@ -106,8 +107,9 @@ def write_files(folder: Path, files: Mapping[str, bytes | None], inputs: Collect
         old = [_digest((folder / name).read_bytes()) for name in files if (folder / name).exists()]
         new = map(_digest, [*contents.values(), *map(str.encode, files)])
         contents = {_RECORD: "\n".join([*old, *new]).encode()} | contents
-        with tempfile.TemporaryDirectory(prefix=f"{_RECORD}-", dir=folder) as aside:
+        with staging(folder, f"{_RECORD}-") as aside:
             for name, content in contents.items():
-                Path(aside, name).parent.mkdir(exist_ok=True)
-                Path(aside, name).write_bytes(content)
-            _swap(folder, Path(aside), [_RECORD, *files])
+                private = name.endswith(".fit")  # It holds respondents' rows.
+                (aside / name).parent.mkdir(0o700 if private else 0o777, exist_ok=True)
+                create(aside / name, content, private)
+            _swap(folder, aside, [_RECORD, *files])

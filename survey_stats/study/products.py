@@ -8,6 +8,7 @@ import pandas as pd
 from survey_stats.core import frames
 from survey_stats.display.spreadsheet import csv_text
 from survey_stats.models.contract import Fit
+from survey_stats.models.parametric import ParametricFit
 from survey_stats.models.place_terms import Waves
 from survey_stats.report import exhibits
 from survey_stats.report.document import Report
@@ -75,7 +76,8 @@ def check(out: Path, inputs: Inputs) -> None:
 
 def write(out: Path, inputs: Inputs, report: Report, fits: Mapping[str, Fit]) -> Path:
     study, sheets = inputs.study, report.sheets()
-    if tidy := {name: fits[name].tidy(study.level) for name in study.models}:
+    models = {name: fit for name, fit in fits.items() if isinstance(fit, ParametricFit)}
+    if tidy := {name: fit._tidy_for_reports(study.level) for name, fit in models.items()}:
         sheets["coefficients"] = pd.concat(tidy, names=["model"]).reset_index("model")
     population = inputs.population
     places = [population.area, *population.territory.levels] if population else []

@@ -11,6 +11,7 @@ from typing import Any
 import survey_stats as ss
 from survey_stats.core.errors import StudyError, SurveyStatsError
 from survey_stats.core.reuse import Shelf
+from survey_stats.core.settings import using
 from survey_stats.models.contract import Fit
 from survey_stats.population.estimates import Estimates
 from survey_stats.report import exhibits
@@ -41,7 +42,9 @@ def check_study(path: str | PathLike[str], data_dir: str | PathLike[str] | None 
     """Read a study and its data, and raise one error that lists every fault. Nothing is fitted."""
     path = Path(path)
     folder = None if data_dir is None else Path(data_dir)
-    return Inputs(read_study(path), path, folder, files=[path]).load()
+    study = read_study(path)
+    with using(study.min_cell):
+        return Inputs(study, path, folder, files=[path]).load()
 
 
 @dataclass(frozen=True)
@@ -156,12 +159,12 @@ def run_study(
     for place in inputs.survey.attrs.get("unmatched", []):
         say(f"County left unknown: {place['place']!r} ({place['rows']:,} rows): {place['reason']}")
     learnt = Learnt(inputs.study, inputs.survey)
-    with ss.reuse(fresh=fresh) as shelf:
+    with using(inputs.study.min_cell), ss.reuse(fresh=fresh) as shelf:
         run = _Run(inputs, say, shelf)
         fits = run.fits(learnt)
         report = run.report(fits, learnt)
-    say("Writing the report")
-    written = products.write(out, inputs, report, fits)
+        say("Writing the report")
+        written = products.write(out, inputs, report, fits)
     for caveat in report.caveats:
         say(caveat)
     return StudyResult(written, fits, report.estimates, learnt.results, report)

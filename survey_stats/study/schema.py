@@ -154,6 +154,7 @@ class Study(Section):
     notes: Names = []
     seed: int = Field(seeds.DEFAULT_SEED, ge=0)
     level: float = Field(0.95, gt=0, lt=1)
+    min_cell: int | None = Field(None, ge=1)
     survey: Survey
     variables: dict[str, Variable] = {}
     models: dict[str, Model] = {}

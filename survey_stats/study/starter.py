@@ -41,9 +41,14 @@ def _comments(*lines: str) -> Iterator[str]:
 
 def _survey(file: str, options: Mapping[str, Any], entries: Mapping[str, Entry]) -> Iterator[str]:
     yield from ("[survey]", f"file = {_toml(file)}")
-    yield from (f"{key} = {_toml(value)}" for key, value in options.items())
+    yield from (f"{key} = {_toml(value)}" for key, value in options.items() if key != "missing")
     yield from _comments('keep = "age >= 18"  # a condition that rows must meet')
-    if missing := {name: x.likely_missing for name, x in entries.items() if x.likely_missing}:
+    given = options.get("missing", {})
+    missing = dict(given) if isinstance(given, dict) else {"*": given}
+    for name, own in entries.items():
+        if own.likely_missing:
+            missing[name] = [*missing.get(name, ()), *own.likely_missing]
+    if missing:
         yield from ("", "# These look like codes for no answer. Delete any that is a real answer.")
         yield "[survey.missing]"
         yield from (f"{_key(name)} = {_toml(codes)}" for name, codes in missing.items())
@@ -59,7 +64,7 @@ def _survey(file: str, options: Mapping[str, Any], entries: Mapping[str, Entry])
 def _bands(data: pd.DataFrame, entries: Mapping[str, Entry]) -> Iterator[str]:
     """As text, "$100,000 or more" would come before "$15,000 to $24,999"."""
     for name, own in entries.items():
-        if own.kind != "levels":
+        if own.kind != "levels" or own.has_rare or data[name].dtype == "category":
             continue
         answers = [
             x for x in frames.as_answers(data[name]).categories if x not in own.likely_missing

@@ -366,3 +366,15 @@ def test_bad_input_names_the_cause_before_any_training(survey, formula, options,
     options = {key: x(survey) if key == "test" and callable(x) else x for key, x in options.items()}
     with pytest.raises(ss.SurveyStatsError, match=message):
         ss.classify(formula, survey, **options)
+
+
+@pytest.mark.parametrize("learner", ["tree", "xgboost"])
+def test_between_a_surveys_bands_a_tree_interpolates(learner):
+    rng = np.random.default_rng(1)
+    rows = pd.DataFrame({"age": rng.choice([25, 35, 45], 900), "pay": rng.choice([1, 5, 9], 900)})
+    rows["y"] = rng.random(900) < (rows.age - 20) / 50 + rows.pay / 30
+    fit = ss.classify("y ~ age + pay", rows, models=learner, seed=1).best
+    people = pd.DataFrame({"age": [25, 35, 35, 27.5, 30, None], "pay": [1, 1, 5, 1, 3, 1]})
+    low, high, both, quarter, middle, unknown = fit.predict(people)
+    assert high > low and np.isnan(unknown)
+    assert (quarter, middle) == pytest.approx((0.75 * low + 0.25 * high, (low + both) / 2))

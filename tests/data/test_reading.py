@@ -1,3 +1,6 @@
+import ast
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -57,7 +60,6 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(form, read):
         ("a,b\n1,2\n3,4,5\n6,7\n", "Line 3 .* has 3 fields"),
         ("a,b\n1,2\n3,4\nSource: FEMA\n", "Line 4 .*Source: FEMA"),
         ('a,b\n1,x\n2,"y\n3,z\n', "never closed"),
-        ("a,b,a\n1,2,3\n", "more than one column 'a'"),
         ("a,b\n1,2,3\n4,5,6\n", "more values than line 1 has names"),
         ("1,2\n3,4\n", "no column names"),
         ("a,b\nx,1\ny,2\nTotal,3\n", "row of totals"),
@@ -132,10 +134,10 @@ ROWS = "".join(f"{i},fine,{20 + i % 7},{'Yes' if i % 2 else 'No'}\n" for i in ra
         ),
         (
             "id,note,age,y\n" + ROWS + "Total,,685,\nSource: our survey,,,\n",
-            "'Total', a row of totals",
+            "row of totals: 'Total'.*end=31",
         ),
         ("id,note,age,y\n" + ROWS + "Average,,22.8,\n", "row of totals"),
-        ("id,note,age,y\n" + ROWS + ",,685,\n", "totals, with age = 685"),
+        ("id,note,age,y\n" + ROWS + ",,685,\n", "totals: '685'"),
         (ROWS, "no column names"),
     ],
 )
@@ -148,7 +150,7 @@ def test_rows_that_would_be_lost_or_invented_are_refused(content, message, read)
     ("head", "options"),
     [
         ("Household survey, March 2023\nid,note,age,y\n", {}),
-        ("Household survey, Florida, all adults, March 2023\nid,note,age,y\n", {}),
+        ("Household survey, Florida, all adults, March 2023\nid,note,age,y\n", {"header": 2}),
         ("id,note,age,y\n,Open-Ended Response,Response,Response\n", {}),
         ("id,note,age,y\n,,,\n", {"start": 3}),
         ("x\n" * 300 + "id,note,age,y\n", {"header": 301}),
@@ -160,15 +162,33 @@ def test_other_lines_around_the_names_are_neither_rows_nor_labels(head, options,
     assert set(ss.codebook(data).tidy().label) == {""}
 
 
-def test_start_overrides_the_guess_about_the_first_row(read):
+def test_a_first_row_that_may_describe_the_columns_is_asked_about(read):
     text = "id,note,age,y\nnot given,my own words,of age,not telling\n" + ROWS
-    assert "rows start after line 2" in repr(ss.sample_flow(read(text)))
+    with pytest.raises(DataError, match=r"start=3.*start=2"):
+        read(text)
     assert len(read(text, start=2)) == 31
+    assert "Line 2 of survey.csv is set aside" in repr(ss.sample_flow(read(text, start=3)))
 
 
-def test_zeros_come_back_beside_other_answers_but_not_to_a_countys_own_three_digits(read):
-    data = read("zip,countyfips\n2134,510\nRefused,86\n33101,760\n")
-    assert data.to_dict("list") == {
-        "zip": ["02134", "Refused", "33101"],
-        "countyfips": [510, 86, 760],
-    }
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("a,b\n1,2\n3,4\nSource: FEMA\n", 2),
+        ("a,b\n1,2\nWave two, March, by phone\n3,4\n", 2),
+        ('a,b\n1,x\n2,"y\n3,z\n', 3),
+        ("id,note,age,y\n" + ROWS.replace("3,f", '3,"f', 1).replace("9,fine", '9,12"', 1), 30),
+        ("id,note,age,y\n" + ROWS + "Total,,685,\nSource: our survey,,,\n", 30),
+        ("a;b\n1.234;x\n2;y\n", 2),
+    ],
+)
+def test_the_first_option_that_a_refusal_names_settles_it(content, rows, read):
+    with pytest.raises(DataError) as refusal:
+        read(content)
+    option, value = re.search(r"(\w+)=(\[.*?\]|'.'|\w+)", str(refusal.value)).groups()
+    assert len(read(content, **{option: ast.literal_eval(value)})) == rows
+
+
+def test_a_file_without_names_or_with_too_few(read):
+    assert list(read(ROWS, header=0).columns) == ["V1", "V2", "V3", "V4"]
+    assert len(read(ROWS, header=0, names=list("abcd"))) == 30
+    assert read("a,b\n1,2,3\n4,5,6\n", names=["row", "a", "b"]).b.tolist() == [3, 6]

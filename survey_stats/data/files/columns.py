@@ -2,16 +2,27 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from survey_stats.core.answers import answer_key, yes_no
+from survey_stats.core import frames
+from survey_stats.core.answers import answer_key
 from survey_stats.core.arrays import Ints
-from survey_stats.core.errors import DataError
+from survey_stats.core.errors import DataError, listing
+from survey_stats.core.provenance import Provenance
 from survey_stats.data import numerals
-from survey_stats.data.missing import Declared, Missing, by_column
+from survey_stats.data.files.options import Options
+from survey_stats.data.missing import Declared, by_column, declared_note
+
+
+class Typed(NamedTuple):
+    values: np.ndarray | pd.Series
+    declared: int
+    """In how many rows the answer was declared missing."""
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -20,6 +31,8 @@ class Column:
 
     texts: pd.Series
     codes: Ints
+    has_na: bool = False
+    """Whether some of the blanks were R's unquoted NA."""
 
     @classmethod
     def of(cls, fields: pa.ChunkedArray) -> "Column":
@@ -28,7 +41,9 @@ class Column:
         used = np.bincount(places + 1, minlength=len(coded.dictionary) + 1)[1:] > 0
         stripped = pd.Series(pd.arrays.ArrowStringArray(coded.dictionary)).str.strip()
         codes, texts = pd.factorize(stripped.where(used & (stripped != "")))
-        return cls(pd.Series(texts), np.append(codes, -1).astype(np.int32)[places])
+        return cls(
+            pd.Series(texts), np.append(codes, -1).astype(np.int32)[places], coded.null_count > 0
+        )
 
     def words(self, declared: Declared) -> tuple[np.ndarray, np.ndarray]:
         """Which texts are no numeral in any convention, and which of those are declared."""
@@ -41,33 +56,57 @@ class Column:
         )
         return words, gone
 
+    def rows_with(self, which: np.ndarray) -> int:
+        return int(np.append(which, False)[self.codes].sum()) if which.any() else 0
+
     def numerals(self, declared: Declared) -> pd.Series | None:
         """The texts that are values, if this is a column of numbers."""
         words, gone = self.words(declared)
-        numeric = (~words | gone | self.texts.isin(numerals.NO_NUMBER)).all()
+        blank = gone | (self.texts.isin(numerals.NO_NUMBER) & ~words.all())
+        numeric = (~words | blank).all()
         return self.texts[~words] if numeric and not numerals.are_codes(self.texts) else None
 
-    def as_numbers(self, texts: pd.Series, decimal: str, declared: Declared) -> np.ndarray:
+    def as_numbers(self, texts: pd.Series, decimal: str, declared: Declared) -> Typed:
         values = np.full(len(self.texts) + 1, np.nan)
         values[texts.index] = numerals.to_floats(texts, decimal)
-        values[np.isin(values, declared.numbers)] = np.nan
-        return numerals.tidy_numbers(values[self.codes])
+        gone = np.isin(values[:-1], declared.numbers) | self.words(declared)[1]
+        notes = _blanks(self.texts, np.isnan(values[:-1]) & ~gone)
+        if texts.str.contains(",", regex=False).any():
+            meaning = "the decimal mark" if decimal == "," else "separators of thousands"
+            notes.append(f"Commas are read as {meaning}; text=[...] keeps a column as typed.")
+        elif decimal == "," and texts.str.contains(".", regex=False).any():
+            notes.append("Points are read as separators of thousands.")
+        values[:-1][gone] = np.nan
+        return Typed(numerals.tidy_numbers(values[self.codes]), self.rows_with(gone), notes)
 
-    def as_text(self, declared: Declared) -> pd.Series:
-        texts = self.texts
-        if declared.keys:
-            texts = texts.mask(
-                np.array([answer_key(text) in declared.keys for text in texts], bool)
+    def as_text(self, declared: Declared, as_typed: bool) -> Typed:
+        gone = np.array(
+            [answer_key(x) in declared.keys for x in self.texts]
+            if declared.keys
+            else [False] * len(self.texts),
+            bool,
+        )
+        texts, set_aside = self.texts.mask(gone), self.rows_with(gone)
+        answers = texts.mask(texts == "NA").dropna().str.lower()
+        if not as_typed and 0 < len(answers) < 20 and answers.isin(["true", "false"]).all():
+            truth = (answers == "true").astype("boolean").reindex(texts.index)
+            values = pd.Series(truth.array.take(self.codes, allow_fill=True))
+            return Typed(
+                values,
+                set_aside,
+                _blanks(self.texts, (texts == "NA").to_numpy(bool, na_value=False)),
             )
-        answers = texts.mask(texts == "NA")
-        if answers.count() < 20 and (coded := yes_no(answers.dropna())):
-            texts = answers
-            if answers.dropna().str.lower().isin(["true", "false"]).all():
-                truth = pd.Series(coded, answers.dropna().index).reindex(texts.index)
-                return pd.Series(truth.astype("boolean").array.take(self.codes, allow_fill=True))
         if texts.isna().all():
-            return pd.Series(np.full(len(self.codes), np.nan))
-        return pd.Series(texts.astype("str").array.take(self.codes, allow_fill=True))
+            return Typed(np.full(len(self.codes), np.nan), set_aside, [])
+        notes = ["An unquoted NA is read as missing, as R writes it."] if self.has_na else []
+        values = pd.Series(texts.astype("str").array.take(self.codes, allow_fill=True))
+        return Typed(values, set_aside, notes)
+
+
+def _blanks(texts: pd.Series, which: np.ndarray) -> list[str]:
+    if not which.any():
+        return []
+    return [f"{listing(texts[which])} is read as missing; text=[...] keeps a column as typed."]
 
 
 def _decimal_mark(numeric: dict[str, pd.Series], separator: str, name: str) -> str:
@@ -94,18 +133,25 @@ def _decimal_mark(numeric: dict[str, pd.Series], separator: str, name: str) -> s
 
 
 def typed(
-    columns: Mapping[str, Column], missing: Missing, decimal: str | None, separator: str, file: str
-) -> pd.DataFrame:
-    declared = dict.fromkeys(columns, Declared.of(())) | by_column(missing, list(columns))
-    candidates = {name: column.numerals(declared[name]) for name, column in columns.items()}
-    numeric = {name: texts for name, texts in candidates.items() if texts is not None}
-    decimal = decimal or _decimal_mark(numeric, separator, file)
-    return pd.DataFrame(
-        {
-            name: column.as_numbers(numeric[name], decimal, declared[name])
-            if name in numeric and numerals.are_numerals(numeric[name], decimal).all()
-            else column.as_text(declared[name])
-            for name, column in columns.items()
-        },
-        copy=False,
-    )
+    columns: Mapping[str, Column], options: Options, separator: str, file: str
+) -> tuple[pd.DataFrame, Provenance]:
+    declared = dict.fromkeys(columns, Declared.of(())) | by_column(options.missing, list(columns))
+    as_typed = {frames.named_by("text", name, columns) for name in options.text}
+    numeric = {
+        name: texts
+        for name, column in columns.items()
+        if name not in as_typed
+        and (texts := column.numerals(declared[name])) is not None
+        and (options.decimal or not numerals.may_be_lists(texts))
+    }
+    decimal = options.decimal or _decimal_mark(numeric, separator, file)
+    found = {
+        name: column.as_numbers(numeric[name], decimal, declared[name])
+        if name in numeric and numerals.are_numerals(numeric[name], decimal).all()
+        else column.as_text(declared[name], name in as_typed)
+        for name, column in columns.items()
+    }
+    record = Provenance(blanked=tuple(name for name, x in found.items() if x.declared))
+    changes = {name: [*declared_note(x.declared), *x.notes] for name, x in found.items()}
+    data = pd.DataFrame({name: x.values for name, x in found.items()}, copy=False)
+    return data, record.changing(changes)

@@ -1,26 +1,30 @@
 """Delimited text as people save it, without guessing where it is ambiguous."""
 
 import re
+from collections import Counter, deque
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from survey_stats.core.answers import answer_key, is_total
-from survey_stats.core.errors import DataError
+from survey_stats.core.answers import answer_key
+from survey_stats.core.errors import DataError, listing
 from survey_stats.core.provenance import Provenance
 from survey_stats.data.files.columns import Column, typed
-from survey_stats.data.files.layout import Layout
-from survey_stats.data.missing import Missing
+from survey_stats.data.files.layout import Layout, Source, find_layout
 
 _LONGEST_LABEL, _LAST_ROWS = 80, 4
+_TOTAL = re.compile(r"(grand |column )?(totals?|sums?)( ?[:(].*)?")
+_SUMMARY = re.compile(r"|(totals?|all)\b.*|(mean|average)s?:?")
+_STRAY_QUOTE = "If a quotation mark is part of an answer, give quotes=False."
 
 
-def _fields(text: str, layout: Layout, name: str) -> pa.Table:
+def _fields(source: Source, layout: Layout) -> pa.Table:
     """Every field as text. A row of the wrong width is refused, since its values may have slid."""
-    ragged = []
+    text, name, ragged = source.text, source.name, []
 
     def on_ragged(row: arrow_csv.InvalidRow) -> str:
         if not row.text.replace(layout.separator, "").strip(' \t"\x1a'):
@@ -31,7 +35,7 @@ def _fields(text: str, layout: Layout, name: str) -> pa.Table:
     places = [str(i) for i in range(len(layout.names))]
     rows = text[layout.body :].rstrip("\x1a")
     # Arrow sees a quotation mark only at a field's very start.
-    if '"' in rows and f'{layout.separator} "' in rows:
+    if source.quoted and '"' in rows and f'{layout.separator} "' in rows:
         rows = re.sub(f'("[^"]*")|(?<=[{layout.separator}]) +(?=")', r"\1", rows)
     # A last row of our own shows whether an open quotation mark swallowed the end of the file.
     rows += "\n" + layout.separator.join("\0" * len(places))
@@ -42,7 +46,10 @@ def _fields(text: str, layout: Layout, name: str) -> pa.Table:
             pa.py_buffer(body),
             arrow_csv.ReadOptions(column_names=places, use_threads=False, block_size=1 << 24),
             arrow_csv.ParseOptions(
-                delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=on_ragged
+                delimiter=layout.separator,
+                quote_char='"' if source.quoted else False,
+                newlines_in_values=True,
+                invalid_row_handler=on_ragged,
             ),
             arrow_csv.ConvertOptions(
                 column_types=dict.fromkeys(places, pa.dictionary(pa.int32(), pa.string())),
@@ -56,33 +63,51 @@ def _fields(text: str, layout: Layout, name: str) -> pa.Table:
             raise DataError(f"{name} cannot be read as a table: {problem}") from None
         row = ragged[0]
         start = row.text.partition("\n")[0]
-        line = text.count("\n", 0, (text + "\n").find(f"\n{start}\n", layout.body - 1) + 1) + 1
+        line = text.count("\n", 0, f"\n{text}\n".find(f"\n{start}\n", layout.body)) + 1
         raise DataError(
             f"Line {line} of {name} has {row.actual_columns} fields where the table has "
-            f"{row.expected_columns}: {start[:60]!r}. Delete the line if it is a note. Otherwise "
-            f"look for a stray quotation mark, or an answer with an unquoted {layout.separator!r}."
+            f"{row.expected_columns}: {start[:60]!r}. If it is a note, leave it out with "
+            f"skip={[*source.options.skip, line]}, or give the last respondent's line as end=. "
+            + (
+                _STRAY_QUOTE
+                if '"' in row.text
+                else f"If {layout.separator!r} does not part the columns, give sep=."
+            )
         ) from None
     if table[-1][-1].as_py() != "\0":
-        raise DataError(f"A quotation mark in row {len(table):,} of {name} is never closed.")
+        raise DataError(
+            f"A quotation mark in row {len(table):,} of {name} is never closed. {_STRAY_QUOTE}"
+        )
     return table.slice(0, len(table) - 1)
 
 
-def _check_totals(columns: Mapping[str, Column], data: pd.DataFrame, file: str) -> None:
-    """Refuse a spreadsheet's row of totals or means, which would pass for one more respondent."""
-    first = next(iter(columns.values()))
+def _sums_up(row: int, first: Column, data: pd.DataFrame) -> bool:
+    """Whether a row is labelled a total, or holds the sum or mean of those above it."""
+    code = first.codes[row]
+    if code >= 0 and np.count_nonzero(first.codes == code) > 1:
+        return False
+    label = answer_key(first.texts[code]) if code >= 0 else ""
+    if _TOTAL.fullmatch(label) or not _SUMMARY.fullmatch(label):
+        return bool(_TOTAL.fullmatch(label))
+    for _, x in data.select_dtypes("number").items():
+        above = x[:row]
+        if np.isclose(x[row], above.sum()) and x[row] > 3 * above.abs().max() > 0:
+            return True
+        if label and x[row] % 1 and abs(x[row] - above.mean()) < 0.06:
+            return True
+    return False
+
+
+def _check_totals(first: Column, data: pd.DataFrame, source: Source, layout: Layout) -> None:
+    """A spreadsheet's row of totals or means would pass for one more respondent."""
     for row in range(max(len(data) - _LAST_ROWS, 1), len(data)):
-        code = first.codes[row]
-        label = (
-            first.texts[code] if code >= 0 and np.count_nonzero(first.codes == code) == 1 else ""
-        )
-        if is_total(label) or answer_key(label) in ("sum", "sums", "mean", "means", "average"):
-            raise DataError(f"Near the end of {file} is {label!r}, a row of totals. Delete it.")
-        for name, x in data.select_dtypes("number").items() if code < 0 else ():
-            if np.isclose(x[row], x[:row].sum()) and x[row] > 3 * x[:row].abs().max() > 0:
-                raise DataError(
-                    f"Near the end of {file} is a row of totals, with {name} = {x[row]:g}. Delete "
-                    "it."
-                )
+        if _sums_up(row, first, data):
+            lines = deque(source.lines(layout.separator), maxlen=len(data) - row + 1)
+            raise DataError(
+                f"Line {lines[1].number} of {source.name} may be a row of totals: "
+                f"{listing(filter(None, lines[1].cells), 3)}. If so, give end={lines[0].number}. "
+                f"If it is a respondent, give end={lines[-1].number}."
+            )
 
 
 def _check_quotes(column: Column, layout: Layout, file: str) -> None:
@@ -94,35 +119,68 @@ def _check_quotes(column: Column, layout: Layout, file: str) -> None:
         if whole and (middle or layout.separator != ","):
             raise DataError(
                 f"In {file}, a quotation mark before {first[:40]!r} is not closed on its line, and "
-                f"swallows the next {len(middle) + 1:,} rows. Delete it, or close it."
+                f"swallows the next {len(middle) + 1:,} rows. {_STRAY_QUOTE} If it is one answer "
+                "of several lines, give quotes=True."
             )
 
 
-def read_table(
-    text: str, layout: Layout, file: str, missing: Missing, decimal: str | None
-) -> tuple[pd.DataFrame, Provenance]:
+def _told_apart(names: tuple[str, ...]) -> list[str]:
+    """A name that comes again is numbered each time, so that no column is taken for another."""
+    counts, taken, found = Counter(names), set(names), []
+    for name in names:
+        number = 1
+        while name and counts[name] > 1 and f"{name} ({number})" in taken:
+            number += 1
+        found.append(f"{name} ({number})" if name and counts[name] > 1 else name)
+        taken.add(found[-1])
+    return found
+
+
+def _columns(source: Source, layout: Layout, names: list[str]) -> Mapping[str, Column]:
+    """Those with a name or a value, without the rows that are empty."""
     columns = {}
-    for i, fields in enumerate(_fields(text, layout, file).columns):
-        column, name = Column.of(fields), layout.names[i]
-        if not layout.of_sheet:
-            _check_quotes(column, layout, file)
-        if not name and len(column.texts) and not any(layout.names[i:]):
+    for i, fields in enumerate(_fields(source, layout).columns):
+        column = Column.of(fields)
+        if not source.is_sheet and source.options.quotes is None:
+            _check_quotes(column, layout, source.name)
+        if i >= layout.named and len(column.texts):
             raise DataError(
-                f"The rows of {file} have more values than line {layout.header_line} has "
-                "names. Name every column, or give the header's line number as header=."
+                f"The rows of {source.name} have more values than line {layout.header_line} has "
+                f"names. Give all {len(names)} as names=, or the names' line as header=."
             )
-        if name or len(column.texts):
-            columns[name or f"Unnamed: {i}"] = column
+        if names[i] or len(column.texts):
+            columns[names[i] or f"Unnamed: {i}"] = column
     filled = np.any([column.codes >= 0 for column in columns.values()], axis=0)
     if not filled.any():
-        raise DataError(f"{file} has column names on line {layout.header_line}, but no rows.")
-    if not filled.all():
-        columns = {name: Column(x.texts, x.codes[filled]) for name, x in columns.items()}
-    data = typed(columns, missing, decimal, layout.separator, file)
-    _check_totals(columns, data, file)
-    blanked = (name for name, x in columns.items() if data[name].count() < np.sum(x.codes >= 0))
-    questions = {
-        name: x for name, x in zip(layout.names, layout.questions, strict=False) if name and x
+        raise DataError(
+            f"{source.name} has column names on line {layout.header_line}, but no rows. If that "
+            "line is a respondent, give header=0."
+        )
+    if filled.all():
+        return columns
+    return {name: replace(x, codes=x.codes[filled]) for name, x in columns.items()}
+
+
+def read_table(source: Source) -> tuple[pd.DataFrame, Provenance]:
+    layout, options = find_layout(source), source.options
+    names = _told_apart(layout.names)
+    columns = _columns(source, layout, names)
+    data, record = typed(columns, options, layout.separator, source.name)
+    if options.end is None:
+        _check_totals(next(iter(columns.values())), data, source, layout)
+    renamed = {
+        name: [f"The file names several columns {own!r}; they are numbered from the left."]
+        for name, own in zip(names, layout.names, strict=True)
+        if name != own
     }
+    notes = list(layout.notes)
+    if options.skip:
+        notes.append(
+            f"Lines of {source.name} that are skipped: {', '.join(map(str, options.skip))}."
+        )
+    if options.end:
+        notes.append(f"{source.name} is read up to line {options.end}.")
+    questions = {name: x for name, x in zip(names, layout.questions, strict=False) if name and x}
     labels = {name: x for name, x in questions.items() if len(x) <= _LONGEST_LABEL}
-    return data, Provenance(labels, questions, notes=layout.notes, blanked=tuple(blanked))
+    record = replace(record, labels=labels, descriptions=questions, layout=tuple(notes))
+    return data, record.changing(renamed)

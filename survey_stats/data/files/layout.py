@@ -1,38 +1,25 @@
-"""Where the table is in a delimited text file: its separator, its header and its width."""
+"""Where the table is in delimited text: its separator, its names and its first row."""
 
 import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Literal
 
-from survey_stats.core.answers import NUMBER
 from survey_stats.core.errors import DataError, listing
-from survey_stats.data.files import headings
+from survey_stats.data.files import exports, headings
+from survey_stats.data.files.exports import Headings
+from survey_stats.data.files.options import Options
 
 _SEPARATORS = ",;\t|"
 _ROWS_EXAMINED = 200
 
 
 @dataclass(frozen=True)
-class Layout:
-    separator: str
-    names: tuple[str, ...]
-    """One per field of a data row; empty where the header leaves a column unnamed."""
-    header_line: int
-    body: int
-    """Where the data start in the text."""
-    quotes_text: bool
-    """Whether every name is quoted, as R writes files. An unquoted NA is then missing."""
-    questions: tuple[str, ...]
-    """The columns' descriptions, from a line above or below their names."""
-    notes: tuple[str, ...]
-    of_sheet: bool
-
-
-@dataclass(frozen=True)
-class _Line:
+class Line:
     cells: list[str]
     number: int
     start: int
@@ -43,107 +30,181 @@ class _Line:
         return sum(map(bool, self.cells))
 
 
-def _lines(text: str, separator: str, by_row: bool, skipped: int) -> list[_Line]:
-    source = io.StringIO(text[:5_000_000])
-    reader, lines, start = csv.reader(source, delimiter=separator, skipinitialspace=True), [], 0
-    try:
-        for row, cells in enumerate(islice(reader, skipped + _ROWS_EXAMINED), 1):
-            cells = [" ".join(cell.split()) for cell in cells]
-            lines.append(
-                _Line(cells, row if by_row else reader.line_num, start, start := source.tell())
-            )
-    except csv.Error:  # A field is very long, so the lines before it must do.
-        lines = lines * (len(lines) > 1)
-    return [line for line in lines if line.filled]
+@dataclass(frozen=True)
+class Source:
+    """A file's text, or a sheet written as text."""
+
+    text: str
+    name: str
+    options: Options
+    is_sheet: bool = False
+    heading_row: int | None = None
+    """The last row of a sheet's headings, if merged cells declare it."""
+
+    @property
+    def quoted(self) -> bool:
+        return self.is_sheet or self.options.quotes is not False
+
+    def lines(self, separator: str, characters: int | None = None) -> Iterator[Line]:
+        """Those that hold anything, up to any with a field too long to be an answer."""
+        stream, start = io.StringIO(self.text[:characters]), 0
+        quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, quoting=quoting)
+        try:
+            for row, cells in enumerate(reader, 1):
+                number, end = row if self.is_sheet else reader.line_num, stream.tell()
+                if any(cells := [" ".join(cell.split()) for cell in cells]):
+                    yield Line(cells, number, start, end)
+                start = end
+        except csv.Error:
+            return
 
 
-def _regularity(lines: list[_Line]) -> tuple[float, int]:
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    names: tuple[str, ...]
+    """One per field of a data row; empty where the header leaves a column unnamed."""
+    named: int
+    """How many fields the header has."""
+    header_line: int
+    body: int
+    """Where the data start in the text."""
+    quotes_text: bool
+    """Whether every name is quoted, as R writes files. An unquoted NA is then missing."""
+    questions: Sequence[str]
+    notes: tuple[str, ...]
+
+
+def _regularity(lines: list[Line]) -> tuple[float, int]:
     """The share of lines that have the commonest width above one, and that width."""
     widths = Counter(len(line.cells) for line in reversed(lines) if len(line.cells) > 1)
     width, count = widths.most_common(1)[0] if widths else (1, 0)
     return count / max(len(lines), 1), width
 
 
-def _is_header(line: _Line, fullest: int) -> bool:
+def _separated(source: Source) -> tuple[str, list[Line]]:
+    options = source.options
+    count = _ROWS_EXAMINED + max(options.header or 0, options.start or 0)
+    found = {
+        separator: list(islice(source.lines(separator, 5_000_000), count))
+        for separator in ("," if source.is_sheet else options.sep or _SEPARATORS)
+    }
+    tables = {x: [line for line in found[x] if line.number >= (options.header or 0)] for x in found}
+    shares = {separator: _regularity(lines) for separator, lines in tables.items()}
+    separator = max(shares, key=shares.__getitem__)
+    single = [len(line.cells) == 1 for line in tables[separator]]
+    # Below a title every line has the separator. In one column of answers, only some do.
+    scattered = single[:1] == [True] and single != sorted(single, reverse=True)
+    if shares[separator][0] < (0.8 if scattered else 0.2):
+        separator = next((x for x in found if shares[x][0] == 0), next(iter(found)))
+    return separator, found[separator]
+
+
+def _is_title(line: Line, fullest: int) -> bool:
     """A title fills few cells. A header fills most, though a column of row numbers may lack one."""
     if line.cells[0].startswith("#") and line.filled < fullest:
-        return False
-    return line.filled > fullest / 2 or (not line.cells[0] and all(line.cells[1:]))
+        return True
+    return line.filled <= fullest / 2 and not (not line.cells[0] and all(line.cells[1:]))
 
 
-def _questions(top: _Line, lines: list[_Line], start: int | None) -> tuple[_Line | None, _Line]:
-    """The line of the columns' questions, if there is one, and the last line before the data."""
-    below = [line for line in lines if line.number > top.number]
-    if start is None:
-        count = headings.labelling_rows(top.cells, [line.cells for line in below])
-    elif start > top.number:
-        count = sum(line.number < start for line in below)
+def _ask_if_doubtful(lines: list[Line], is_first: bool, source: Source) -> None:
+    (top, *below), options, file = lines, source.options, source.name
+    rows = [line.cells for line in below]
+    if options.header is None and headings.may_be_answers(top.cells, rows, is_first):
+        raise DataError(
+            f"{file} may have no column names: line {top.number} holds "
+            f"{listing(filter(None, top.cells), 4)}. Give the names' line, as in "
+            f"header={top.number if is_first else 1}, or header=0 if there is none."
+        )
+    if not below or options.start is not None:
+        return
+    second, shown = below[0].number, listing(filter(None, rows[0]), 3)
+    if options.header is None and headings.may_be_names(rows[0], top.cells, rows[1:]):
+        raise DataError(
+            f"Line {second} of {file} holds {shown}. If those are the columns' names, give "
+            f"header={second}. If they are a respondent's answers, give start={second}."
+        )
+    if headings.may_be_questions(rows[0], rows[1:]):
+        raise DataError(
+            f"Line {second} of {file} holds {shown}. If those describe the columns, give "
+            f"start={second + 1}. If they are a respondent's answers, give start={second}."
+        )
+
+
+def _find_headings(lines: list[Line], source: Source) -> tuple[int, Headings]:
+    """The place among the lines where the headings start, and what they say."""
+    header = source.options.header or source.heading_row
+    if header:
+        first = next((i for i, line in enumerate(lines) if line.number >= header), None)
+        if first is None:
+            raise DataError(f"header={header} is past the end of {source.name}.")
     else:
-        raise DataError(f"start={start} must come after the names, which are on line {top.number}.")
-    if count:
-        return below[0] if "ImportId" not in below[0].cells[0] else None, below[count - 1]
-    above = (line for line in lines if line.number == top.number - 1)
-    return next((x for x in above if headings.are_questions(x.cells, len(top.cells))), None), top
+        width = Counter(len(line.cells) for line in reversed(lines)).most_common(1)[0][0]
+        fullest = max(line.filled for line in lines if len(line.cells) == width)
+        first = next(i for i, line in enumerate(lines) if not _is_title(line, fullest))
+    for i in [first] if header else range(first + 1):
+        found = exports.recognise([line.cells for line in lines[i : i + 3]])
+        # The user's word on where the names are goes before a signature's.
+        if found and not (header and found.names == lines[min(i + 1, len(lines) - 1)].cells):
+            return i, found
+    _ask_if_doubtful(lines[first:], first == 0, source)
+    top, above = lines[first], lines[first - 1]
+    asks = above.number == top.number - 1 and headings.are_questions(above.cells, len(top.cells))
+    return first, Headings("", 1, top.cells, above.cells if asks else ())
 
 
-def find_layout(
-    text: str,
-    name: str,
-    separator: str | None,
-    header: int | None,
-    start: int | None,
-    by_row: bool = False,
-) -> Layout:
-    """Find what is not given. ``header`` and ``start`` count lines from 1, or a sheet's rows."""
-    options = {
-        option: _lines(text, option, by_row, max(header or 0, start or 0))
-        for option in separator or _SEPARATORS
-    }
-    separator = max(options, key=lambda option: _regularity(options[option]))
-    if _regularity(options[separator])[0] < 0.2:
-        separator = next(iter(options))
-    lines = [line for line in options[separator] if line.number >= (header or 0)]
+def _set_aside(lines: Sequence[Line], why: str, file: str) -> tuple[str, ...]:
     if not lines:
-        raise DataError(f"{name} holds no table. Is it empty, or is a quotation mark left open?")
-    fullest = Counter(line.filled for line in reversed(lines)).most_common(1)[0][0]
-    top = lines[0] if header else next(line for line in lines if _is_header(line, fullest))
-    below = [line.cells for line in lines if line.number > top.number]
-    if not header and below and headings.are_names(below[0], top.cells, below[1:]):
-        top = lines[-len(below)]
-    names = [cell for cell in top.cells if cell]
-    if not header and (
-        all(map(NUMBER.fullmatch, names))
-        or (len(below) > 4 and headings.are_answers(top.cells, below))
-    ):
+        return ()
+    first, last = lines[0].number, lines[-1].number
+    which = (
+        f"Line {first} of {file} is" if first == last else f"Lines {first} to {last} of {file} are"
+    )
+    return (f"{which} set aside, {why}.",)
+
+
+def find_layout(source: Source) -> Layout:
+    """Find what the options do not give."""
+    (separator, lines), options, file = _separated(source), source.options, source.name
+    if not lines:
         raise DataError(
-            f"{name} has no column names: line {top.number} holds {listing(names, 4)}. "
-            "Add a header line, or give its number as header=."
+            f"{file} holds no table. Is it empty? If a quotation mark is left open, give "
+            "quotes=False."
         )
-    if repeated := [cell for cell, count in Counter(names).items() if count > 1]:
-        raise DataError(
-            f"Line {top.number} of {name} names more than one column {listing(repeated)}. "
-            "Rename them or, if the names are on another line, give its number as header=."
-        )
-    questions, last = _questions(top, options[separator], start)
-    widths = Counter(len(line.cells) for line in lines if line.number > last.number)
-    width = max(widths.most_common(1)[0][0] if widths else 0, len(top.cells))
-    while width > 1 and width not in widths and len(top.cells) == width and not top.cells[-1]:
-        width -= 1
-        top.cells.pop()
-    quoted = re.fullmatch(r'("[^"]*".?)+\s*', text[top.start : top.end])
-    notes = (
-        f"Line {top.number} of {name} has the names, and the rows start after line {last.number}.",
-    ) * (last is not top)
-    padded = (*top.cells, *[""] * (width - len(top.cells)))
+    first, found = (
+        (0, Headings("", 0, ())) if options.header == 0 else _find_headings(lines, source)
+    )
+    after, questions = first + found.lines, found.questions
+    if options.start is not None:
+        after = sum(line.number < options.start for line in lines)
+        if found.lines and after <= first:
+            raise DataError(
+                f"start={options.start} must come after the names, which are on line "
+                f"{lines[first].number}. If the file has none, give header=0."
+            )
+        if found.lines and not found.source and after > first + 1:
+            questions = lines[first + 1].cells
+    widths = Counter(len(line.cells) for line in lines[after:])
+    width, names = widths.most_common(1)[0][0] if widths else 0, list(found.names)
+    while len(names) > max(width, 1) and len(names) not in widths and not names[-1]:
+        names.pop()
+    if options.names and len(options.names) != width:
+        raise DataError(f"names= has {len(options.names)} names, and {file} {width} columns.")
+    names = list(options.names) or names or [f"V{i + 1}" for i in range(width)]
+    quoted = re.fullmatch(r'("[^"]*".?)+\s*', source.text[lines[first].start : lines[first].end])
+    why = f"as headings from {found.source}" if found.source else "before the first respondent"
+    headed = lines[first:after] if found.source else lines[first + found.lines : after]
     return Layout(
-        separator,
-        padded,
-        top.number,
-        last.end,
-        bool(quoted),
-        tuple("" if x in headings.SURVEYMONKEY else x for x in questions.cells)
-        if questions
-        else (),
-        notes,
-        by_row,
+        separator=separator,
+        names=(*names, *[""] * (width - len(names))),
+        named=len(names),
+        header_line=lines[first].number,
+        body=lines[after - 1].end if after else 0,
+        quotes_text=bool(quoted and found.lines and not source.is_sheet),
+        questions=questions,
+        notes=(
+            *_set_aside(lines[:first], "above the names", file),
+            *_set_aside(headed if after > first + 1 or not found.lines else [], why, file),
+        ),
     )

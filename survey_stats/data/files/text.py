@@ -1,6 +1,8 @@
 """A file's bytes as text, or an error that says why they cannot be had."""
 
 import codecs
+import gzip
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,13 +20,19 @@ def opening(path: Path) -> Iterator[None]:
         raise DataError(f"There is no file {path}.{hint}") from None
     except OSError as problem:
         raise DataError(f"{path} cannot be read: {problem.strerror or problem}.") from None
+    except (EOFError, zlib.error) as problem:
+        raise DataError(f"{path} cannot be read: {problem}.") from None
 
 
 def read_text(path: Path, encoding: str, remedy: str) -> str:
     try:
         name = codecs.lookup(encoding).name
-        with opening(path):
-            text = path.read_text(encoding="utf-8-sig" if name == "utf-8" else name)
+        opener = gzip.open if path.suffix.lower() == ".gz" else open
+        with (
+            opening(path),
+            opener(path, "rt", encoding="utf-8-sig" if name == "utf-8" else name) as file,
+        ):
+            text: str = file.read()
     except LookupError:
         raise OptionError(f"encoding={encoding!r} is not a text encoding. {remedy}") from None
     except UnicodeError:

@@ -2,15 +2,23 @@
 
 import csv
 import io
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook, PasswordError
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, PasswordError
 
 from survey_stats.core.answers import answer_text
 from survey_stats.core.errors import DataError, OptionError, listing, suggestion
+from survey_stats.data.files.layout import Source
+from survey_stats.data.files.options import Options
+from survey_stats.data.files.text import opening
 from survey_stats.formula import values
 
 ENDINGS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+Merged = tuple[tuple[int, int], tuple[int, int]]
 
 
 def _chosen(book: CalamineWorkbook, sheet: str | None, file: str) -> str:
@@ -29,11 +37,35 @@ def _chosen(book: CalamineWorkbook, sheet: str | None, file: str) -> str:
     return names[place]
 
 
-def sheet_text(content: bytes, path: Path, sheet: str | None) -> str:
+def _cells(sheet: CalamineSheet, path: Path) -> list[list[Any]]:
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        name, mergeable = _chosen(book, sheet, path.name), path.suffix.lower() != ".ods"
-        cells = book.get_sheet_by_name(name, load_merged_cells=mergeable)
+        return sheet.to_python(skip_empty_area=False)
+    except OverflowError:
+        if path.suffix.lower() not in (".xlsx", ".xlsm"):
+            raise DataError(
+                f"{path.name} has a duration of millions of years. Save it as .xlsx."
+            ) from None
+    import openpyxl  # It is slower, but marks such a duration #VALUE! and goes on.
+
+    with warnings.catch_warnings(action="ignore"):
+        rows = openpyxl.load_workbook(path, data_only=True)[sheet.name].values
+        return [["" if cell is None else cell for cell in row] for row in rows]
+
+
+def _heading_row(merged: Sequence[Merged]) -> int | None:
+    """Headings over two rows have cells that are merged across, beside cells merged down."""
+    top = min((first[0] for first, _ in merged), default=0)
+    across = any(first[0] == last[0] == top for first, last in merged)
+    down = [last[0] for first, last in merged if first[0] == top and first[1] == last[1]]
+    return max(down) + 1 if across and down and top < 3 else None
+
+
+def read_sheet(path: Path, options: Options) -> Source:
+    try:
+        with opening(path):
+            book = CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes()))
+        name, mergeable = _chosen(book, options.sheet, path.name), path.suffix.lower() != ".ods"
+        sheet = book.get_sheet_by_name(name, load_merged_cells=mergeable)
     except PasswordError:
         raise DataError(f"{path.name} has a password. Save a copy without one.") from None
     except CalamineError as problem:
@@ -41,11 +73,16 @@ def sheet_text(content: bytes, path: Path, sheet: str | None) -> str:
             f"{path.name} cannot be read as a workbook: {problem}. Is it whole, is its ending "
             "right, and is it free of stray cells far from the table?"
         ) from None
-    rows, text = cells.to_python(skip_empty_area=False), io.StringIO()
-    for (top, left), (bottom, right) in cells.merged_cell_ranges or ():
+    rows, text, merged = _cells(sheet, path), io.StringIO(), sheet.merged_cell_ranges or []
+    for (top, left), (bottom, right) in merged:
         for row in rows[top : bottom + 1] if left == right < len(rows[0]) else ():
             row[left] = rows[top][left]  # A cell that is merged downwards is meant for each row.
     csv.writer(text, lineterminator="\n").writerows(
-        [cell if isinstance(cell, str) else answer_text(cell) for cell in row] for row in rows
+        []
+        if options.leaves_out(number)
+        else [x if isinstance(x, str) else answer_text(x) for x in row]
+        for number, row in enumerate(rows, 1)
     )
-    return text.getvalue()
+    # A sheet's numbers are written here with points, whatever the spreadsheet shows.
+    options = replace(options, decimal=options.decimal and ".")
+    return Source(text.getvalue(), path.name, options, True, _heading_row(merged))

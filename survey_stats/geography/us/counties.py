@@ -111,7 +111,7 @@ def fips(
     >>> fips(survey, settle={"Baltimore, Maryland": 24510})[["state", "fips"]].to_dict("list")
     {'state': ['Florida', 'Maryland'], 'fips': ['12086', '24510']}
     """
-    frames.check_frame(data)
+    data = frames.as_frame(data)
     check_choice("unmatched", unmatched, ["error", UNKNOWN])
     data = frames.respelt(data, [county, state or "state"])
     if "fips" in data.columns and county != "fips":
@@ -119,7 +119,9 @@ def fips(
             "The data already have a fips column. Rename it, or check it with county='fips'."
         )
     state = state or ("state" if "state" in data.columns else None)
-    gazetteer = Gazetteer(_own_areas(areas))
+    gazetteer = Gazetteer(
+        _own_areas(areas if areas is None else frames.as_frame(areas, "The areas"))
+    )
     choices = _settled(settle or {}, gazetteer)
     given = [
         frames.as_answers(frames.column(data, name) if name else pd.Series([""] * len(data)))

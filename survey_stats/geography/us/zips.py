@@ -6,16 +6,21 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames
+from survey_stats.core.arrays import Mask
 from survey_stats.core.errors import DataError, OptionError, check_choice, listing
 from survey_stats.core.provenance import Provenance
 from survey_stats.geography.us.gazetteer import SUCCESSORS, Gazetteer, county_code
 
+_COUNTS = ("poppt", "pop20", "pop10", "pop2k", "population")
+_SHARES = ("zpoppct", "res_ratio", "afact", "share")
 _COLUMNS = {
-    "ZIP codes": ("zcta5", "zcta", "zip"),
-    "county codes": ("fips", "geoid", "county"),
-    "people in each part": ("poppt", "zpoppct", "res_ratio", "population", "share"),
+    "ZIP codes": ("zcta5", "zcta", "zip", "geoid_zcta5_20"),
+    "county codes": ("fips", "geoid", "county", "geoid_county_20"),
+    "people in each part": (*_COUNTS, *_SHARES),
 }
 _ZIP = re.compile(r"([0-9]{3,5})(?:[- ]?[0-9]{4})?")
+_LOW_ZIPS = ("Puerto Rico", "Virgin Islands")
+"""Their ZIP codes are below 01000, so a spreadsheet cuts them to three digits."""
 
 
 def _zips(column: pd.Series) -> np.ndarray:
@@ -27,9 +32,43 @@ def _zips(column: pd.Series) -> np.ndarray:
     )
 
 
+def _without_prefixes(column: pd.Series, states: np.ndarray) -> tuple[np.ndarray, Mask]:
+    """The ZIP codes, and the rows whose three digits may be only the start of one."""
+    answers, zips = frames.as_answers(column), _zips(column)
+    short = frames.per_answer(answers, [len(x) == 3 for x in answers.categories], False)
+    confirmed = pd.Series(states, dtype="str").str.endswith(_LOW_ZIPS).to_numpy(bool)
+    prefix = short.astype(bool) & (zips != "") & ~confirmed
+    if prefix.sum() > np.sum(zips != "") / 2:
+        raise DataError(
+            f"Column {column.name!r} holds three-digit ZIP prefixes, such as "
+            f"{answers[prefix][0]!r}, and a prefix spans many counties. If they are Puerto Rico's "
+            "ZIP codes without their zeros, give a column of states as state=."
+        )
+    return np.where(prefix, "", zips), prefix
+
+
+def _check_shares(parts: pd.DataFrame, name: str) -> None:
+    """Shares of each county say nothing of where a ZIP code's people live."""
+    whole = 100 if parts["people"].max() > 1.5 else 1
+    of_zip, of_county = (
+        np.isclose(parts.groupby(key)["people"].sum(), whole, rtol=0.02).mean()
+        for key in ("zip", "fips")
+    )
+    if of_county > max(of_zip, 0.5):
+        raise DataError(
+            f"The crosswalk's {name!r} holds shares of each county, as in HUD's county-to-ZIP "
+            "file. Shares of each ZIP code are needed: use the ZIP-to-county file."
+        )
+
+
 def _parts(crosswalk: pd.DataFrame, gazetteer: Gazetteer) -> pd.DataFrame:
-    frames.check_frame(crosswalk, "The crosswalk")
+    crosswalk = frames.as_frame(crosswalk, "The crosswalk")
     given, found = {str(name).casefold(): name for name in crosswalk.columns}, []
+    if "arealand_part" in given and given.keys().isdisjoint((*_COUNTS, *_SHARES)):
+        raise DataError(
+            "The crosswalk gives land areas and lacks people, as the Census Bureau's 2020 ZCTA "
+            "file does. Use its 2010 file, Geocorr's, or HUD's ZIP-to-county file."
+        )
     for what, names in _COLUMNS.items():
         if (name := next((name for name in names if name in given), None)) is None:
             raise DataError(f"The crosswalk needs a column of {what}: one of {listing(names)}.")
@@ -42,6 +81,8 @@ def _parts(crosswalk: pd.DataFrame, gazetteer: Gazetteer) -> pd.DataFrame:
         )
     parts = pd.DataFrame({"zip": _zips(found[0]), "fips": codes, "people": found[2]})
     parts = parts[parts["zip"] != ""].groupby(["zip", "fips"], as_index=False).sum()
+    if str(found[2].name).casefold() in _SHARES:
+        _check_shares(parts, str(found[2].name))
     states = {code: gazetteer.state(code) for code in parts["fips"].str[:2].unique()}
     return parts.assign(state=parts["fips"].str[:2].map(states))
 
@@ -80,7 +121,7 @@ def zip_counties(
     >>> zip_counties(pd.DataFrame({"zip": ["2134", "33101-0001"]}), parts)["fips"].tolist()
     ['25025', '12086']
     """
-    frames.check_frame(data)
+    data = frames.as_frame(data)
     check_choice("mismatched", mismatched, ["error", "unknown"])
     if not (isinstance(least, int | float) and 0.5 < least <= 1):
         raise OptionError(f"least is a share above 0.5, and at most 1; got {least!r}.")
@@ -92,7 +133,9 @@ def zip_counties(
             f"These are not states: {listing(strange)}. Recode them, or declare them missing."
         )
     spelt = np.array([gazetteer.state(name) for name in said.categories], str)
-    given = [_zips(frames.column(data, zip)), frames.per_answer(said, spelt, "")]
+    stated = frames.per_answer(said, spelt, "")
+    zips, prefix = _without_prefixes(frames.column(data, zip), stated)
+    given = [zips, stated]
     rows, distinct = pd.MultiIndex.from_arrays(given).factorize()
     places = distinct.to_frame(index=False, name=["zip", "said"]).rename_axis("place")
     parts = places.reset_index().merge(_parts(crosswalk, gazetteer), on="zip")
@@ -110,7 +153,8 @@ def zip_counties(
     earlier = data.get("fips", blank).map(county_code, na_action="ignore").to_numpy(object)
     fips = np.where(pd.isna(earlier), county, earlier)
     causes = {
-        "is blank, or not in the crosswalk": ~np.isin(rows, parts["place"]),
+        "is blank, or not in the crosswalk": ~np.isin(rows, parts["place"]) & ~prefix,
+        "has only three digits": prefix,
         "lies outside their state": np.isin(rows, outside["place"]),
         f"has no county with {least:.0%} of its people": np.isin(rows, inside["place"]),
     }

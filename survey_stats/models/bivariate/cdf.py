@@ -15,10 +15,11 @@ import numba
 import numpy as np
 
 from survey_stats.core.arrays import Floats
+from survey_stats.core.compiled import kernel
 from survey_stats.models.normal import LOG_ROOT_2PI, log_cdf_and_hazard, vector_cdf, vector_exp
 
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
-_vectorised = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+_compiled = kernel()
+_vectorised = kernel(fastmath={"contract"})
 
 _SMALLEST_IN_BULK = 1e-4
 _MOST_NODES = 128

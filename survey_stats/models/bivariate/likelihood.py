@@ -3,14 +3,14 @@
 import math
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
 from survey_stats.core import parallel
 from survey_stats.core.arrays import Floats
+from survey_stats.core.compiled import kernel
 from survey_stats.models.bivariate import cdf
 
-_summing = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+_summing = kernel(fastmath={"reassoc", "contract"})
 
 _CHUNK = 256
 """Rows whose columns stay in the processor's cache while their products are summed."""
@@ -18,7 +18,7 @@ _BLOCK = 8192
 """Rows per task. It is fixed, so sums are taken in the same order on any number of cores."""
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel()
 def row_derivatives(index: Floats, signs: Floats, t: float) -> Floats:
     """Per row: the log likelihood, its slopes in the two indices and t, and `cdf.curvature`."""
     a, b, cosh, sinh = signs[0], signs[1], math.cosh(t), math.sinh(t)

@@ -1,7 +1,9 @@
 """Fetching tables from the Census API. The key goes to the server, and nowhere else."""
 
 import hashlib
+import html
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from http.client import HTTPException
@@ -32,11 +34,14 @@ USUAL = ("B01001", "B02001", "B03002", "B15001", "B19001", "B25003")
 _PER_CALL = 49
 """The API allows 50 variables, and NAME is one."""
 _WAITS = (1, 2, 4, 8)
+_REDIRECTS = (301, 302, 303, 307, 308)
+_MARKUP = re.compile(r"<(script|style)\b.*?</\1>|<[^<>]*>", re.DOTALL | re.IGNORECASE)
+_ABOUT_THE_KEY = re.compile(r"(invalid|missing|valid|api)[ _]key", re.IGNORECASE)
 _KEY_HELP = "Get one free at https://api.census.gov/data/key_signup.html, and set CENSUS_API_KEY."
 
 
 class _StayPut(request.HTTPRedirectHandler):
-    """The API redirects only to refuse a key, which must not follow."""
+    """The key must not follow a redirect, which is also how the API refuses one."""
 
     def redirect_request(self, *_: Any, **__: Any) -> None:
         return None
@@ -51,6 +56,8 @@ def _ask(address: str) -> tuple[int, str, str]:
             reply = refusal
         with reply:
             text = reply.read().decode("utf-8", "replace")
+            if reply.status in _REDIRECTS:
+                text = parse.urlsplit(reply.headers.get("Location", ""))._replace(query="").geturl()
             return reply.status, text, reply.headers.get("Retry-After", "")
     except (OSError, HTTPException) as problem:
         return 0, str(getattr(problem, "reason", type(problem).__name__)), ""
@@ -66,13 +73,19 @@ def _download(address: str, key: str, what: str) -> str:
             break
         sleep(min(int(after), 60) if after.isdecimal() else wait)
     page = text.lstrip().startswith("<")
-    if status in (301, 302, 303, 307, 308, 401) or (status == 200 and page):
-        raise OptionError(f"The Census API says that the key is missing or not valid. {_KEY_HELP}")
-    if status == 200:
+    if status == 200 and not page:
         return text
-    said = "" if page else " ".join(text.replace(secret, "…").replace(key, "…").split())[:200]
+    words = html.unescape(_MARKUP.sub(" ", text)) if page else text
+    said = " ".join(words.replace(secret, "…").replace(key, "…").split())[:200]
+    if status == 401 or (status < 400 and _ABOUT_THE_KEY.search(said)):
+        raise OptionError(
+            f"The Census API says that the key is missing or not valid: “{said or status}”. "
+            f"A new key works only once the link in its email has been opened. {_KEY_HELP}"
+        )
     cause = {
         0: "It could not be reached",
+        200: "It answered with a web page, as a proxy or a notice of maintenance does",
+        **dict.fromkeys(_REDIRECTS, "It sent the request elsewhere"),
         204: "It has no rows for these areas",
         400: "It refused the request",
         404: "It has no five-year estimates for that year",

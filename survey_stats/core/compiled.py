@@ -1,0 +1,66 @@
+"""Compiling kernels with Numba, into a cache that is never stale and need not be writable.
+
+Numba watches only a kernel's own file, though the kernel holds the code and constants of others.
+So the cache's folder is named after all of those files.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable, Collection
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+import platformdirs
+
+from survey_stats.core.caches import is_writable
+
+_PACKAGE = Path(__file__).parents[1]
+_IMPORT = re.compile(r"^from survey_stats\.([\w.]+) import (\([^)]*|.*)", re.MULTILINE)
+
+
+@cache
+def _imports(file: Path) -> frozenset[Path]:
+    modules = []
+    for module, names in _IMPORT.findall(file.read_text(encoding="utf-8")):
+        modules += [module, *(f"{module}.{name}" for name in re.findall(r"\w+", names))]
+    files = (_PACKAGE / f"{module.replace('.', '/')}.py" for module in modules)
+    return frozenset(path for path in files if path.is_file())
+
+
+def _sources(file: Path) -> set[Path]:
+    """A file and those it imports; and so on, through those that have kernels themselves."""
+    found = {file, *_imports(file)}
+    for other in _imports(file):
+        if Path(__file__) in _imports(other):
+            found |= _sources(other)
+    return found
+
+
+@cache
+def _folder(file: Path) -> Path | None:
+    digest = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(_sources(file))))).hexdigest()
+    homes = [file.parent / "__pycache__", platformdirs.user_cache_path("survey_stats")]
+    if chosen := vars(numba.config)["CACHE_DIR"]:
+        homes.insert(0, Path(chosen))
+    return next(filter(is_writable, (home / "kernels" / digest[:16] for home in homes)), None)
+
+
+def kernel(fastmath: Collection[str] = ()) -> Callable[[Callable[..., Any]], Any]:
+    """A decorator. The kernel releases the GIL, and divides by zero as NumPy does."""
+
+    def compile_lazily(function: Callable[..., Any]) -> Any:
+        folder, config = _folder(Path(function.__code__.co_filename)), vars(numba.config)
+        before, config["CACHE_DIR"] = config["CACHE_DIR"], str(folder or "")
+        try:
+            return numba.njit(
+                cache=folder is not None,
+                nogil=True,
+                error_model="numpy",
+                fastmath=set(fastmath) or False,
+            )(function)
+        finally:
+            config["CACHE_DIR"] = before
+
+    return compile_lazily

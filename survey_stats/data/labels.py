@@ -1,0 +1,101 @@
+"""Codes with value labels: as levels that know their codes, or as a number with a few labels."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from survey_stats.core import frames
+from survey_stats.core.answers import Label, answer_text, code_of, is_bare
+from survey_stats.core.arrays import Floats
+from survey_stats.core.errors import listing
+from survey_stats.core.nonanswers import looks_unanswered, worded_non_answers
+from survey_stats.data import numerals
+
+Labels = Mapping[float, str]
+_UNDO = "value_labels=False keeps the codes."
+
+
+def _are_levels(codes: Sequence[float], labels: Labels) -> bool:
+    """Not if the labels only mark a number's ends, or its codes for no answer."""
+    worded = [i for i, code in enumerate(codes) if code in labels]
+    if len(worded) == len(codes) or len(worded) < 2:
+        return len(worded) == len(codes)
+    unbroken = worded[-1] - worded[0] < len(worded)
+    return len(worded) > 0.7 * len(codes) or (unbroken and len(worded) >= len(codes) / 2)
+
+
+def _beyond_the_ends(codes: Sequence[float], labels: Labels) -> list[float]:
+    """Labelled codes that are no amount, as 88 for "None" is not. An end lies near the rest."""
+    plain, found = [code for code in codes if code not in labels], list[float]()
+    for side, edge in ((1, max(plain)), (-1, min(plain))):
+        beyond = sorted((x for x in codes if side * (x - edge) > 0), key=lambda x: side * x)
+        found += beyond[bool(beyond and abs(beyond[0] - edge) <= 2) :]
+    return [
+        x
+        for x in found
+        if not re.search(rf"(?<!\d){abs(x):g}(?![\d.)])", labels[x].replace(",", ""))
+    ]
+
+
+def _non_answers(present: Sequence[float], labels: Labels) -> list[float]:
+    """Only the labelled codes and their neighbours need be looked at."""
+    if not any(looks_unanswered(labels[code]) for code in present if code in labels):
+        return []
+    near = {j for i, code in enumerate(present) if code in labels for j in (i - 1, i, i + 1)}
+    codes = (code for i, code in enumerate(present) if i in near)
+    levels = [Label(labels.get(code) or answer_text(code), [code]) for code in codes]
+    return list(map(code_of, worded_non_answers(levels, on_scale=True)))
+
+
+def as_levels(
+    codes: pd.Series | Floats, labels: Mapping[float | str, str] | Labels, ordered: bool = False
+) -> tuple[pd.Categorical, list[str]]:
+    """Levels in the order of their codes, and a note on any label that several codes share."""
+    rows, present = pd.factorize(codes, sort=True)
+    texts = [labels.get(code) or answer_text(code) for code in present.tolist()]
+    sharing: dict[str, list[float | str]] = {}
+    for text, code in zip(texts, present.tolist(), strict=True):
+        sharing.setdefault(text, []).append(code)
+    notes = [
+        f"The codes {', '.join(map(answer_text, own))} share a label, and are one level; {_UNDO}"
+        for own in sharing.values()
+        if len(own) > 1
+    ]
+    places = np.append(pd.Index(list(sharing)).get_indexer(texts), -1)
+    levels = (Label(text, own) for text, own in sharing.items())
+    return frames.with_levels(places[rows], levels, ordered), notes
+
+
+def labelled_column(
+    codes: Floats, labels: Labels, ordered: bool
+) -> tuple[np.ndarray | pd.Categorical, list[str]]:
+    """Levels or numbers, and notes on what was merged or set aside."""
+    present = np.unique(codes[~np.isnan(codes)]).tolist()
+    if not labels.keys() & present:
+        return numerals.tidy_numbers(codes), []
+    unanswered = _non_answers(present, labels)
+    answers = [code for code in present if code not in unanswered]
+    if _are_levels(answers, labels):
+        return as_levels(codes, labels, ordered)
+    notes = []
+    if unanswered:
+        named = listing(f"{answer_text(code)} ({labels[code]})" for code in unanswered)
+        notes.append(f"{named} is no number, and counts as missing; {_UNDO}")
+        codes = np.where(np.isin(codes, unanswered), np.nan, codes)
+    if _beyond_the_ends(answers, labels):
+        # Among levels they are not lost, and a model names them instead of averaging.
+        return as_levels(codes, labels, ordered)[0], notes
+    return numerals.tidy_numbers(codes), notes
+
+
+def as_amounts(answers: pd.Categorical) -> np.ndarray | pd.Categorical:
+    """Numbers, if only codes that have since been declared missing made these levels."""
+    levels = list(answers.categories)
+    if sum(map(is_bare, levels)) <= len(levels) / 2 or any(len(x.codes) != 1 for x in levels):
+        return answers
+    codes, labels = list(map(code_of, levels)), {code_of(x): x for x in levels if not is_bare(x)}
+    if _beyond_the_ends(codes, labels):
+        return answers
+    return numerals.tidy_numbers(frames.per_answer(answers, codes))

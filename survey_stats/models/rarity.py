@@ -1,0 +1,94 @@
+"""Which coefficients would give a figure for a level that too few respondents have."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from survey_stats.core.settings import settings
+from survey_stats.formula import values
+from survey_stats.formula.design import INTERCEPT, Design
+from survey_stats.formula.expression import Evaluator, columns_in
+from survey_stats.formula.syntax import Node
+
+Cell = dict[Node, int]
+"""A level, by its place, of each of some factors. The reference's is 0."""
+
+
+def _level_codes(design: Design, data: pd.DataFrame) -> dict[Node, np.ndarray]:
+    """Each row's level of each factor. A number that is 0 or 1 has two levels too."""
+    columns = {name: variable.conform(data[name]) for name, variable in design.variables.items()}
+    evaluator, found = Evaluator(columns, design.memory), {}
+    for node, coding in design.codings.items():
+        if coding.levels:
+            found[node] = values.answers(evaluator(node)).set_categories(coding.levels).codes
+        elif not coding.width and (ones := values.zero_one(evaluator(node))) is not None:
+            found[node] = ones.astype(int)
+    return found
+
+
+def _rare_cells(design: Design, data: pd.DataFrame) -> Iterator[Cell]:
+    codes = _level_codes(design, data)
+    crossed = [tuple(node for node in term if node in codes) for term in design.formula.terms]
+    for nodes in dict.fromkeys([*((node,) for node in codes), *filter(None, crossed)]):
+        counts = pd.DataFrame({i: codes[node] for i, node in enumerate(nodes)}).value_counts()
+        for places in counts.index[counts < settings.min_cell]:
+            yield dict(zip(nodes, places, strict=True))
+
+
+def _tells_of(cell: Cell, parts: dict[str, str], design: Design) -> bool:
+    """Whether a column with these parts is the cell's own, or is measured from it."""
+    own = {}
+    for node, place in cell.items():
+        coding = design.codings[node]
+        if place and coding.contrast == "Treatment":
+            own[node.text] = coding.levels[place] if coding.levels else ""
+    if own:
+        return all(parts.get(text) in (level, f"T.{level}") for text, level in own.items())
+    return not parts or any(node.text in parts for node in cell)
+
+
+def rare_coefficients(design: Design, data: pd.DataFrame) -> set[str]:
+    """By name. A rare reference level takes its whole factor with it, and the intercept."""
+    cells = list(_rare_cells(design, data))
+    return {
+        column.name
+        for column in design.columns
+        for cell in cells
+        if _tells_of(cell, {} if column.name == INTERCEPT else dict(column.parts), design)
+    }
+
+
+def level_counter(
+    name: str, designs: Sequence[Design], data: pd.DataFrame
+) -> Callable[[object], int]:
+    """For a value of a variable, how many rows the model cannot tell from it by any factor.
+
+    A number that enters smoothly has no levels, and a group's effect is shrunk, so all rows count.
+    """
+    uses = [
+        (design, node)
+        for design in designs
+        for node, coding in design.codings.items()
+        if columns_in([node]) == (name,)
+        and (coding.levels or design.variables[name].kind != "number")
+    ]
+
+    def levels(column: pd.Series) -> list[pd.Categorical]:
+        evaluators = (
+            Evaluator({name: d.variables[name].conform(column)}, d.memory) for d, _ in uses
+        )
+        found = (evaluate(node) for evaluate, (_, node) in zip(evaluators, uses, strict=True))
+        return [values.answers(x) for x in found if np.ndim(getattr(x, "answers", x)) == 1]
+
+    counts = [own.value_counts() for own in levels(data[name])]
+
+    @cache
+    def count(value: object) -> int:
+        own = levels(pd.Series([value], dtype=object, name=name))
+        return min(
+            (n.get(x[0], len(data)) for n, x in zip(counts, own, strict=True)), default=len(data)
+        )
+
+    return count
