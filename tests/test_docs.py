@@ -62,7 +62,7 @@ def test_examples_run(page):
 
 
 def test_the_tutorial_ends_with_a_brief_and_a_two_panel_table(shared):
-    Path("nhs2023.csv").symlink_to(shared / "data/nhs/nhs2023.csv")
+    Path("nhs2023.xlsx").symlink_to(shared / "data/nhs/nhs2023_workbook.xlsx")
     text = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
     run_examples(text, shared / "data/census/county_margins.csv")
     brief = docx.Document("results/briefs/miami-dade-county-florida.docx")

@@ -38,16 +38,20 @@ def as_mixtures(
 
     With several such numbers, they move to their upper bands one by one, the nearest first.
     """
-    places = {
-        name: np.interp(design.variables[name].conform(people[name]), x, np.arange(len(x)))
+    places: dict[str, Floats] = {
+        name: np.asarray(
+            np.interp(design.variables[name].conform(people[name]), x, np.arange(len(x)))
+        )
         for name, x in bands.items()
     }
-    fractions = np.nan_to_num(np.reshape(list(places.values()), (len(places), len(people))) % 1)
+    fractions: Floats = np.nan_to_num(
+        np.reshape(list(places.values()), (len(places), len(people))) % 1
+    )
     edges = np.vstack([np.zeros(len(people)), np.sort(fractions, axis=0), np.ones(len(people))])
     step, person = np.nonzero(shares := np.diff(edges, axis=0))
     rows = people.iloc[person].reset_index(drop=True)
-    for (name, place), fraction in zip(places.items(), fractions, strict=True):
-        band = np.floor(place[person]) + (fraction[person] >= edges[step + 1, person])
+    for k, (name, place) in enumerate(places.items()):
+        band = np.floor(place[person]) + (fractions[k, person] >= edges[step + 1, person])
         rows[name] = np.interp(band, np.arange(len(bands[name])), bands[name])
     entries = shares[step, person], (np.arange(len(person)), person)
     return rows, sparse.csr_array(entries, shape=(len(person), len(people)))

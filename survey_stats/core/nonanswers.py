@@ -115,6 +115,11 @@ def non_answers(answers: pd.Categorical, on_scale: bool = False) -> list[str]:
     """The answers that are none: by their words, by a negative code, or by a usual bare code."""
     levels = list(answers.remove_unused_categories().categories)
     found = {*worded_non_answers(levels, on_scale), *filter(is_bare, _detached(answers))}
+    numerals = {x: float(x) for x in levels if NUMBER.fullmatch(x) and not isinstance(x, Label)}
+    if len(numerals) > len(levels) / 2:  # Numbers that are held as text are judged as numbers.
+        values = np.array([*(numerals.get(x, np.nan) for x in answers.categories), np.nan])
+        flagged = likely_missing_codes(values[answers.codes])
+        found = (found - numerals.keys()) | {x for x in numerals if numerals[x] in flagged}
     codes = np.array([code_of(level) for level in levels if level not in found])
     negative = codes[codes < 0]
     two_sided = -1 in negative and -negative.min() == len(negative) >= codes.max() / 2

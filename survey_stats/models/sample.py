@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.arrays import BooleanArray
 
 from survey_stats.core import frames
-from survey_stats.core.answers import answer_text
+from survey_stats.core.answers import NUMBER, answer_text
 from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import DataError, OptionError, check_choice, listing
 from survey_stats.core.provenance import Provenance
@@ -136,8 +136,11 @@ def _weights(data: pd.DataFrame, name: str | None) -> Floats:
         return np.ones(len(data))
     values = frames.column(data, name)
     if not frames.is_numeric(values):
-        shown = listing(frames.as_answers(values).categories[::-1], 3)
-        raise DataError(f"The weights in {name!r} must be numbers, but include {shown}.")
+        levels = frames.as_answers(values).categories
+        shown = listing([x for x in levels if not NUMBER.fullmatch(x)] or levels, 3)
+        raise DataError(
+            f"The weights in {name!r} must be numbers, but include {shown}. Give missing=."
+        )
     weights = frames.as_floats(values)
     if (bad := (weights < 0) | np.isinf(weights)).any():
         raise DataError(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from pandas.api import types
 
 from survey_stats.core import frames, limits
 from survey_stats.core.answers import is_total
@@ -50,11 +51,16 @@ def _counts(values: pd.Series) -> Floats:
 
 def _attributes(table: pd.DataFrame, rows: Ints, index: pd.Index) -> tuple[pd.DataFrame, list[str]]:
     """The columns that have one value per area, and the names of the others."""
-    varying = []
+    varying, table = [], table.copy(deep=False)
     for name in table.columns:
-        codes = pd.Series(frames.as_answers(frames.column(table, name)).codes)
+        answers = frames.as_answers(frames.column(table, name))
+        codes = pd.Series(answers.codes)
         if codes.where(codes >= 0).groupby(rows).nunique().max() > 1:
             varying.append(name)
+        elif (
+            types.infer_dtype(table[name]) == "string" and len(answers.categories) <= len(index) / 2
+        ):
+            table[name] = answers.astype("str")  # A larger unit has one spelling.
     constant = table.drop(columns=varying).groupby(rows).first()
     return constant.reindex(range(len(index))).set_axis(index), varying
 

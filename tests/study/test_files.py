@@ -57,6 +57,7 @@ TABLES = {
     "answers": lambda text: (
         text.replace("north", "North ", 1).replace("Kit", "KIT", 3).replace("zone", "Zone")
     ),
+    "one place": lambda text: text.replace("Alabama", "ALABAMA", 1).replace(",AL,", ",al,", 1),
     "numbers": lambda text: text.replace("\n0100", "\n100").replace(",1200", ',"1,200"'),
 }
 STUDIES = {
