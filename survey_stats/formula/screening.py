@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.arrays import BooleanArray
 
+from survey_stats.core import frames
 from survey_stats.core.answers import NUMBER, code_of, is_bare
 from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import DataError, listing
@@ -109,11 +110,15 @@ def screen(node: Node, evaluator: Evaluator, rows: Rows = ..., is_filter: bool =
 
 def screen_formula(formula: Formula, data: pd.DataFrame, rows: Rows = ...) -> None:
     nodes = [formula.outcome, *formula.factors]
-    evaluator = Evaluator.on(data, [*formula.outcome_columns, *formula.predictor_columns])
+    # Plain text that enters as a factor has nothing to screen here, and is slow to convert.
+    names = [*formula.outcome_columns, *formula.predictor_columns]
+    computed = columns_in(node for node in nodes if node.kind != "name")
+    wanted = (x for x in names if x in computed or frames.column(data, x).dtype != "str")
+    evaluator = Evaluator.on(data, wanted)
     for node in nodes:
         screen(node, evaluator, rows)
     for name in (node.value for node in formula.factors if node.kind == "name"):
-        if isinstance(answers := evaluator.columns[name], pd.Categorical):
+        if isinstance(answers := evaluator.columns.get(name), pd.Categorical):
             levels = answers[rows].remove_unused_categories().categories
             bare = {code_of(level) for level in levels if is_bare(level)}
             if len(bare) > len(levels) / 2:

@@ -78,10 +78,7 @@ class Averages(Publishable):
 
     def _drawn(self) -> np.ndarray:
         if not (drawn := self.shown & ~self.rare).any():
-            raise OptionError(
-                f"Fewer than {settings.min_cell} respondents have these levels, so nothing is "
-                "drawn. ss.settings.min_cell sets that number."
-            )
+            raise too_rare_to_draw()
         return np.asarray(drawn)
 
     def differences(self, across: str | None = None, *, pairwise: bool = False) -> Self:
@@ -159,6 +156,13 @@ class Averages(Publishable):
         if not self.shown.all():
             notes.append(f"Subgroups of fewer than {settings.min_cell} respondents are not shown.")
         return notes
+
+
+def too_rare_to_draw() -> OptionError:
+    return OptionError(
+        f"Fewer than {settings.min_cell} respondents have these levels or their reference, so "
+        "nothing is drawn. min_cell sets that number."
+    )
 
 
 def value_text(value: object) -> str:

@@ -11,7 +11,7 @@ from survey_stats.core.errors import OptionError
 from survey_stats.core.settings import settings
 from survey_stats.display.cells import level_text
 from survey_stats.display.table import Row, Table
-from survey_stats.inference.averages import Averages
+from survey_stats.inference.averages import Averages, too_rare_to_draw
 from survey_stats.inference.contrasts import PARTS, Contrast, Variables, read_contrasts
 from survey_stats.inference.grid import At, By, Grid
 from survey_stats.models.contract import Fit
@@ -88,6 +88,8 @@ class Effects(Averages):
         rows = list(
             stubs([one.line for one in self.contrasts if not one.line.rare], reference=None)
         )
+        if not rows:
+            raise too_rare_to_draw()
         series = {}
         for name, found in self.sets():
             own = {contrast.line: tuple(ends[row]) for contrast, row in found.items()}

@@ -56,13 +56,14 @@ def effects(method: Method, level: float) -> Iterator[Block]:
     """Of the model behind the estimates."""
     try:
         found = marginal.effects(method.fit, outcome=method.outcome, level=level)
+        plot = found.plot()
     except SurveyStatsError as problem:
         yield f"There are no effects to show. {problem}"
         return
     caption = (
         "How the probability differs with each variable, on average, with the others as they are."
     )
-    yield Exhibit("areas-effects", found.plot(), caption)
+    yield Exhibit("areas-effects", plot, caption)
     yield Exhibit("areas-effects", found.summary())
 
 

@@ -63,7 +63,7 @@ def test_nothing_about_a_fold_reaches_its_own_predictions(survey):
     first = race(survey)
     changed, kept = (np.flatnonzero(first.fold == 0)[i::2] for i in (0, 1))
     other = survey.astype({"k": float})
-    other.loc[changed, ["x", "age", "k"]] = np.outer(1 + survey.y[changed], [4, 70, 11.5])
+    other.loc[changed, ["x", "age", "k"]] = np.outer(1 + survey.y[changed], [4.1, 70, 11.5])
     second = race(other)
     for name in first:
         assert_allclose(second.unseen[name][kept], first.unseen[name][kept], rtol=1e-9)

@@ -142,6 +142,8 @@ class Census(BaseHTTPRequestHandler):
     def answer(self):
         address = urlsplit(self.path)
         query = {name: values[0] for name, values in parse_qs(address.query).items()}
+        if self.server.troubles and isinstance(self.server.troubles[0], tuple):
+            return self.server.troubles.pop(0)
         if self.server.troubles:
             return self.server.troubles.pop(0), f"There was an error while running {self.path}"
         if query.get("key") != KEY:
@@ -225,6 +227,9 @@ def test_a_wide_table_comes_in_parts_and_failures_are_retried(server, export):
         ({"geography": "tract"}, [], "only by state", 0),
         ({}, [429] * 5, "limit on requests", 5),
         ({}, [503] * 5, "status 503", 5),
+        ({}, [(200, "<h1>Down for maintenance</h1>")], "a web page.*Down for maintenance", 1),
+        ({}, [(200, f"<p>Request Rejected: {KEY}</p>")], "a web page.*Request Rejected", 1),
+        ({}, [(200, "<title>Invalid Key</title>")], "“Invalid Key”.*link in its email", 1),
     ],
 )
 def test_refusals_name_the_cause_and_never_the_key(options, troubles, message, requests, server):

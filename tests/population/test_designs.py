@@ -95,28 +95,30 @@ def test_a_modelled_predictor_is_weighted(land):
     assert rows.told.mean() > 0.7 and changes.told_baseline[0] == pytest.approx(0.5, abs=0.02)
 
 
-@pytest.fixture(scope="module")
-def clustered(land):
-    rng = np.random.default_rng(4)
+def in_clusters(land, seed):
+    rng = np.random.default_rng(seed)
     psu = np.arange(5000) // 20
     home, effect = rng.integers(COUNT, size=250)[psu], rng.normal(0, 0.9, 250)[psu]
     quantiles = 0.9 * special.ndtri((np.arange(50) + 0.5) / 50)
-    return respondents(land[0], home, 5, effect).assign(psu=psu), truth(land[0], others=quantiles)
+    return respondents(land[0], home, seed + 1, effect).assign(psu=psu), truth(
+        land[0], others=quantiles
+    )
+
+
+@pytest.fixture(scope="module")
+def clustered(land):
+    return in_clusters(land, 4)
 
 
 @pytest.mark.parametrize("model", [ss.logit, ss.bayes.logit])
-def test_clusters_within_an_area_are_not_taken_for_the_area(model, land, clustered):
-    rows, shares = clustered
-    aware, blind = (
-        ss.simulate(model("y ~ tenure", rows, **x), land[1]) for x in ({"cluster": "psu"}, {})
-    )
-    sampled = aware.respondents > 0
-    assert (
-        covered(aware, shares)[sampled].mean()
-        > 0.92
-        > 0.85
-        > covered(blind, shares)[sampled].mean()
-    )
+def test_clusters_within_an_area_are_not_taken_for_the_area(model, land):
+    def coverage(seed, **design):
+        rows, shares = in_clusters(land, seed)
+        estimates = ss.simulate(model("y ~ tenure", rows, **design), land[1])
+        return covered(estimates, shares)[estimates.respondents > 0].mean()
+
+    assert np.mean([coverage(seed, cluster="psu") for seed in range(4, 8)]) > 0.92
+    assert coverage(4) < 0.85
 
 
 @pytest.mark.parametrize("groups", ["", " + (1 | zone)"])

@@ -98,7 +98,7 @@ def test_a_sampled_place_model_is_a_whole_fit(texas, tmp_path):
 
 def test_every_design_at_once(shared):
     found = []
-    for seed in range(3):
+    for seed in range(5):
         country = Country(shared / "data", frozenset(DESIGNS["all four"]), seed)
         fit = ss.logit(WITH_INFORMED, country.survey(), **country.design)
         found.append(country.score(fit, draws=300))

@@ -170,7 +170,12 @@ def test_other_packages_terms_and_events_are_matched_by_meaning(survey):
     shown = str(ss.table([ss.logit("said ~ x", data), reversed_]))
     assert "said = No" in shown and "cannot be compared" in shown
     mixed = smf.mixedlm("x ~ age", data, groups=data.site).fit()
-    assert ss.table(mixed).tidy().term.tolist() == ["age", "Constant"]
+    assert ss.table(mixed).tidy().term.tolist() == [
+        "age",
+        "Group variance",
+        "Residual variance",
+        "Constant",
+    ]
 
 
 def test_plots_show_the_estimates_and_keep_labels_as_text(survey):

@@ -161,7 +161,10 @@ def test_a_study_gives_what_the_library_gives(run, survey, tmp_path):
             ["estimates:", "Did you mean 'region'"],
         ),
         ({"area_sd = 0.3": "regions = 'zone'"}, ["estimates.regions", "total="]),
-        ({"[estimates]": "[validation]\n[estimates]"}, ["validation: 0 of these areas have 30"]),
+        (
+            {"[estimates]": "[validation]\nleast = 300\n[estimates]"},
+            ["Validation needs two areas, and 300 respondents"],
+        ),
         ({"[estimates]": "[monte_carlo.a]\nmodel = 'mian'\n[estimates]"}, ["monte_carlo.a.model"]),
         (
             {"[population]": SET.replace('"other"]', '"othre"]')},
