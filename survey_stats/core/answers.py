@@ -84,7 +84,7 @@ def is_total(answer: object) -> bool:
 
 def yes_no(answers: Iterable[object]) -> list[float] | None:
     """1 for each Yes, True or 1 and 0 for each No, False or 0; None if there is anything else."""
-    keys = [answer_key(answer) for answer in answers]
+    keys = [min(names_of(x), key=len) if isinstance(x, Label) else answer_key(x) for x in answers]
     return [_YES_NO[key] for key in keys] if all(key in _YES_NO for key in keys) else None
 
 

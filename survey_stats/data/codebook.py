@@ -17,6 +17,7 @@ from survey_stats.core.nonanswers import (
 from survey_stats.core.provenance import Provenance
 from survey_stats.core.settings import settings
 from survey_stats.data import numerals
+from survey_stats.data.labels import with_code
 from survey_stats.display.cells import fixed
 from survey_stats.display.table import Figures, Row, Table
 from survey_stats.formula import values
@@ -96,7 +97,7 @@ def entry(column: pd.Series) -> Entry:
         return _of_numerals(counts[numeric], counts[~numeric].drop(blank, errors="ignore"), blank)
     if len(counts) > _MOST_LEVELS or named.sum() < counts.sum() / 2:
         return Entry("text", (f"{len(counts):,} different values",), tuple(blank))
-    shown = [f"{_coded(level)} ({count:,})" for level, count in named.iloc[:_MOST_SHOWN].items()]
+    shown = [f"{with_code(level)} ({count:,})" for level, count in named.iloc[:_MOST_SHOWN].items()]
     if len(named) > _MOST_SHOWN:
         shown.append(f"and {len(named) - _MOST_SHOWN} more")
     if rare := len(counts) - len(named):
@@ -108,15 +109,6 @@ def entry(column: pd.Series) -> Entry:
     else:
         kind = "ordered levels" if answers.ordered else "levels"
     return Entry(kind, tuple(shown), tuple(blank), doubts, has_rare=rare > 0)
-
-
-def _coded(level: str) -> str:
-    codes = ", ".join(map(answer_text, getattr(level, "codes", ())))
-    return (
-        level
-        if level == codes or level.startswith(f"{codes}. ") or not codes
-        else f"{codes} = {level}"
-    )
 
 
 def codebook(data: pd.DataFrame) -> Figures:
@@ -138,7 +130,7 @@ def codebook(data: pd.DataFrame) -> Figures:
         lines = [
             *filter(None, [label]),
             *own.holds,
-            *(f"{code} = {x}" for code, x in value_labels.items()),
+            *(with_code(Label(x, [code])) for code, x in value_labels.items()),
             *record.changes.get(name, ()),
             *(f"! {x}" for x in (*flags, *own.doubts)),
         ]

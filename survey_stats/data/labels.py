@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames
-from survey_stats.core.answers import Label, answer_text, code_of, is_bare
+from survey_stats.core.answers import NUMBER, Label, answer_text, code_of, is_bare
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import listing
 from survey_stats.core.nonanswers import looks_unanswered, worded_non_answers
@@ -49,6 +49,26 @@ def _non_answers(present: Sequence[float], labels: Labels) -> list[float]:
     return list(map(code_of, worded_non_answers(levels, on_scale=True)))
 
 
+def with_code(level: str) -> str:
+    """As "9 = Refused", unless the label begins with its code."""
+    codes = ", ".join(map(answer_text, getattr(level, "codes", ())))
+    shown = not codes or level == codes or level.startswith(f"{codes}. ")
+    return level if shown else f"{codes} = {level}"
+
+
+def relabelled(column: pd.Series, value_labels: Mapping[str, str]) -> pd.Series:
+    """A labelled column with its codes again, after a format that keeps only its text."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    levels = []
+    for text in map(answer_text, column.cat.categories):
+        codes = [code for code, label in value_labels.items() if label == text] or [text]
+        if not all(map(NUMBER.fullmatch, codes)):
+            return column
+        levels.append(Label(text, map(float, codes)))
+    return column.cat.rename_categories(pd.Index(levels, dtype=object))
+
+
 def as_levels(
     codes: pd.Series | Floats, labels: Mapping[float | str, str] | Labels, ordered: bool = False
 ) -> tuple[pd.Categorical, list[str]]:
@@ -81,7 +101,7 @@ def labelled_column(
         return as_levels(codes, labels, ordered)
     notes = []
     if unanswered:
-        named = listing(f"{answer_text(code)} ({labels[code]})" for code in unanswered)
+        named = listing(with_code(Label(labels[code], [code])) for code in unanswered)
         notes.append(f"{named} is no number, and counts as missing; {_UNDO}")
         codes = np.where(np.isin(codes, unanswered), np.nan, codes)
     if _beyond_the_ends(answers, labels):

@@ -97,4 +97,4 @@ def by_column(missing: Missing, columns: Sequence[str]) -> dict[str, Declared]:
 
 def declared_note(rows: int) -> list[str]:
     """What a model's summary says of it."""
-    return [f"Declared missing in {rows:,} rows."] if rows else []
+    return [f"Declared missing in {rows:,} {'row' if rows == 1 else 'rows'}."] if rows else []

@@ -17,6 +17,7 @@ from survey_stats.data.files.delimited import read_table
 from survey_stats.data.files.layout import Source
 from survey_stats.data.files.options import Options
 from survey_stats.data.files.text import opening, read_text
+from survey_stats.data.labels import relabelled
 from survey_stats.data.missing import Missing
 from survey_stats.data.recoding import recode
 
@@ -31,6 +32,9 @@ def _parquet(path: Path, options: Options) -> tuple[pd.DataFrame, Provenance]:
     except (pa.ArrowException, OSError) as problem:
         raise DataError(f"{path.name} cannot be read as Parquet: {problem}") from None
     data = data.reset_index(drop=not any(data.index.names)).rename(columns=answer_text)
+    for name, value_labels in Provenance.of(data).codes.items():
+        if name in data.columns:
+            data[name] = relabelled(data[name], value_labels)
     data = recode(data, missing=options.missing)
     return data, Provenance.of(data)
 

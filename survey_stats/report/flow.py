@@ -10,6 +10,8 @@ from survey_stats.display.cells import fixed
 from survey_stats.display.table import Publishable, Row, Table
 from survey_stats.models.contract import Fit
 
+_MOST_REMARKS = 10
+
 
 @dataclass(frozen=True, repr=False)
 class SampleFlow(Publishable):
@@ -50,4 +52,8 @@ def sample_flow(source: pd.DataFrame | Fit) -> SampleFlow:
         return SampleFlow(source.sample.provenance, list(source.sample.provenance.layout))
     source = frames.as_frame(source)
     record = Provenance.of(source)
-    return SampleFlow(record, record.remarks(source.columns))
+    changed = [name for name in source.columns if name in record.changes]
+    if len(changed) <= _MOST_REMARKS:
+        return SampleFlow(record, record.remarks(changed))
+    more = f"Answers were set aside or retyped in {len(changed):,} columns; the codebook says how."
+    return SampleFlow(record, [*record.layout, more])

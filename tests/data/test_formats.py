@@ -87,7 +87,7 @@ def test_labels_and_declared_missing_codes(ending, tmp_path):
     np.testing.assert_array_equal(data.age, [30, np.nan, 45, 61, 52, 18])
     np.testing.assert_array_equal(data.scale, [1, 2, 3, 4, 5, np.nan])
     assert list(data.race.cat.categories) == ["White", "Black", "Asian", "7"]
-    assert "999 (Refused)" in repr(ss.sample_flow(data))
+    assert "999 = Refused" in repr(ss.sample_flow(data))
     assert ss.read(path, missing={"race": ["Asian", 7]}).race.count() == 3
     assert ss.read(path, value_labels=False).race.tolist() == CODES.race.tolist()
 

@@ -200,3 +200,14 @@ def test_waves_keep_their_codes_only_where_those_agree(labelled):
     turned = ss.read(labelled([1, 3], {1: "Agree", 3: "Disagree"}))
     with pytest.raises(ss.SurveyStatsError, match="unordered text"):
         ss.recode(ss.stack({"a": first, "b": turned}), keep="q >= 2")
+
+
+def test_codes_come_back_from_parquet(labelled, tmp_path):
+    ss.read(labelled([1, 2, 3], AGREEMENT)).to_parquet(tmp_path / "a.parquet")
+    assert len(ss.recode(ss.read(tmp_path / "a.parquet", missing=[3]), keep="q >= 2")) == 40
+
+
+def test_yes_and_no_behind_their_codes_are_an_outcome(anes):
+    data = ss.recode(anes, missing=[-9, -8])
+    share = (data.V201546.dropna() == "1. Yes").mean()
+    assert ss.logit("V201546 ~ 1", data).predict().iloc[0] == pytest.approx(share)

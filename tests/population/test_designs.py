@@ -117,7 +117,7 @@ def test_clusters_within_an_area_are_not_taken_for_the_area(model, land):
         estimates = ss.simulate(model("y ~ tenure", rows, **design), land[1])
         return covered(estimates, shares)[estimates.respondents > 0].mean()
 
-    assert np.mean([coverage(seed, cluster="psu") for seed in range(4, 8)]) > 0.92
+    assert 0.90 < np.mean([coverage(seed, cluster="psu") for seed in range(4, 8)]) < 0.98
     assert coverage(4) < 0.85
 
 

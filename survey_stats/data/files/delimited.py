@@ -146,7 +146,8 @@ def _columns(source: Source, layout: Layout, names: list[str]) -> Mapping[str, C
         if i >= layout.named and len(column.texts):
             raise DataError(
                 f"The rows of {source.name} have more values than line {layout.header_line} has "
-                f"names. Give all {len(names)} as names=, or the names' line as header=."
+                f"names. Give all {len(names)} as names=, the names' line as header=, or "
+                f"another separator than {layout.separator!r} as sep=."
             )
         if names[i] or len(column.texts):
             columns[names[i] or f"Unnamed: {i}"] = column
