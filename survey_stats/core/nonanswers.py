@@ -11,6 +11,7 @@ import pandas as pd
 
 from survey_stats.core.answers import NUMBER, Label, answer_key, code_of, is_bare
 from survey_stats.core.arrays import Floats, Ints
+from survey_stats.core.frames import per_answer
 
 _PREFIX = re.compile(r"^(-?\d+ ?[-.:)=]? )?([(\[{]vol\.?[)\]}] )?(specified as )?")
 _REMARK = re.compile(r" ?[/,;:({\[].*| (or|-) .*")
@@ -104,10 +105,10 @@ def worded_non_answers(levels: Iterable[str], on_scale: bool = False) -> list[st
 
 def _detached(answers: pd.Categorical) -> list[str]:
     """The levels of a labelled column whose codes would be flagged among numbers."""
-    codes = np.array([*map(code_of, answers.categories), np.nan])
+    codes = list(map(code_of, answers.categories))
     if np.isnan(codes).all():
         return []
-    flagged = likely_missing_codes(codes[answers.codes])
+    flagged = likely_missing_codes(per_answer(answers, codes))
     return [level for level in answers.categories if code_of(level) in flagged]
 
 
@@ -117,8 +118,8 @@ def non_answers(answers: pd.Categorical, on_scale: bool = False) -> list[str]:
     found = {*worded_non_answers(levels, on_scale), *filter(is_bare, _detached(answers))}
     numerals = {x: float(x) for x in levels if NUMBER.fullmatch(x) and not isinstance(x, Label)}
     if len(numerals) > len(levels) / 2:  # Numbers that are held as text are judged as numbers.
-        values = np.array([*(numerals.get(x, np.nan) for x in answers.categories), np.nan])
-        flagged = likely_missing_codes(values[answers.codes])
+        values = [numerals.get(x, np.nan) for x in answers.categories]
+        flagged = likely_missing_codes(per_answer(answers, values))
         found = (found - numerals.keys()) | {x for x in numerals if numerals[x] in flagged}
     codes = np.array([code_of(level) for level in levels if level not in found])
     negative = codes[codes < 0]

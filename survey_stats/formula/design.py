@@ -66,7 +66,7 @@ class Variable:
                     f"Its levels are {listing(self.levels, 30)}. Recode one side to match."
                 )
             codes = frames.per_answer(found, np.array(places, dtype=int), -1)
-            return pd.Categorical.from_codes(codes, pd.Index(self.levels, object), self.ordered)
+            return frames.with_levels(codes, self.levels, self.ordered)
         coded = values.zero_one(value) if self.kind != "number" else None
         if coded is not None:
             return values.logical(coded) if self.kind == "logical" else coded

@@ -115,7 +115,7 @@ def _cut(
             "Widen them, or add include.lowest = TRUE."
         )
     codes[np.isnan(x)] = -1
-    return Factor(pd.Categorical.from_codes(codes, pd.Index(names, dtype=object), ordered=True))
+    return Factor(frames.with_levels(codes, names, ordered=True))
 
 
 def _as_numeric(x: Value) -> Floats:

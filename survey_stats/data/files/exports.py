@@ -7,7 +7,7 @@ from dataclasses import dataclass
 Cells = Sequence[str]
 
 _TAG = re.compile(r"#[a-z]\w*( ?\+[a-z]\w*)*", re.IGNORECASE | re.ASCII)
-_NAME = re.compile(r"[^\W\d][\w.]*")
+NAME = re.compile(r"[^\W\d][\w.]*")
 _ONLY_ITEM = ("", "Response", "Open-Ended Response")
 
 
@@ -75,7 +75,7 @@ def _fema(first: Cells, second: Cells, third: Cells) -> Headings | None:
     if first[0].startswith("Instructions for Using Data"):
         return Headings("FEMA", 1, first)
     own = [name for name in second if name.startswith("dis_") or name == "hazard_weight"]
-    if own and all(map(_NAME.fullmatch, filter(None, second))) and any(" " in x for x in first):
+    if own and all(map(NAME.fullmatch, filter(None, second))) and any(" " in x for x in first):
         return Headings("FEMA", 2, second, first)
     return None
 

@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from survey_stats.core.nonanswers import looks_unanswered
-from survey_stats.data.files.exports import Cells
+from survey_stats.data.files.exports import NAME, Cells
 from survey_stats.data.numerals import NO_NUMBER
 
-_NAME = re.compile(r"[^\W\d][\w.]*")
 _FIGURE = re.compile(r"[-+]?[\d.,' ]*\d")
 
 
@@ -45,7 +44,7 @@ def are_questions(row: Cells, width: int) -> bool:
 def may_be_names(row: Cells, above: Cells, below: Sequence[Cells]) -> bool:
     """Whether these may be the names, and the line above them only questions or a title."""
     filled = list(filter(None, row))
-    named = len(set(filled)) == len(filled) > 0.9 * len(row) and all(map(_NAME.fullmatch, filled))
+    named = len(set(filled)) == len(filled) > 0.9 * len(row) and all(map(NAME.fullmatch, filled))
     if not (named and sum(" " in x for x in above) > sum(map(bool, above)) / 2):
         return False
     return _words_over_numbers(row, below) > 0 or (len(below) >= 10 and _is_new(row, below))
