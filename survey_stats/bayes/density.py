@@ -42,7 +42,7 @@ class Posterior(NamedTuple):
     of the terms that have a basis. Those terms' effects come first among the effects.
     """
 
-    design: SparseRows
+    x: SparseRows
     functions: Floats
     """The basis functions, levels by effects."""
     hyper_centre: Floats
@@ -66,10 +66,10 @@ class Posterior(NamedTuple):
         p, (members, functions) = model.coefficients, model.dense_design
         weights = sparse.csr_array((model.x.shape[0], functions.shape[1] - p))
         of_levels = np.cumsum(~model.dense)[axes.order[functions.shape[1] :]] - 1
-        design = [model.x, weights, model.sparse_design[:, of_levels], members[:, p:]]
+        x = [model.x, weights, model.sparse_design[:, of_levels], members[:, p:]]
         effects, contiguous = axes.order[p:] - p, np.ascontiguousarray
         return cls(
-            design=SparseRows.of(sparse.hstack(design, "csr")),
+            x=SparseRows.of(sparse.hstack(x, "csr")),
             functions=contiguous(functions[p:, p:]),
             hyper_centre=axes.hyper_centre,
             hyper_scale=axes.hyper_scale,

@@ -44,9 +44,9 @@ def _binary_density(point: Floats, data: tuple[Posterior, Floats, bool]) -> tupl
     theta = expanded[0]
     total, adjoint = 0.0, np.zeros(len(theta))
     for i in range(len(counts)):
-        value, slope = _likelihood(row_dot(m.design, i, theta), counts[i, 1], counts[i, 0], probit)
+        value, slope = _likelihood(row_dot(m.x, i, theta), counts[i, 1], counts[i, 0], probit)
         total += value
-        row_add(m.design, i, slope, adjoint)
+        row_add(m.x, i, slope, adjoint)
     return complete(point, m, expanded, total, adjoint)
 
 
@@ -60,15 +60,15 @@ def _bivariate_density(
     h, k, both = np.empty(n), np.empty(n), signs[0] * signs[1]
     for i in range(n):
         h[i], k[i] = (
-            signs[0, i] * row_dot(m.design, i, theta),
-            signs[1, i] * row_dot(m.design, n + i, theta),
+            signs[0, i] * row_dot(m.x, i, theta),
+            signs[1, i] * row_dot(m.x, n + i, theta),
         )
     rows = cdf.score(h, k, both, theta[last], cdf.quadrature(theta[last]))
     total, adjoint = 0.0, np.zeros(len(theta))
     for i in range(n):
         total += weights[i] * rows[0, i]
-        row_add(m.design, i, weights[i] * signs[0, i] * rows[1, i], adjoint)
-        row_add(m.design, n + i, weights[i] * signs[1, i] * rows[2, i], adjoint)
+        row_add(m.x, i, weights[i] * signs[0, i] * rows[1, i], adjoint)
+        row_add(m.x, n + i, weights[i] * signs[1, i] * rows[2, i], adjoint)
         adjoint[last] += weights[i] * both[i] * rows[3, i]
     return complete(point, m, expanded, total, adjoint)
 

@@ -43,7 +43,7 @@ def _fit(link: Link, formulas: Sequence[str], data: pd.DataFrame, **options: Any
     draws, statistics, diagnostics = Diagnostics.unpacked(posterior, names)
     call: Any = biprobit if len(formulas) > 1 else logit if link is LOGIT else probit
     result = BayesFit if len(formulas) == 1 else BayesBiprobitFit
-    texts = [equation.design.formula.text for equation in problem.equations]
+    texts = [equation.model_matrix.formula.text for equation in problem.equations]
     kept = {name: x for name, x in options.items() if name not in PlaceOptions.names()}
     return result(
         sample=problem.sample,

@@ -100,7 +100,7 @@ def pose(
         equations = with_place_groups(equations, terms, sample)
         areas = frames.as_answers(sample.data[terms.features.area]).codes
     grouping = [name for group in groups for name in group.term.columns]
-    parts = [whitening(x, e.design.names) for x, e in zip(matrices, equations, strict=True)]
+    parts = [whitening(x, e.model_matrix.names) for x, e in zip(matrices, equations, strict=True)]
     return Problem(
         sample=sample,
         equations=equations,

@@ -125,7 +125,9 @@ def choose_priors(
     for equation, x in zip(equations, matrices, strict=True):
         prefix = f"{equation.outcome.name}:" * (len(equations) > 1)
         anchors.append(np.eye(x.shape[1]))
-        for column, unit in zip(equation.design.columns, typical_changes(x, weights), strict=True):
+        for column, unit in zip(
+            equation.model_matrix.columns, typical_changes(x, weights), strict=True
+        ):
             prior = given(prefix, column.name, column.term, *["slopes"] * bool(column.parts))
             coefficients[prefix + column.name] = prior or Prior(
                 math.inf, 0, LOGIT_SCALE / link.logit_units / unit

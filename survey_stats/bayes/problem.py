@@ -140,7 +140,7 @@ class Problem:
         coefficients, effects = self._distinct[0].split(latent)
         parts, factors, start = [], [], 0
         for equation, groups in zip(self.equations, self._terms, strict=True):
-            width, scales, own = len(equation.design.columns), [], []
+            width, scales, own = len(equation.model_matrix.columns), [], []
             for k, terms in enumerate(groups):
                 count = sum(len(term.hyperparameters) for term in terms)
                 scales.append(hyperparameters[:, start : start + count])

@@ -11,28 +11,29 @@ import pandas as pd
 from scipy import sparse
 
 from survey_stats.core.arrays import Floats
-from survey_stats.formula.design import Design
+from survey_stats.formula.model_matrix import ModelMatrix
 from survey_stats.formula.usage import usage
 
 _MOST_BANDS = 20
 
 
-def banded_numbers(design: Design, data: pd.DataFrame) -> dict[str, Floats]:
+def banded_numbers(model_matrix: ModelMatrix, data: pd.DataFrame) -> dict[str, Floats]:
     """The values of each number that has only a few."""
     found = {
         name: np.unique(variable.conform(data[name]))
-        for name, variable in design.variables.items()
+        for name, variable in model_matrix.variables.items()
         if variable.kind == "number"
     }
     return {
         name: points
         for name, points in found.items()
-        if 1 < len(points) <= _MOST_BANDS and usage(name, [design], data, True).kind == "smooth"
+        if 1 < len(points) <= _MOST_BANDS
+        and usage(name, [model_matrix], data, True).kind == "smooth"
     }
 
 
 def as_mixtures(
-    people: pd.DataFrame, design: Design, bands: Mapping[str, Floats]
+    people: pd.DataFrame, model_matrix: ModelMatrix, bands: Mapping[str, Floats]
 ) -> tuple[pd.DataFrame, sparse.csr_array]:
     """Rows that lie on the bands, and how much of each person each of them is.
 
@@ -40,7 +41,7 @@ def as_mixtures(
     """
     places: dict[str, Floats] = {
         name: np.asarray(
-            np.interp(design.variables[name].conform(people[name]), x, np.arange(len(x)))
+            np.interp(model_matrix.variables[name].conform(people[name]), x, np.arange(len(x)))
         )
         for name, x in bands.items()
     }

@@ -132,7 +132,7 @@ class Schedule:
             )
         problems = {"All": whole}
         if predictors is not None:
-            parsed, labels = whole.design.formula, sample.provenance.labels
+            parsed, labels = whole.model_matrix.formula, sample.provenance.labels
             if isinstance(predictors, str) and predictors == "each":
                 predictors = {labels.get(x, x): _alone(parsed, x) for x in parsed.predictor_columns}
             sets = (

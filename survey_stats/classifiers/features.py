@@ -10,38 +10,45 @@ from survey_stats.classifiers.problem import Cases, Problem
 from survey_stats.classifiers.screening import associations, joint_association
 from survey_stats.core.arrays import Floats, Mask
 from survey_stats.data.scales import Scale
-from survey_stats.formula.design import INTERCEPT, Column, Design
+from survey_stats.formula.model_matrix import INTERCEPT, Column, ModelMatrix
 
 Source = tuple[Column, list[int], Floats | None]
 """An input, the design columns that it is made from, and if several its value at each level."""
 
 
-def _sources(design: Design, for_trees: bool) -> list[Source]:
+def _sources(model_matrix: ModelMatrix, for_trees: bool) -> list[Source]:
     """A factor's reference level gets an input too: distances and splits should not favour it.
 
     Trees also get an ordered factor's rank, so that one split can part high from low.
     """
     found: list[Source] = [
-        (c, [j], None) for j, c in enumerate(design.columns) if c.name != INTERCEPT
+        (c, [j], None) for j, c in enumerate(model_matrix.columns) if c.name != INTERCEPT
     ]
     factors: dict[str, list[int]] = {}
     for column, [j], _ in found:
         if len(column.parts) == 1 and column.parts[0][1].startswith("T."):
             factors.setdefault(column.term, []).append(j)
-    levels = {node.text: coding.levels for node, coding in design.codings.items()}
+    levels = {node.text: coding.levels for node, coding in model_matrix.codings.items()}
     for term, own in factors.items():
         extras = {levels[term][0]: np.eye(len(own) + 1)[0]} if len(own) > 1 else {}
-        if extras and for_trees and term in design.variables and design.variables[term].ordered:
+        if (
+            extras
+            and for_trees
+            and term in model_matrix.variables
+            and model_matrix.variables[term].ordered
+        ):
             extras["its rank"] = np.arange(len(own) + 1.0)
         for name, by_level in extras.items():
-            column = replace(design.columns[own[0]], name=f"{term}[{name}]", parts=((term, name),))
+            column = replace(
+                model_matrix.columns[own[0]], name=f"{term}[{name}]", parts=((term, name),)
+            )
             found.append((column, own, by_level))
     return found
 
 
 @dataclass(frozen=True)
 class Features:
-    design: Design
+    model_matrix: ModelMatrix
     sources: list[Source]
     scales: Mapping[str, tuple[Scale, Mask]]
     """Each screened scale, and which of its items stay."""
@@ -53,10 +60,12 @@ class Features:
     @classmethod
     def learn(cls, problem: Problem, cases: Cases, scaling: str) -> tuple["Features", Floats]:
         """The features, and their values in the training rows."""
-        found = cls(problem.design, _sources(problem.design, scaling == "none"), {}, [])
+        found = cls(problem.model_matrix, _sources(problem.model_matrix, scaling == "none"), {}, [])
         if problem.screen:
             found = found._with_items_screened(problem, cases)
-        found = replace(found, design=problem.design.relearnt(found.rescored(cases.data)))
+        found = replace(
+            found, model_matrix=problem.model_matrix.relearnt(found.rescored(cases.data))
+        )
         x = found.own_rows(problem, cases.data)
         kept = np.ptp(x, axis=0) > 0
         if problem.screen:
@@ -129,16 +138,16 @@ class Features:
             if kept.any() and not kept.all() and set(scale.items) <= set(data.columns):
                 items = pd.DataFrame(scale.scores(data))
                 gap = (items.loc[:, kept].mean(axis=1) - items.mean(axis=1)).fillna(0).to_numpy()
-                changed[name] = self.design.variables[name].conform(data[name]) + gap
+                changed[name] = self.model_matrix.variables[name].conform(data[name]) + gap
         return data.assign(**changed) if changed else data
 
     def matrix(self, data: pd.DataFrame) -> Floats:
         """The inputs, with NaN in a row that lacks a predictor."""
-        return self._inputs(self.design.matrix(self.rescored(data)))
+        return self._inputs(self.model_matrix.build(self.rescored(data)))
 
     def own_rows(self, problem: Problem, data: pd.DataFrame) -> Floats:
         """The same for some of the problem's rows, whose design is built once if it can be."""
-        if self.design is problem.design and not self.scales:
+        if self.model_matrix is problem.model_matrix and not self.scales:
             return self._inputs(problem.matrix[data.index])
         return self.matrix(data)
 

@@ -26,7 +26,7 @@ from survey_stats.core.errors import (
 from survey_stats.display.cells import fixed
 from survey_stats.display.table import Row, Table
 from survey_stats.formula import values
-from survey_stats.formula.design import Design
+from survey_stats.formula.model_matrix import ModelMatrix
 from survey_stats.formula.usage import usage
 from survey_stats.models import people
 from survey_stats.models.contract import BLOCK, Fit, Predictor
@@ -55,7 +55,7 @@ class _ClassPredictor(Predictor):
         kind, first = people.kinds(columns)
         if not (bands := self.fit._bands):
             return self._of_each(columns.iloc[first])[:, kind]
-        rows, shares = as_mixtures(columns.iloc[first], self.fit.problem.design, bands)
+        rows, shares = as_mixtures(columns.iloc[first], self.fit.problem.model_matrix, bands)
         part, first = people.kinds(rows)
         return np.asarray(self._of_each(rows.iloc[first])[:, part] @ shares)[:, kind]
 
@@ -111,8 +111,8 @@ class ClassifierFit(Fit):
         return self.problem.classes.levels
 
     @property
-    def designs(self) -> tuple[Design, ...]:
-        return (self.problem.design,)
+    def model_matrices(self) -> tuple[ModelMatrix, ...]:
+        return (self.problem.model_matrix,)
 
     @property
     def groups(self) -> tuple[Group, ...]:
@@ -161,7 +161,7 @@ class ClassifierFit(Fit):
     def _bands(self) -> dict[str, Floats]:
         if self.learner.kind not in ("tree", "forest", "xgboost") or self.problem.screen:
             return {}
-        return banded_numbers(self.problem.design, self.problem.cases.data)
+        return banded_numbers(self.problem.model_matrix, self.problem.cases.data)
 
     @cached_property
     def refits(self) -> tuple[list[Trained], int]:
@@ -214,7 +214,7 @@ class ClassifierFit(Fit):
         """A learner has seen no fraction of a level, so only the numbers go to their means."""
         cases = self.problem.cases
         data, weights = cases.data[list(self.variables)], pd.Series(cases.weights)
-        names = [name for name in data if usage(name, self.designs, data).kind != "levels"]
+        names = [name for name in data if usage(name, self.model_matrices, data).kind != "levels"]
         rescored = self.trained.features.rescored(cases.data)
         totals = rescored[names].mul(weights, axis=0).groupby(subgroup).transform("sum")
         return data.assign(**totals.div(weights.groupby(subgroup).transform("sum"), axis=0))
@@ -292,7 +292,7 @@ class ClassifierFit(Fit):
     def summary(self, level: float = 0.95, odds_ratios: bool = False) -> Table:
         facts = (
             *self.caveats,
-            self.problem.design.formula.text,
+            self.problem.model_matrix.formula.text,
             f"Event: {self.event()}. N = {self.nobs:,}.",
         )
         header = ("Settings", metrics.NAMES[self.metric], "")

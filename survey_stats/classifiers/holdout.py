@@ -74,9 +74,9 @@ def _random_share(problem: Problem, share: float) -> Mask:
     """A unit with a level that training would otherwise lack stays in training."""
     cases = problem.cases
     training = cases.training(1 - share, problem.stream("test")).copy()
-    for name in problem.design.variables:
+    for name in problem.model_matrix.variables:
         if (
-            usage(name, [problem.design], cases.data).kind == "levels"
+            usage(name, [problem.model_matrix], cases.data).kind == "levels"
             and cases.data[name].nunique() < len(cases) / 2
         ):
             training |= np.isin(
@@ -116,9 +116,9 @@ def held_out_cases(
     problem: Problem, test: pd.DataFrame, sampling: Sampling
 ) -> tuple[Cases, Sample]:
     try:
-        sample = select_rows([problem.design.formula], test, sampling)
+        sample = select_rows([problem.model_matrix.formula], test, sampling)
         cases = problem.cases_in(sample)
-        problem.design.matrix(cases.data)
+        problem.model_matrix.build(cases.data)
     except SurveyStatsError as problem_:
         raise DataError(f"In the test set: {problem_}") from None
     if len(cases) < limits.FEWEST_ROWS or not np.ptp(cases.y) or not np.ptp(cases.units):

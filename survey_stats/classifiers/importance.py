@@ -45,8 +45,8 @@ def _increases(
     given = donors.data.iloc[
         problem.stream("shuffle", purpose).choice(len(donors), len(repeated), p=chances)
     ]
-    found = np.zeros((len(cases), len(problem.design.variables)))
-    for j, name in enumerate(problem.design.variables):
+    found = np.zeros((len(cases), len(problem.model_matrix.variables)))
+    for j, name in enumerate(problem.model_matrix.variables):
         if name in used:
             names = [name, *(problem.scales[name].items if name in problem.scales else ())]
             shuffled = repeated.data.assign(**{x: given[x].array for x in names})
@@ -132,7 +132,7 @@ class Importances(Publishable):
                 raise OptionError(
                     f"paths= takes the result of ss.paths; got {type(paths).__name__}."
                 )
-            if (outcome := race.best.designs[0].formula.outcome).kind != "name":
+            if (outcome := race.best.model_matrices[0].formula.outcome).kind != "name":
                 raise OptionError(
                     f"The path model's effects are on a column, not on {outcome.text}. Make that a "
                     "column with ss.recode."

@@ -18,8 +18,8 @@ from survey_stats.core.nonanswers import non_answers
 from survey_stats.core.settings import settings
 from survey_stats.data.scales import Scale
 from survey_stats.formula import values
-from survey_stats.formula.design import Design
 from survey_stats.formula.expression import Evaluator
+from survey_stats.formula.model_matrix import ModelMatrix
 from survey_stats.formula.outcome import read_outcome
 from survey_stats.formula.terms import Formula
 from survey_stats.models.sample import Sample, Sampling, read_formulas, select_rows
@@ -133,7 +133,7 @@ class Cases:
 class Problem:
     """All that a training run needs. It holds only the columns that the formula uses."""
 
-    design: Design
+    model_matrix: ModelMatrix
     classes: Classes
     cases: Cases
     scales: Mapping[str, Scale]
@@ -163,7 +163,7 @@ class Problem:
         for name, scale in scales.items():
             scale.check(name, sample.data)
         classes = Classes.learn(formula, sample)
-        problem = cls(Design.learn(formula, sample.data), classes, None, scales, chosen, seed)  # type: ignore[arg-type]
+        problem = cls(ModelMatrix.learn(formula, sample.data), classes, None, scales, chosen, seed)  # type: ignore[arg-type]
         problem = replace(problem, cases=problem.cases_in(sample))
         problem._check(sample)
         problem.matrix  # noqa: B018  A term that is undefined is reported now.
@@ -193,7 +193,7 @@ class Problem:
             raise DataError(
                 f"Cross-validation needs three clusters; {sample.sampling.cluster!r} has {units}."
             )
-        for name, variable in self.design.variables.items():
+        for name, variable in self.model_matrix.variables.items():
             if len(variable.levels) > len(self.cases) / 2:
                 raise DataError(
                     f"{name!r} has {len(variable.levels):,} levels, like an ID. Take it out of the "
@@ -203,16 +203,16 @@ class Problem:
     def cases_in(self, sample: Sample) -> Cases:
         """A sample's rows, with their classes as this problem has them."""
         items = [item for scale in self.scales.values() for item in scale.items]
-        names = dict.fromkeys([*self.design.variables, *items])
+        names = dict.fromkeys([*self.model_matrix.variables, *items])
         data = pd.DataFrame({name: frames.column(sample.data, name) for name in names})
-        for name, variable in self.design.variables.items():
+        for name, variable in self.model_matrix.variables.items():
             data[name] = variable.conform(data[name])
-        y = self.classes.codes(self.design.formula, sample.data)
+        y = self.classes.codes(self.model_matrix.formula, sample.data)
         return Cases(data.reset_index(drop=True), y, sample.unit_weights, sample.units.of_row)
 
     @cached_property
     def matrix(self) -> Floats:
-        return self.design.matrix(self.cases.data)
+        return self.model_matrix.build(self.cases.data)
 
     @cached_property
     def design_effect(self) -> float:
@@ -221,9 +221,15 @@ class Problem:
     @property
     def inputs(self) -> list[object]:
         """All of the problem that a score depends on."""
-        cases, design = self.cases, self.design
+        cases, model_matrix = self.cases, self.model_matrix
         rules = repr(
-            [design.formula.text, design.variables, self.screen, self.scales, self.classes.points]
+            [
+                model_matrix.formula.text,
+                model_matrix.variables,
+                self.screen,
+                self.scales,
+                self.classes.points,
+            ]
         )
         return [rules, cases.data.to_csv(), cases.y, cases.weights, cases.units, self.seed]
 

@@ -16,7 +16,7 @@ from survey_stats.core.provenance import noted
 from survey_stats.core.settings import settings
 from survey_stats.display.cells import fixed, percent
 from survey_stats.display.table import Publishable, Row, Span, Table
-from survey_stats.formula.design import Variable
+from survey_stats.formula.model_matrix import Variable
 from survey_stats.models.lines import in_words
 
 if TYPE_CHECKING:
@@ -110,7 +110,7 @@ def _grow(fit: "ClassifierFit", tree: Any, x: Floats, depth: int) -> Node:
         if key not in subjects and key in fit.variables:
             subjects[key] = _Subject.of(labels.get(key, key), fit.variables[key], data[key])
         elif key not in subjects:
-            nodes = {node.text: node for node in features.design.codings}
+            nodes = {node.text: node for node in features.model_matrix.codings}
             words = (
                 in_words(nodes[f], labels) + f" [{s.removeprefix('T.')}]" * bool(s)
                 for f, s in column.parts

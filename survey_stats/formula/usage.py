@@ -9,8 +9,8 @@ import pandas as pd
 
 from survey_stats.core.answers import answer_text
 from survey_stats.formula import values
-from survey_stats.formula.design import Design
 from survey_stats.formula.expression import Evaluator, columns_in
+from survey_stats.formula.model_matrix import ModelMatrix
 from survey_stats.formula.syntax import COMPARISONS, Node
 
 _JUMPING = {*COMPARISONS, "%in%", "%%", "cut", "round", "floor", "ceil", "ceiling", "as.integer"}
@@ -46,45 +46,49 @@ def _band(members: pd.Series) -> str:
     return ", ".join(texts[:4]) + ", …" * (len(texts) > 4)
 
 
-def _bands(name: str, uses: list[tuple[Design, Node]], distinct: pd.Series) -> Usage:
+def _bands(name: str, uses: list[tuple[ModelMatrix, Node]], distinct: pd.Series) -> Usage:
     """The groups of raw values that the model tells apart."""
     codes = np.array(
         [
             values.answers(
-                Evaluator({name: design.variables[name].conform(distinct)}, design.memory)(node)
+                Evaluator(
+                    {name: model_matrix.variables[name].conform(distinct)}, model_matrix.memory
+                )(node)
             )
-            .set_categories(design.codings[node].levels)
+            .set_categories(model_matrix.codings[node].levels)
             .codes
-            for design, node in uses
+            for model_matrix, node in uses
         ]
     )
     finest = int(codes.max(axis=1).argmax())
     _, band = np.unique(np.vstack([codes[finest], codes]), axis=1, return_inverse=True)
     members = [part for _, part in distinct.groupby(band.ravel())]
-    design, node = uses[finest]
-    levels = design.codings[node].levels
+    model_matrix, node = uses[finest]
+    levels = model_matrix.codings[node].levels
     if len(levels) < len(members) or (node.kind != "name" and levels == ("False", "True")):
         levels = tuple(map(_band, members))
     return Usage("levels", levels, tuple(part.iloc[0] for part in members))
 
 
-def _step(name: str, uses: list[tuple[Design, Node]], data: pd.DataFrame, wide: bool) -> float:
+def _step(name: str, uses: list[tuple[ModelMatrix, Node]], data: pd.DataFrame, wide: bool) -> float:
     """A step for central differences, or 0 if a term has no slope, as sqrt(x) has none at zero.
 
     log(income) bends on the scale of the lowest income, which may be far below the spread.
     """
     x = uses[0][0].variables[name].conform(data[name])
     steps = (x.std() or 1) * (0.5 ** np.arange(1, 5) if wide else 10.0 ** -np.arange(4, 11))
-    curved = [(design, node) for design, node in uses if node.kind != "name"]
+    curved = [(model_matrix, node) for model_matrix, node in uses if node.kind != "name"]
     if not curved:
         return float(steps[0])
     extremes, usable = data.iloc[np.tile([x.argmin(), x.argmax(), abs(x).argmin()], 3)], []
     for step in steps:
         bends = []
-        for design, node in curved:
-            columns = {n: design.variables[n].conform(extremes[n]) for n in columns_in([node])}
+        for model_matrix, node in curved:
+            columns = {
+                n: model_matrix.variables[n].conform(extremes[n]) for n in columns_in([node])
+            }
             columns[name] = columns[name] + np.repeat([-step, 0, step], 3)
-            low, middle, high = np.split(Evaluator(columns, design.memory)(node), 3)
+            low, middle, high = np.split(Evaluator(columns, model_matrix.memory)(node), 3)
             with np.errstate(all="ignore"):
                 bends.append(abs(low - 2 * middle + high).max() / (abs(high - low).max() or 1))
         if np.max(bends) < (np.inf if wide else 1e-3):
@@ -93,12 +97,14 @@ def _step(name: str, uses: list[tuple[Design, Node]], data: pd.DataFrame, wide: 
     return usable[0] if usable else 0.0  # At a kink, a smaller step would not help.
 
 
-def usage(name: str, designs: Iterable[Design], data: pd.DataFrame, wide: bool = False) -> Usage:
+def usage(
+    name: str, model_matrices: Iterable[ModelMatrix], data: pd.DataFrame, wide: bool = False
+) -> Usage:
     """``cut(age, …)`` and ``factor(code)`` make levels of a number; ``I(age > 64) + age`` jumps.
 
     A model that is itself made of steps needs a ``wide`` step: half a standard deviation.
     """
-    uses = [(d, node) for d in designs for node in d.codings if name in columns_in([node])]
+    uses = [(d, node) for d in model_matrices for node in d.codings if name in columns_in([node])]
     variable = uses[0][0].variables[name]
     distinct: list[object] = {
         "answers": list(variable.levels),

@@ -49,9 +49,9 @@ class Contrast:
         if part == "total" or fit.treatment is None:
             return total
         moved = fit.treatment.equation if part == "indirect" else 1 - fit.treatment.equation
-        if self.variable not in fit.designs[moved].variables:
+        if self.variable not in fit.model_matrices[moved].variables:
             return []
-        if self.variable not in fit.designs[1 - moved].variables:
+        if self.variable not in fit.model_matrices[1 - moved].variables:
             return total
         ahead, behind = ((high, low), (low, high))[:: 1 - 2 * moved]
         terms = [*total, (1 / self.per, ahead), (-1 / self.per, behind)]
@@ -62,7 +62,7 @@ def _contrasts(grid: Grid, name: str, change: object) -> Iterator[Contrast]:
     fit = grid.fit
     label, use = (
         fit.sample.provenance.label(name),
-        usage(name, fit.designs, fit.sample.data, not fit.smooth),
+        usage(name, fit.model_matrices, fit.sample.data, not fit.smooth),
     )
     if change is None and use.kind == "smooth":
         line = Line(name, label=label, names=(name,))
@@ -100,14 +100,18 @@ def _default_variables(grid: Grid) -> list[str]:
     cause = [fit.treatment.column] if fit.treatment else []
     if grid.reading == "observed":
         return cause
-    designs = fit.designs_behind(
+    model_matrices = fit.designs_behind(
         grid.outcome, grid.reading == "model" and not {*cause} & {*grid.at}
     )
-    names = list(dict.fromkeys(name for design in designs for name in design.variables))
+    names = list(
+        dict.fromkeys(name for model_matrix in model_matrices for name in model_matrix.variables)
+    )
     if grid.reading == "model" and fit.involves_treatment(grid.outcome):
         names = [name for name in names if name not in cause]
     held = [name for name in grid.at if name in names]
-    held = [name for name in held if usage(name, fit.designs, fit.sample.data).kind == "levels"]
+    held = [
+        name for name in held if usage(name, fit.model_matrices, fit.sample.data).kind == "levels"
+    ]
     return sorted((name for name in names if name not in held), key=lambda name: name not in cause)
 
 
@@ -120,7 +124,7 @@ def read_contrasts(grid: Grid, variables: Variables) -> list[Contrast]:
     changes = variables if isinstance(variables, Mapping) else dict.fromkeys(listed(variables))
     if not changes:
         raise OptionError("There is no variable left whose effect could be taken.")
-    known = [name for design in fit.designs for name in design.variables]
+    known = [name for model_matrix in fit.model_matrices for name in model_matrix.variables]
     for name in changes:
         if name not in known:
             raise OptionError(

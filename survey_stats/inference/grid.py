@@ -34,7 +34,9 @@ def as_fitted(fit: Fit, name: str, given: object) -> list[object]:
     wanted = [fit.coded(name, value) for value in wanted]
     if not wanted:
         raise OptionError(f"No values are given for {name!r}.")
-    known = {name: v for design in fit.designs for name, v in design.variables.items()}
+    known = {
+        name: v for model_matrix in fit.model_matrices for name, v in model_matrix.variables.items()
+    }
     if name not in known:
         column = frames.as_answers(fit.sample.data[name])
         try:
@@ -119,7 +121,7 @@ class Grid:
                     "leave it out of outcome=."
                 )
             reading = "observed"
-        if as_stata and outcome is None and len(fit.designs) > 1:
+        if as_stata and outcome is None and len(fit.model_matrices) > 1:
             outcome = " & ".join(fit.outcomes)
         return cls(fit, outcome, chosen, subgroup, keys, at_means, reading)
 
@@ -148,7 +150,7 @@ class Grid:
     def holders(self, name: str, value: object) -> int:
         """How many respondents are in the level that this value is in; all, if it has no levels."""
         if name not in self._counts:
-            self._counts[name] = level_counter(name, self.fit.designs, self.fit.sample.data)
+            self._counts[name] = level_counter(name, self.fit.model_matrices, self.fit.sample.data)
         return self._counts[name](value)
 
     def is_rare(self, name: str, value: object) -> bool:

@@ -34,7 +34,7 @@ class Spanned:
 
     @cached_property
     def _factored(self) -> list[tuple[Floats, Floats]]:
-        return [linalg.qr(d.matrix(self.rows), mode="economic") for d in self.fit.designs]
+        return [linalg.qr(d.build(self.rows), mode="economic") for d in self.fit.model_matrices]
 
     @property
     def bases(self) -> list[Floats]:

@@ -82,17 +82,20 @@ class Predictions(Averages):
 
     def _has_levels(self, name: str) -> bool:
         fit = self.fit
-        return name in fit.variables and usage(name, fit.designs, fit.sample.data).kind == "levels"
+        return (
+            name in fit.variables
+            and usage(name, fit.model_matrices, fit.sample.data).kind == "levels"
+        )
 
 
 def _along(grid: Grid, name: str) -> Grid:
     """Through a variable's levels, bands or values; if there are many, in even steps."""
     fit, words = grid.fit, {}
     check_choice("along", name, fit.settable)
-    column, known = fit.sample.data[name], any(name in d.variables for d in fit.designs)
+    column, known = fit.sample.data[name], any(name in d.variables for d in fit.model_matrices)
     if not (known and frames.is_numeric(column)):
         points: Any = frames.as_answers(column).remove_unused_categories().categories
-    elif (use := usage(name, fit.designs, fit.sample.data)).kind == "levels":
+    elif (use := usage(name, fit.model_matrices, fit.sample.data)).kind == "levels":
         points, words = (
             use.examples,
             dict(zip(map(value_text, use.examples), use.levels, strict=True)),

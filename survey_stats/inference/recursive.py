@@ -81,8 +81,8 @@ def _two_stage(
     controls: list[Floats] = [np.ones((fit.nobs, 1))]
     instruments: list[Floats] = []
     for equation in fit.equations:
-        x = equation.design.matrix(sample.data)
-        for j, column in enumerate(equation.design.columns):
+        x = equation.model_matrix.build(sample.data)
+        for j, column in enumerate(equation.model_matrix.columns):
             if set(column.variables) & set(treatment.excluded):
                 instruments.append(x[:, [j]])
             elif treatment.column not in column.variables:

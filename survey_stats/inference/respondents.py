@@ -44,7 +44,7 @@ def chosen_columns(
     if variables is not None:
         names = listed(variables)
     elif isinstance(source, Fit):
-        formulas = [design.formula for design in source.designs]
+        formulas = [matrix.formula for matrix in source.model_matrices]
         names = [name for f in formulas for name in f.outcome_columns] + [*source.variables]
     else:
         names = [name for name in labelled if name in data.columns]

@@ -9,7 +9,7 @@ from survey_stats.core.answers import listed
 from survey_stats.core.errors import OptionError
 from survey_stats.display.cells import fixed, p_value
 from survey_stats.display.table import Publishable, Row, Table
-from survey_stats.formula.design import INTERCEPT
+from survey_stats.formula.model_matrix import INTERCEPT
 from survey_stats.models.covariance import Test
 from survey_stats.models.likelihood_fit import LikelihoodFit
 from survey_stats.models.naming import coefficients, parameters_named

@@ -52,13 +52,19 @@ class BinaryFit(LikelihoodFit, RegressionFit):
     @property
     def model_test(self) -> Test | None:
         """The test that every slope is zero: likelihood ratio, or Wald where that is invalid."""
-        if self._slopes and self.equation.design.formula.intercept and self.has_likelihood_ratio:
+        if (
+            self._slopes
+            and self.equation.model_matrix.formula.intercept
+            and self.has_likelihood_ratio
+        ):
             return Test("LR", max(2 * (self.llf - self.llnull), 0), len(self._slopes))
         return super().model_test
 
     @cached_property
     def _profiles(self) -> list[Profile]:
-        _, model, whiten, _ = _likelihood(self.equation.design.formula, self.sample, self.link)
+        _, model, whiten, _ = _likelihood(
+            self.equation.model_matrix.formula, self.sample, self.link
+        )
         estimate = np.linalg.solve(whiten, self.uncertainty.centre)
         return [Profile(Firth(model), estimate, row) for row in whiten]
 
@@ -115,7 +121,7 @@ def _likelihood(
 ) -> tuple[Equation, BinaryLikelihood, Floats, Floats]:
     """The equation, its likelihood on whitened columns, the whitening and the raw columns."""
     equation, x, y = Equation.learn(formula, sample.data)
-    whiten = identification.whitening(x, equation.design.names)
+    whiten = identification.whitening(x, equation.model_matrix.names)
     return equation, BinaryLikelihood(y, x @ whiten, sample.unit_weights, link), whiten, x
 
 
@@ -148,7 +154,7 @@ def _fit(
         check_choice("penalty", penalty, ["firth"])
     [parsed], sample = choose_sample([formula], data, Sampling(**options))
     equation, model, whiten, x = _likelihood(parsed, sample, link)
-    names = equation.design.names, equation.outcome.name
+    names = equation.model_matrix.names, equation.outcome.name
     separation = partial(identification.check_separation, x, model.endog, *names)
     maximum, score_variance = _maximise(model, whiten, sample, penalty, separation)
     uncertainty, aic = maximum.inference([equation], sample, score_variance)

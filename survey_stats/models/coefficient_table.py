@@ -8,7 +8,7 @@ import pandas as pd
 
 from survey_stats.display.cells import fixed, interval, level_text, number, p_value
 from survey_stats.display.table import Row, Table
-from survey_stats.formula.design import Design
+from survey_stats.formula.model_matrix import ModelMatrix
 from survey_stats.models.equation import Equation
 from survey_stats.models.lines import coefficient_lines, stubs
 from survey_stats.models.sample import Sample
@@ -22,9 +22,11 @@ _FORMATS: dict[str, tuple[str, Callable[[float], str]]] = {
 }
 
 
-def term_rows(design: Design, sample: Sample, cells: dict[str, tuple[str, ...]]) -> list[Row]:
+def term_rows(
+    model_matrix: ModelMatrix, sample: Sample, cells: dict[str, tuple[str, ...]]
+) -> list[Row]:
     """One row per name in ``cells``; a factor's levels come under a heading with its reference."""
-    lines = coefficient_lines(design, sample, {})
+    lines = coefficient_lines(model_matrix, sample, {})
     rows = [
         replace(row, cells=(*row.cells, *cells[line.names[0]])) if line else row
         for row, line in stubs(list(lines.values()))
@@ -66,7 +68,9 @@ def coefficient_table(
         name = equation.outcome.name
         rows += [Row((sample.provenance.label(name),), "panel")] * (len(equations) > 1)
         rows += term_rows(
-            equation.design, sample, cells(estimates.drop(joint.index).query("equation == @name"))
+            equation.model_matrix,
+            sample,
+            cells(estimates.drop(joint.index).query("equation == @name")),
         )
     rows += _closing_rows(cells(joint))
     headings = [estimates.attrs.get(name, heading) for name, (heading, _) in shown.items()]

@@ -26,7 +26,7 @@ from survey_stats.core.provenance import Provenance, noted
 from survey_stats.data.spellings import spelling_notes
 from survey_stats.display.table import Displayed, Table
 from survey_stats.formula import values
-from survey_stats.formula.design import Design, Variable
+from survey_stats.formula.model_matrix import ModelMatrix, Variable
 from survey_stats.formula.terms import GroupTerm
 from survey_stats.models.groups import Group
 from survey_stats.models.links import LOGIT, Link
@@ -107,7 +107,7 @@ class Fit(Displayed):
 
     @property
     @abstractmethod
-    def designs(self) -> tuple[Design, ...]:
+    def model_matrices(self) -> tuple[ModelMatrix, ...]:
         """How raw columns become the model's inputs, for each equation."""
 
     @abstractmethod
@@ -121,7 +121,9 @@ class Fit(Displayed):
         A treatment is not among them: predictions sum over both of its values.
         """
         cause = self.treatment and self.treatment.column
-        return {name: v for d in self.designs for name, v in d.variables.items() if name != cause}
+        return {
+            name: v for d in self.model_matrices for name, v in d.variables.items() if name != cause
+        }
 
     @property
     @abstractmethod
@@ -153,9 +155,9 @@ class Fit(Displayed):
         """The same fit, predicting as if these group terms' effects were zero."""
         return self
 
-    def designs_behind(self, outcome: str | None, recursion: bool) -> list[Design]:
+    def designs_behind(self, outcome: str | None, recursion: bool) -> list[ModelMatrix]:
         """The designs that can move an event, perhaps by way of the treatment."""
-        return list(self.designs)
+        return list(self.model_matrices)
 
     def condition_of(self, outcome: str | None) -> str | None:
         """For an event that is conditional, its condition as an outcome."""
@@ -195,7 +197,7 @@ class Fit(Displayed):
     @property
     def settable(self) -> list[str]:
         """The columns that ``at=`` can set."""
-        names = [name for design in self.designs for name in design.variables]
+        names = [name for model_matrix in self.model_matrices for name in model_matrix.variables]
         names += [name for group in self.groups for name in group.term.columns]
         return list(dict.fromkeys(names))
 
@@ -213,7 +215,11 @@ class Fit(Displayed):
 
     @property
     def _columns(self) -> list[str]:
-        outcomes = [name for design in self.designs for name in design.formula.outcome_columns]
+        outcomes = [
+            name
+            for model_matrix in self.model_matrices
+            for name in model_matrix.formula.outcome_columns
+        ]
         return [*outcomes, *self.settable, *self.sample.sampling.all_columns(self.sample.data)]
 
     def data_notes(self) -> list[str]:
@@ -245,7 +251,11 @@ class Fit(Displayed):
     @cached_property
     def _fingerprint(self) -> str:
         """Tells this survey and outcome from any other."""
-        columns = [name for design in self.designs for name in design.formula.outcome_columns]
+        columns = [
+            name
+            for model_matrix in self.model_matrices
+            for name in model_matrix.formula.outcome_columns
+        ]
         answers = [pd.factorize(frames.as_answers(self.sample.data[x]))[0] for x in columns]
         return hashlib.sha256(np.array([*answers, self.happened() == 1], np.int64).data).hexdigest()
 
@@ -279,7 +289,9 @@ class Fit(Displayed):
 
     def coded(self, name: str, value: object) -> object:
         """A number's value in place of its label, and a level's label in place of its code."""
-        variable = next((d.variables[name] for d in self.designs if name in d.variables), None)
+        variable = next(
+            (d.variables[name] for d in self.model_matrices if name in d.variables), None
+        )
         if variable and variable.kind == "answers":
             return values.in_own_words(variable.levels, [value])[0]
         if (

@@ -12,7 +12,7 @@ from survey_stats.core import frames
 from survey_stats.core.answers import listed
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import FormulaError
-from survey_stats.formula.design import INTERCEPT
+from survey_stats.formula.model_matrix import INTERCEPT
 from survey_stats.formula.terms import Formula
 from survey_stats.models import covariance
 from survey_stats.models.covariance import Test
@@ -158,12 +158,12 @@ class LikelihoodFit(ParametricFit):
     @property
     def statistic_names(self) -> dict[str, str]:
         """What the fit statistics are called under this kind of error."""
-        design = "Design-based " * bool(self.sample.sampling.weights)
+        model_matrix = "Design-based " * bool(self.sample.sampling.weights)
         return {
             "llf": f"Log {'pseudo' * (not self._classical)}likelihood",
             "wald": "Wald χ²" if self.design_df is None else "Wald F",
-            "aic": f"{design}AIC",
-            "bic": f"{design}BIC",
+            "aic": f"{model_matrix}AIC",
+            "bic": f"{model_matrix}BIC",
         }
 
     @property
@@ -180,7 +180,7 @@ class LikelihoodFit(ParametricFit):
     def _fit_facts(self, *others: str) -> list[str]:
         weighted = bool(self.sample.sampling.weights)
         figures = [f"Log {'pseudo' * weighted}likelihood = {self.llf:,.3f}", *others]
-        criteria = {f"{'design-based ' * weighted}AIC": self.aic, "BIC": self.bic}
+        criteria = {f"{'model_matrix-based ' * weighted}AIC": self.aic, "BIC": self.bic}
         figures += [
             f"{name} = {value:,.2f}" for name, value in criteria.items() if value is not None
         ]

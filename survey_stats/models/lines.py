@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from survey_stats.core.answers import yes_no
 from survey_stats.display.table import Row
-from survey_stats.formula.design import Design
+from survey_stats.formula.model_matrix import ModelMatrix
 from survey_stats.formula.syntax import Node
 from survey_stats.models.rarity import rare_coefficients
 from survey_stats.models.sample import Sample
@@ -96,11 +96,13 @@ def line_of(
     return Line(":".join(sorted(keys)) or names[0], label=label, names=names)
 
 
-def coefficient_lines(design: Design, sample: Sample, chosen: Mapping[str, str]) -> dict[str, Line]:
-    codings = {node.text: (node, coding.levels) for node, coding in design.codings.items()}
+def coefficient_lines(
+    model_matrix: ModelMatrix, sample: Sample, chosen: Mapping[str, str]
+) -> dict[str, Line]:
+    codings = {node.text: (node, coding.levels) for node, coding in model_matrix.codings.items()}
     labels, lines = {**sample.provenance.labels, **chosen}, {}
-    rare = rare_coefficients(design, sample.data)
-    for column in design.columns:
+    rare = rare_coefficients(model_matrix, sample.data)
+    for column in model_matrix.columns:
         parts = [Part(codings[x][0], suffix, codings[x][1]) for x, suffix in column.parts]
         line = line_of(parts, labels, (column.name, column.term, *column.variables), chosen)
         lines[column.name] = replace(line, rare=column.name in rare)

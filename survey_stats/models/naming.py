@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from survey_stats.core.errors import OptionError, suggestion
-from survey_stats.formula.design import Column
+from survey_stats.formula.model_matrix import Column
 from survey_stats.models.equation import Equation
 
 
@@ -15,7 +15,7 @@ def coefficients(equations: Sequence[Equation]) -> Iterator[tuple[str, Column, s
     """Each coefficient's outcome, column and name."""
     for equation in equations:
         outcome = equation.outcome.name
-        for column in equation.design.columns:
+        for column in equation.model_matrix.columns:
             yield outcome, column, f"{outcome}:{column.name}" if equations[1:] else column.name
 
 

@@ -88,8 +88,8 @@ class _Block:
         """The matrix and the index before any scenario."""
         if (key := (side.equation, side.given)) not in self._bases:
             equation, (_, own) = self.equations[side.equation], self._own(side.equation)
-            shape = (len(self.people.weights), len(equation.design.columns))
-            x = self.people.matrix(equation.design, side.given, np.arange(shape[1]))
+            shape = (len(self.people.weights), len(equation.model_matrix.columns))
+            x = self.people.matrix(equation.model_matrix, side.given, np.arange(shape[1]))
             x = np.broadcast_to(x, shape)
             index = own[:, : shape[1]] @ x.T + self.people.group_effects(equation, own, side.given)
             self._bases[key] = x, index
@@ -99,13 +99,15 @@ class _Block:
         equation, (first, own) = self.equations[side.equation], self._own(side.equation)
         setting, (x, index) = scenario[side.equation % len(scenario)], self.base(side)
         names, setting = setting.names, setting.fixing(dict(side.given.values))
-        columns = np.flatnonzero([bool(names & {*c.variables}) for c in equation.design.columns])
+        columns = np.flatnonzero(
+            [bool(names & {*c.variables}) for c in equation.model_matrix.columns]
+        )
         changed = x[:, :0]
         if len(columns):
-            changed = self.people.matrix(equation.design, setting, columns)
+            changed = self.people.matrix(equation.model_matrix, setting, columns)
             moved = np.dot(own[:, columns], (changed - x[:, columns]).T)
             index = np.add(moved, index, out=moved)
-        if names & {*equation.design.formula.group_columns}:
+        if names & {*equation.model_matrix.formula.group_columns}:
             new, old = (self.people.group_effects(equation, own, s) for s in (setting, Setting()))
             index = index + (new - old)
         return _Index(index, first, x, columns, changed)

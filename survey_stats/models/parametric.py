@@ -13,7 +13,7 @@ import pandas as pd
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError
 from survey_stats.display.table import Table
-from survey_stats.formula.design import Design
+from survey_stats.formula.model_matrix import ModelMatrix
 from survey_stats.formula.outcome import read_outcome
 from survey_stats.formula.terms import GroupTerm
 from survey_stats.models import orthants, people
@@ -35,7 +35,7 @@ def parameter_table(equations: Sequence[Equation]) -> pd.DataFrame:
     rows = []
     for equation in equations:
         name, groups = equation.outcome.name, equation.groups
-        rows += [(name, term, "coefficient") for term in equation.design.names]
+        rows += [(name, term, "coefficient") for term in equation.model_matrix.names]
         rows += [(name, f"sd({group.term.name})", "sd") for group in groups]
         rows += [(name, term, kind) for group in groups for term, kind in group.parameters]
     if len(equations) == 1:
@@ -52,8 +52,8 @@ class ParametricFit(Fit):
     equations: tuple[Equation, ...]
 
     @property
-    def designs(self) -> tuple[Design, ...]:
-        return tuple(equation.design for equation in self.equations)
+    def model_matrices(self) -> tuple[ModelMatrix, ...]:
+        return tuple(equation.model_matrix for equation in self.equations)
 
     @property
     def outcomes(self) -> list[str]:
@@ -67,10 +67,12 @@ class ParametricFit(Fit):
         data, weights = self.sample.data[self.settable], self.sample.unit_weights
         subgroup, draws = question.members(self.nobs), len(self.uncertainty.typical())
         if question.at_means:
-            everyone: Iterable[People] = people.mean_people(data, weights, subgroup, self.designs)
+            everyone: Iterable[People] = people.mean_people(
+                data, weights, subgroup, self.model_matrices
+            )
         else:
             rows = (data, weights, subgroup)
-            width = sum(len(design.columns) for design in self.designs)
+            width = sum(len(model_matrix.columns) for model_matrix in self.model_matrices)
             size = max(BLOCK // (2 * draws + width), 1)
             everyone = people.row_blocks(*(people.merge_alike(*rows) if draws > 1 else rows), size)
         return orthants.shares(
@@ -91,7 +93,9 @@ class ParametricFit(Fit):
     @cached_property
     def observed(self) -> Floats:
         """The fitted rows' outcomes as 1 and 0, equations by rows."""
-        y = np.array([read_outcome(e.design.formula, self.sample.data)[1] for e in self.equations])
+        y = np.array(
+            [read_outcome(e.model_matrix.formula, self.sample.data)[1] for e in self.equations]
+        )
         y.flags.writeable = False
         return y
 
@@ -111,7 +115,7 @@ class ParametricFit(Fit):
         for equation in self.equations:
             wanted = [group.term not in unwanted for group in equation.groups]
             equations.append(replace(equation, groups=tuple(compress(equation.groups, wanted))))
-            kept += [True] * len(equation.design.columns) + wanted
+            kept += [True] * len(equation.model_matrix.columns) + wanted
             kept += [x for x, g in zip(wanted, equation.groups, strict=True) for _ in range(g.size)]
         draws = self.uncertainty.typical()
         kept += [True] * (draws.shape[1] - len(kept))
@@ -167,7 +171,7 @@ class ParametricFit(Fit):
         rare = {
             (equation.outcome.name, term)
             for equation in self.equations
-            for term in rare_coefficients(equation.design, self.sample.data)
+            for term in rare_coefficients(equation.model_matrix, self.sample.data)
         }
         return table[
             [key not in rare for key in zip(table["equation"], table["term"], strict=True)]
@@ -183,7 +187,7 @@ class ParametricFit(Fit):
             counts = ", ".join(f"{name} ({count:,})" for name, count in self.missing.items())
             notes.append(f"Rows left out for missing values: {counts}.")
         notes += self.data_notes()
-        formulas = [equation.design.formula.text for equation in self.equations]
+        formulas = [equation.model_matrix.formula.text for equation in self.equations]
         events = "; ".join(equation.outcome.event for equation in self.equations)
         frame = Table(
             title,

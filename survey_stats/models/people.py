@@ -10,7 +10,7 @@ import pandas as pd
 
 from survey_stats.core import frames, limits, seeds
 from survey_stats.core.arrays import Floats, Ints
-from survey_stats.formula.design import Design
+from survey_stats.formula.model_matrix import ModelMatrix
 from survey_stats.formula.usage import usage
 from survey_stats.models.equation import Equation
 from survey_stats.models.question import Setting
@@ -26,7 +26,7 @@ class People(ABC):
     subgroups: slice
 
     @abstractmethod
-    def matrix(self, design: Design, setting: Setting, columns: Ints) -> Floats:
+    def matrix(self, model_matrix: ModelMatrix, setting: Setting, columns: Ints) -> Floats:
         """Some whole terms' columns under a setting; one row if it is the same for everyone."""
 
     @abstractmethod
@@ -49,15 +49,17 @@ def _group_effects(
 
 @dataclass(frozen=True)
 class Rows(People):
-    def matrix(self, design: Design, setting: Setting, columns: Ints) -> Floats:
-        names = {name for j in columns for name in design.columns[j].variables}
+    def matrix(self, model_matrix: ModelMatrix, setting: Setting, columns: Ints) -> Floats:
+        names = {name for j in columns for name in model_matrix.columns[j].variables}
         alike = names <= dict(setting.values).keys()
-        return design.matrix(setting.apply(self.data[:1] if alike else self.data, names), columns)
+        return model_matrix.build(
+            setting.apply(self.data[:1] if alike else self.data, names), columns
+        )
 
     def group_effects(
         self, equation: Equation, parameters: Floats, setting: Setting
     ) -> Floats | float:
-        data = setting.apply(self.data, equation.design.formula.group_columns)
+        data = setting.apply(self.data, equation.model_matrix.formula.group_columns)
         return _group_effects(equation, parameters, data, [True] * len(equation.groups))
 
 
@@ -72,9 +74,9 @@ class MeanPerson(People):
     """The weight on each value of each variable that has levels."""
     _known: dict[object, Floats] = field(default_factory=dict)
 
-    def _term(self, design: Design, setting: Setting, columns: Ints) -> Floats:
-        names = design.columns[columns[0]].variables
-        key = (id(design), columns[0], setting if setting.names & {*names} else None)
+    def _term(self, model_matrix: ModelMatrix, setting: Setting, columns: Ints) -> Floats:
+        names = model_matrix.columns[columns[0]].variables
+        key = (id(model_matrix), columns[0], setting if setting.names & {*names} else None)
         if key not in self._known:
             varying = [name for name in names if name in self.shares and name not in setting.names]
             sizes = [len(self.shares[name]) for name in varying]
@@ -84,13 +86,15 @@ class MeanPerson(People):
             for name, codes in zip(varying, np.indices(sizes), strict=True):
                 chosen = self.shares[name].iloc[codes.ravel()]
                 grid[name], weight = chosen.index, weight * chosen.to_numpy()
-            x = design.matrix(setting.apply(grid, names), columns)
+            x = model_matrix.build(setting.apply(grid, names), columns)
             self._known[key] = np.sum(x.T * weight, axis=1)
         return self._known[key]
 
-    def matrix(self, design: Design, setting: Setting, columns: Ints) -> Floats:
-        terms = groupby(columns, lambda j: design.columns[j].term)
-        return np.hstack([self._term(design, setting, np.array([*js])) for _, js in terms])[None]
+    def matrix(self, model_matrix: ModelMatrix, setting: Setting, columns: Ints) -> Floats:
+        terms = groupby(columns, lambda j: model_matrix.columns[j].term)
+        return np.hstack([self._term(model_matrix, setting, np.array([*js])) for _, js in terms])[
+            None
+        ]
 
     def group_effects(
         self, equation: Equation, parameters: Floats, setting: Setting
@@ -101,11 +105,13 @@ class MeanPerson(People):
 
 
 def mean_people(
-    data: pd.DataFrame, weights: Floats, subgroup: Ints, designs: Sequence[Design]
+    data: pd.DataFrame, weights: Floats, subgroup: Ints, model_matrices: Sequence[ModelMatrix]
 ) -> Iterator[MeanPerson]:
     """One mean person for each subgroup."""
-    names = dict.fromkeys(name for design in designs for name in design.variables)
-    with_levels = [name for name in names if usage(name, designs, data).kind == "levels"]
+    names = dict.fromkeys(
+        name for model_matrix in model_matrices for name in model_matrix.variables
+    )
+    with_levels = [name for name in names if usage(name, model_matrices, data).kind == "levels"]
     for k in range(subgroup.max() + 1):
         rows, own = data[subgroup == k], weights[subgroup == k] / weights[subgroup == k].sum()
         means = {name: own @ frames.as_floats(rows[name]) for name in names.keys() - with_levels}

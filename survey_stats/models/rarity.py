@@ -8,19 +8,21 @@ import pandas as pd
 
 from survey_stats.core.settings import settings
 from survey_stats.formula import values
-from survey_stats.formula.design import INTERCEPT, Design
 from survey_stats.formula.expression import Evaluator, columns_in
+from survey_stats.formula.model_matrix import INTERCEPT, ModelMatrix
 from survey_stats.formula.syntax import Node
 
 Cell = dict[Node, int]
 """A level, by its place, of each of some factors. The reference's is 0."""
 
 
-def _level_codes(design: Design, data: pd.DataFrame) -> dict[Node, np.ndarray]:
+def _level_codes(model_matrix: ModelMatrix, data: pd.DataFrame) -> dict[Node, np.ndarray]:
     """Each row's level of each factor. A number that is 0 or 1 has two levels too."""
-    columns = {name: variable.conform(data[name]) for name, variable in design.variables.items()}
-    evaluator, found = Evaluator(columns, design.memory), {}
-    for node, coding in design.codings.items():
+    columns = {
+        name: variable.conform(data[name]) for name, variable in model_matrix.variables.items()
+    }
+    evaluator, found = Evaluator(columns, model_matrix.memory), {}
+    for node, coding in model_matrix.codings.items():
         if coding.levels:
             found[node] = values.answers(evaluator(node)).set_categories(coding.levels).codes
         elif not coding.width and (ones := values.zero_one(evaluator(node))) is not None:
@@ -28,20 +30,20 @@ def _level_codes(design: Design, data: pd.DataFrame) -> dict[Node, np.ndarray]:
     return found
 
 
-def _rare_cells(design: Design, data: pd.DataFrame) -> Iterator[Cell]:
-    codes = _level_codes(design, data)
-    crossed = [tuple(node for node in term if node in codes) for term in design.formula.terms]
+def _rare_cells(model_matrix: ModelMatrix, data: pd.DataFrame) -> Iterator[Cell]:
+    codes = _level_codes(model_matrix, data)
+    crossed = [tuple(node for node in term if node in codes) for term in model_matrix.formula.terms]
     for nodes in dict.fromkeys([*((node,) for node in codes), *filter(None, crossed)]):
         counts = pd.DataFrame({i: codes[node] for i, node in enumerate(nodes)}).value_counts()
         for places in counts.index[counts < settings.min_cell]:
             yield dict(zip(nodes, places, strict=True))
 
 
-def _tells_of(cell: Cell, parts: dict[str, str], design: Design) -> bool:
+def _tells_of(cell: Cell, parts: dict[str, str], model_matrix: ModelMatrix) -> bool:
     """Whether a column with these parts is the cell's own, or is measured from it."""
     own = {}
     for node, place in cell.items():
-        coding = design.codings[node]
+        coding = model_matrix.codings[node]
         if place and coding.contrast == "Treatment":
             own[node.text] = coding.levels[place] if coding.levels else ""
     if own:
@@ -49,30 +51,30 @@ def _tells_of(cell: Cell, parts: dict[str, str], design: Design) -> bool:
     return not parts or any(node.text in parts for node in cell)
 
 
-def rare_coefficients(design: Design, data: pd.DataFrame) -> set[str]:
+def rare_coefficients(model_matrix: ModelMatrix, data: pd.DataFrame) -> set[str]:
     """By name. A rare reference level takes its whole factor with it, and the intercept."""
-    cells = list(_rare_cells(design, data))
+    cells = list(_rare_cells(model_matrix, data))
     return {
         column.name
-        for column in design.columns
+        for column in model_matrix.columns
         for cell in cells
-        if _tells_of(cell, {} if column.name == INTERCEPT else dict(column.parts), design)
+        if _tells_of(cell, {} if column.name == INTERCEPT else dict(column.parts), model_matrix)
     }
 
 
 def level_counter(
-    name: str, designs: Sequence[Design], data: pd.DataFrame
+    name: str, model_matrices: Sequence[ModelMatrix], data: pd.DataFrame
 ) -> Callable[[object], int]:
     """For a value of a variable, how many rows the model cannot tell from it by any factor.
 
     A number that enters smoothly has no levels, and a group's effect is shrunk, so all rows count.
     """
     uses = [
-        (design, node)
-        for design in designs
-        for node, coding in design.codings.items()
+        (model_matrix, node)
+        for model_matrix in model_matrices
+        for node, coding in model_matrix.codings.items()
         if columns_in([node]) == (name,)
-        and (coding.levels or design.variables[name].kind != "number")
+        and (coding.levels or model_matrix.variables[name].kind != "number")
     ]
 
     def levels(column: pd.Series) -> list[pd.Categorical]:

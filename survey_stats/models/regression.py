@@ -61,7 +61,7 @@ class RegressionFit(ParametricFit):
 
     @property
     def formula(self) -> str:
-        return self.equation.design.formula.text
+        return self.equation.model_matrix.formula.text
 
     def event(self, outcome: str | None = None) -> str:
         if outcome is not None:
@@ -88,7 +88,7 @@ class RegressionFit(ParametricFit):
         """
         if self.link.name != LOGIT.name:
             return super().odds_ratios(level)
-        table = self.tidy(level).iloc[: len(self.equation.design.names)].copy()
+        table = self.tidy(level).iloc[: len(self.equation.model_matrix.names)].copy()
         ends = ["estimate", "conf_low", "conf_high"]
         with np.errstate(over="ignore"):
             table[ends] = np.exp(table[ends])

@@ -10,7 +10,7 @@ from survey_stats.core.answers import answer_key, answer_text, is_total
 from survey_stats.core.arrays import Mask
 from survey_stats.core.errors import PopulationError, SurveyStatsError, listing
 from survey_stats.formula import values
-from survey_stats.formula.design import Variable
+from survey_stats.formula.model_matrix import Variable
 from survey_stats.geography.territory import CodeIndex, Territory
 from survey_stats.models.groups import Group
 from survey_stats.models.place_terms import PlaceTerms

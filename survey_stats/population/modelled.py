@@ -14,7 +14,7 @@ from survey_stats.core.answers import listed
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import OptionError, PopulationError, listing, suggestion
 from survey_stats.formula import values
-from survey_stats.formula.design import Variable
+from survey_stats.formula.model_matrix import Variable
 from survey_stats.models.contract import Fit
 from survey_stats.models.links import LOGIT
 from survey_stats.population.place_effects import Covariates, PlaceEffects, PlaceModel

@@ -28,7 +28,7 @@ def _fixed_effects(fit: Fit, population: Population) -> list[str]:
         name
         for name in fit.variables
         if name in population.areas.columns
-        and usage(name, fit.designs, fit.sample.data).kind == "levels"
+        and usage(name, fit.model_matrices, fit.sample.data).kind == "levels"
     ]
 
 

@@ -174,7 +174,7 @@ class Staging:
 
     def _refitted(self, plain: Stage, fit: BinaryFit) -> Stage:
         """Weak priors around the fit's own estimates keep a separated level finite."""
-        x = fit.equation.design.matrix(fit.sample.data)
+        x = fit.equation.model_matrix.build(fit.sample.data)
         changes = typical_changes(x, fit.sample.unit_weights)
         changes = np.where(np.ptp(x, axis=0) == 0, 0.01, changes)
         covariates = Covariates(

@@ -44,14 +44,16 @@ def methods(fits: Mapping[str, Fit], estimates: Estimates | None, level: float) 
     if fits:
         yield "The models:"
     for name, fit in fits.items():
-        formulas = "; ".join(design.formula.text for design in fit.designs)
+        formulas = "; ".join(model_matrix.formula.text for model_matrix in fit.model_matrices)
         yield Point(
             " ".join([f"{name}: {formulas}.", f"{fit.nobs:,} respondents.", *fit.error_notes()])
         )
 
 
 def _digest_of_rows(fit: Fit) -> str:
-    names = [name for design in fit.designs for name in design.formula.outcome_columns]
+    names = [
+        name for model_matrix in fit.model_matrices for name in model_matrix.formula.outcome_columns
+    ]
     rows = fit.sample.data[list(dict.fromkeys([*names, *fit.settable]))]
     return hashlib.sha256(
         pd.util.hash_pandas_object(rows, index=False).to_numpy().tobytes()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from survey_stats.formula.design import INTERCEPT
+from survey_stats.formula.model_matrix import INTERCEPT
 from survey_stats.inference.effects import Effects
 from survey_stats.models.equation import Equation
 from survey_stats.models.likelihood_fit import LikelihoodFit
@@ -63,7 +63,7 @@ def entries_of(table: pd.DataFrame) -> list[Entry]:
 
 
 def _panel(fit: ParametricFit, equation: Equation, labels: Mapping[str, str]) -> Panel:
-    name, node = equation.outcome.name, equation.design.formula.outcome
+    name, node = equation.outcome.name, equation.model_matrix.formula.outcome
     return Panel(name, labels.get(name, fit.event(name)), node.text)
 
 
@@ -88,7 +88,7 @@ def fit_column(
     entries = {}
     for equation in fit.equations[:: -1 if fit.treatment and fit.treatment.equation else 1]:
         name = equation.outcome.name
-        lines = coefficient_lines(equation.design, fit.sample, given)
+        lines = coefficient_lines(equation.model_matrix, fit.sample, given)
         if INTERCEPT in lines:
             lines[INTERCEPT] = replace(CONSTANT, rare=lines[INTERCEPT].rare)
         for group in (group.term.name for group in equation.groups):

@@ -50,7 +50,9 @@ def _parts(fit: Any) -> tuple[Tree, Tree, list[str]]:
 def packed(fit: Fit, columns: Sequence[str] = ()) -> bytes:
     (model, estimates, needed), data = _parts(fit), fit.sample.data
     needed += [*fit.settable, *fit.sample.sampling.all_columns(data)]
-    needed += [name for design in fit.designs for name in design.formula.outcome_columns]
+    needed += [
+        name for model_matrix in fit.model_matrices for name in model_matrix.formula.outcome_columns
+    ]
     for name in listed(columns):
         frames.column(data, name)
         needed.append(str(frames.spelling(name, data.columns)))

@@ -61,7 +61,7 @@ def draft(model: Model, survey: pd.DataFrame, options: dict[str, Any]) -> Parame
         formulas, sample = choose_sample(model.texts, survey, Sampling(**options))
         equations, treatment, matrices, _ = learn_system(formulas, sample.data)
         for equation, x in zip(equations, matrices, strict=True):
-            whitening(x, equation.design.names)
+            whitening(x, equation.model_matrix.names)
     zeros = Sampled(np.zeros((2, len(parameter_table(equations)))))
     if len(equations) > 1:
         return _SystemDraft(

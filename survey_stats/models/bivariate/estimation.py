@@ -52,7 +52,7 @@ class Problem:
 
         def whiten(i: int) -> Floats:
             part, columns = (
-                identification.whitening(matrices[i], equations[i].design.names),
+                identification.whitening(matrices[i], equations[i].model_matrix.names),
                 matrices[i].T,
             )
             for start in range(0, columns.shape[1], 4096):
@@ -66,7 +66,7 @@ class Problem:
 
     def check_separation(self) -> None:
         for equation, signs in zip(self.equations, self.model.signs, strict=True):
-            x, names = equation.design.matrix(self.sample.data), equation.design.names
+            x, names = equation.model_matrix.build(self.sample.data), equation.model_matrix.names
             try:
                 identification.check_separation(x, (signs + 1) / 2, names, equation.outcome.name)
             except SeparationError as problem:

@@ -13,7 +13,7 @@ from survey_stats.core import frames
 from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import FormulaError, OptionError
 from survey_stats.formula import values
-from survey_stats.formula.design import Design
+from survey_stats.formula.model_matrix import ModelMatrix
 from survey_stats.formula.terms import Formula
 from survey_stats.models.bivariate import cdf
 from survey_stats.models.bivariate.events import Event, Pattern, default_event, read_event
@@ -27,7 +27,7 @@ from survey_stats.models.question import Question, Scenario, Setting, Treatment
 _WIDE_INTERVAL = 0.6
 
 
-def _excluded(own: Design, other: Design, x: Floats, other_x: Floats) -> tuple[str, ...]:
+def _excluded(own: ModelMatrix, other: ModelMatrix, x: Floats, other_x: Floats) -> tuple[str, ...]:
     """The variables of one equation that the other lacks, and does not absorb.
 
     State effects absorb a state's policy. A few hundred rows usually show that nothing does.
@@ -55,7 +55,7 @@ def _excluded(own: Design, other: Design, x: Floats, other_x: Floats) -> tuple[s
 def _find_treatment(
     equations: Sequence[Equation], data: pd.DataFrame, matrices: Sequence[Floats], outcomes: Floats
 ) -> Treatment | None:
-    formulas = [equation.design.formula for equation in equations]
+    formulas = [equation.model_matrix.formula for equation in equations]
     a, b = formulas
     for name in {*a.outcome_columns} & {*b.outcome_columns}:
         raise FormulaError(
@@ -91,7 +91,9 @@ def _find_treatment(
         i,
         name,
         (no, yes),
-        _excluded(equations[i].design, equations[1 - i].design, matrices[i], matrices[1 - i]),
+        _excluded(
+            equations[i].model_matrix, equations[1 - i].model_matrix, matrices[i], matrices[1 - i]
+        ),
     )
 
 
@@ -190,7 +192,9 @@ class SystemFit(ParametricFit):
     def event(self, outcome: str | None = None) -> str:
         label = self.sample.provenance.label
         names = [
-            label(e.outcome.name) if e.design.formula.outcome.kind == "name" else e.outcome.label
+            label(e.outcome.name)
+            if e.model_matrix.formula.outcome.kind == "name"
+            else e.outcome.label
             for e in self.equations
         ]
         return self._event(outcome).text(names)
@@ -221,11 +225,12 @@ class SystemFit(ParametricFit):
         )
         return np.where(given, wanted, np.nan)
 
-    def designs_behind(self, outcome: str | None, recursion: bool) -> list[Design]:
+    def designs_behind(self, outcome: str | None, recursion: bool) -> list[ModelMatrix]:
         event, cause = self._event(outcome), self.treatment
         used = {*event.wanted, *event.given, *([cause.equation] if cause and recursion else [])}
         return [
-            self.designs[i] for i in sorted(used, key=lambda i: not cause or i != cause.equation)
+            self.model_matrices[i]
+            for i in sorted(used, key=lambda i: not cause or i != cause.equation)
         ]
 
     def condition_of(self, outcome: str | None) -> str | None:

@@ -135,7 +135,7 @@ def _coding(node: Node, value: Value, data: pd.DataFrame) -> Coding:
 
 
 @dataclass(frozen=True)
-class Design:
+class ModelMatrix:
     """All that is needed to build a formula's matrix from any frame with its columns."""
 
     formula: Formula
@@ -144,7 +144,7 @@ class Design:
     memory: dict[str, Memory]
 
     @classmethod
-    def learn(cls, formula: Formula, data: pd.DataFrame) -> "Design":
+    def learn(cls, formula: Formula, data: pd.DataFrame) -> "ModelMatrix":
         """Learn levels, knots and scalings from rows that have no missing predictor."""
         columns = {}
         for name in formula.predictor_columns:
@@ -161,7 +161,7 @@ class Design:
         variables = {name: Variable.of(value) for name, value in columns.items()}
         return cls(formula, variables, codings, evaluator.memory)
 
-    def relearnt(self, data: pd.DataFrame) -> "Design":
+    def relearnt(self, data: pd.DataFrame) -> "ModelMatrix":
         """With knots, means and scalings from these rows alone, but the same levels and columns."""
         calls = {n.text: n.value for top in self.codings for n in top.walk() if n.kind == "call"}
         levels = {
@@ -173,7 +173,7 @@ class Design:
             return self
         found = replace(self, memory=levels)
         vars(found)["_layout"] = self._layout
-        found.matrix(data)
+        found.build(data)
         return found
 
     @cached_property
@@ -233,7 +233,7 @@ class Design:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    def matrix(self, data: pd.DataFrame, chosen: Ints | None = None) -> Floats:
+    def build(self, data: pd.DataFrame, chosen: Ints | None = None) -> Floats:
         """The design matrix, or the columns of some whole terms.
 
         A row with a missing predictor is all NaN.
@@ -252,7 +252,7 @@ class Design:
             unknown |= np.isnan(value) if isinstance(value, np.ndarray) else value.isna()
         if unknown.any():
             filled = np.full((len(data), len(chosen)), np.nan)
-            filled[~unknown] = self.matrix(data[~unknown], chosen)
+            filled[~unknown] = self.build(data[~unknown], chosen)
             return filled
         if not columns or not len(data):
             return np.ones((len(data), len(chosen)))

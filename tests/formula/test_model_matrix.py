@@ -43,8 +43,8 @@ def test_r_formulas_give_rs_coefficients_and_predictions(case, survey):
 )
 def test_patsy_habits_give_patsys_columns(terms, survey):
     theirs = patsy.dmatrix(terms, survey, return_type="dataframe")
-    design = ss.logit(f"y ~ {terms}", survey).equation.design
-    ours = pd.DataFrame(design.matrix(survey), columns=design.names)
+    design = ss.logit(f"y ~ {terms}", survey).equation.model_matrix
+    ours = pd.DataFrame(design.build(survey), columns=design.names)
     assert sorted(ours.columns) == sorted(theirs.columns)
     assert_allclose(ours, theirs[ours.columns], atol=1e-12)
 
