@@ -33,12 +33,15 @@ class Label(str):
 def code_of(level: object) -> float:
     """The number behind a label, or the lowest if several share it; otherwise NaN."""
     codes = level.codes if isinstance(level, Label) else ()
-    return math.nan if not codes or isinstance(codes[0], str) else codes[0]
+    if not codes or isinstance(codes[0], str):
+        return math.nan
+    return codes[0]
 
 
 def is_bare(level: object) -> bool:
     """Whether this level of a labelled column is a number that had no label."""
-    return not math.isnan(code := code_of(level)) and level == answer_text(code)
+    code = code_of(level)
+    return not math.isnan(code) and level == answer_text(code)
 
 
 def names_of(level: str) -> set[str]:
@@ -85,7 +88,9 @@ def is_total(answer: object) -> bool:
 def yes_no(answers: Iterable[object]) -> list[float] | None:
     """1 for each Yes, True or 1 and 0 for each No, False or 0; None if there is anything else."""
     keys = [min(names_of(x), key=len) if isinstance(x, Label) else answer_key(x) for x in answers]
-    return [_YES_NO[key] for key in keys] if all(key in _YES_NO for key in keys) else None
+    if not all(key in _YES_NO for key in keys):
+        return None
+    return [_YES_NO[key] for key in keys]
 
 
 def listed(items: Any) -> list[Any]:

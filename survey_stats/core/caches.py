@@ -27,5 +27,6 @@ def give_libraries_a_cache() -> None:
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)
     if not is_writable(platformdirs.user_cache_path("arviz")):
         os.environ["XDG_CACHE_HOME"] = scratch
-    if "compiledir" not in (flags := os.environ.get("PYTENSOR_FLAGS", "")):
+    flags = os.environ.get("PYTENSOR_FLAGS", "")
+    if "compiledir" not in flags:
         os.environ["PYTENSOR_FLAGS"] = f"base_compiledir={scratch},{flags}".rstrip(",")

@@ -40,19 +40,26 @@ def _sources(file: Path) -> set[Path]:
 
 @cache
 def _folder(file: Path) -> Path | None:
-    digest = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(_sources(file))))).hexdigest()
+    code = b"".join(source.read_bytes() for source in sorted(_sources(file)))
+    digest = hashlib.sha256(code).hexdigest()
     homes = [file.parent / "__pycache__", platformdirs.user_cache_path("survey_stats")]
     if chosen := vars(numba.config)["CACHE_DIR"]:
         homes.insert(0, Path(chosen))
-    return next(filter(is_writable, (home / "kernels" / digest[:16] for home in homes)), None)
+    for home in homes:
+        folder = home / "kernels" / digest[:16]
+        if is_writable(folder):
+            return folder
+    return None
 
 
 def kernel(fastmath: Collection[str] = ()) -> Callable[[Callable[..., Any]], Any]:
     """A decorator. The kernel releases the GIL, and divides by zero as NumPy does."""
 
     def compile_lazily(function: Callable[..., Any]) -> Any:
-        folder, config = _folder(Path(function.__code__.co_filename)), vars(numba.config)
-        before, config["CACHE_DIR"] = config["CACHE_DIR"], str(folder or "")
+        folder = _folder(Path(function.__code__.co_filename))
+        config = vars(numba.config)
+        before = config["CACHE_DIR"]
+        config["CACHE_DIR"] = str(folder or "")
         try:
             return numba.njit(
                 cache=folder is not None,

@@ -15,7 +15,8 @@ class FormulaError(SurveyStatsError):
     def at(cls, message: str, source: str, start: int, end: int) -> "FormulaError":
         """Build the error with ``source[start:end]`` underlined."""
         line = "".join(" " if character.isspace() else character for character in source)
-        return cls(f"{message}\n    {line}\n    {' ' * start}{'^' * max(end - start, 1)}")
+        underline = " " * start + "^" * max(end - start, 1)
+        return cls(f"{message}\n    {line}\n    {underline}")
 
 
 class DataError(SurveyStatsError):
@@ -57,8 +58,10 @@ def listing(items: Iterable[object], most: int = 12) -> str:
     "'a', 'b' and 2 more"
     """
     quoted = [repr(str(item)) for item in items]
+    if not quoted:
+        return "none"
     rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest if quoted else "none"
+    return ", ".join(quoted[:most]) + rest
 
 
 def closest(word: object, options: Iterable[object]) -> list[str]:

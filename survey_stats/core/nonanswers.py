@@ -73,12 +73,15 @@ def _anchors_a_scale(level: str, others: Sequence[str]) -> bool:
 
 
 def _is_answer(level: str, others: Sequence[str], between: bool) -> bool:
+    """Whether a level that is worded like a non-answer is a real answer among these others."""
     if _says(_WITHHELD, level):
         return isinstance(level, Label) and bool(NUMBER.fullmatch(level))
-    if between or _says(_UNCERTAIN, level):
-        return between
+    if between:
+        return True
+    if _says(_UNCERTAIN, level):
+        return False
     words = " ".join(map(answer_key, others))
-    fits = any(_says(x, level) and scale.search(words) for x, scale in _EITHER.items())
+    fits = any(_says(wording, level) and scale.search(words) for wording, scale in _EITHER.items())
     return fits or _anchors_a_scale(level, others)
 
 
@@ -94,13 +97,16 @@ def worded_non_answers(levels: Iterable[str], on_scale: bool = False) -> list[st
     """
     levels = list(levels)
     places = [i for i, level in enumerate(levels) if not looks_unanswered(level)]
-    answers, inside = [levels[i] for i in places], set(places)
-    return [
-        level
-        for i, level in enumerate(levels)
-        if i not in inside
-        and not _is_answer(level, answers, on_scale and bool(places) and places[0] < i < places[-1])
-    ]
+    answers = [levels[i] for i in places]
+    answered = set(places)
+    found = []
+    for i, level in enumerate(levels):
+        if i in answered:
+            continue
+        between = on_scale and bool(places) and places[0] < i < places[-1]
+        if not _is_answer(level, answers, between):
+            found.append(level)
+    return found
 
 
 def _detached(answers: pd.Categorical) -> list[str]:
@@ -110,6 +116,15 @@ def _detached(answers: pd.Categorical) -> list[str]:
         return []
     flagged = likely_missing_codes(per_answer(answers, codes))
     return [level for level in answers.categories if code_of(level) in flagged]
+
+
+def _is_bipolar(codes: Floats) -> bool:
+    """Whether the negative codes are one side of a scale, as those of −2 to 2 are."""
+    negative = codes[codes < 0]
+    unbroken = -1 in negative and -negative.min() == len(negative)
+    if unbroken and len(negative) >= codes.max() / 2:
+        return True
+    return len(codes) > 1 and np.array_equal(codes, -codes[::-1])
 
 
 def non_answers(answers: pd.Categorical, on_scale: bool = False) -> list[str]:
@@ -122,9 +137,7 @@ def non_answers(answers: pd.Categorical, on_scale: bool = False) -> list[str]:
         flagged = likely_missing_codes(per_answer(answers, values))
         found = (found - numerals.keys()) | {x for x in numerals if numerals[x] in flagged}
     codes = np.array([code_of(level) for level in levels if level not in found])
-    negative = codes[codes < 0]
-    two_sided = -1 in negative and -negative.min() == len(negative) >= codes.max() / 2
-    if not (two_sided or (len(codes) > 1 and np.array_equal(codes, -codes[::-1]))):
+    if not _is_bipolar(codes):
         found |= {level for level in levels if code_of(level) < 0 and not is_bare(level)}
     return [level for level in levels if level in found]
 
@@ -136,8 +149,10 @@ def off_scale(answers: pd.Categorical) -> list[str]:
 
 def _stands_apart(codes: Floats, repeats: int, rest: Floats, counts: Ints) -> bool:
     """Whether codes above the other values are unlike the tail of a distribution."""
-    code, top = codes[0], rest[-1]
-    gap, spacing = code - top, np.diff(rest[-6:]).max(initial=0)
+    code = codes[0]
+    top = rest[-1]
+    gap = code - top
+    spacing = np.diff(rest[-6:]).max(initial=0)
     if code > 9 and code > 3 * max(np.abs(rest).max(), 1):
         return True
     if code > 99_000 and gap > 1:
@@ -169,24 +184,30 @@ def _is_low_code(value: float) -> bool:
 
 def _low_codes(distinct: Floats, counts: Ints) -> Floats:
     below = distinct < 0
-    negative, rest = distinct[below], distinct[~below]
+    negative = distinct[below]
+    rest = distinct[~below]
+    nothing = negative[:0]
     if not (len(rest) and len(negative)):
-        return negative[:0]
+        return nothing
     if all(map(_is_low_code, negative)):
-        run = np.flatnonzero(negative == np.arange(-len(negative), 0))
-        if rest[0] >= 1 and len(rest) > 1 and not (rest[0] == 1 and -rest[-1] in negative[run]):
-            return negative if counts[below].sum() > 1 or not (rest % 1).any() else negative[:0]
-        if len(run) == 0:
-            lone = counts[below].sum() == 1 and negative[0] > -10 and (rest % 1).any()
-            return negative[:0] if lone else negative
+        run = negative[negative == np.arange(-len(negative), 0)]  # −1, −2, … without a gap
         whole = not (rest % 1).any()
+        rows = counts[below].sum()
+        bipolar = rest[0] == 1 and -rest[-1] in run
+        if rest[0] >= 1 and len(rest) > 1 and not bipolar:
+            return negative if rows > 1 or whole else nothing
+        if len(run) == 0:
+            lone = rows == 1 and negative[0] > -10 and not whole
+            return nothing if lone else negative
         if whole and ((len(run) == 1 and 3 <= rest[-1] <= 20) or rest[-1] in (10, 100)):
-            return negative if len(run) <= 3 else negative[:0]
+            return negative if len(run) <= 3 else nothing
     # The values do go below zero, so a code must stand apart from those too.
     codes = -_high_codes(-distinct[::-1], counts[::-1])[::-1]
     others = distinct[len(codes) :]
-    plain = others[0] == -others[-1] or counts[: len(codes)].sum() >= 3
-    return codes if plain else codes[codes < -9]
+    symmetric = others[0] == -others[-1]
+    if symmetric or counts[: len(codes)].sum() >= 3:
+        return codes
+    return codes[codes < -9]
 
 
 def likely_missing_codes(x: Floats) -> list[int]:
@@ -197,7 +218,9 @@ def likely_missing_codes(x: Floats) -> list[int]:
     >>> likely_missing_codes(np.array([18, 45, 71, 99.0]))
     []
     """
-    if not len(x) or (np.fmax.reduce(x) not in _CODES and not _is_low_code(np.fmin.reduce(x))):
+    if not len(x):
+        return []
+    if np.fmax.reduce(x) not in _CODES and not _is_low_code(np.fmin.reduce(x)):
         return []
     distinct, counts = np.unique(x[np.isfinite(x)], return_counts=True)
     # Low codes would make the other values seem to spread further than they do.

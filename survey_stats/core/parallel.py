@@ -18,9 +18,10 @@ from survey_stats.core.errors import OptionError
 from survey_stats.core.progress import progress_bar
 from survey_stats.core.reuse import SHELF, Shelf
 
-_WARM_UP, _WORTH_WORKERS = 10, 10
-"""Seconds: what the first items may spend on imports and compiling, and what workers must save."""
-
+_WARM_UP = 10
+"""Seconds that the first items may spend on imports and compiling."""
+_WORTH_WORKERS = 10
+"""Seconds that workers must save."""
 _BATCH = 256
 _IDLE = 10
 """Seconds after which an unused worker stops, and gives back its few hundred megabytes."""
@@ -46,7 +47,8 @@ def single_threaded_blas() -> AbstractContextManager[object]:
 
 def map_blocks(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Results in the items' order. The work should release the GIL, as compiled kernels do."""
-    queue, results = deque(enumerate(items)), {}
+    queue = deque(enumerate(items))
+    results = {}
 
     def drain() -> None:
         try:
@@ -96,7 +98,9 @@ def _workers() -> tuple[int, bool]:
 
     backend, count = joblib.parallel.get_active_backend()
     remote = type(backend).__name__ == "DaskDistributedBackend"
-    return count or (-1 if remote else cores()), remote
+    if not count:
+        count = -1 if remote else cores()
+    return count, remote
 
 
 def _spread(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
@@ -119,7 +123,9 @@ def map_areas(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Res
     workers, remote = _workers()
     if remote:
         return list(_spread(work, items))
-    return list(map(work, items)) if workers == 1 else map_blocks(work, items)
+    if workers == 1:
+        return list(map(work, items))
+    return map_blocks(work, items)
 
 
 def map_fits(
@@ -134,25 +140,48 @@ def map_fits(
 
     workers, remote = _workers()
     with progress_bar(progress) as bar:
-        task, start, done = bar.add_task(label, total=len(items)), time.perf_counter(), 0
-        for item in () if remote else items:
-            left = (time.perf_counter() - start - _WARM_UP) / max(done, 1) * (len(items) - done)
-            if done and left - left / joblib.effective_n_jobs(workers) > _WORTH_WORKERS:
-                break
-            yield _alone(work, item, SHELF.get())
-            done += 1
-            bar.advance(task)
-        for result in _spread(work, items[done:]) if done < len(items) else ():
-            yield result
-            bar.advance(task)
+        task = bar.add_task(label, total=len(items))
+        start = time.perf_counter()
+        done = 0
+        if not remote:
+            for item in items:
+                if done:
+                    seconds_each = (time.perf_counter() - start - _WARM_UP) / done
+                    seconds_left = seconds_each * (len(items) - done)
+                    saving = seconds_left - seconds_left / joblib.effective_n_jobs(workers)
+                    if saving > _WORTH_WORKERS:
+                        break
+                yield _alone(work, item, SHELF.get())
+                done += 1
+                bar.advance(task)
+        if done < len(items):
+            for result in _spread(work, items[done:]):
+                yield result
+                bar.advance(task)
 
 
 @contextmanager
 def cluster(scheduler: str | None) -> Iterator[None]:
     """Send grids, bootstraps, validation folds and blocks of areas to a Dask scheduler's workers.
 
-    The numbers stay the same. The workers need this package, and are sent respondents' rows. None
-    keeps the work here.
+    The numbers stay the same. The workers need this package, and are sent respondents' rows.
+
+    Parameters
+    ----------
+    scheduler
+        The scheduler's address, such as ``"tcp://host:8786"``. None keeps the work here.
+
+    Returns
+    -------
+    context manager
+        Work that starts inside its ``with`` block goes to the workers.
+
+    Examples
+    --------
+    >>> import survey_stats as ss
+    >>> scheduler = None  # or an address
+    >>> with ss.cluster(scheduler):
+    ...     fit = ss.logit("prepared ~ age", ss.examples.preparedness().survey)
     """
     if scheduler is None:
         yield

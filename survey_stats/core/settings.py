@@ -7,13 +7,21 @@ from survey_stats.core import limits
 
 
 class Settings:
-    """Settings for all output.
+    """Settings for all output. The one instance is ``ss.settings``.
 
     Attributes
     ----------
     min_cell
         Reports and a study's files name no level, and give no figure for one, that fewer
         respondents have. It is 10 unless you set it, and 1 withholds nothing.
+
+    Examples
+    --------
+    >>> import survey_stats as ss
+    >>> ss.settings.min_cell = 20
+    >>> ss.settings
+    Settings(min_cell=20)
+    >>> ss.settings.min_cell = 10
     """
 
     __slots__ = ("_min_cell",)
