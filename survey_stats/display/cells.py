@@ -26,7 +26,8 @@ class Number(str):
     @classmethod
     def of(cls, value: float, text: str, stars: str = "") -> Self:
         cell = cls(text + stars)
-        cell.value, cell.stars = float(value), stars
+        cell.value = float(value)
+        cell.stars = stars
         return cell
 
     @property
@@ -116,7 +117,7 @@ class Stars:
     @property
     def notes(self) -> list[str]:
         legend = ", ".join(f"{'*' * i} p < {level:g}" for i, level in enumerate(self.levels, 1))
-        return [f"{legend}."] * bool(legend)
+        return [f"{legend}."] if legend else []
 
 
 def level_text(level: float) -> str:

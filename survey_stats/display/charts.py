@@ -1,5 +1,6 @@
 """Charts that several results share: intervals by row, curves with bands, and small multiples."""
 
+import math
 import textwrap
 from collections.abc import Mapping, Sequence
 from itertools import cycle
@@ -16,7 +17,7 @@ from matplotlib.ticker import (
 )
 
 from survey_stats.display import plots
-from survey_stats.display.table import Row
+from survey_stats.display.content import Row
 
 Ends = tuple[float, float, float]
 """An estimate, and the two ends of its interval."""
@@ -30,6 +31,21 @@ def _legend(figure: plots.Plot, handles: Sequence[object], names: Sequence[str])
         figure.legend(handles, names, loc="outside lower center", ncols=columns)  # type: ignore[call-overload]
 
 
+def _ratio_axis(axes: Axes) -> None:
+    """A log scale, with fewer ticks in each decade the more decades it covers."""
+    axes.set_xscale("log", base=2)
+    low, high = axes.get_xlim()
+    if high < 30 * low:
+        ticks = [1, 1.5, 2, 3, 5, 7]
+    elif high < 1e4 * low:
+        ticks = [1, 3.0]
+    else:
+        ticks = [1]
+    axes.xaxis.set_major_locator(LogLocator(subs=ticks) if high > 3 * low else AutoLocator())
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter(NullFormatter())
+
+
 def intervals(
     rows: Sequence[Row],
     series: Mapping[str, Sequence[Ends | None]],
@@ -39,17 +55,17 @@ def intervals(
 ) -> plots.Plot:
     """A point and a line for each row and series. A ratio is drawn on a log scale."""
     labels = [textwrap.fill(row.cells[0], 44, max_lines=3) for row in rows]
-    drawn = [any(values[i] for values in series.values()) for i in range(len(rows))]
-    heights = np.array(
-        [
-            max(0.12 + 0.1 * len(series) * has, 0.08 + 0.15 * len(label.splitlines()))
-            for label, has in zip(labels, drawn, strict=True)
-        ]
-    )
+    heights = np.empty(len(rows))
+    for i, label in enumerate(labels):
+        is_drawn = any(values[i] for values in series.values())
+        for_points = 0.12 + 0.1 * len(series) if is_drawn else 0.12
+        for_label = 0.08 + 0.15 * len(label.splitlines())
+        heights[i] = max(for_points, for_label)
     middles = np.cumsum(heights) - heights / 2
     with plots.styled():
         figure = plots.new_figure(heights.sum() + 0.9 + 0.1 * len(series), caveats)
-        axes, handles = figure.subplots(), []
+        axes = figure.subplots()
+        handles = []
         styles = zip(series.values(), cycle(plots.SERIES), cycle(plots.MARKERS), strict=False)
         for k, (values, colour, marker) in enumerate(styles):
             x, low, high = np.array([ends or (np.nan,) * 3 for ends in values]).T
@@ -61,15 +77,9 @@ def intervals(
             tick.set(weight="bold" if row.role == "panel" else "normal")
             tick.set(style="italic" if row.role == "heading" else "normal")
         if ratio:
-            axes.set_xscale("log", base=2)
-            low, high = axes.get_xlim()
-            ticks = [1, 1.5, 2, 3, 5, 7] if high < 30 * low else [1, 3.0][: 1 + (high < 1e4 * low)]
-            axes.xaxis.set_major_locator(
-                LogLocator(subs=ticks) if high > 3 * low else AutoLocator()
-            )
-            axes.xaxis.set_major_formatter("{x:g}")
-            axes.xaxis.set_minor_formatter(NullFormatter())
-        axes.axvline(float(ratio), color=plots.GREY, linewidth=0.8)
+            _ratio_axis(axes)
+        no_effect = 1.0 if ratio else 0.0
+        axes.axvline(no_effect, color=plots.GREY, linewidth=0.8)
         axes.set(ylim=(heights.sum(), 0), xlabel=textwrap.fill(axis, 75))
         axes.grid(axis="x")
         _legend(figure, handles, list(series))
@@ -81,10 +91,11 @@ def _categories(axes: Axes, names: Sequence[str], room: int) -> None:
     width = max(room // len(names), 1)
     upright = all(len(word) <= width for name in names for word in name.split())
     labels = [textwrap.fill(name, width if upright else 28) for name in names]
+    slant = 35 if len(names) < 12 else 90
     axes.set_xticks(
         range(len(names)),
         labels,
-        rotation=0 if upright else 35 if len(names) < 12 else 90,
+        rotation=0 if upright else slant,
         ha="center" if upright else "right",
         rotation_mode="anchor",
         fontsize=min(9.5, 400 / len(names)),
@@ -102,7 +113,8 @@ def curves(
     """Each series' ``estimate`` against its index: a band along numbers, or a bar at each name."""
     with plots.styled():
         figure = plots.new_figure(3.8, caveats)
-        axes, handles = figure.subplots(), []
+        axes = figure.subplots()
+        handles = []
         names = list(dict.fromkeys(name for part in series.values() for name in part.index))
         dashes = cycle(plots.DASHES)
         styles = zip(
@@ -111,8 +123,9 @@ def curves(
         for k, (part, colour, marker, dash) in enumerate(styles):
             if pd.api.types.is_numeric_dtype(part.index):
                 part = part.sort_index()
-                x, ends = part.index, (part["conf_low"], part["conf_high"])
-                axes.fill_between(x, *ends, color=colour, alpha=0.18, linewidth=0)
+                x = part.index
+                low, high = part["conf_low"], part["conf_high"]
+                axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
                 handles += axes.plot(x, part["estimate"], dash, color=colour)
             else:
                 x = pd.Index(names).get_indexer(part.index)
@@ -133,7 +146,7 @@ def curves(
 def small_multiples(panels: Mapping[str, pd.DataFrame], caveats: Sequence[str] = ()) -> plots.Plot:
     """A panel for each frame, with a line for each column along the names in its index."""
     columns = min(len(panels), 2)
-    lines = -(-len(panels) // columns)
+    lines = math.ceil(len(panels) / columns)
     with plots.styled():
         figure = plots.new_figure(2.6 * lines, caveats)
         for i, (title, frame) in enumerate(panels.items()):

@@ -4,18 +4,19 @@ from pathlib import Path
 
 from survey_stats.core import files
 from survey_stats.core.errors import OptionError, listing
-from survey_stats.display import spreadsheet, web
+from survey_stats.display import latex, plain, spreadsheet, web
+from survey_stats.display.content import TableContent
 from survey_stats.display.marks import Mark
-from survey_stats.display.table import Table
 
 TABLE_FORMATS = ("tex", "docx", "html", "md", "xlsx", "csv", "txt")
 _MARK = Mark("Table")
 
 
-def render(table: Table, path: Path, standalone: bool = False) -> bytes:
+def render(table: TableContent, path: Path, standalone: bool = False) -> bytes:
     match path.suffix.lower():
         case ".tex":
-            text = f"% {_MARK}\n{table.latex(f'tab:{path.stem}', standalone)}"
+            source = latex.source(table, f"tab:{path.stem}", standalone)
+            text = f"% {_MARK}\n{source}"
         case ".docx":
             from survey_stats.display import word
 
@@ -25,11 +26,11 @@ def render(table: Table, path: Path, standalone: bool = False) -> bytes:
         case ".html" | ".htm":
             text = web.page(table, str(_MARK))
         case ".md":
-            text = f"<!-- {_MARK} -->\n\n{table.markdown()}\n"
+            text = f"<!-- {_MARK} -->\n\n{plain.markdown(table)}\n"
         case ".csv":  # Excel needs the byte-order mark to see UTF-8.
             text = "\ufeff" + spreadsheet.csv_table(table, str(_MARK))
         case ".txt":
-            text = f"{table.text()}\n{_MARK}\n"
+            text = f"{plain.text(table)}\n{_MARK}\n"
         case _:
             raise OptionError(
                 f"The ending of {path.name!r} chooses its format. It must be one of "
@@ -38,7 +39,7 @@ def render(table: Table, path: Path, standalone: bool = False) -> bytes:
     return _MARK.sealed(text.encode())
 
 
-def save(table: Table, path: Path, overwrite: bool, standalone: bool) -> Path:
+def save(table: TableContent, path: Path, overwrite: bool, standalone: bool) -> Path:
     refusal = (
         "has been edited, or is not a table from survey_stats. Choose another name, or pass "
         "overwrite=True."

@@ -6,7 +6,7 @@ import unicodedata
 
 from survey_stats.display import layout
 from survey_stats.display.cells import Interval, Number
-from survey_stats.display.table import Row, Span, Table
+from survey_stats.display.content import Row, Span, TableContent
 
 _PAGES: list[layout.Page] = [
     (345, 10, False),
@@ -32,12 +32,13 @@ _ESCAPES = {c: rf"\ensuremath{{\{name}}}".replace(r"\-", "-") for c, name in _MA
 _ESCAPES |= {c: rf"\ensuremath{{_{i}}}" for i, c in enumerate("₀₁₂₃₄₅₆₇₈₉")}
 _ESCAPES |= {c: "\\" + c for c in "&%$#_{}"} | {c: f"{{{c}}}" for c in "[]*"}
 _ESCAPES |= {
-    c: rf"\text{name}{{}}"
-    for c, name in zip(
-        "\\~^<>|`",
-        ["backslash", "asciitilde", "asciicircum", "less", "greater", "bar", "asciigrave"],
-        strict=True,
-    )
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
 }
 _ESCAPES |= {'"': r"\UseTextSymbol{T1}{\textquotedbl}", "\u202f": r"\,", "\u2009": r"\,"}
 _ESCAPES |= {"²": r"\textsuperscript{2}", "\u02bb": "`{}", "\u200b": ""}
@@ -66,14 +67,14 @@ def _cell(cell: str) -> str:
     text = escaped(cell)
     if isinstance(cell, Interval):
         text = re.sub(r"-?\d[\d.]*(e[-+]\d+)?", lambda m: f"${_maths(m[0])}$", text)
-    return text and rf"\multicolumn{{1}}{{c}}{{{text}}}"
+    return rf"\multicolumn{{1}}{{c}}{{{text}}}" if text else ""
 
 
 def _paragraph(width: str, side: str = "raggedright", anchor: str = "p") -> str:
     return rf">{{\{side}\arraybackslash}}{anchor}{{{width}}}"
 
 
-def _columns(table: Table, page: layout.Layout) -> str:
+def _columns(table: TableContent, page: layout.Layout) -> str:
     def column(j: int) -> str:
         if j < table.stub:
             # A wrapped label ends on its estimate's line, so that the error comes right under that.
@@ -85,24 +86,30 @@ def _columns(table: Table, page: layout.Layout) -> str:
     return r"@{\extracolsep{\fill}}" + "".join(map(column, range(len(table.header)))) + "@{}"
 
 
-def _head(line: tuple[Span, ...], table: Table, page: layout.Layout, ruled: bool) -> list[str]:
-    cells, rules, start = [], "", 0
+def _head(
+    line: tuple[Span, ...], table: TableContent, page: layout.Layout, ruled: bool
+) -> list[str]:
+    cells = []
+    rules = ""
+    start = 0
     for text, count in line:
         room = sum(page.widths[start : start + count]) + layout.PADDING * (count - 1)
-        shown, kind = escaped(text), "c"
-        if layout.ems(text) > room + 0.5:
-            kind = _paragraph(f"{room:.1f}em", "centering", "b")
-        cells.append(
-            shown
-            if start < table.stub and count == 1
-            else rf"\multicolumn{{{count}}}{{{kind}}}{{{shown}}}"
-        )
-        rules += rf"\cmidrule(lr){{{start + 1}-{start + count}}}" * bool(text and ruled)
+        if start < table.stub and count == 1:
+            cells.append(escaped(text))
+        else:
+            wraps = layout.ems(text) > room + 0.5
+            kind = _paragraph(f"{room:.1f}em", "centering", "b") if wraps else "c"
+            cells.append(rf"\multicolumn{{{count}}}{{{kind}}}{{{escaped(text)}}}")
+        if text and ruled:
+            rules += rf"\cmidrule(lr){{{start + 1}-{start + count}}}"
         start += count
-    return [" & ".join(cells) + r" \\", *filter(None, [rules])]
+    headings = " & ".join(cells) + r" \\"
+    return [headings, rules] if rules else [headings]
 
 
-def _row(row: Row, following: Row | None, table: Table, wrapped: bool, long: bool) -> list[str]:
+def _row(
+    row: Row, following: Row | None, table: TableContent, *, wrapped: bool, long: bool
+) -> list[str]:
     cells = [escaped(c) if j < table.stub else _cell(c) for j, c in enumerate(row.shown)]
     cells[0] = re.sub(r" \\#$", r"~\\#", cells[0])
     style = {"panel": r"\textbf{%s}", "heading": r"\textit{%s}", "indented": r"\quad %s"}
@@ -110,28 +117,33 @@ def _row(row: Row, following: Row | None, table: Table, wrapped: bool, long: boo
         style["indented"] = r"\setlength{\leftskip}{1em}%s"
     cells[0] = style.get(row.role, "%s") % cells[0]
     if row.spans:
-        across = (
-            "@{}" + _paragraph(r"\linewidth") + "@{}" if layout.ems(row.cells[0]) > 32 else "@{}l"
-        )
+        wraps = layout.ems(row.cells[0]) > 32
+        across = "@{}" + _paragraph(r"\linewidth") + "@{}" if wraps else "@{}l"
         cells = [rf"\multicolumn{{{len(cells)}}}{{{across}}}{{{cells[0]}}}"]
-    together = row.spans or (following is not None and following.role == "continued")
-    rule = [r"\midrule"] * (row.role in ("panel", "footer") and row is not table.rows[0])
-    return [*rule, " & ".join(cells) + r" \\" + "*" * (long and together)]
+    keep_with_next = row.spans or (following is not None and following.role == "continued")
+    ending = r" \\*" if long and keep_with_next else r" \\"
+    line = " & ".join(cells) + ending
+    if row.role in ("panel", "footer") and row is not table.rows[0]:
+        return [r"\midrule", line]
+    return [line]
 
 
-def _lines(table: Table, page: layout.Layout) -> float:
+def _lines(table: TableContent, page: layout.Layout) -> float:
     """About how many lines the table takes."""
 
     def height(row: Row) -> int:
-        stub = [] if row.spans else zip(row.shown[: table.stub], page.widths, strict=False)
+        if row.spans:
+            return 1
+        stub = zip(row.shown[: table.stub], page.widths, strict=False)
         return max([1, *(math.ceil(layout.ems(text) / (width + 0.1)) for text, width in stub)])
 
     prose = sum(1 + len(line) // 85 for line in (table.title, *table.facts, *table.notes))
     return sum(map(height, table.rows)) + prose + 2 * len(table.head)
 
 
-def _environment(table: Table, label: str) -> list[str]:
-    page, count = layout.lay_out(table, _PAGES), len(table.header)
+def _environment(table: TableContent, label: str) -> list[str]:
+    page = layout.lay_out(table, _PAGES)
+    count = len(table.header)
     long = page.landscape or _lines(table, page) * 1.2 * page.points > _POINTS_ON_A_PAGE
     head = [r"\toprule"]
     for i, line in enumerate(table.head):
@@ -139,13 +151,15 @@ def _environment(table: Table, label: str) -> list[str]:
     head.append(r"\midrule")
     body = []
     for row, following in zip(table.rows, [*table.rows[1:], None], strict=False):
-        body += _row(row, following, table, page.wrapped[0], long)
+        body += _row(row, following, table, wrapped=page.wrapped[0], long=long)
     label = re.sub(r"[^A-Za-z0-9:-]+", "-", label)
-    caption = rf"\caption{{{escaped(table.title)}}}" + rf"\label{{{label}}}" * bool(label)
+    caption = rf"\caption{{{escaped(table.title)}}}"
+    if label:
+        caption += rf"\label{{{label}}}"
     size = {10: r"\normalsize", 9: r"\small", 8: r"\footnotesize"}[page.points]
     setup = rf"\linespread{{1}}{size}\setlength{{\tabcolsep}}{{{layout.PADDING / 2}em}}"
     prose = [escaped(line) + r"\par" for line in (*table.facts, *table.notes)]
-    notes = [r"{\footnotesize\raggedright", *prose, "}"] * bool(prose)
+    notes = [r"{\footnotesize\raggedright", *prose, "}"] if prose else []
     if long:
         lines = [
             r"\begingroup" + setup + r"\setlength{\LTcapwidth}{\linewidth}",
@@ -178,7 +192,7 @@ def _environment(table: Table, label: str) -> list[str]:
     return [r"\begin{landscape}", *lines, r"\end{landscape}"] if page.landscape else lines
 
 
-def source(table: Table, label: str = "", standalone: bool = False) -> str:
+def source(table: TableContent, label: str = "", standalone: bool = False) -> str:
     first, *others = layout.parts(table, _PAGES[-1])
     lines = _environment(first, label)
     for part in others:

@@ -4,31 +4,48 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
+from typing import TypeVar
 
 from survey_stats.display.cells import Number, is_aligned
-from survey_stats.display.table import Span, Table
+from survey_stats.display.content import Row, Span, TableContent
 
 PADDING = 0.8
 """Between columns, in ems."""
 _LEAST_FOR_WORDS = 11.0
 _SLACK = 1.18
 """Room for a wider type than was reckoned with, since a figure must never wrap."""
+_NARROW = " .,:;'!|()[]ijltfr"
+_WIDE = "-<>=+%&@#mwABCDEGHKLMNOPQRTUVWXYZ"
+
+AnyTable = TypeVar("AnyTable", bound=TableContent)
 
 
 def ems(text: str) -> float:
     """About how wide text is in a roman type."""
-    narrow, wide = " .,:;'!|()[]ijltfr", "-<>=+%&@#mwABCDEGHKLMNOPQRTUVWXYZ"
-    return sum(
-        0.34 if c in narrow else 0.8 if c in wide else 1 if c > "\u2e80" else 0.52 for c in text
-    )
+    widths = []
+    for character in text:
+        if character in _NARROW:
+            widths.append(0.34)
+        elif character in _WIDE:
+            widths.append(0.8)
+        elif character > "\u2e80":  # Chinese, Japanese and Korean
+            widths.append(1)
+        else:
+            widths.append(0.52)
+    return sum(widths)
+
+
+def _from_the_point(cell: Number) -> float:
+    width = ems(cell.halves[1])
+    if "e" in cell:  # In type, "e-05" becomes "×10⁻⁵".
+        width += 1.4
+    return width + 0.42 * len(cell.stars)
 
 
 def halves(cells: Sequence[Number]) -> tuple[float, float]:
     """The room that numbers need before their decimal points, and from there on."""
     before = max((ems(cell.halves[0]) for cell in cells), default=0)
-    # In type, "e-05" becomes "×10⁻⁵".
-    rests = (ems(c.halves[1]) + 1.4 * ("e" in c) + 0.42 * len(c.stars) for c in cells)
-    after = max(rests, default=0)
+    after = max(map(_from_the_point, cells), default=0)
     return before, after
 
 
@@ -41,17 +58,24 @@ class Layout:
     wrapped: tuple[bool, ...]
 
 
-def _needs(table: Table) -> tuple[list[float], list[float]]:
+def _cell_width(row: Row, column: int) -> float:
+    indent = 1 if column == 0 and row.role == "indented" else 0
+    return ems(row.shown[column]) + indent
+
+
+def _needs(table: TableContent) -> tuple[list[float], list[float]]:
     """Each column's width on one line, and the least if its words wrap."""
-    natural, least = [], []
+    rows = [row for row in table.rows if not row.spans]
+    natural = []
+    least = []
     for j, heading in enumerate(table.header):
-        rows = [row for row in table.rows if not row.spans]
-        cells = [ems(row.shown[j]) + (j == 0 and row.role == "indented") for row in rows]
         if j < table.stub:
-            natural.append(max([ems(heading), *cells]))
-            least.append(min(natural[-1], max(_LEAST_FOR_WORDS, min(natural[-1] / 2, 20))))
+            widest = max([ems(heading), *(_cell_width(row, j) for row in rows)])
+            wrapped = max(_LEAST_FOR_WORDS, min(widest / 2, 20))
+            natural.append(widest)
+            least.append(min(widest, wrapped))
         else:
-            texts = [w for w, row in zip(cells, rows, strict=True) if not is_aligned(row.cells[j])]
+            texts = [_cell_width(row, j) for row in rows if not is_aligned(row.cells[j])]
             body = max([sum(halves(table.numbers(j))), *texts])
             natural.append(_SLACK * max(body, ems(heading)))
             least.append(_SLACK * max([body, *map(ems, heading.split())]))
@@ -63,37 +87,45 @@ Page = tuple[float, int, bool]
 
 
 def _holds(page: Page, least: Sequence[float]) -> bool:
-    return sum(least) + PADDING * len(least) <= page[0] / page[1]
+    width, points, _ = page
+    return sum(least) + PADDING * len(least) <= width / points
 
 
-def lay_out(table: Table, pages: Sequence[Page]) -> Layout:
+def lay_out(table: TableContent, pages: Sequence[Page]) -> Layout:
     """Take the first page that holds the table, or else the last."""
     natural, least = _needs(table)
     width, points, landscape = next((page for page in pages if _holds(page, least)), pages[-1])
-    spare, wanted = width / points - PADDING * len(least) - sum(least), sum(natural) - sum(least)
+    spare = width / points - PADDING * len(least) - sum(least)
+    wanted = sum(natural) - sum(least)
     share = min(max(spare, 0) / wanted, 1) if wanted else 1
     widths = tuple(low + share * (high - low) for low, high in zip(least, natural, strict=True))
     wrapped = tuple(w < high - 1e-6 for w, high in zip(widths, natural, strict=True))
     return Layout(points, landscape, widths, wrapped)
 
 
-def _some_columns(table: Table, chosen: Sequence[int]) -> Table:
+def _some_columns(table: AnyTable, chosen: Sequence[int]) -> AnyTable:
     def spans(line: tuple[Span, ...]) -> tuple[Span, ...]:
         owners = [k for k, span in enumerate(line) for _ in range(span.width)]
-        return tuple(Span(line[k].text, n) for k, n in Counter(owners[j] for j in chosen).items())
+        widths = Counter(owners[j] for j in chosen)
+        return tuple(Span(line[k].text, width) for k, width in widths.items())
+
+    def row_part(row: Row) -> Row:
+        return replace(row, cells=tuple(row.cells[j] for j in chosen))
 
     return replace(
         table,
         header=tuple(table.header[j] for j in chosen),
-        rows=tuple(replace(row, cells=tuple(row.cells[j] for j in chosen)) for row in table.rows),
+        rows=tuple(map(row_part, table.rows)),
         spans=tuple(map(spans, table.spans)),
     )
 
 
-def parts(table: Table, page: Page) -> list[Table]:
+def parts(table: AnyTable, page: Page) -> list[AnyTable]:
     """A table too wide for any page, as several. Columns under one heading stay together."""
-    least, stub = _needs(table)[1], list(range(table.stub))
-    ends = accumulate(span.width for span in table.head[-1 - bool(table.spans)])
+    _, least = _needs(table)
+    stub = list(range(table.stub))
+    headings = table.spans[-1] if table.spans else table.head[-1]
+    ends = accumulate(span.width for span in headings)
     chosen: list[list[int]] = [[]]
     for start, end in pairwise([table.stub, *(end for end in ends if end > table.stub)]):
         group = [list(range(start, end))] if end - start <= 4 else [[j] for j in range(start, end)]

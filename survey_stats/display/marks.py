@@ -22,7 +22,8 @@ class Mark:
 
     def on_archive(self, archive: bytes) -> bytes:
         """Word and Excel files are archives, whose comment can hold the mark."""
-        with zipfile.ZipFile(content := io.BytesIO(archive), "a") as parts:
+        content = io.BytesIO(archive)
+        with zipfile.ZipFile(content, "a") as parts:
             parts.comment = str(self).encode()
         return self.sealed(content.getvalue())
 

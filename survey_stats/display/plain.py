@@ -5,25 +5,26 @@ import re
 from rich.cells import cell_len
 
 from survey_stats.display.cells import Number, is_aligned
-from survey_stats.display.table import Span, Table
+from survey_stats.display.content import Row, Span, TableContent
 
 _GAP = 3
 
 
-def _aligned(table: Table) -> list[list[str]]:
+def _aligned(table: TableContent) -> list[list[str]]:
     """The rows' cells, with numbers padded on the right so that their points line up."""
 
     def tail(cell: Number) -> int:
         return len(cell) - len(cell.halves[0])
 
     tails = [max(map(tail, table.numbers(j)), default=0) for j in range(len(table.header))]
-    return [
-        [
+
+    def padded(row: Row) -> list[str]:
+        return [
             cell + " " * (longest - tail(cell)) if is_aligned(cell) else cell
             for cell, longest in zip(row.shown, tails, strict=True)
         ]
-        for row in table.rows
-    ]
+
+    return [padded(row) for row in table.rows]
 
 
 def _pad(text: str, width: int, side: str) -> str:
@@ -32,7 +33,7 @@ def _pad(text: str, width: int, side: str) -> str:
     return " " * left + text + " " * (spare - left)
 
 
-def text(table: Table) -> str:
+def text(table: TableContent) -> str:
     grid = _aligned(table)
     for row, cells in zip(table.rows, grid, strict=True):
         cells[0] = {"indented": "  {}", "panel": "[{}]"}.get(row.role, "{}").format(cells[0])
@@ -41,7 +42,8 @@ def text(table: Table) -> str:
 
     def room(line: tuple[Span, ...]) -> list[int]:
         """Each span's width, once its last column has been widened to hold it."""
-        start, found = 0, []
+        start = 0
+        found = []
         for words, count in line:
             width = sum(widths[start : start + count]) + _GAP * (count - 1)
             start += count
@@ -62,7 +64,9 @@ def text(table: Table) -> str:
         body.append((" " * _GAP).join(("-" if span.text else " ") * n for span, n in pairs))
     body += [line(table.header), "-" * (sum(widths) + _GAP * (len(widths) - 1))]
     for i, (row, cells) in enumerate(zip(table.rows, grid, strict=True)):
-        body += [*[""] * (i > 0 and row.role in ("panel", "footer")), line(cells)]
+        if i > 0 and row.role in ("panel", "footer"):
+            body.append("")
+        body.append(line(cells))
     lines = [table.title, *table.facts, "", *body, "", *table.notes]
     return "\n".join(map(str.rstrip, lines)).strip("\n")
 
@@ -76,7 +80,7 @@ def paragraph(words: str) -> str:
     return re.sub(r"^(\d*)([-+=.)])", r"\1\\\2", _escaped(words))
 
 
-def markdown(table: Table) -> str:
+def markdown(table: TableContent) -> str:
     """A pipe table has one header row, so a grouped column is named after its groups too."""
     levels = ([span.text for span in line for _ in range(span.width)] for line in table.head)
     header = [": ".join(filter(None, names)) for names in zip(*levels, strict=True)]
@@ -85,8 +89,8 @@ def markdown(table: Table) -> str:
     for row in table.rows:
         first, *rest = map(_escaped, row.shown)
         style = {"panel": "**{}**", "heading": "*{}*", "indented": "&emsp;{}"}.get(row.role, "{}")
-        lines.append([first and style.format(first), *rest])
+        lines.append([style.format(first) if first else "", *rest])
     grid = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    title = table.title.strip() and f"**{_escaped(table.title)}**"
+    title = f"**{_escaped(table.title)}**" if table.title.strip() else ""
     parts = [title, *map(paragraph, table.facts), grid, *map(paragraph, table.notes)]
     return "\n\n".join(filter(None, parts))

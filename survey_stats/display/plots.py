@@ -12,7 +12,10 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
-BLUE, ORANGE, GREY, INK = "#0072B2", "#D55E00", "#8C8C8C", "#222222"
+BLUE = "#0072B2"
+ORANGE = "#D55E00"
+GREY = "#8C8C8C"
+INK = "#222222"
 SERIES = (BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", INK, GREY)
 MARKERS = "osD^vP*X<>"
 DASHES: tuple[Any, ...] = ("-", "--", "-.", ":")

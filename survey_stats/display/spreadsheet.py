@@ -4,13 +4,14 @@ import io
 import math
 import re
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import pandas as pd
 
 from survey_stats.display import layout
 from survey_stats.display.cells import Interval, Number
-from survey_stats.display.table import Span, Table
+from survey_stats.display.content import Span, TableContent
 
 _RUNS_AS_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 _FIGURE = re.compile(r"([(\[]?)(<?)-?[\d,]+(\.\d+)?(e[-+]\d+)?(%?)([)\]]?)")
@@ -27,26 +28,29 @@ def csv_text(table: pd.DataFrame, header: bool = True) -> str:
     return str(safe.to_csv(index=False, header=header, lineterminator="\n"))
 
 
-def _widened(table: Table, stars_apart: bool) -> Table:
+def _widened(table: TableContent, stars_apart: bool) -> TableContent:
     """Give an interval's upper end, and perhaps the stars, a cell of their own."""
 
     def cells(cell: str) -> tuple[str, str]:
         if isinstance(cell, Interval):
             low, high = cell.ends
-            return Number.of(low.value, "[" * (cell[0] == "[") + low), Number.of(
-                high.value, high + "]" * (cell[0] == "[")
-            )
-        return cell, cell.stars if stars_apart and isinstance(cell, Number) else ""
+            opening, closing = ("[", "]") if cell[0] == "[" else ("", "")
+            return Number.of(low.value, opening + low), Number.of(high.value, high + closing)
+        if stars_apart and isinstance(cell, Number):
+            return cell, cell.stars
+        return cell, ""
 
-    count = len(table.header)
-    sizes = [1 + any(cells(row.cells[j])[1] for row in table.rows) for j in range(count)]
+    def needs_two(column: int) -> bool:
+        return any(cells(row.cells[column])[1] for row in table.rows)
+
+    sizes = [2 if needs_two(j) else 1 for j in range(len(table.header))]
 
     def widen(line: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(x for cell, size in zip(line, sizes, strict=True) for x in cells(cell)[:size])
 
     def stretch(line: tuple[Span, ...]) -> tuple[Span, ...]:
         each = iter(sizes)
-        return tuple(Span(text, sum(next(each) for _ in range(n))) for text, n in line)
+        return tuple(Span(text, sum(islice(each, width))) for text, width in line)
 
     return replace(
         table,
@@ -56,10 +60,18 @@ def _widened(table: Table, stars_apart: bool) -> Table:
     )
 
 
-def csv_table(table: Table, mark: str) -> str:
+def _as_cells(line: tuple[Span, ...]) -> list[str]:
+    """Each heading in the first of its columns, and blanks in the others."""
+    cells = []
+    for text, width in line:
+        cells += [text] + [""] * (width - 1)
+    return cells
+
+
+def csv_table(table: TableContent, mark: str) -> str:
     """Numbers are bare and unrounded: a spreadsheet would read "(0.058)" as a negative number."""
     table = _widened(table, stars_apart=True)
-    head = [[x for text, n in line for x in (text, *[""] * (n - 1))] for line in table.head]
+    head = [_as_cells(line) for line in table.head]
     body = [[c.value if isinstance(c, Number) else c for c in row.cells] for row in table.rows]
     blank = [""] * (len(table.header) - 1)
     prose = [[line, *blank] for line in ("", table.title, *table.facts, *table.notes, mark)]
@@ -70,29 +82,37 @@ def _number_format(cell: Number) -> str:
     """The format under which Excel shows the number as it is printed elsewhere."""
     opening, bound, decimals, power, share, closing = _FIGURE.findall(cell.figure)[0]
     digits = "#,##0" if "," in cell else "0"
-    digits += re.sub(r"\d", "0", decimals) + "E+00" * bool(power) + share
+    exponent = "E+00" if power else ""
+    digits += re.sub(r"\d", "0", decimals) + exponent + share
     if bound:
         return f'[<0.001]"{cell}";{digits}'
-    before, after = (text and f'"{text}"' for text in (opening, closing + cell.stars))
+    closing += cell.stars
+    before = f'"{opening}"' if opening else ""
+    after = f'"{closing}"' if closing else ""
     return f"{before}{digits}{after};{before}-{digits}{after}"
 
 
-def workbook(table: Table) -> bytes:
+def workbook(table: TableContent) -> bytes:
     from openpyxl import Workbook
     from openpyxl.styles import Alignment, Border, Font, Side
     from openpyxl.utils import get_column_letter
 
-    table, book, rule = _widened(table, stars_apart=False), Workbook(), Side("thin")
+    table = _widened(table, stars_apart=False)
+    rule = Side("thin")
+    book = Workbook()
     sheet: Any = book.active
-    sheet.title, sheet.sheet_view.showGridLines = "Table", False
+    sheet.title = "Table"
+    sheet.sheet_view.showGridLines = False
 
     def put(row: int, column: int, text: str) -> Any:
         cell = sheet.cell(row, column + 1)
         if isinstance(text, Number) and math.isfinite(text.value):
-            cell.value, cell.number_format = text.value, _number_format(text)
+            cell.value = text.value
+            cell.number_format = _number_format(text)
         elif text:
             cell.value = str(text)
-            cell.data_type, cell.quotePrefix = "s", text.startswith(_RUNS_AS_FORMULA)
+            cell.data_type = "s"
+            cell.quotePrefix = text.startswith(_RUNS_AS_FORMULA)
         return cell
 
     put(1, 0, table.title).font = Font("Calibri", 11, bold=True)
@@ -104,14 +124,16 @@ def workbook(table: Table) -> bytes:
             underlined = text or i == len(table.spans)
             cell.border = Border(top=rule if i == 0 else None, bottom=rule if underlined else None)
             if count > 1:
-                sheet.merge_cells(None, i + 2, start + 1, i + 2, start + count)
+                sheet.merge_cells(
+                    start_row=i + 2, start_column=start + 1, end_row=i + 2, end_column=start + count
+                )
             start += count
     top = len(table.head) + 2
     for i, row in enumerate(table.rows):
         for j, text in enumerate(row.shown):
             cell = put(top + i, j, text)
-            indent = j == 0 and row.role == "indented"
-            cell.alignment = Alignment("left" if j < table.stub else "right", indent=int(indent))
+            indent = 1 if j == 0 and row.role == "indented" else 0
+            cell.alignment = Alignment("left" if j < table.stub else "right", indent=indent)
             cell.font = Font("Calibri", 11, bold=row.role == "panel", italic=row.role == "heading")
             cell.border = Border(
                 top=rule if row.role in ("panel", "footer") else None,

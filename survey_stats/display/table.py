@@ -1,53 +1,20 @@
-"""The one table model. Cells are text, and stay text in every format."""
+"""Tables and results that show and save themselves.
 
-import re
+Each renderer is imported on first use, so that printing a table loads no other format's code.
+"""
+
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Literal, NamedTuple
 
 import pandas as pd
 
 from survey_stats.core.settings import settings
-from survey_stats.display.cells import Number, is_aligned
-
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")
-
-
-def printable(text: str) -> str:
-    """One line of text that XML and TeX can hold."""
-    return _UNPRINTABLE.sub(" ", text) if _UNPRINTABLE.search(text) else text
-
-
-@dataclass(frozen=True)
-class Row:
-    """A table row.
-
-    A heading names the indented rows under it, and a panel or footer opens a part. A continued row,
-    such as standard errors, belongs to the one above; only CSV prints its first cell.
-    """
-
-    cells: tuple[str, ...]
-    role: Literal["plain", "heading", "indented", "panel", "footer", "continued"] = "plain"
-    rare: bool = False
-    """Whether it names, or gives a figure for, a level that too few respondents have."""
-
-    @property
-    def shown(self) -> tuple[str, ...]:
-        return ("", *self.cells[1:]) if self.role == "continued" else self.cells
-
-    @property
-    def spans(self) -> bool:
-        """Whether its first cell may run across the table."""
-        return self.role in ("panel", "heading") and not any(self.cells[1:])
-
-
-class Span(NamedTuple):
-    """A heading over some columns."""
-
-    text: str
-    width: int = 1
+from survey_stats.display.content import Row as Row
+from survey_stats.display.content import Span as Span
+from survey_stats.display.content import TableContent
+from survey_stats.display.content import printable as printable
 
 
 class Displayed(ABC):
@@ -69,14 +36,28 @@ class Publishable(Displayed):
     def save(
         self, path: str | PathLike[str], *, overwrite: bool = False, standalone: bool = False
     ) -> Path:
-        """Write the table as .tex, .docx, .html, .md, .xlsx, .csv or .txt, and return the path.
+        """Write the table as .tex, .docx, .html, .md, .xlsx, .csv or .txt.
 
         Parameters
         ----------
+        path
+            The file, whose ending chooses the format.
         overwrite
             Replace a file that this package did not write.
         standalone
             Make LaTeX a whole document, not a table to ``\\input``.
+
+        Returns
+        -------
+        Path
+            The file that was written.
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> book = ss.codebook(pd.DataFrame({"age": [34, 51, 70]}))
+        >>> book.save(getfixture("tmp_path") / "codebook.md").name
+        'codebook.md'
         """
         from survey_stats.display import formats
 
@@ -84,31 +65,8 @@ class Publishable(Displayed):
 
 
 @dataclass(frozen=True, repr=False)
-class Table(Publishable):
+class Table(TableContent, Publishable):
     """A titled table. The first ``stub`` columns hold words; the rest align as numbers."""
-
-    title: str
-    header: tuple[str, ...]
-    rows: tuple[Row, ...]
-    facts: tuple[str, ...] = ()
-    """Lines between the title and the table."""
-    notes: tuple[str, ...] = ()
-    stub: int = 1
-    spans: tuple[tuple[Span, ...], ...] = ()
-    """Rows of headings above the header. Each covers every column."""
-
-    def __post_init__(self) -> None:
-        def lines(texts: tuple[str, ...], least: int = 0) -> tuple[str, ...]:
-            return (*map(printable, texts), *[""] * (least - len(texts)))
-
-        vars(self).update(
-            title=printable(self.title),
-            header=lines(self.header),
-            rows=tuple(replace(r, cells=lines(r.cells, len(self.header))) for r in self.rows),
-            facts=lines(self.facts),
-            notes=lines(self.notes),
-            spans=tuple(tuple(Span(printable(t), n) for t, n in line) for line in self.spans),
-        )
 
     def summary(self) -> "Table":
         return self
@@ -123,21 +81,6 @@ class Table(Publishable):
         )
         rows = tuple(row for row in self.rows if not row.rare)
         return replace(self, rows=rows, notes=(*self.notes, note))
-
-    @property
-    def head(self) -> tuple[tuple[Span, ...], ...]:
-        """The spans and then the header."""
-        return (*self.spans, tuple(map(Span, self.header)))
-
-    @property
-    def small_print(self) -> str:
-        """The facts and the notes as one paragraph."""
-        return " ".join(
-            line + "." * (not line.endswith(".")) for line in (*self.facts, *self.notes)
-        )
-
-    def numbers(self, column: int) -> list[Number]:
-        return [cell for row in self.rows if is_aligned(cell := row.cells[column])]
 
     def text(self) -> str:
         from survey_stats.display import plain
@@ -155,7 +98,26 @@ class Table(Publishable):
         return web.fragment(self)
 
     def latex(self, label: str = "", standalone: bool = False) -> str:
-        """LaTeX that needs the packages booktabs, dcolumn, longtable and, if wide, pdflscape."""
+        r"""LaTeX that needs the packages booktabs, dcolumn, longtable and, if wide, pdflscape.
+
+        Parameters
+        ----------
+        label
+            The name by which ``\ref`` finds the table; by default it has none.
+        standalone
+            Make a whole document, not a table to ``\input``.
+
+        Returns
+        -------
+        str
+            The LaTeX source.
+
+        Examples
+        --------
+        >>> table = Table("Sample", ("Wave", "Rows"), (Row(("2023", "683")),))
+        >>> print(table.latex("tab:sample").splitlines()[2])
+        \caption{Sample}\label{tab:sample}\smallskip
+        """
         from survey_stats.display import latex
 
         return latex.source(self, label, standalone)

@@ -3,13 +3,14 @@
 from html import escape
 
 from survey_stats.display.cells import Number, is_aligned
-from survey_stats.display.table import Row, Span, Table
+from survey_stats.display.content import Row, Span, TableContent
 
 _FIRST = {
     "indented": ";padding-left:1.6em",
     "panel": ";font-weight:bold",
     "heading": ";font-style:italic",
 }
+_WIDTHS_IN_DIGITS = {".": 0.6, ")": 0.6, "-": 0.6, "%": 1.5}
 _PAGE = """<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -36,10 +37,10 @@ tr.footer td, tr.panel td {{ border-top: 1px solid; }}
 
 def _tail(cell: Number) -> float:
     """The width from the decimal point on, in digits."""
-    return sum(0.6 if c in ".)-" else 1.5 if c == "%" else 1 for c in cell.halves[1] + cell.stars)
+    return sum(_WIDTHS_IN_DIGITS.get(c, 1) for c in cell.halves[1] + cell.stars)
 
 
-def _head(line: tuple[Span, ...], table: Table, last: bool) -> str:
+def _head(line: tuple[Span, ...], table: TableContent, last: bool) -> str:
     def cell(j: int, span: Span) -> str:
         if last:
             side = "left" if j < table.stub else "right"
@@ -47,26 +48,29 @@ def _head(line: tuple[Span, ...], table: Table, last: bool) -> str:
         style = "text-align:center;border-bottom:" + ("1px solid" if span.text else "none")
         return f'<th colspan="{span.width}" style="{style}">{escape(span.text)}</th>'
 
-    return f'<tr class="header">{"".join(cell(*pair) for pair in enumerate(line))}</tr>'
+    cells = "".join(cell(j, span) for j, span in enumerate(line))
+    return f'<tr class="header">{cells}</tr>'
 
 
 def _row(row: Row, stub: int, tails: list[float]) -> str:
     def cell(j: int, text: str) -> str:
         style = "text-align:left" if j < stub else "text-align:right;white-space:nowrap"
-        style += _FIRST.get(row.role, "") * (j == 0)
+        if j == 0:
+            style += _FIRST.get(row.role, "")
         inner = escape(text)
         if is_aligned(text) and tails[j]:
             whole, rest = map(escape, text.halves)
             box = f"display:inline-block;text-align:left;width:{tails[j]:g}ch"
             inner = f'{whole}<span style="{box}">{rest}{escape(text.stars)}</span>'
-        across = f' colspan="{len(row.cells)}"' * row.spans
+        across = f' colspan="{len(row.cells)}"' if row.spans else ""
         return f'<td{across} style="{style}">{inner}</td>'
 
-    cells = row.shown[:1] if row.spans else row.shown
-    return f'<tr class="{row.role}">{"".join(cell(*pair) for pair in enumerate(cells))}</tr>'
+    texts = row.shown[:1] if row.spans else row.shown
+    cells = "".join(cell(j, text) for j, text in enumerate(texts))
+    return f'<tr class="{row.role}">{cells}</tr>'
 
 
-def fragment(table: Table) -> str:
+def fragment(table: TableContent) -> str:
     def paragraphs(lines: tuple[str, ...], role: str) -> str:
         return f'<p class="{role}">{"<br>".join(map(escape, lines))}</p>' if lines else ""
 
@@ -83,5 +87,5 @@ def fragment(table: Table) -> str:
     )
 
 
-def page(table: Table, mark: str) -> str:
+def page(table: TableContent, mark: str) -> str:
     return _PAGE.format(mark=mark, title=escape(table.title), table=fragment(table))

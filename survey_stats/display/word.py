@@ -13,9 +13,13 @@ from docx.shared import Inches, Pt
 
 from survey_stats.display import layout
 from survey_stats.display.cells import Number
-from survey_stats.display.table import Row, Table
+from survey_stats.display.content import Row, TableContent
 
 _PAGES: list[layout.Page] = [(468, 10, False), (468, 9, False), (648, 10, True), (648, 8, True)]
+
+# Rules are measured in eighths of a point.
+_THICK = 8
+_THIN = 4
 
 
 def _child(parent: Any, tag: str, **attributes: object) -> Any:
@@ -37,12 +41,14 @@ def _minus(cell: str) -> str:
 
 def _new_row(grid: Any, header: bool = False) -> list[Any]:
     row = grid.add_row()
-    for tag in ["cantSplit", *["tblHeader"] * header]:
-        _child(row._tr.get_or_add_trPr(), tag)
+    properties = row._tr.get_or_add_trPr()
+    _child(properties, "cantSplit")
+    if header:
+        _child(properties, "tblHeader")
     return list(row.cells)
 
 
-def _fill(cell: Any, text: str, row: Row, column: int, point: float | None, size: float) -> None:
+def _fill(cell: Any, text: str, *, row: Row, column: int, point: float | None, size: float) -> None:
     """``point`` is where the column's decimal points stand; None in the stub."""
     paragraph = cell.paragraphs[0]
     if isinstance(text, Number) and point is not None:
@@ -59,12 +65,14 @@ def _fill(cell: Any, text: str, row: Row, column: int, point: float | None, size
         if point is not None:
             paragraph.alignment = WD_ALIGN_PARAGRAPH.CENTER
         elif column == 0:
-            run.bold, run.italic = row.role == "panel" or None, row.role == "heading" or None
-            paragraph.paragraph_format.left_indent = Pt(size * (row.role == "indented"))
+            run.bold = True if row.role == "panel" else None
+            run.italic = True if row.role == "heading" else None
+            paragraph.paragraph_format.left_indent = Pt(size if row.role == "indented" else 0)
 
 
-def add_grid(document: Any, table: Table, page: layout.Layout) -> Any:
-    size, section = page.points, document.sections[-1]
+def add_grid(document: Any, table: TableContent, page: layout.Layout) -> Any:
+    size = page.points
+    section = document.sections[-1]
     widths = [(width + layout.PADDING) * size for width in page.widths]
     room = (section.page_width - section.left_margin - section.right_margin) / Pt(1)
     widths = [width + (room - sum(widths)) / len(widths) for width in widths]
@@ -78,12 +86,15 @@ def add_grid(document: Any, table: Table, page: layout.Layout) -> Any:
         column.width = Pt(width)
 
     for i, line in enumerate(table.head):
-        cells, start = _new_row(grid, header=True), 0
+        cells = _new_row(grid, header=True)
+        start = 0
         for text, count in line:
             cell = cells[start].merge(cells[start + count - 1]) if count > 1 else cells[start]
-            _rules(cell, top=8 * (i == 0), bottom=4 * bool(text or i == len(table.spans)))
+            underlined = text or i == len(table.spans)
+            _rules(cell, top=_THICK if i == 0 else 0, bottom=_THIN if underlined else 0)
             cell.vertical_alignment = WD_ALIGN_VERTICAL.BOTTOM
-            _fill(cell, text, Row(()), start, None if start < table.stub else 0, size)
+            point = None if start < table.stub else 0
+            _fill(cell, text, row=Row(()), column=start, point=point, size=size)
             start += count
 
     points: list[float | None] = [None] * table.stub
@@ -92,10 +103,13 @@ def add_grid(document: Any, table: Table, page: layout.Layout) -> Any:
         points.append((widths[j] + size * (before - after - layout.PADDING)) / 2)
     for row, following in zip(table.rows, [*table.rows[1:], None], strict=False):
         cells = _new_row(grid)
-        cells = [cells[0].merge(cells[-1])] if row.spans else cells
+        if row.spans:
+            cells = [cells[0].merge(cells[-1])]
+        top = _THIN if row.role in ("panel", "footer") else 0
+        bottom = _THICK if following is None else 0
         for j, cell in enumerate(cells):
-            _rules(cell, top=4 * (row.role in ("panel", "footer")), bottom=8 * (following is None))
-            _fill(cell, row.shown[j], row, j, points[j], size)
+            _rules(cell, top=top, bottom=bottom)
+            _fill(cell, row.shown[j], row=row, column=j, point=points[j], size=size)
         if row.role == "continued" or (following is not None and following.role == "continued"):
             # A label takes up both rows, so that wrapping cannot part a figure from its error.
             cells[0]._tc.vMerge = "continue" if row.role == "continued" else "restart"
@@ -104,32 +118,34 @@ def add_grid(document: Any, table: Table, page: layout.Layout) -> Any:
     return grid
 
 
-def document(table: Table) -> bytes:
-    parts, result = layout.parts(table, _PAGES[-1]), docx.Document()
+def document(table: TableContent) -> bytes:
+    parts = layout.parts(table, _PAGES[-1])
     page = layout.lay_out(table, _PAGES)
-    section, style = result.sections[0], result.styles["Normal"]
+    result = docx.Document()
+    section = result.sections[0]
     section.left_margin = section.right_margin = Inches(1)
     if page.landscape:
         section.orientation = WD_ORIENT.LANDSCAPE
         section.page_width, section.page_height = section.page_height, section.page_width
-    style.font.name, style.font.size = "Times New Roman", Pt(page.points)
+    style = result.styles["Normal"]
+    style.font.name = "Times New Roman"
+    style.font.size = Pt(page.points)
     style.paragraph_format.space_before = style.paragraph_format.space_after = Pt(1)
     style.paragraph_format.line_spacing = 1
 
     for part in parts:
         title = result.add_paragraph()
         title.add_run(part.title).bold = True
-        shape = title.paragraph_format
-        shape.keep_with_next, shape.space_after, shape.page_break_before = (
-            True,
-            Pt(6),
-            part is not parts[0],
-        )
+        title.paragraph_format.keep_with_next = True
+        title.paragraph_format.space_after = Pt(6)
+        title.paragraph_format.page_break_before = part is not parts[0]
         add_grid(result, part, layout.lay_out(part, _PAGES[-1:]) if len(parts) > 1 else page)
     for line in (*table.facts, *table.notes):
         result.add_paragraph().add_run(line).font.size = Pt(min(page.points, 9))
     properties = result.core_properties
-    properties.author, properties.comments, properties.title = "", "", table.title[:255]
+    properties.author = ""
+    properties.comments = ""
+    properties.title = table.title[:255]
     content = io.BytesIO()
     result.save(content)
     return content.getvalue()
