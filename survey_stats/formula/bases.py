@@ -21,7 +21,7 @@ def scale(memory: Memory, /, x: Value, center: Value = True, scale: Value = True
         known = x[~np.isnan(x)]
         shift = known.mean() if center is True else float(numbers(center))
         spread = np.sqrt(np.sum((known - shift) ** 2) / (len(known) - 1))
-        divisor = spread if scale is True else float(numbers(scale)) or 1.0
+        divisor = spread if scale is True else (float(numbers(scale)) or 1.0)
         if not divisor > 0:
             raise Unsuitable("This has one value only, so it cannot be scaled.")
         memory.update(shift=float(shift), divisor=float(divisor))
@@ -34,7 +34,8 @@ def center(memory: Memory, /, x: Value) -> Floats:
 
 def poly(memory: Memory, /, x: Value, degree: Value = 1.0, raw: Value = False) -> Floats:
     """Orthonormal polynomials by p[k+1] = (x − a[k]) p[k] − (n[k] / n[k−1]) p[k−1]."""
-    x, degree = vector(x), whole(degree, "The degree", 1, 20)
+    x = vector(x)
+    degree = whole(degree, "The degree", 1, 20)
     if raw:
         return np.asarray(x[:, None] ** np.arange(1, degree + 1))
     learning = not memory
@@ -42,20 +43,25 @@ def poly(memory: Memory, /, x: Value, degree: Value = 1.0, raw: Value = False) -
         if len(np.unique(x)) <= degree:
             raise Unsuitable(f"A polynomial of degree {degree} needs more distinct values.")
         memory.update(centres=[], norms=[1.0, float(len(x))])
-    centres, norms = memory["centres"], memory["norms"]
-    previous, current = np.zeros_like(x), np.ones_like(x)
+    centres = memory["centres"]
+    norms = memory["norms"]
+    previous = np.zeros_like(x)
+    current = np.ones_like(x)
     columns = []
     for k in range(degree):
         if learning:
             centres.append(float(np.sum(x * current**2) / norms[k + 1]))
-        previous, current = current, (x - centres[k]) * current - norms[k + 1] / norms[k] * previous
+        following = (x - centres[k]) * current - norms[k + 1] / norms[k] * previous
+        previous, current = current, following
         if learning:
             norms.append(float(np.sum(current**2)))
         columns.append(current / np.sqrt(norms[k + 2]))
     return np.column_stack(columns)
 
 
-def _spline(memory: Memory, x: Floats, degree: int, inner: int, knots: Value, ends: Value) -> Any:
+def _spline(
+    memory: Memory, x: Floats, *, degree: int, inner: int, knots: Value, ends: Value
+) -> Any:
     """Every B-spline on the given or equal-quantile knots, as one vector-valued function."""
     from scipy.interpolate import BSpline
 
@@ -69,8 +75,8 @@ def _spline(memory: Memory, x: Floats, degree: int, inner: int, knots: Value, en
             raise Unsuitable(
                 f"Knots must lie strictly between {low:g} and {high:g}. Lower df, or give knots=."
             )
-        ends = [float(low)] * (degree + 1), [float(high)] * (degree + 1)
-        memory["knots"] = [*ends[0], *knots.tolist(), *ends[1]]
+        repeats = degree + 1
+        memory["knots"] = [float(low)] * repeats + knots.tolist() + [float(high)] * repeats
     return BSpline(memory["knots"], np.eye(len(memory["knots"]) - degree - 1), degree)
 
 
@@ -84,9 +90,11 @@ def bs(
     Boundary_knots: Value = None,
 ) -> Floats:
     """B-splines without the first, which the intercept stands in for."""
-    x, degree = vector(x), whole(degree, "The degree", 1, 10)
+    x = vector(x)
+    degree = whole(degree, "The degree", 1, 10)
     inner = 0 if df is None else whole(df, "df", degree, 100) - degree
-    return np.asarray(_spline(memory, x, degree, inner, knots, Boundary_knots)(x)[:, 1:])
+    spline = _spline(memory, x, degree=degree, inner=inner, knots=knots, ends=Boundary_knots)
+    return np.asarray(spline(x)[:, 1:])
 
 
 def ns(
@@ -95,7 +103,7 @@ def ns(
     """Cubic B-splines with no curvature at the boundary knots, and straight beyond them."""
     x = vector(x)
     inner = 0 if df is None else whole(df, "df", 1, 100) - 1
-    spline = _spline(memory, x, 3, inner, knots, Boundary_knots)
+    spline = _spline(memory, x, degree=3, inner=inner, knots=knots, ends=Boundary_knots)
     ends = spline.t[[0, -1]]
     nearest = np.clip(x, *ends)
     basis = spline(nearest) + (x - nearest)[:, None] * spline(nearest, nu=1)

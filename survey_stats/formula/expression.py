@@ -46,9 +46,8 @@ def columns_in(nodes: Iterable[Node], available: Sequence[str] | None = None) ->
 
     def visit(node: Node, parent: Node | None) -> None:
         if node.kind == "call" and node.value not in functions.PLAIN | functions.LEARNING:
-            hint = functions.INSTEAD.get(node.value) or suggestion(
-                node.value, [*functions.PLAIN, *functions.LEARNING]
-            )
+            known = [*functions.PLAIN, *functions.LEARNING]
+            hint = functions.INSTEAD.get(node.value) or suggestion(node.value, known)
             raise node.error(f"{node.value}() is not a function that formulas can use. {hint}")
         if node.kind == "name" and _constant(node, parent) is None:
             if available is not None and frames.spelling(node.value, available) is None:
@@ -95,8 +94,10 @@ class Evaluator:
             return self.columns[node.value] if constant is None else constant
         if node.kind == "number":
             return float(node.value)
-        if node.kind in ("text", "logical"):
-            return node.value if node.kind == "text" else node.value == "True"
+        if node.kind == "text":
+            return node.value
+        if node.kind == "logical":
+            return node.value == "True"
         if node.kind == "call":
             return self._call(node)
         operands = [self(arg, node) for arg in node.args]
@@ -143,7 +144,9 @@ class Evaluator:
             return reduce(join, map(values.logical, operands))
         if symbol not in _ARITHMETIC:
             raise Unsuitable(f"{symbol} is out of place here.")
-        terms = [numbers(x) for x in ([0.0, *operands] if len(operands) == 1 else operands)]
+        if len(operands) == 1:  # A sign: −x is 0 − x.
+            operands = [0.0, *operands]
+        terms = [numbers(x) for x in operands]
         result = reduce(_ARITHMETIC[symbol], terms)
         # NaN ** 0 is 1, but a missing answer must stay missing.
         result = np.where(reduce(np.logical_or, map(np.isnan, terms)), np.nan, result)
@@ -164,7 +167,8 @@ class Evaluator:
 
     def _compare(self, symbol: str, left: Value, right: Value, node: Node) -> BooleanArray:
         if isinstance(left, str | float | bool):
-            symbol, left, right = _MIRRORED.get(symbol, symbol), right, left
+            left, right = right, left
+            symbol = _MIRRORED.get(symbol, symbol)
         compare: Callable[..., np.ndarray] = _COMPARISONS[symbol]
         key = f"{node.text} {symbol} {right!r}" if isinstance(right, str | float | bool) else ""
         if isinstance(left, np.ndarray) and isinstance(right, str):
@@ -172,7 +176,8 @@ class Evaluator:
                 self.memory[key] = {"code": values.code_for(right, labels)}
             right = self.memory.get(key, {}).get("code", right)
         if not (values.is_text(left) or values.is_text(right)):
-            a, b = values.vector(left), numbers(right)
+            a = values.vector(left)
+            b = numbers(right)
             return BooleanArray(compare(a, b), np.isnan(a) | np.isnan(b))
         found = values.answers(left)
         if not key:
@@ -184,18 +189,23 @@ class Evaluator:
             return BooleanArray(same, (found.codes < 0) | (other.codes < 0))
         if key not in self.memory:
             self.memory[key] = _verdicts(symbol, found, right)
-        levels, verdicts = self.memory[key]["levels"], self.memory[key]["verdicts"]
-        by_level = np.append(verdicts, symbol == "!=")[values.positions(levels, found.categories)]
+        learnt = self.memory[key]
+        # A level that the fit never saw comes last, and equals nothing.
+        verdicts = np.append(learnt["verdicts"], symbol == "!=")
+        by_level = verdicts[values.positions(learnt["levels"], found.categories)]
         return BooleanArray(frames.per_answer(found, by_level, False), found.codes < 0)
 
 
 def _verdicts(symbol: str, found: pd.Categorical, answer: object) -> Memory:
     """For each level, whether it stands so to an answer. Unordered labels go by their codes."""
-    levels, compare = found.categories, _COMPARISONS[symbol]
-    ranks, coded = np.arange(len(levels), dtype=float), values.has_codes(found)
+    levels = found.categories
+    compare = _COMPARISONS[symbol]
+    ranks = np.arange(len(levels), dtype=float)
+    coded = values.has_codes(found)
     if coded and isinstance(answer, float):
         values.positions(levels, [answer])  # It refuses a code that is ambiguous.
-        ranks, pivot = np.array(list(map(code_of, levels))), answer
+        ranks = np.array(list(map(code_of, levels)))
+        pivot = answer
     else:
         if symbol in _MIRRORED and not found.ordered:
             if not coded:
@@ -219,7 +229,8 @@ def evaluate(text: str, data: pd.DataFrame) -> Value:
     if not names:
         raise node.error("This expression uses no column.")
     result = Evaluator.on(data, names)(node)
-    result = result.answers if isinstance(result, values.Factor) else result
+    if isinstance(result, values.Factor):
+        result = result.answers
     if np.shape(result) != (len(data),) or isinstance(result, list):
         raise node.error("This expression must give one value for each row.")
     return result

@@ -22,7 +22,9 @@ CONTRASTS |= {f"contr.{name.lower()}": CONTRASTS[name] for name in list(CONTRAST
 
 
 def _combine(*items: Value) -> list[Value]:
-    flat = [x for item in items for x in (item if isinstance(item, list) else [item])]
+    flat = []
+    for item in items:
+        flat += item if isinstance(item, list) else [item]
     if not all(isinstance(x, str | float | bool) for x in flat):
         raise Unsuitable("A list holds numbers or quoted answers, not columns.")
     return flat
@@ -93,16 +95,18 @@ def _cut(
 ) -> Factor:
     if values.is_text(x) and values.has_codes(values.answers(x)):
         x = _as_numeric(x)
-    x, edges = vector(x), np.atleast_1d(numbers(breaks))
+    x = vector(x)
+    edges = np.atleast_1d(numbers(breaks))
     if len(edges) < 3 or not np.all(np.diff(edges) > 0):
         raise Unsuitable("Give three or more rising breaks, as in c(18, 45, 65, Inf).")
     opening, closing = "(]" if right else "[)"
     names = [f"{opening}{low:g},{high:g}{closing}" for low, high in pairwise(edges)]
     codes = np.digitize(x, edges, right=bool(right)) - 1
     if include_lowest:
-        end = 0 if right else -1
-        codes[x == edges[end]] = end % len(names)
-        names[end] = f"[{names[end][1:-1]}]"
+        band = 0 if right else len(names) - 1
+        open_edge = edges[0] if right else edges[-1]
+        codes[x == open_edge] = band
+        names[band] = f"[{names[band][1:-1]}]"
     if labels is not None:
         given = [answer_text(label) for label in _combine(labels)]
         if len(set(given)) != len(given) or len(given) != len(names):
@@ -140,7 +144,8 @@ def _ifelse(test: Value, yes: Value, no: Value) -> Value:
 
 
 def _is_missing(x: Value) -> BooleanArray:
-    return pd.array(np.asarray(pd.isna(x.answers if isinstance(x, Factor) else x)), "boolean")
+    column = x.answers if isinstance(x, Factor) else x
+    return pd.array(np.asarray(pd.isna(column)), "boolean")
 
 
 def _elementwise(operation: Callable[[Floats], Floats]) -> Callable[..., Floats]:

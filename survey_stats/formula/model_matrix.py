@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import product
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from survey_stats.formula import screening, values
 from survey_stats.formula.bases import Memory
 from survey_stats.formula.expression import Evaluator, columns_in
 from survey_stats.formula.syntax import Node
-from survey_stats.formula.terms import Formula
+from survey_stats.formula.terms import Formula, Term
 from survey_stats.formula.values import Value
 
 INTERCEPT = "Intercept"
@@ -48,25 +48,27 @@ class Variable:
             return cls("yes/no")
         return cls("number", span=(float(value.min()), float(value.max())))
 
+    def _as_fitted_levels(self, name: object, value: Value) -> pd.Categorical:
+        found = values.answers(value).remove_unused_categories()
+        dtype = float if isinstance(value, np.ndarray) else object
+        places = values.positions(self.levels, found.categories.astype(dtype))
+        fitted = yes_no(self.levels)
+        given = yes_no(found.categories)
+        if fitted and given and -1 in places:
+            places = values.positions(fitted, given)
+        if unseen := [x for x, i in zip(found.categories, places, strict=True) if i < 0]:
+            raise DataError(
+                f"Column {name!r} has {listing(unseen)}, which the fit never saw. "
+                f"Its levels are {listing(self.levels, 30)}. Recode one side to match."
+            )
+        codes = frames.per_answer(found, np.array(places, dtype=int), -1)
+        return frames.with_levels(codes, self.levels, self.ordered)
+
     def conform(self, column: pd.Series) -> Value:
         """New values in the fitted column's terms, or an error that shows both sides."""
         value = values.from_column(column)
         if self.kind == "answers":
-            found = values.answers(value).remove_unused_categories()
-            numeric = isinstance(value, np.ndarray)
-            places = values.positions(
-                self.levels, found.categories.astype(float if numeric else object)
-            )
-            fitted, given = yes_no(self.levels), yes_no(found.categories)
-            if fitted and given and -1 in places:
-                places = values.positions(fitted, given)
-            if unseen := [x for x, i in zip(found.categories, places, strict=True) if i < 0]:
-                raise DataError(
-                    f"Column {column.name!r} has {listing(unseen)}, which the fit never saw. "
-                    f"Its levels are {listing(self.levels, 30)}. Recode one side to match."
-                )
-            codes = frames.per_answer(found, np.array(places, dtype=int), -1)
-            return frames.with_levels(codes, self.levels, self.ordered)
+            return self._as_fitted_levels(column.name, value)
         coded = values.zero_one(value) if self.kind != "number" else None
         if coded is not None:
             return values.logical(coded) if self.kind == "logical" else coded
@@ -80,9 +82,10 @@ class Variable:
             x = values.numbers(value)
             if self.kind == "number" or not np.any((x < 0) | (x > 1)):
                 return x
+        was = "a number" if self.kind == "number" else "yes/no"
+        holds = listing(values.answers(value).categories, 5)
         raise DataError(
-            f"Column {column.name!r} was {'a number' if self.kind == 'number' else 'yes/no'} in "
-            f"the fit, but here holds {listing(values.answers(value).categories, 5)}. "
+            f"Column {column.name!r} was {was} in the fit, but here holds {holds}. "
             "Recode it, with values= for bands."
         )
 
@@ -95,6 +98,17 @@ class Coding:
     contrast: str = "Treatment"
     width: int = 0
     """0 for a plain vector, whose column takes no suffix."""
+
+    @property
+    def size(self) -> int:
+        """How many columns it takes beside an intercept."""
+        return len(self.levels[1:]) or self.width or 1
+
+    def prototype(self) -> Any:
+        """One row of such a factor, from which patsy learns how to code it."""
+        if not self.levels:
+            return np.zeros((1, self.width or 1))
+        return patsy.builtins.C(self.levels[:1], getattr(patsy, self.contrast), list(self.levels))
 
 
 @dataclass(frozen=True)
@@ -117,21 +131,27 @@ def _coding(node: Node, value: Value, data: pd.DataFrame) -> Coding:
     found = values.answers(value).remove_unused_categories()
     if node.kind == "name" and not isinstance(data[node.value].dtype, pd.CategoricalDtype):
         screening.screen_text(node.value, found)
-    limits.COLUMNS.check(
-        len(found.categories), f"The factor {node.text!r}", "Is it an ID or free text?"
-    )
-    if len(found.categories) > max(len(found) / 2, _FEWEST_IN_AN_ID):
+    count = len(found.categories)
+    limits.COLUMNS.check(count, f"The factor {node.text!r}", "Is it an ID or free text?")
+    if count > max(len(found) / 2, _FEWEST_IN_AN_ID):
         raise LimitError(
-            f"The factor {node.text!r} has {len(found.categories):,} levels in {len(found):,} "
-            "rows. "
+            f"The factor {node.text!r} has {count:,} levels in {len(found):,} rows. "
             "Is it an ID or free text? A factor may have a level for every two rows."
         )
-    if len(found.categories) < 2:
+    if count < 2:
         raise node.error(
             f"In the rows used this is always {listing(found.categories)}, so it can explain "
             "nothing. Take it out of the formula."
         )
     return Coding(tuple(found.categories), getattr(value, "contrast", "Treatment"))
+
+
+class _PatsyLayout(NamedTuple):
+    info: Any
+    """patsy's DesignInfo."""
+    order: list[int]
+    """The order that puts patsy's columns as the formula has them."""
+    columns: tuple[Column, ...]
 
 
 @dataclass(frozen=True)
@@ -155,8 +175,7 @@ class ModelMatrix:
         codings = {}
         for node in formula.factors:
             codings[node] = _coding(node, evaluator(node), data)
-        sizes = {node: len(c.levels[1:]) or c.width or 1 for node, c in codings.items()}
-        width = sum(math.prod(sizes[node] for node in term) for term in formula.terms)
+        width = sum(math.prod(codings[node].size for node in term) for term in formula.terms)
         limits.COLUMNS.check(width, "This formula", "Use fewer levels or interactions.")
         variables = {name: Variable.of(value) for name, value in columns.items()}
         return cls(formula, variables, codings, evaluator.memory)
@@ -176,50 +195,52 @@ class ModelMatrix:
         found.build(data)
         return found
 
+    def _suffixes(self, node: Node, contrast: Any) -> list[str]:
+        """What follows a factor's text in its columns' names, such as "[T.Yes]" or "[2]"."""
+        if contrast is not None:
+            return list(contrast.column_suffixes)
+        return [f"[{i + 1}]" for i in range(self.codings[node].width)] or [""]
+
+    def _columns_of(self, term: Term, subterm: Any, lookups: Mapping[Node, Any]) -> list[Column]:
+        """The columns of one of the pieces into which patsy splits a term to keep full rank."""
+        choices = []
+        for node in term:
+            if lookups[node] in subterm.factors:
+                contrast = subterm.contrast_matrices.get(lookups[node])
+                choices.append([(node.text, suffix) for suffix in self._suffixes(node, contrast)])
+        text = ":".join(node.text for node in term) or INTERCEPT
+        variables = columns_in(term)
+        columns = []
+        # As in R, the first factor's levels change fastest.
+        for reversed_parts in product(*choices[::-1]):
+            parts = reversed_parts[::-1]
+            name = ":".join(map("".join, parts)) or INTERCEPT
+            levels = tuple((factor, suffix[1:-1]) for factor, suffix in parts)
+            columns.append(Column(name, text, variables, levels))
+        return columns
+
     @cached_property
-    def _layout(self) -> tuple[Any, list[int], tuple[Column, ...]]:
-        """patsy's design, the order that puts its columns as the formula has them, and names."""
+    def _layout(self) -> _PatsyLayout:
         lookups = {node: patsy.LookupFactor(node.text) for node in self.codings}
-        prototype = {
-            node.text: patsy.builtins.C(
-                coding.levels[:1], getattr(patsy, coding.contrast), list(coding.levels)
-            )
-            if coding.levels
-            else np.zeros((1, coding.width or 1))
-            for node, coding in self.codings.items()
-        }
-        terms = ([()] if self.formula.intercept else []) + list(self.formula.terms)
+        prototype = {node.text: coding.prototype() for node, coding in self.codings.items()}
+        terms = list(self.formula.terms)
+        if self.formula.intercept:
+            terms.insert(0, ())
         wanted = [patsy.Term([lookups[node] for node in term]) for term in terms]
         [info] = patsy.design_matrix_builders([wanted], lambda: iter([prototype]), eval_env=0)
         limits.COLUMNS.check(len(info.column_names), "This formula", "Use fewer interactions.")
-        order, columns = [], []
+        order: list[int] = []
+        columns = []
         for term, key in zip(terms, wanted, strict=True):
             order += range(len(info.column_names))[info.term_slices[key]]
-            text = ":".join(node.text for node in term) or INTERCEPT
             for subterm in info.term_codings[key]:
-                suffixes = [
-                    [
-                        (factor.name(), suffix)
-                        for suffix in subterm.contrast_matrices[factor].column_suffixes
-                    ]
-                    if factor in subterm.contrast_matrices
-                    else [(node.text, f"[{i + 1}]") for i in range(self.codings[node].width)]
-                    or [(node.text, "")]
-                    for node in term
-                    if (factor := lookups[node]) in subterm.factors
-                ]
-                # As in R, the first factor's levels change fastest.
-                for reversed_parts in product(*suffixes[::-1]):
-                    parts = reversed_parts[::-1]
-                    name = ":".join(map("".join, parts)) or INTERCEPT
-                    levels = tuple((factor, suffix[1:-1]) for factor, suffix in parts)
-                    columns.append(Column(name, text, columns_in(term), levels))
+                columns += self._columns_of(term, subterm, lookups)
         names = pd.Index([column.name for column in columns])
         if names.has_duplicates:
             raise DataError(
                 f"Two terms are named {listing(names[names.duplicated()])}. Rename one."
             )
-        return info, order, tuple(columns)
+        return _PatsyLayout(info, order, tuple(columns))
 
     def __getstate__(self) -> dict[str, Any]:
         # patsy's objects refuse to be pickled; they are rebuilt on first use.
@@ -227,7 +248,7 @@ class ModelMatrix:
 
     @property
     def columns(self) -> tuple[Column, ...]:
-        return self._layout[2]
+        return self._layout.columns
 
     @property
     def names(self) -> list[str]:
@@ -288,9 +309,9 @@ class ModelMatrix:
             value = found.set_categories(levels)
         bad = value.codes < 0 if levels else ~np.isfinite(value)
         if bad.any():
+            rows = bad.reshape(len(bad), -1).any(axis=1).sum()
             raise node.error(
-                f"This is infinite or undefined in {bad.reshape(len(bad), -1).any(axis=1).sum():,} "
-                "rows, as the log of zero would "
-                "be. Change the transform, or declare those values missing."
+                f"This is infinite or undefined in {rows:,} rows, as the log of zero would be. "
+                "Change the transform, or declare those values missing."
             )
         return value

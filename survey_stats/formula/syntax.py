@@ -63,7 +63,7 @@ COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _BINDING = {"~": 1, "|": 2, "&": 3, "+": 6, "-": 6, "*": 7, "/": 7, "%in%": 8, "%%": 8, ":": 9}
 _BINDING |= dict.fromkeys(COMPARISONS, 5) | {"^": 11}
 _PREFIX_BINDING = {"!": 4, "-": 10, "+": 10}
-_CHAINS = ("+", "*", "&", "|", ":")
+_CHAINS = ("+", "-", "*", "&", "|", ":")
 
 
 def _tokens(source: str) -> Iterator[_Token]:
@@ -78,9 +78,12 @@ def _tokens(source: str) -> Iterator[_Token]:
                 else f"{character!r} cannot stand here. Put an unusual column name in `backticks`."
             )
             raise FormulaError.at(message, source, position, position + 1)
-        kind, value, position = str(found.lastgroup), found[0], found.end()
+        kind = str(found.lastgroup)
+        value = found[0]
+        position = found.end()
         if value in _SYNONYMS:
-            kind, value = "symbol", _SYNONYMS[value]
+            kind = "symbol"
+            value = _SYNONYMS[value]
         if kind != "space":
             yield _Token(kind, value, found.start(), position)
     yield _Token("end", "", position, position)
@@ -108,7 +111,8 @@ class _Parser:
         return FormulaError.at(message, self.source, token.start, token.end)
 
     def node(self, kind: Kind, value: str, args: tuple[Node, ...], start: int) -> Node:
-        return Node(kind, value, args, self.source, start, self.tokens[self.position - 1].end)
+        end = self.tokens[self.position - 1].end
+        return Node(kind, value, args, source=self.source, start=start, end=end)
 
     def expression(self, floor: int, depth: int) -> Node:
         left = self.operand(depth)
@@ -117,10 +121,15 @@ class _Parser:
             symbol = token.value
             if symbol in COMPARISONS and left.is_operator(*COMPARISONS):
                 raise self.fail("Comparisons do not chain. Write (a < x) & (x < b).", token)
-            right = self.expression(_BINDING[symbol] - (symbol == "^"), depth + 1)
-            chain = symbol in (*_CHAINS, "-") and left.is_operator(symbol) and len(left.args) > 1
-            depth += not chain
-            args = (*left.args, right) if chain else (left, right)
+            binding = _BINDING[symbol]
+            if symbol == "^":  # It groups from the right: a^b^c is a^(b^c).
+                binding -= 1
+            right = self.expression(binding, depth + 1)
+            if symbol in _CHAINS and left.is_operator(symbol) and len(left.args) > 1:
+                args = (*left.args, right)
+            else:
+                args = (left, right)
+                depth += 1
             left = self.node("operator", symbol, args, left.start)
         return left
 
@@ -169,7 +178,8 @@ class _Parser:
                     raise self.unexpected()
                 self.take()
             if self.peek().kind == "word" and self.at("=", 1):
-                keyword, _ = self.take(), self.take()
+                keyword = self.take()
+                self.take()
                 value = self.expression(1, depth + 1)
                 args.append(self.node("keyword", keyword.value, (value,), keyword.start))
             else:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import chain
 
 from survey_stats.core import frames, limits
 from survey_stats.formula.expression import columns_in
@@ -25,7 +26,7 @@ class GroupTerm:
         return ":".join(self.columns)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Formula:
     """A formula with its operators expanded. Terms go by degree, then as written."""
 
@@ -60,6 +61,10 @@ def _distinct(terms: Iterable[Term]) -> list[Term]:
     return list(found.values())
 
 
+def _add(left: list[Term], right: list[Term]) -> list[Term]:
+    return _distinct([*left, *right])
+
+
 def _interact(left: list[Term], right: list[Term]) -> list[Term]:
     return _distinct(a + b for a in left for b in right)
 
@@ -69,12 +74,16 @@ def _cross(left: list[Term], right: list[Term]) -> list[Term]:
 
 
 def _nest(outer: list[Term], inner: list[Term]) -> list[Term]:
-    return _distinct([*outer, *_interact([sum(outer, ())], inner)])
+    all_outer = tuple(factor for term in outer for factor in term)
+    return _add(outer, _interact([all_outer], inner))
 
 
 def _without(terms: list[Term], removed: list[Term]) -> list[Term]:
     gone = set(map(frozenset, removed))
     return [term for term in terms if frozenset(term) not in gone]
+
+
+_COMBINATIONS = {"+": _add, "-": _without, ":": _interact, "*": _cross, "/": _nest}
 
 
 def _power(node: Node, base: list[Term]) -> list[Term]:
@@ -108,11 +117,8 @@ def _expand(node: Node, dot: Sequence[str]) -> list[Term]:
         return [(node,)] if inner.is_operator(*_LOGICAL_OPERATORS) else _expand(inner, dot)
     if node.is_operator("^"):
         return _power(node, _expand(node.args[0], dot))
-    if node.is_operator("+", "-", ":", "*", "/") and len(node.args) > 1:
-        combine = {"-": _without, ":": _interact, "*": _cross, "/": _nest}.get(
-            node.value, lambda left, right: _distinct([*left, *right])
-        )
-        return reduce(combine, (_expand(arg, dot) for arg in node.args))
+    if node.is_operator(*_COMBINATIONS) and len(node.args) > 1:
+        return reduce(_COMBINATIONS[node.value], (_expand(arg, dot) for arg in node.args))
     if node.is_operator("|"):
         raise node.error("Put a group term in brackets, as in y ~ x + (1 | county).")
     if node.kind == "text":
@@ -131,7 +137,7 @@ def _groups(node: Node) -> list[GroupTerm]:
             "Only group intercepts, (1 | group), are supported. For 'a or b' write I(a | b)."
         )
     terms = _expand(grouping[0], ())
-    for factor in (factor for term in terms for factor in term):
+    for factor in chain.from_iterable(terms):
         if factor.kind != "name":
             raise factor.error("A group is a plain column; numeric codes need no factor().")
     return [GroupTerm(tuple(factor.value for factor in term)) for term in terms]
@@ -141,7 +147,7 @@ def _summands(node: Node, added: bool = True) -> list[tuple[bool, Node]]:
     """The top-level pieces of a right-hand side, each marked as added or removed."""
     if not node.is_operator("+", "-"):
         return [(added, node)]
-    sign = added == (node.value == "+")
+    sign = added if node.value == "+" else not added
     if len(node.args) == 1:
         return _summands(node.args[0], sign)
     rest = [piece for arg in node.args[1:] for piece in _summands(arg, sign)]
@@ -164,32 +170,37 @@ def read_formula(text: str, available: Sequence[str], reserved: Iterable[str] = 
     summands = _summands(right)
     named = [outcome, *(node for _, node in summands)]
     columns_in(named, available=[*available, "."])
-    groups = [g for added, node in summands if added and _is_group(node) for g in _groups(node)]
+    groups = []
+    for added, node in summands:
+        if added and _is_group(node):
+            groups += _groups(node)
     taken = {*columns_in([outcome]), *reserved, *(name for g in groups for name in g.columns)}
-    own = {frames.spelling(name, available): name for name in (*taken, *columns_in(named))}
-    dot = [spelt for name in available if (spelt := own.get(name, name)) not in taken]
+    as_typed = {frames.spelling(name, available): name for name in (*taken, *columns_in(named))}
+    spellings = (as_typed.get(name, name) for name in available)
+    dot = [name for name in spellings if name not in taken]
 
     intercept = True
     terms: list[Term] = []
     for added, node in summands:
         if node.kind == "number" and node.value in ("0.0", "1.0"):
-            intercept = added == (node.value == "1.0")
+            intercept = added if node.value == "1.0" else not added
         elif not added:
             terms = _without(terms, _expand(node, dot))
         elif not _is_group(node):
-            terms = _distinct([*terms, *_expand(node, dot)])
+            terms = _add(terms, _expand(node, dot))
+    distinct_groups = {frozenset(group.columns): group for group in groups}
     formula = Formula(
-        " ".join(text.split()),
-        outcome,
-        intercept,
-        tuple(sorted(terms, key=len)),
-        tuple({frozenset(group.columns): group for group in groups}.values()),
+        text=" ".join(text.split()),
+        outcome=outcome,
+        intercept=intercept,
+        terms=tuple(sorted(terms, key=len)),
+        groups=tuple(distinct_groups.values()),
     )
     if not formula.outcome_columns:
         raise outcome.error("The outcome must come from a column.")
     if not (formula.terms or intercept):
         raise right.error("The model has no terms left, not even an intercept.")
     used = {*formula.predictor_columns, *formula.group_columns}
-    for name in used.intersection(formula.outcome_columns):
-        raise right.error(f"{name!r} is part of the outcome, so it cannot also predict it.")
+    if both := [name for name in formula.outcome_columns if name in used]:
+        raise right.error(f"{both[0]!r} is part of the outcome, so it cannot also predict it.")
     return formula

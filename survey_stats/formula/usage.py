@@ -43,23 +43,21 @@ def _band(members: pd.Series) -> str:
     if members.dtype == float:
         runs = np.split(np.array(texts), np.flatnonzero(np.diff(members.index) > 1) + 1)
         texts = [f"{run[0]} to {run[-1]}" if len(run) > 2 else ", ".join(run) for run in runs]
-    return ", ".join(texts[:4]) + ", …" * (len(texts) > 4)
+    if len(texts) > 4:
+        texts = [*texts[:4], "…"]
+    return ", ".join(texts)
+
+
+def _level_codes(model_matrix: ModelMatrix, node: Node, name: str, raw: pd.Series) -> np.ndarray:
+    """Which of a factor's levels each raw value of its one variable falls in."""
+    column = model_matrix.variables[name].conform(raw)
+    answers = values.answers(Evaluator({name: column}, model_matrix.memory)(node))
+    return np.asarray(answers.set_categories(model_matrix.codings[node].levels).codes)
 
 
 def _bands(name: str, uses: list[tuple[ModelMatrix, Node]], distinct: pd.Series) -> Usage:
     """The groups of raw values that the model tells apart."""
-    codes = np.array(
-        [
-            values.answers(
-                Evaluator(
-                    {name: model_matrix.variables[name].conform(distinct)}, model_matrix.memory
-                )(node)
-            )
-            .set_categories(model_matrix.codings[node].levels)
-            .codes
-            for model_matrix, node in uses
-        ]
-    )
+    codes = np.array([_level_codes(matrix, node, name, distinct) for matrix, node in uses])
     finest = int(codes.max(axis=1).argmax())
     _, band = np.unique(np.vstack([codes[finest], codes]), axis=1, return_inverse=True)
     members = [part for _, part in distinct.groupby(band.ravel())]
@@ -70,30 +68,43 @@ def _bands(name: str, uses: list[tuple[ModelMatrix, Node]], distinct: pd.Series)
     return Usage("levels", levels, tuple(part.iloc[0] for part in members))
 
 
+def _curvature(
+    model_matrix: ModelMatrix, node: Node, *, name: str, rows: pd.DataFrame, step: float
+) -> float:
+    """A factor's largest second difference over its largest first difference.
+
+    ``rows`` holds three copies of some rows, in which the variable goes down, stays and goes up.
+    """
+    columns = {x: model_matrix.variables[x].conform(rows[x]) for x in columns_in([node])}
+    columns[name] = columns[name] + np.repeat([-step, 0, step], len(rows) // 3)
+    low, middle, high = np.split(Evaluator(columns, model_matrix.memory)(node), 3)
+    with np.errstate(all="ignore"):
+        return float(abs(low - 2 * middle + high).max() / (abs(high - low).max() or 1))
+
+
 def _step(name: str, uses: list[tuple[ModelMatrix, Node]], data: pd.DataFrame, wide: bool) -> float:
     """A step for central differences, or 0 if a term has no slope, as sqrt(x) has none at zero.
 
     log(income) bends on the scale of the lowest income, which may be far below the spread.
     """
-    x = uses[0][0].variables[name].conform(data[name])
-    steps = (x.std() or 1) * (0.5 ** np.arange(1, 5) if wide else 10.0 ** -np.arange(4, 11))
-    curved = [(model_matrix, node) for model_matrix, node in uses if node.kind != "name"]
+    first_matrix, _ = uses[0]
+    x = first_matrix.variables[name].conform(data[name])
+    fractions = 0.5 ** np.arange(1, 5) if wide else 10.0 ** -np.arange(4, 11)
+    steps = (x.std() or 1) * fractions
+    curved = [(matrix, node) for matrix, node in uses if node.kind != "name"]
     if not curved:
         return float(steps[0])
-    extremes, usable = data.iloc[np.tile([x.argmin(), x.argmax(), abs(x).argmin()], 3)], []
+    extremes = data.iloc[np.tile([x.argmin(), x.argmax(), abs(x).argmin()], 3)]
+    tolerance = np.inf if wide else 1e-3
+    usable = []
     for step in steps:
-        bends = []
-        for model_matrix, node in curved:
-            columns = {
-                n: model_matrix.variables[n].conform(extremes[n]) for n in columns_in([node])
-            }
-            columns[name] = columns[name] + np.repeat([-step, 0, step], 3)
-            low, middle, high = np.split(Evaluator(columns, model_matrix.memory)(node), 3)
-            with np.errstate(all="ignore"):
-                bends.append(abs(low - 2 * middle + high).max() / (abs(high - low).max() or 1))
-        if np.max(bends) < (np.inf if wide else 1e-3):
+        curvatures = [
+            _curvature(matrix, node, name=name, rows=extremes, step=step) for matrix, node in curved
+        ]
+        if np.max(curvatures) < tolerance:
             return float(step)
-        usable += [float(step)] * bool(np.isfinite(bends).all())
+        if np.isfinite(curvatures).all():
+            usable.append(float(step))
     return usable[0] if usable else 0.0  # At a kink, a smaller step would not help.
 
 
@@ -104,13 +115,19 @@ def usage(
 
     A model that is itself made of steps needs a ``wide`` step: half a standard deviation.
     """
-    uses = [(d, node) for d in model_matrices for node in d.codings if name in columns_in([node])]
-    variable = uses[0][0].variables[name]
-    distinct: list[object] = {
-        "answers": list(variable.levels),
-        "logical": [False, True],
-    }.get(variable.kind, [0.0, 1.0])  # type: ignore[assignment]
-    if all(d.codings[node].levels and columns_in([node]) == (name,) for d, node in uses):
+    uses = []
+    for matrix in model_matrices:
+        uses += [(matrix, node) for node in matrix.codings if name in columns_in([node])]
+    first_matrix, _ = uses[0]
+    variable = first_matrix.variables[name]
+    distinct: list[object]
+    if variable.kind == "answers":
+        distinct = list(variable.levels)
+    elif variable.kind == "logical":
+        distinct = [False, True]
+    else:
+        distinct = [0.0, 1.0]
+    if all(matrix.codings[node].levels and columns_in([node]) == (name,) for matrix, node in uses):
         if variable.kind == "number":
             distinct = list(np.unique(variable.conform(data[name])))
         return _bands(name, uses, pd.Series(distinct, name=name))

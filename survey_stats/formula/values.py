@@ -114,8 +114,10 @@ def zero_one(value: Value) -> Floats | None:
         coded = yes_no(found.categories)
         return None if coded is None else frames.per_answer(found, coded)
     found = numbers(value)
-    if np.ndim(found) == 1 and len(found) and 0 != found[0] != 1 and not np.isnan(found[0]):
-        return None
+    if np.ndim(found) == 1 and len(found):
+        first = found[0]  # It settles most columns without a pass over the rest.
+        if first not in (0, 1) and not np.isnan(first):
+            return None
     return found if np.all((found == 0) | (found == 1) | np.isnan(found)) else None
 
 
@@ -132,7 +134,8 @@ def _by_code(levels: Sequence[str], answer: object, worded: int, coded: int) -> 
     """Where an answer stands, given where its words and its code do. Text means the words."""
     if coded < 0 or isinstance(answer, Label) or (worded >= 0 and isinstance(answer, str)):
         return worded
-    text, level = answer_text(answer), levels[coded]
+    text = answer_text(answer)
+    level = levels[coded]
     if worded not in (-1, coded):
         raise DataError(
             f"{text} is both a label and the code of {level!r}. Write the label that you mean, "
@@ -169,15 +172,15 @@ def positions(levels: Iterable[object], wanted: Iterable[object]) -> list[int]:
 
 def in_own_words(levels: Iterable[str], answers: Iterable[object]) -> list[object]:
     """The answers, with the label in place of each code or short name of a labelled level."""
-    answers, labels = list(answers), [level for level in levels if isinstance(level, Label)]
+    answers = list(answers)
+    labels = [level for level in levels if isinstance(level, Label)]
     places = positions(labels, answers)
     return [labels[i] if i >= 0 else x for x, i in zip(answers, places, strict=True)]
 
 
 def has_codes(answers: pd.Categorical) -> bool:
-    return (
-        len(answers.categories) > 0 and not np.isnan(list(map(code_of, answers.categories))).any()
-    )
+    codes = list(map(code_of, answers.categories))
+    return len(codes) > 0 and not np.isnan(codes).any()
 
 
 def as_codes(answers: pd.Categorical) -> Floats:
