@@ -32,7 +32,8 @@ def _substitute(lower: Triangle, right: Floats, transposed: bool) -> None:
     for step in range(count):
         j = count - 1 - step if transposed else step
         for k in range(lower.starts[j], lower.starts[j + 1]):
-            i, factor = lower.rows[k], lower.values[k]
+            i = lower.rows[k]
+            factor = lower.values[k]
             source, target = (right[i], right[j]) if transposed else (right[j], right[i])
             for c in range(len(target)):
                 target[c] -= factor * source[c]
@@ -41,7 +42,8 @@ def _substitute(lower: Triangle, right: Floats, transposed: bool) -> None:
 @_compiled
 def _inverse_diagonal(lower: Triangle, pivots: Floats) -> Floats:
     """The diagonal of (L D L′)⁻¹, by Takahashi's recursion over the entries that L has."""
-    diagonal, below = np.empty(len(pivots)), np.zeros(len(lower.values))
+    diagonal = np.empty(len(pivots))
+    below = np.zeros(len(lower.values))
     entry = np.full(len(pivots), -1)
     for j in range(len(pivots) - 1, -1, -1):
         own = range(lower.starts[j], lower.starts[j + 1])
@@ -65,12 +67,10 @@ def _inverse_diagonal(lower: Triangle, pivots: Floats) -> Floats:
 def _factorise(block: sparse.csc_array) -> tuple[Ints, Triangle, Floats]:
     """The order of elimination, and L and D of the block's L D L′ in that order."""
     if not block.shape[0]:
-        nothing = np.empty(0, np.int32)
-        return (
-            np.empty(0, np.intp),
-            Triangle(np.zeros(1, np.int32), nothing, np.empty(0)),
-            np.empty(0),
+        empty = Triangle(
+            starts=np.zeros(1, np.int32), rows=np.empty(0, np.int32), values=np.empty(0)
         )
+        return np.empty(0, np.intp), empty, np.empty(0)
     factors = splu(
         block, "MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=1, options={"SymmetricMode": True}
     )
@@ -139,10 +139,10 @@ class Cholesky:
     def coloured(self, white: Floats) -> Floats:
         """R⁻¹ times each column. Standard normal columns become draws with precision Q."""
         result = np.empty_like(white)
-        dense = result[self.dense_rows] = self._dense_solve(white[self.dense_rows], "T")
-        result[self.sparse_rows] = self._sparse_backward(
-            white[self.sparse_rows] - self.cross @ dense
-        )
+        dense = self._dense_solve(white[self.dense_rows], "T")
+        remainder = white[self.sparse_rows] - self.cross @ dense
+        result[self.dense_rows] = dense
+        result[self.sparse_rows] = self._sparse_backward(remainder)
         return result
 
     def solve(self, right: Floats) -> Floats:
@@ -152,18 +152,16 @@ class Cholesky:
         _substitute(self.lower, part, False)
         part /= np.sqrt(self.pivots)[:, None]
         white[self.sparse_rows] = part
-        white[self.dense_rows] = self._dense_solve(
-            white[self.dense_rows] - self.cross.T @ part, "N"
-        )
+        remainder = white[self.dense_rows] - self.cross.T @ part
+        white[self.dense_rows] = self._dense_solve(remainder, "N")
         return self.coloured(white).reshape(right.shape)
 
     def variances(self) -> Floats:
         """The diagonal of Q⁻¹."""
         inverse_root = self._dense_solve(np.eye(len(self.root)), "T")
         through_dense = self._sparse_backward(self.cross @ inverse_root)
+        from_dense = np.einsum("ij,ij->i", through_dense, through_dense)
         result = np.empty(self.size)
         result[self.dense_rows] = np.sum(inverse_root**2, axis=1)
-        result[self.sparse_rows] = _inverse_diagonal(self.lower, self.pivots) + np.einsum(
-            "ij,ij->i", through_dense, through_dense
-        )
+        result[self.sparse_rows] = _inverse_diagonal(self.lower, self.pivots) + from_dense
         return result

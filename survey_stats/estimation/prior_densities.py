@@ -14,7 +14,9 @@ _compiled = kernel()
 @_compiled
 def log_prior(x: float, prior: Floats) -> tuple[float, float]:
     """A prior's log density, up to a constant, and its derivative."""
-    df, centre, scale = prior[0], prior[1], prior[2]
+    df = prior[0]
+    centre = prior[1]
+    scale = prior[2]
     if df == LOG_NORMAL:
         z = math.log(x / centre) / scale
         return -0.5 * z * z - math.log(x), -(z / scale + 1) / x
@@ -31,7 +33,8 @@ def log_prior(x: float, prior: Floats) -> tuple[float, float]:
 @_compiled
 def log_hyperprior(point: Floats, priors: Floats, logged: np.ndarray) -> tuple[float, Floats]:
     """The log density of hyperparameters and its gradient. Standard deviations come as logs."""
-    total, gradient = 0.0, np.empty(len(point))
+    total = 0.0
+    gradient = np.empty(len(point))
     for k in range(len(point)):
         if logged[k]:
             sd = math.exp(point[k])
@@ -39,6 +42,7 @@ def log_hyperprior(point: Floats, priors: Floats, logged: np.ndarray) -> tuple[f
             total += value + point[k]
             gradient[k] = slope * sd + 1
         else:
-            value, gradient[k] = log_prior(point[k], priors[k])
+            value, slope = log_prior(point[k], priors[k])
             total += value
+            gradient[k] = slope
     return total, gradient

@@ -8,7 +8,9 @@ import numpy as np
 
 from survey_stats.core.arrays import Floats
 
-EXPONENTIAL, LKJ, LOG_NORMAL = 0.0, -1.0, -2.0
+EXPONENTIAL = 0.0
+LKJ = -1.0
+LOG_NORMAL = -2.0
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,9 @@ class Prior:
             return f"exponential({1 / self.scale:.3g})"
         if self.df == LOG_NORMAL:
             return f"lognormal({math.log(self.centre):.3g}, {self.scale:.3g})"
-        shape = "normal(" if math.isinf(self.df) else f"student_t({self.df:g}, "
-        return f"{shape}{self.centre:.3g}, {self.scale:.3g})"
+        if math.isinf(self.df):
+            return f"normal({self.centre:.3g}, {self.scale:.3g})"
+        return f"student_t({self.df:g}, {self.centre:.3g}, {self.scale:.3g})"
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         if self.df == LKJ:
