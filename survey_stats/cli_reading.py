@@ -35,9 +35,8 @@ def _as_read_takes(given: dict[str, Any]) -> dict[str, Any]:
             raise BadParameter(f"write COLUMN=ANSWER; got {pair!r}.", param_hint="--missing-in")
         by_column.setdefault(column, []).append(answer)
     if by_column:
-        reading["missing"] = (
-            {"*": reading["missing"]} | by_column if "missing" in reading else by_column
-        )
+        everywhere = {"*": reading["missing"]} if "missing" in reading else {}
+        reading["missing"] = everywhere | by_column
     return reading
 
 

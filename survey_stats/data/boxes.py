@@ -25,17 +25,8 @@ _ERASED = (
 _CODES = re.compile(r"\d+( ?, ?\d+)+")
 _MARKS = ("checked", "ticked", "selected", "mentioned")
 _TICKED = frozenset(["1", "yes", "y", "true", "x", "on", *_MARKS])
-_UNTICKED = frozenset(
-    [
-        "0",
-        "no",
-        "n",
-        "false",
-        "blank",
-        "off",
-        *(no + mark for no in ("not ", "un") for mark in _MARKS),
-    ]
-)
+_NEGATED_MARKS = [f"not {mark}" for mark in _MARKS] + [f"un{mark}" for mark in _MARKS]
+_UNTICKED = frozenset(["0", "no", "n", "false", "blank", "off", *_NEGATED_MARKS])
 
 
 def _keys(answers: Iterable[Answer], *boxes: pd.Categorical) -> frozenset[str]:
@@ -61,6 +52,7 @@ def _unticked(
 def _states(
     name: str,
     answers: pd.Categorical,
+    *,
     rule: Rule,
     unticked: frozenset[str],
     unknown: frozenset[str],
@@ -81,11 +73,13 @@ def _states(
             "is. Sort these into ticked=, unticked= and missing=. If a cell lists several "
             "ticks, give separator=."
         )
-    return [0.0 if key in unticked - ticked else 1.0 if key in others else np.nan for key in keys]
+    states = dict.fromkeys(others, 1.0) | dict.fromkeys(unticked - ticked, 0.0)
+    return [states.get(key, np.nan) for key in keys]
 
 
 def _missing(rule: Rule, missing: dict[str, Declared], name: str) -> list[Answer]:
-    return [*rule.missing, *(missing[name].answers if name in missing else ())]
+    declared = missing[name].answers if name in missing else ()
+    return [*rule.missing, *declared]
 
 
 def _separator(rule: Rule, data: pd.DataFrame) -> str | None:
@@ -119,9 +113,10 @@ def _listed_ticks(
             f"{name!r} lists {listing(doubtful)}, which would count as an answer. Put it under "
             "dont_know= or missing=."
         )
-    for answer in (x for x in (*(rule.ticked or ()), *rule.none) if answer_key(x) not in given):
+    named = [*(rule.ticked or ()), *rule.none]
+    if absent := [answer for answer in named if answer_key(answer) not in given]:
         raise DataError(
-            f"No row of {name!r} lists {answer!r}. {suggestion(answer, given.values())}"
+            f"No row of {name!r} lists {absent[0]!r}. {suggestion(absent[0], given.values())}"
         )
     counted = options & Declared.of(rule.ticked).keys if rule.ticked else options
     held = [set(map(answer_key, own)) for own in lists]
@@ -144,9 +139,11 @@ def _ticks(rule: Rule, data: pd.DataFrame, missing: dict[str, Declared]) -> dict
     keys = {
         name: set(map(answer_key, box.categories)) - unknown[name] for name, box in boxes.items()
     }
-    unticked, erased, ticks = _unticked(rule, boxes.values(), keys), Provenance.of(data).blanked, {}
+    unticked = _unticked(rule, boxes.values(), keys)
+    erased = Provenance.of(data).blanked
+    ticks = {}
     for name, box in boxes.items():
-        states = _states(name, box, rule, unticked, unknown[name])
+        states = _states(name, box, rule=rule, unticked=unticked, unknown=unknown[name])
         # Where unticked boxes say so, an empty one was not asked. Otherwise empty means unticked.
         explicit = 0.0 in states and "" not in unticked
         if name in erased and not explicit and not (rule.none and name in rule.dont_know):
@@ -170,12 +167,14 @@ def count_ticks(rule: Rule, data: pd.DataFrame, missing: dict[str, Declared]) ->
             for names in (rule.boxes, rule.none, rule.dont_know)
         )
     count = np.nansum(options, axis=0)
-    said_none, said_unsure = (none == 1).any(axis=0), (dont_know == 1).any(axis=0)
-    contradictory = (count > 0).astype(int) + said_none + said_unsure > 1
+    said_none = (none == 1).any(axis=0)
+    said_unsure = (dont_know == 1).any(axis=0)
+    kinds_ticked = (count > 0).astype(int) + said_none + said_unsure
+    contradictory = kinds_ticked > 1
     open_boxes = np.isnan(options).any(axis=0)
-    no_zero = ~said_none if rule.none else open_boxes | np.isnan(dont_know).any(axis=0)
-    unsettled = np.where(count == 0, no_zero, open_boxes & bool(rule.count_of))
+    zero_in_doubt = ~said_none if rule.none else open_boxes | np.isnan(dont_know).any(axis=0)
+    ticks_in_doubt = open_boxes if rule.count_of else False
+    unsettled = np.where(count == 0, zero_in_doubt, ticks_in_doubt)
     result = count if rule.count_of else np.minimum(count, 1)
-    return np.where(contradictory | said_unsure | unsettled, np.nan, result), int(
-        contradictory.sum()
-    )
+    result = np.where(contradictory | said_unsure | unsettled, np.nan, result)
+    return result, int(contradictory.sum())

@@ -1,6 +1,6 @@
 """What each column of a file holds, and what in it may need declaring missing."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 import pandas as pd
@@ -22,14 +22,18 @@ from survey_stats.display.cells import fixed
 from survey_stats.display.table import Figures, Row, Table
 from survey_stats.formula import values
 
-_MOST_SHOWN, _MOST_LEVELS = 12, 60
+_MOST_SHOWN = 12
+_MOST_LEVELS = 60
 _TOP_CODES = (97, 98, 99, 997, 998, 999, 9998, 9999)
 
 
 @dataclass(frozen=True)
-class Entry:
+class CodebookEntry:
+    """What one column holds."""
+
     kind: str
     """One of number, yes/no, levels, ordered levels, text, date and empty."""
+    _: KW_ONLY
     holds: tuple[str, ...] = ()
     likely_missing: tuple[str | int, ...] = ()
     doubts: tuple[str, ...] = ()
@@ -39,18 +43,25 @@ class Entry:
     """Whether it has answers that are only counted."""
 
 
-def _of_numbers(x: np.ndarray) -> Entry:
-    codes = likely_missing_codes(x)
+Entry = CodebookEntry
+
+
+def _of_numbers(x: np.ndarray) -> CodebookEntry:
+    codes = tuple(likely_missing_codes(x))
     rest = x[~np.isnan(x) & ~np.isin(x, codes)]
     if values.zero_one(rest) is not None:
-        return Entry("yes/no", tuple(f"{y} ({np.sum(rest == y):,})" for y in (0, 1)), tuple(codes))
-    top, others = np.unique(rest[np.isin(rest, _TOP_CODES)]), rest[~np.isin(rest, _TOP_CODES)]
+        counts = tuple(f"{y} ({np.sum(rest == y):,})" for y in (0, 1))
+        return CodebookEntry("yes/no", holds=counts, likely_missing=codes)
+    is_top_code = np.isin(rest, _TOP_CODES)
+    top = np.unique(rest[is_top_code])
+    others = rest[~is_top_code]
     apart = [answer_text(code) for code in top if len(others) and code > others.max() + 3]
-    doubts = (f"{listing(apart)} lies above the other values: is it real?",) * bool(apart)
+    doubts = (f"{listing(apart)} lies above the other values: is it real?",) if apart else ()
     low, high, mean = (
         answer_text(float(f"{y:.6g}")) for y in (rest.min(), rest.max(), round(rest.mean(), 2))
     )
-    return Entry("number", (f"{low} to {high}, mean {mean}",), tuple(codes), doubts)
+    holds = (f"{low} to {high}, mean {mean}",)
+    return CodebookEntry("number", holds=holds, likely_missing=codes, doubts=doubts)
 
 
 def _nameable(counts: pd.Series) -> pd.Series:
@@ -59,48 +70,60 @@ def _nameable(counts: pd.Series) -> pd.Series:
     return counts[declared | (counts >= settings.min_cell)]
 
 
-def _of_numerals(numbers: pd.Series, stray: pd.Series, blank: list[str]) -> Entry:
+def _of_numerals(numbers: pd.Series, stray: pd.Series, blank: list[str]) -> CodebookEntry:
     """Both are counts by answer."""
-    texts, named = pd.Series(numbers.index, dtype="str"), _nameable(stray)
-    doubts: tuple[str, ...] = (f"{listing(named.index, 4)} is no number",) if len(named) else ()
+    texts = pd.Series(numbers.index, dtype="str")
+    named = _nameable(stray)
+    doubts = []
+    if len(named):
+        doubts.append(f"{listing(named.index, 4)} is no number")
     if len(named) < len(stray):
-        doubts += (f"{stray.sum() - named.sum():,} rare answers are no number",)
+        doubts.append(f"{stray.sum() - named.sum():,} rare answers are no number")
     if not numerals.are_numerals(texts, ".").all():
-        return Entry(
-            "text", ("numbers with commas",), tuple(blank), (*doubts, "is decimal=',' needed?")
+        return CodebookEntry(
+            "text",
+            holds=("numbers with commas",),
+            likely_missing=tuple(blank),
+            doubts=(*doubts, "is decimal=',' needed?"),
         )
     codes = likely_missing_codes(np.repeat(numerals.to_floats(texts, "."), numbers))
-    return Entry(
-        "number", ("numbers, held as text",), (*blank, *codes), doubts, bool(blank) and stray.empty
+    return CodebookEntry(
+        "number",
+        holds=("numbers, held as text",),
+        likely_missing=(*blank, *codes),
+        doubts=tuple(doubts),
+        usable=bool(blank) and stray.empty,
     )
 
 
-def entry(column: pd.Series) -> Entry:
+def entry(column: pd.Series) -> CodebookEntry:
     if column.dtype.kind in "Mm":
-        return Entry("date")
+        return CodebookEntry("date")
     if frames.is_missing(column).all():
-        return Entry("empty")
+        return CodebookEntry("empty")
     if frames.is_numeric(column):
         return _of_numbers(frames.as_floats(column))
     answers = frames.as_answers(column).remove_unused_categories()
-    counts, texts = answers.value_counts(), pd.Series(answers.categories, dtype="str")
+    counts = answers.value_counts()
+    texts = pd.Series(answers.categories, dtype="str")
     numeric = numerals.are_numerals(texts, ".") | numerals.are_numerals(texts, ",")
     mostly_numbers = numeric.mean() > 0.5 and not isinstance(column.dtype, pd.CategoricalDtype)
-    unanswered = {*non_answers(answers), *(numerals.NO_NUMBER if mostly_numbers else ())}
+    unanswered = set(non_answers(answers))
+    if mostly_numbers:
+        unanswered.update(numerals.NO_NUMBER)
     named = _nameable(counts)
-    blank = [
-        x
-        for x, is_number in zip(answers.categories, numeric, strict=True)
-        if x in unanswered and not (is_number and mostly_numbers) and (x in named or is_stock(x))
-    ]
+    words = answers.categories[~numeric] if mostly_numbers else answers.categories
+    blank = [x for x in words if x in unanswered and (x in named or is_stock(x))]
     if mostly_numbers and not numerals.are_codes(texts[numeric]):
         return _of_numerals(counts[numeric], counts[~numeric].drop(blank, errors="ignore"), blank)
     if len(counts) > _MOST_LEVELS or named.sum() < counts.sum() / 2:
-        return Entry("text", (f"{len(counts):,} different values",), tuple(blank))
+        holds = (f"{len(counts):,} different values",)
+        return CodebookEntry("text", holds=holds, likely_missing=tuple(blank))
     shown = [f"{with_code(level)} ({count:,})" for level, count in named.iloc[:_MOST_SHOWN].items()]
     if len(named) > _MOST_SHOWN:
         shown.append(f"and {len(named) - _MOST_SHOWN} more")
-    if rare := len(counts) - len(named):
+    rare = len(counts) - len(named)
+    if rare:
         shown.append(f"and {rare} that fewer than {settings.min_cell} gave")
     apart = [level for level in off_scale(answers) if level not in unanswered]
     doubts = (f"{listing(apart)} has a code far from the others",) if apart else ()
@@ -108,11 +131,25 @@ def entry(column: pd.Series) -> Entry:
         kind = "yes/no"
     else:
         kind = "ordered levels" if answers.ordered else "levels"
-    return Entry(kind, tuple(shown), tuple(blank), doubts, has_rare=rare > 0)
+    return CodebookEntry(
+        kind, holds=tuple(shown), likely_missing=tuple(blank), doubts=doubts, has_rare=rare > 0
+    )
 
 
 def codebook(data: pd.DataFrame) -> Figures:
     """Each column's label, type, missing count and values, with likely codes for no answer.
+
+    Parameters
+    ----------
+    data
+        The survey, with a row for each respondent.
+
+    Returns
+    -------
+    Figures
+        A table to print or ``save``. Its ``tidy()`` has a row for each column of the data, with
+        ``variable``, ``label``, ``type``, ``missing``, ``values``, ``likely_missing`` and
+        ``doubts``.
 
     Examples
     --------
@@ -120,22 +157,25 @@ def codebook(data: pd.DataFrame) -> Figures:
     [99]
     """
     data = frames.as_frame(data)
-    record, rows, found = Provenance.of(data), [], []
+    record = Provenance.of(data)
+    rows = []
+    found = []
     for name in data.columns:
         column = frames.column(data, name)
-        own, missing = entry(column), int(frames.is_missing(column).sum())
+        own = entry(column)
+        missing = int(frames.is_missing(column).sum())
         label = record.labels.get(name) or record.descriptions.get(name, "")
         value_labels = record.codes.get(name, {}) if frames.is_numeric(column) else {}
-        flags = [f"likely missing: {listing(own.likely_missing)}"] * bool(own.likely_missing)
-        lines = [
-            *filter(None, [label]),
-            *own.holds,
-            *(with_code(Label(x, [code])) for code, x in value_labels.items()),
-            *record.changes.get(name, ()),
-            *(f"! {x}" for x in (*flags, *own.doubts)),
-        ]
+        lines = [label] if label else []
+        lines += own.holds
+        lines += [with_code(Label(text, [code])) for code, text in value_labels.items()]
+        lines += record.changes.get(name, ())
+        if own.likely_missing:
+            lines.append(f"! likely missing: {listing(own.likely_missing)}")
+        lines += [f"! {doubt}" for doubt in own.doubts]
         first, *rest = lines or [""]
-        rows += [Row((name, own.kind, first, fixed(missing))), *(Row(("", "", x)) for x in rest)]
+        rows.append(Row((name, own.kind, first, fixed(missing))))
+        rows += [Row(("", "", line)) for line in rest]
         found.append(
             (
                 name,
@@ -148,13 +188,16 @@ def codebook(data: pd.DataFrame) -> Figures:
             )
         )
     columns = ["variable", "label", "type", "missing", "values", "likely_missing", "doubts"]
-    facts = (*record.caveats, f"{len(data):,} rows and {data.shape[1]:,} columns.")
-    notes = (
-        *record.notes,
-        *record.layout,
-        *["Declare a code for no answer with missing=."] * any(x[5] for x in found),
-    )
+    tidy = pd.DataFrame(found, columns=columns)
+    notes = [*record.notes, *record.layout]
+    if any(tidy["likely_missing"]):
+        notes.append("Declare a code for no answer with missing=.")
     table = Table(
-        "Codebook", ("Variable", "Type", "Holds", "Missing"), tuple(rows), facts, notes, stub=3
+        title="Codebook",
+        header=("Variable", "Type", "Holds", "Missing"),
+        rows=tuple(rows),
+        facts=(*record.caveats, f"{len(data):,} rows and {data.shape[1]:,} columns."),
+        notes=tuple(notes),
+        stub=3,
     )
-    return Figures(table, record.marked(pd.DataFrame(found, columns=columns)))
+    return Figures(table, record.marked(tidy))

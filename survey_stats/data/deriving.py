@@ -24,10 +24,10 @@ def _sorted_into(column: pd.Series, listed: Sequence[Answer], key: str) -> np.nd
     named = values.in_own_words(answers.categories, listed)
     if twice := [x for i, x in enumerate(named) if isinstance(x, Label) and x in named[:i]]:
         raise DataError(f"{listing(twice)} is listed twice in {key}, by its code and its label.")
-    places = np.array(
-        values.positions(map(str, map(answer_text, named)), answers.categories), dtype=int
-    )
-    if len(left_out := answers.categories[places < 0]):
+    texts = [str(answer_text(answer)) for answer in named]
+    places = np.array(values.positions(texts, answers.categories), dtype=int)
+    left_out = answers.categories[places < 0]
+    if len(left_out):
         unused = [x for i, x in enumerate(listed) if i not in places]
         near = closest(left_out[0], unused)
         hint = f" Is {near[0]!r} a misspelling?" if near else ""
@@ -46,31 +46,38 @@ def _kept_apart(levels: Iterable[str]) -> list[str]:
 
 
 def _codes(column: pd.Series) -> list[str]:
-    numeric = frames.is_numeric(column)
-    return list(map(str, likely_missing_codes(frames.as_floats(column)))) if numeric else []
+    if not frames.is_numeric(column):
+        return []
+    return [str(code) for code in likely_missing_codes(frames.as_floats(column))]
 
 
 def _mapped(column: pd.Series, mapping: Mapping[Answer, Answer | None]) -> values.Value:
-    rows, targets = _sorted_into(column, list(mapping), "values"), list(mapping.values())
+    rows = _sorted_into(column, list(mapping), "values")
+    targets = list(mapping.values())
     if not any(isinstance(target, str) for target in targets):
         return np.array([*targets, np.nan], dtype=np.float64)[rows]
-    codes, levels = (
-        pd.Series(targets, dtype=object).map(answer_text, na_action="ignore").factorize()
-    )
+    texts = pd.Series(targets, dtype=object).map(answer_text, na_action="ignore")
+    codes, levels = texts.factorize()
     return frames.with_levels(np.append(codes, -1)[rows], _kept_apart(levels))
+
+
+def _as_logicals(answers: list[Answer]) -> list[Answer]:
+    return [bool(x) if x in (0, 1) else x for x in answers]
 
 
 def _yes_or_no(column: pd.Series, yes: list[Answer], no: list[Answer] | None) -> BooleanArray:
     if frames.is_logical(column):
-        yes, no = ([bool(x) if x in (0, 1) else x for x in side] for side in (yes, no or []))
+        yes = _as_logicals(yes)
+        no = _as_logicals(no or [])
     if not no:
         answers = frames.as_answers(column).remove_unused_categories()
         levels = answers.categories
         found = values.positions(levels, yes)
-        for answer in (answer for answer, place in zip(yes, found, strict=True) if place < 0):
+        if -1 in found:
+            absent = yes[found.index(-1)]
             raise DataError(
-                f"No row of {column.name!r} has the answer {answer!r}. "
-                f"{suggestion(answer, levels)} "
+                f"No row of {column.name!r} has the answer {absent!r}. "
+                f"{suggestion(absent, levels)} "
                 "If it is right, list the other answers under no."
             )
         unanswered = {*_codes(column), *non_answers(answers)}
@@ -86,17 +93,19 @@ def _yes_or_no(column: pd.Series, yes: list[Answer], no: list[Answer] | None) ->
 
 def _banded(column: pd.Series, breaks: list[float], levels: list[Answer] | None) -> pd.Categorical:
     """Bands that start at each break: [18, 45) and [45, 65) for 18, 45, 65."""
-    if not frames.is_numeric(column) and values.has_codes(answers := frames.as_answers(column)):
-        screening.screen_scale(str(column.name), answers)
-        column = pd.Series(values.as_codes(answers), name=column.name)
+    if not frames.is_numeric(column):
+        answers = frames.as_answers(column)
+        if values.has_codes(answers):
+            screening.screen_scale(str(column.name), answers)
+            column = pd.Series(values.as_codes(answers), name=column.name)
     if not frames.is_numeric(column):
         shown = listing(frames.as_answers(column).categories[::-1], 3)
         raise DataError(f"breaks needs numbers, but {column.name!r} has {shown}. Use values.")
     if codes := _codes(column):
         raise DataError(
-            f"Column {column.name!r} holds {', '.join(codes)}, far from its other values. Declare "
-            "codes for no answer missing. If the values are real, use compute with "
-            "cut(as.numeric())."
+            f"Column {column.name!r} holds {', '.join(codes)}, far from its other values. "
+            "Declare codes for no answer missing. "
+            "If the values are real, use compute with cut(as.numeric())."
         )
     edges = [-np.inf, *breaks, np.inf]
     if not all(low < high for low, high in pairwise(edges)):
@@ -120,16 +129,16 @@ def _value_labels(column: pd.Series, data: pd.DataFrame) -> Mapping[str, str]:
 def without(missing: Sequence[Answer], data: pd.DataFrame, name: str) -> pd.Series:
     """A column without some answers."""
     column = frames.column(data, name)
-    return (
-        Declared.of(missing).coded(_value_labels(column, data)).blank(column) if missing else column
-    )
+    if not missing:
+        return column
+    return Declared.of(missing).coded(_value_labels(column, data)).blank(column)
 
 
 def with_labels(column: pd.Series, data: pd.DataFrame, listed: Sequence[Answer]) -> pd.Series:
     """A number as levels, if it has labels and a rule may name one."""
     if any(isinstance(x, str) for x in listed) and (known := _value_labels(column, data)):
         by_code = {float(code): text for code, text in known.items()}
-        levels = labels.as_levels(frames.as_floats(column), by_code)[0]
+        levels, _ = labels.as_levels(frames.as_floats(column), by_code)
         return pd.Series(levels, column.index, name=column.name)
     return column
 
@@ -137,7 +146,8 @@ def with_labels(column: pd.Series, data: pd.DataFrame, listed: Sequence[Answer])
 def derive(name: str, rule: Rule, data: pd.DataFrame) -> values.Value:
     """The variable's values, for any rule but one of tick boxes."""
     if rule.expression:
-        value = (expression.condition if rule.when else expression.evaluate)(rule.expression, data)
+        compute = expression.condition if rule.when else expression.evaluate
+        value = compute(rule.expression, data)
         screening.screen_expression(rule.expression, data)
         return value
     column = without(rule.missing, data, rule.source or name)
@@ -147,7 +157,9 @@ def derive(name: str, rule: Rule, data: pd.DataFrame) -> values.Value:
         return _mapped(column, rule.values)
     if rule.yes:
         return _yes_or_no(column, rule.yes, rule.no)
-    return _banded(column, rule.breaks, rule.levels) if rule.breaks else column.array
+    if rule.breaks:
+        return _banded(column, rule.breaks, rule.levels)
+    return column.array
 
 
 def in_order(column: pd.Series, levels: list[Answer]) -> pd.Categorical:

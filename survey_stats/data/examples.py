@@ -19,10 +19,12 @@ from survey_stats.core.arrays import Floats
 from survey_stats.core.provenance import Provenance, Step
 from survey_stats.data.intention import intention as intention
 
-STATE_SD, COUNTY_SD = 0.30, 0.35
-"""The spread of the true place effects, in log-odds."""
+# The spread of the true place effects, in log-odds.
+STATE_SD = 0.30
+COUNTY_SD = 0.35
 
-_INTERCEPT, _AGE_SLOPE = -2.327, 2.100 / (95 - 18)
+_INTERCEPT = -2.327
+_AGE_SLOPE = 2.100 / (95 - 18)
 _AGE_BANDS = {"18-24": (18, 24), "25-34": (25, 34), "35-44": (35, 44), "45-54": (45, 54)}
 _AGE_BANDS |= {"55-64": (55, 64), "65-74": (65, 74), "75+": (75, 89)}
 _AGE_SHARES = [8, 15, 16, 17, 19, 16, 9]  # chosen to give Table 3's mean age, 50.5
@@ -63,7 +65,24 @@ _COUNTIES = ("Imaginary", "Invented", "Made-Up", "Notional", "Pretend", "Unreal"
 
 @dataclass(frozen=True)
 class Example:
-    """Simulated respondents, their counties' margins, and each county's true prepared share."""
+    """Simulated respondents, their counties' margins, and each county's true prepared share.
+
+    `preparedness` returns one.
+
+    Parameters
+    ----------
+    survey
+        A row for each respondent.
+    margins
+        The counties' adults at each level of each variable, for `Population.from_margins`.
+    truth
+        Each county's true prepared share, by FIPS code.
+
+    Examples
+    --------
+    >>> list(preparedness().margins.columns)
+    ['fips', 'county', 'state', 'variable', 'level', 'count']
+    """
 
     survey: pd.DataFrame
     margins: pd.DataFrame
@@ -72,7 +91,8 @@ class Example:
     @property
     def boundaries(self) -> dict[str, Any]:
         """The fictional counties as GeoJSON tiles, a block of six for each state."""
-        features, square = [], np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
+        features = []
+        square = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
         for i, code in enumerate(self.truth.index[1:]):
             state, county = divmod(i, len(_COUNTIES))
             corner = [2.2 * (state % 3) + county % 2, -3.2 * (state // 3) - county // 2]
@@ -88,17 +108,12 @@ class Example:
 
 
 def _areas(rng: np.random.Generator) -> pd.DataFrame:
-    invented = [
-        (
-            f"9{s}{2 * c + 1:03}",
-            f"{county} County",
-            f"State of {state}",
-            round(rng.lognormal(11, 0.9)),
-        )
-        for s, state in enumerate(_STATES, start=1)
-        for c, county in enumerate(_COUNTIES)
-    ]
-    rows = [("12086", "Miami-Dade County", "Florida", _MIAMI_DADE_ADULTS), *invented]
+    rows = [("12086", "Miami-Dade County", "Florida", _MIAMI_DADE_ADULTS)]
+    for s, state in enumerate(_STATES, start=1):
+        for c, county in enumerate(_COUNTIES):
+            code = f"9{s}{2 * c + 1:03}"
+            adults = round(rng.lognormal(11, 0.9))
+            rows.append((code, f"{county} County", f"State of {state}", adults))
     return pd.DataFrame(rows, columns=["fips", "county", "state", "adults"])
 
 
@@ -108,10 +123,37 @@ def _shares(rng: np.random.Generator, typical: Floats, miami_dade: Floats, count
     return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
 
+def _margins(
+    areas: pd.DataFrame, levels: dict[str, list[str]], shares: dict[str, Floats]
+) -> pd.DataFrame:
+    """The long table of each county's adults, in all and at each level of each variable."""
+    rows = []
+    for a, area in enumerate(areas.itertuples()):
+        place = (area.fips, area.county, area.state)
+        rows.append((*place, "adults", "total", area.adults))
+        for name, by_area in shares.items():
+            for level, share in zip(levels[name], by_area[a], strict=True):
+                rows.append((*place, name, level, round(area.adults * share, 2)))
+    return pd.DataFrame(rows, columns=["fips", "county", "state", "variable", "level", "count"])
+
+
 def preparedness(seed: int = 1, respondents: int = 1604) -> Example:
     """Simulate a survey of Miami-Dade and 36 fictional counties, 11 of which it never reaches.
 
     The counties are the same for every seed; the place effects and respondents are fresh.
+
+    Parameters
+    ----------
+    seed
+        The same seed gives the same survey.
+    respondents
+        How many rows the survey has.
+
+    Returns
+    -------
+    Example
+        The respondents as ``survey``, the counties' long ``margins``, each county's true prepared
+        share as ``truth``, and the fictional counties' ``boundaries``.
 
     Examples
     --------
@@ -120,39 +162,31 @@ def preparedness(seed: int = 1, respondents: int = 1604) -> Example:
     (1604, True, 37)
     """
     limits.check_count("respondents", respondents, least=1)
-    fixed, rng = seeds.stream(0, "example counties"), seeds.stream(seed, "example survey")
+    fixed = seeds.stream(0, "example counties")
+    rng = seeds.stream(seed, "example survey")
     areas = _areas(fixed)
-    tables = {name: np.array(list(levels.values())).T for name, levels in _LEVELS.items()}
-    shares = {
-        name: _shares(fixed, table[0], table[2], len(areas)) for name, table in tables.items()
-    }
+    shares = {}
+    effects = {}
+    for name, by_level in _LEVELS.items():
+        percentages, coefficients, miami_dade = np.array(list(by_level.values())).T
+        shares[name] = _shares(fixed, percentages, miami_dade, len(areas))
+        effects[name] = coefficients
     shares["age"] = _shares(fixed, np.array(_AGE_SHARES), np.array(_MIAMI_DADE_AGES), len(areas))
     levels = {name: list(levels) for name, levels in _LEVELS.items()} | {"age": list(_AGE_BANDS)}
-    margins = [
-        (area.fips, area.county, area.state, name, level, round(area.adults * share, 2))
-        for a, area in enumerate(areas.itertuples())
-        for name, level, share in [
-            ("adults", "total", 1),
-            *(
-                (v, level, s)
-                for v in shares
-                for level, s in zip(levels[v], shares[v][a], strict=True)
-            ),
-        ]
-    ]
+    margins = _margins(areas, levels, shares)
 
     state = pd.factorize(areas["state"])[0]
-    place = rng.normal(0, STATE_SD, state.max() + 1)[state] + rng.normal(0, COUNTY_SD, len(areas))
+    state_effects = rng.normal(0, STATE_SD, state.max() + 1)
+    place = state_effects[state] + rng.normal(0, COUNTY_SD, len(areas))
     # From here age is in single years, spread evenly within its band.
     widths = [high - low + 1 for low, high in _AGE_BANDS.values()]
     shares["age"] = np.repeat(shares["age"] / widths, widths, axis=1)
-    effects = {name: table[1] for name, table in tables.items()}
     effects["age"] = _AGE_SLOPE * np.arange(sum(widths))
     index = _INTERCEPT + reduce(np.add.outer, effects.values())
-    truth = [
-        np.sum(reduce(np.multiply.outer, (s[a] for s in shares.values())) * expit(index + place[a]))
-        for a in range(len(areas))
-    ]
+    truth = []
+    for a in range(len(areas)):
+        cell_shares = reduce(np.multiply.outer, (by_area[a] for by_area in shares.values()))
+        truth.append(np.sum(cell_shares * expit(index + place[a])))
 
     # The survey misses the last state altogether, and the last county of each other state.
     reached = (state < state.max()) & (areas["county"] != f"{_COUNTIES[-1]} County")
@@ -166,11 +200,9 @@ def preparedness(seed: int = 1, respondents: int = 1604) -> Example:
         age=18 + drawn["age"],
         **{name: np.array(levels[name])[drawn[name]] for name in _LEVELS},
     )
-    long = pd.DataFrame(margins, columns=["fips", "county", "state", "variable", "level", "count"])
+    record = Provenance(steps=(Step("Simulated respondents", respondents),), simulated=True)
     return Example(
-        Provenance(steps=(Step("Simulated respondents", respondents),), simulated=True).attach(
-            survey
-        ),
-        Provenance(simulated=True).attach(long),
-        pd.Series(truth, pd.Index(areas["fips"]), name="simulated true share"),
+        survey=record.attach(survey),
+        margins=Provenance(simulated=True).attach(margins),
+        truth=pd.Series(truth, pd.Index(areas["fips"]), name="simulated true share"),
     )

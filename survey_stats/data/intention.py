@@ -28,28 +28,42 @@ def intention(seed: int = 1, respondents: int = 683) -> pd.DataFrame:
 
     One answer in a hundred is missing.
 
+    Parameters
+    ----------
+    seed
+        The same seed gives the same survey.
+    respondents
+        How many rows the survey has.
+
+    Returns
+    -------
+    DataFrame
+        A row for each respondent, with the 49 items and ``intention``, all from 1 to 5.
+
     Examples
     --------
     >>> intention().shape
     (683, 50)
     """
     limits.check_count("respondents", respondents, least=1)
-    rng, sources = seeds.stream(seed, "example intention"), np.eye(len(PATHS))
-    mixes: dict[str, np.ndarray] = {}
-    for own, (name, causes) in zip(sources, PATHS.items(), strict=True):
-        caused = sum((size * mixes[cause] for cause, size in causes.items()), 0 * own)
-        mixes[name] = caused + np.sqrt(1 - caused @ caused) * own
-    shocks, columns = rng.standard_normal((respondents, len(PATHS))), {}
+    rng = seeds.stream(seed, "example intention")
+    # Each construct is a weighted sum of independent shocks: its own, and those of its causes.
+    weights: dict[str, np.ndarray] = {}
+    for own, (name, causes) in zip(np.eye(len(PATHS)), PATHS.items(), strict=True):
+        caused = np.zeros(len(PATHS))
+        for cause, size in causes.items():
+            caused += size * weights[cause]
+        weights[name] = caused + np.sqrt(1 - caused @ caused) * own
+    shocks = rng.standard_normal((respondents, len(PATHS)))
+    columns = {}
     for name in list(PATHS)[:-1]:
+        construct = shocks @ weights[name]
         noise = rng.standard_normal((respondents, ITEMS)) * np.sqrt(1 - _LOADINGS**2)
-        answers = 1 + np.digitize(np.outer(shocks @ mixes[name], _LOADINGS) + noise, _CUTS)
+        answers = 1 + np.digitize(np.outer(construct, _LOADINGS) + noise, _CUTS)
         for j, item in enumerate(answers.T, 1):
-            columns[f"{name}{j}"] = pd.Series(item, dtype="Int8").mask(
-                rng.random(respondents) < 0.01
-            )
-    survey = pd.DataFrame(columns).assign(
-        intention=1 + np.digitize(shocks @ mixes["intention"], _CUTS)
-    )
-    return Provenance(steps=(Step("Simulated respondents", respondents),), simulated=True).attach(
-        survey
-    )
+            skipped = rng.random(respondents) < 0.01
+            columns[f"{name}{j}"] = pd.Series(item, dtype="Int8").mask(skipped)
+    outcome = 1 + np.digitize(shocks @ weights["intention"], _CUTS)
+    survey = pd.DataFrame(columns).assign(intention=outcome)
+    record = Provenance(steps=(Step("Simulated respondents", respondents),), simulated=True)
+    return record.attach(survey)

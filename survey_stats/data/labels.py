@@ -20,30 +20,38 @@ _UNDO = "value_labels=False keeps the codes."
 def _are_levels(codes: Sequence[float], labels: Labels) -> bool:
     """Not if the labels only mark a number's ends, or its codes for no answer."""
     worded = [i for i, code in enumerate(codes) if code in labels]
-    if len(worded) == len(codes) or len(worded) < 2:
-        return len(worded) == len(codes)
+    if len(worded) == len(codes):
+        return True
+    if len(worded) < 2:
+        return False
     unbroken = worded[-1] - worded[0] < len(worded)
     return len(worded) > 0.7 * len(codes) or (unbroken and len(worded) >= len(codes) / 2)
 
 
+def _states_its_code(label: str, code: float) -> bool:
+    """As "100 or more" does for 100."""
+    return bool(re.search(rf"(?<!\d){abs(code):g}(?![\d.)])", label.replace(",", "")))
+
+
 def _beyond_the_ends(codes: Sequence[float], labels: Labels) -> list[float]:
     """Labelled codes that are no amount, as 88 for "None" is not. An end lies near the rest."""
-    plain, found = [code for code in codes if code not in labels], list[float]()
-    for side, edge in ((1, max(plain)), (-1, min(plain))):
-        beyond = sorted((x for x in codes if side * (x - edge) > 0), key=lambda x: side * x)
-        found += beyond[bool(beyond and abs(beyond[0] - edge) <= 2) :]
-    return [
-        x
-        for x in found
-        if not re.search(rf"(?<!\d){abs(x):g}(?![\d.)])", labels[x].replace(",", ""))
-    ]
+    unlabelled = [code for code in codes if code not in labels]
+    low, high = min(unlabelled), max(unlabelled)
+    above = sorted(code for code in codes if code > high)
+    below = sorted((code for code in codes if code < low), reverse=True)
+    found = []
+    for edge, beyond in ((high, above), (low, below)):
+        starts_with_an_end = bool(beyond) and abs(beyond[0] - edge) <= 2
+        found += beyond[1:] if starts_with_an_end else beyond
+    return [code for code in found if not _states_its_code(labels[code], code)]
 
 
 def _non_answers(present: Sequence[float], labels: Labels) -> list[float]:
     """Only the labelled codes and their neighbours need be looked at."""
     if not any(looks_unanswered(labels[code]) for code in present if code in labels):
         return []
-    near = {j for i, code in enumerate(present) if code in labels for j in (i - 1, i, i + 1)}
+    labelled = [i for i, code in enumerate(present) if code in labels]
+    near = {i + offset for i in labelled for offset in (-1, 0, 1)}
     codes = (code for i, code in enumerate(present) if i in near)
     levels = [Label(labels.get(code) or answer_text(code), [code]) for code in codes]
     return list(map(code_of, worded_non_answers(levels, on_scale=True)))
@@ -115,7 +123,8 @@ def as_amounts(answers: pd.Categorical) -> np.ndarray | pd.Categorical:
     levels = list(answers.categories)
     if sum(map(is_bare, levels)) <= len(levels) / 2 or any(len(x.codes) != 1 for x in levels):
         return answers
-    codes, labels = list(map(code_of, levels)), {code_of(x): x for x in levels if not is_bare(x)}
+    codes = list(map(code_of, levels))
+    labels = {code_of(x): x for x in levels if not is_bare(x)}
     if _beyond_the_ends(codes, labels):
         return answers
     return numerals.tidy_numbers(frames.per_answer(answers, codes))

@@ -52,13 +52,15 @@ class Declared:
         """The levels that it names."""
         levels = list(levels)
         known = {answer_text(x): level for level in levels for x in getattr(level, "codes", ())}
-        keys, found = self.coded(known).keys, []
+        keys = self.coded(known).keys
+        found = []
         for level in levels:
-            named = [answer_key(x) in keys for x in getattr(level, "codes", ()) or [level]]
+            codes = getattr(level, "codes", ())
+            named = [answer_key(x) in keys for x in codes or [level]]
             if any(named) and not all(named):
                 raise DataError(
-                    f"The codes {listing(map(answer_text, level.codes))} share the label "  # type: ignore[attr-defined]
-                    f"{level!r}. Name them all, or give missing= to ss.read."
+                    f"The codes {listing(map(answer_text, codes))} share the label {level!r}. "
+                    "Name them all, or give missing= to ss.read."
                 )
             if any(named):
                 found.append(level)
@@ -72,12 +74,14 @@ class Declared:
             hit = np.isin(frames.as_floats(values), self.numbers)
             return values.mask(hit) if hit.any() else values
         answers = frames.as_answers(values, as_spelt=True)
-        if not (gone := self.among(answers.categories)):
+        gone = self.among(answers.categories)
+        if not gone:
             return values
         left = answers.set_categories(answers.categories.drop(gone))
         if isinstance(values.dtype, pd.CategoricalDtype):
             return pd.Series(labels.as_amounts(left), values.index, name=values.name)
-        if isinstance(numbers := numerals.retyped(left), np.ndarray):
+        numbers = numerals.retyped(left)
+        if isinstance(numbers, np.ndarray):
             return pd.Series(numbers, values.index, name=values.name)
         return values.mask(left.codes < 0)
 
@@ -87,14 +91,18 @@ def by_column(missing: Missing, columns: Sequence[str]) -> dict[str, Declared]:
     if not isinstance(missing, Mapping):
         declared = Declared.of(missing)
         return dict.fromkeys(columns, declared) if declared.keys else {}
-    everywhere = [] if "*" in columns else listed(missing.get("*", ()))
-    return by_column(everywhere, columns) | {
-        frames.named_by("missing", name, columns): Declared.of([*everywhere, *listed(answers)])
-        for name, answers in missing.items()
-        if name != "*" or "*" in columns
-    }
+    by_name = dict(missing)
+    everywhere = [] if "*" in columns else listed(by_name.pop("*", ()))
+    found = by_column(everywhere, columns)
+    for name, answers in by_name.items():
+        column = frames.named_by("missing", name, columns)
+        found[column] = Declared.of([*everywhere, *listed(answers)])
+    return found
 
 
 def declared_note(rows: int) -> list[str]:
     """What a model's summary says of it."""
-    return [f"Declared missing in {rows:,} {'row' if rows == 1 else 'rows'}."] if rows else []
+    if not rows:
+        return []
+    noun = "row" if rows == 1 else "rows"
+    return [f"Declared missing in {rows:,} {noun}."]

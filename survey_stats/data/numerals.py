@@ -36,7 +36,9 @@ def may_be_lists(texts: pd.Series) -> bool:
     if any(code > 99 for own in lists for code in own[1:]):
         known = all(set(own) <= alone for own in lists)
         return known or (all(own[0] in alone for own in lists) and max(alone) <= 100)
-    known = {code for own in lists for code in own[1:]} <= alone | {own[0] for own in lists}
+    first_codes = {own[0] for own in lists}
+    later_codes = {code for own in lists for code in own[1:]}
+    known = later_codes <= alone | first_codes
     return known or all(own == sorted(own) for own in lists)
 
 

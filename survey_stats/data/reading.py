@@ -63,7 +63,9 @@ def _read(path: Path, options: Options) -> tuple[pd.DataFrame, Provenance]:
             raise OptionError(f"{option}= is for text and workbooks, and {path.name} is neither.")
     with opening(path):
         path.open("rb").close()
-    return (_parquet if ending in _PARQUET else labelled.read_labelled)(path, options)
+    if ending in _PARQUET:
+        return _parquet(path, options)
+    return labelled.read_labelled(path, options)
 
 
 def _told_apart(labels: dict[str, str]) -> dict[str, str]:
@@ -94,17 +96,24 @@ def read(
 
     Parameters
     ----------
+    path
+        The file. Its ending names the format, and any unknown ending means delimited text.
     sheet
         The name of a workbook's sheet, if it has several.
     missing
         Answers that mean no answer: a list for every column, or a dict of lists by column.
     encoding
         For text that is not UTF-8, such as "cp1252" from Excel on Windows.
-    sep, decimal
-        The separator and the decimal mark.
-    header, start, end, skip
-        Numbers of lines, or of a sheet's rows: that of the names, or 0 for none; the first and the
-        last respondent's; and any to leave out.
+    sep
+        The separator between columns. By default it is found from the file.
+    decimal
+        The decimal mark, "." or ",". By default the one that the file's numbers show.
+    header
+        The number of the line, or of the sheet's row, that holds the names; 0 if none does.
+    start, end
+        The numbers of the first and the last respondent's lines, counting from 1.
+    skip
+        The numbers of lines to leave out.
     names
         Names for all the columns, in place of the file's.
     text
@@ -113,6 +122,12 @@ def read(
         False if quotation marks are plain text; True if they enclose answers of several lines.
     value_labels
         False keeps a Stata, SPSS or SAS file's codes as numbers.
+
+    Returns
+    -------
+    DataFrame
+        A row for each respondent. It remembers the file's labels, and what was set aside, for
+        `codebook` and for the notes under later results.
 
     Examples
     --------
@@ -140,5 +155,7 @@ def read(
     data, record = _read(path, options)
     if data.empty:
         raise DataError(f"{path.name} has no rows.")
-    steps = record.steps if len(record.steps) > 1 else (Step(f"Rows in {path.name}", len(data)),)
+    steps = record.steps
+    if len(steps) <= 1:
+        steps = (Step(f"Rows in {path.name}", len(data)),)
     return replace(record, labels=_told_apart(record.labels), steps=steps).attach(data)

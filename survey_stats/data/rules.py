@@ -56,7 +56,10 @@ class Rule(Section):
         if twice := [x for i, x in enumerate(answers) if x in answers[:i]]:
             raise ValueError(f"{listing(twice)} is listed twice")
         numeric = all(NUMBER.fullmatch(str(target)) for target in given)
-        return {x: float(target) if numeric else target for target in given for x in given[target]}
+        by_answer: dict[Any, Any] = {}
+        for target, own in given.items():
+            by_answer |= dict.fromkeys(own, float(target) if numeric else target)
+        return by_answer
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -76,6 +79,10 @@ class Rule(Section):
             raise ValueError(f"{ways[0]} names its own columns, so leave from out")
         if self.missing and self.expression:
             raise ValueError(f"declare missing answers on the columns that {ways[0]} uses")
+        self._check_repeats()
+        return self
+
+    def _check_repeats(self) -> None:
         for answers in (
             [*(self.values or []), *(self.yes or []), *(self.no or []), *self.missing],
             self.levels or [],
@@ -86,7 +93,6 @@ class Rule(Section):
             keys = [answer_key(x) if NUMBER.fullmatch(str(x)) else answer_text(x) for x in answers]
             if twice := [x for i, x in enumerate(answers) if keys[i] in keys[:i]]:
                 raise ValueError(f"{listing(twice)} is listed twice")
-        return self
 
     def _check_scale(self) -> None:
         items = self.mean_of or []
@@ -96,8 +102,8 @@ class Rule(Section):
             raise ValueError(f"reverse has {listing(others)}, which mean_of lacks")
         if (self.reverse or self.points is not None) and len(self.points or []) < 2:
             raise ValueError(
-                "points must list all the scale's answers, such as [1, 2, 3, 4, 5]; reversing "
-                "needs them"
+                "points must list all the scale's answers, such as [1, 2, 3, 4, 5]; "
+                "reversing needs them"
             )
         if self.least is not None and not 1 <= self.least <= len(items):
             raise ValueError(f"least is a number of items, from 1 to {len(items)}")
@@ -136,7 +142,8 @@ Rules = Mapping[str, Mapping[str, Any] | Rule]
 
 def raw_sources(rules: Mapping[str, Rule]) -> list[str]:
     """The columns that some rules read, apart from those that an earlier one of them makes."""
-    found, made = [], set()
+    found = []
+    made = set()
     for name, rule in rules.items():
         with suppress(FormulaError):  # It is reported when the rule is applied.
             found += [source for source in rule.sources(name) if source not in made]
@@ -149,7 +156,8 @@ def read_rules(variables: Rules) -> dict[str, Rule]:
         raise OptionError(
             'The variables are a dict of rules, such as {"old": {"when": "age > 64"}}.'
         )
-    rules, problems = {}, []
+    rules = {}
+    problems = []
     for name, rule in variables.items():
         try:
             rules[name] = Rule.model_validate(rule)

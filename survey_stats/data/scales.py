@@ -34,10 +34,10 @@ class Scale:
             return [x.item() if isinstance(x, np.generic) else x for x in answers]
 
         return cls(
-            rule.mean_of or [],
-            rule.reverse,
-            rule.points and plain(rule.points),
-            plain(rule.missing),
+            items=rule.mean_of or [],
+            reverse=rule.reverse,
+            points=None if rule.points is None else plain(rule.points),
+            missing=plain(rule.missing),
         )
 
     @classmethod
@@ -73,9 +73,8 @@ class Scale:
         places = np.array(values.positions(points, answers.categories), dtype=int)
         if (places < 0).any():
             raise DataError(
-                f"The item {column.name!r} has {listing(answers.categories[places < 0])}, which "
-                "points "
-                "does not list. Add each to points or to missing."
+                f"The item {column.name!r} has {listing(answers.categories[places < 0])}, "
+                "which points does not list. Add each to points or to missing."
             )
         if column.name in self.reverse:
             scores = scores.min() + scores.max() - scores
@@ -102,6 +101,5 @@ class Scale:
     def mean(self, data: pd.DataFrame, least: int | None) -> Floats:
         """Missing unless enough items are answered: by default half."""
         scores = pd.DataFrame(self.scores(data))
-        return np.asarray(
-            scores.mean(axis=1).where(scores.count(axis=1) >= (least or len(self.items) / 2))
-        )
+        enough = scores.count(axis=1) >= (least or len(self.items) / 2)
+        return np.asarray(scores.mean(axis=1).where(enough))

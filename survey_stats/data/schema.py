@@ -38,12 +38,11 @@ class Section(BaseModel):
         if not isinstance(given, dict):
             return given
         known = {field.alias or name for name, field in cls.model_fields.items()} - given.keys()
-        spelt = {key: own for key in given if (own := str(key).strip().lower()) in known}
-        return (
-            {spelt.get(key, key): x for key, x in given.items()}
-            if len(set(spelt.values())) == len(spelt)
-            else given
-        )
+        lowered = {key: str(key).strip().lower() for key in given}
+        spelt = {key: own for key, own in lowered.items() if own in known}
+        if len(set(spelt.values())) < len(spelt):  # Two spellings of one key are both refused.
+            return given
+        return {spelt.get(key, key): x for key, x in given.items()}
 
     def given(self, *keys: str) -> dict[str, Any]:
         """Those of these keys that the user set, to pass on as options."""
@@ -73,7 +72,8 @@ def _keys_at(section: type[Section], path: tuple[int | str, ...]) -> list[str]:
 
 def explain(failure: ValidationError, section: type[Section], prefix: str = "") -> list[str]:
     """One sentence per fault, each with its place."""
-    problems, explained = [], set()
+    problems = []
+    explained = set()
     for error in sorted(failure.errors(), key=lambda error: error["type"] == "missing"):
         path = error["loc"]
         if error["type"] == "extra_forbidden":
@@ -89,9 +89,8 @@ def explain(failure: ValidationError, section: type[Section], prefix: str = "") 
         elif error["type"] in ("model_type", "dict_type"):
             message = f"this must be a table of keys and values; got {error['input']!r}."
         else:
-            message = (
-                f"{error['msg'].replace('Input should', 'this must')}; got {error['input']!r}."
-            )
+            demand = error["msg"].replace("Input should", "this must")
+            message = f"{demand}; got {error['input']!r}."
         place = ".".join(map(str, (prefix, *path) if prefix else path))
         problems.append(f"{place}: {message}" if place else message)
     return problems

@@ -15,7 +15,8 @@ def _counts(column: pd.Series) -> pd.Series:
 
 
 def _merging(counts: pd.Series) -> list[str]:
-    if not (merged := frames.alike(counts.index)):
+    merged = frames.alike(counts.index)
+    if not merged:
         return []
     common = [own for own in merged if counts[own].sum() >= settings.min_cell]
     example = f", such as {listing(common[0], 3)}," if common else ""

@@ -22,8 +22,9 @@ _PLACES = ("state", "county", "fips", "zip")
 
 def _merged_order(name: str, orders: Sequence[Sequence[str]]) -> list[str]:
     graph: TopologicalSorter[str] = TopologicalSorter({x: () for order in orders for x in order})
-    for earlier, later in (pair for order in orders for pair in pairwise(order)):
-        graph.add(later, earlier)
+    for order in orders:
+        for earlier, later in pairwise(order):
+            graph.add(later, earlier)
     try:
         return list(graph.static_order())
     except CycleError:
@@ -32,14 +33,17 @@ def _merged_order(name: str, orders: Sequence[Sequence[str]]) -> list[str]:
 
 def _compare(name: str, levels: Mapping[str, Sequence[str]]) -> None:
     for (a, ours), (b, theirs) in combinations(levels.items(), 2):
-        only_a, only_b = (
-            [x for x in one if x not in other and not looks_unanswered(x)]
-            for one, other in ((ours, theirs), (theirs, ours))
-        )
+        only_a = [x for x in ours if x not in theirs and not looks_unanswered(x)]
+        only_b = [x for x in theirs if x not in ours and not looks_unanswered(x)]
         if only_a and only_b:
             raise DataError(
                 f"{name!r} has {listing(only_a)} only in {a}, and {listing(only_b)} only in {b}."
             )
+
+
+def _codes_by_label(name: str, part: pd.Series) -> dict[str, str]:
+    value_labels = Provenance.of(part.to_frame()).codes.get(name, {})
+    return {answer_key(text): code for code, text in value_labels.items()}
 
 
 def _compare_numbers(name: str, parts: Mapping[str, pd.Series]) -> None:
@@ -51,21 +55,13 @@ def _compare_numbers(name: str, parts: Mapping[str, pd.Series]) -> None:
                 f"{name!r} runs from {x[0]:g} to {x[-1]:g} in {a}, but from {y[0]:g} to {y[-1]:g} "
                 f"in {b}."
             )
-        first, second = (
-            {
-                answer_key(text): code
-                for code, text in Provenance.of(part.to_frame()).codes.get(name, {}).items()
-            }
-            for part in (ours, theirs)
-        )
-        for text in (
-            text
-            for text in first
-            if second.get(text, first[text]) != first[text] and not looks_unanswered(text)
-        ):
-            raise DataError(
-                f"In {name!r}, {text!r} is {first[text]} in {a}, but {second[text]} in {b}."
-            )
+        first = _codes_by_label(name, ours)
+        second = _codes_by_label(name, theirs)
+        for text, code in first.items():
+            if second.get(text, code) != code and not looks_unanswered(text):
+                raise DataError(
+                    f"In {name!r}, {text!r} is {code} in {a}, but {second[text]} in {b}."
+                )
 
 
 def _codes_agree(parts: Iterable[pd.Series]) -> bool:
@@ -76,58 +72,65 @@ def _codes_agree(parts: Iterable[pd.Series]) -> bool:
     return len({key for key, _ in pairs}) == len(pairs) and len(set(coded)) == len(coded)
 
 
+def _spelt_alike(
+    answers: Mapping[str, pd.Categorical],
+) -> tuple[dict[str, pd.Categorical], list[str]]:
+    """Each wave's answers as the first wave that has them spells them, and all those levels."""
+    respelt = {}
+    known: list[str] = []
+    for wave, x in answers.items():
+        places = values.positions(known, x.categories)
+        spelt = [known[i] if i >= 0 else own for own, i in zip(x.categories, places, strict=True)]
+        respelt[wave] = frames.with_levels(x.codes, spelt, x.ordered)
+        known = list(dict.fromkeys([*known, *spelt]))
+    return respelt, known
+
+
 def _alike(name: str, parts: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
     """One column of several waves, in one type."""
-    if len(parts) < 2 or len({str(x.dtype) for x in parts.values()} | {"bool"}) == 1:
+    if len(parts) < 2 or all(str(x.dtype) == "bool" for x in parts.values()):
         return dict(parts)
     if all(x.dtype.kind == "M" for x in parts.values()):
         return dict(parts)
     if all(map(frames.is_numeric, parts.values())):
         _compare_numbers(name, parts)
         return dict(parts)
+
     answers = {wave: frames.as_answers(x) for wave, x in parts.items()}
     coded = {wave: values.zero_one(x) for wave, x in answers.items()}
-    if (
-        all(x is not None for x in coded.values())
-        and len({answer_key(y) for x in answers.values() for y in x.categories}) > 2
-    ):
-        return {wave: pd.Series(x, dtype="Int8") for wave, x in coded.items()}
+    if all(x is not None for x in coded.values()):
+        spellings = {answer_key(level) for x in answers.values() for level in x.categories}
+        if len(spellings) > 2:
+            return {wave: pd.Series(x, dtype="Int8") for wave, x in coded.items()}
     worded = [
         wave for wave, x in answers.items() if not x.categories.str.fullmatch(r"[-\d.]+").all()
     ]
     if worded and (numeric := [wave for wave, x in parts.items() if frames.is_numeric(x)]):
         raise DataError(f"{name!r} is numbers in {numeric[0]}, but words in {worded[0]}.")
-    if name.lower() in _PLACES or max(len(x.categories) for x in answers.values()) > _MOST_COMPARED:
-        if not any(isinstance(x.dtype, pd.CategoricalDtype) for x in parts.values()):
-            return {
-                wave: x.map(answer_text, na_action="ignore").astype("str")
-                for wave, x in parts.items()
-            }
-        compared = False
-    else:
-        compared = True
-    known: list[str] = []
-    for wave, x in answers.items():
-        spelt = [
-            known[i] if i >= 0 else own
-            for own, i in zip(x.categories, values.positions(known, x.categories), strict=True)
-        ]
-        answers[wave] = frames.with_levels(x.codes, spelt, x.ordered)
-        known = list(dict.fromkeys([*known, *spelt]))
-    if compared:
+
+    most_levels = max(len(x.categories) for x in answers.values())
+    open_ended = name.lower() in _PLACES or most_levels > _MOST_COMPARED
+    declared = [wave for wave, x in parts.items() if isinstance(x.dtype, pd.CategoricalDtype)]
+    if open_ended and not declared:
+        return {
+            wave: x.map(answer_text, na_action="ignore").astype("str") for wave, x in parts.items()
+        }
+    answers, known = _spelt_alike(answers)
+    if not open_ended:
         _compare(name, {wave: list(x.categories) for wave, x in answers.items()})
-    declared = [
-        list(answers[w].categories)
-        for w, x in parts.items()
-        if isinstance(x.dtype, pd.CategoricalDtype)
-    ]
     if not declared:
         return {wave: pd.Series(x).astype("str") for wave, x in answers.items()}
+
     orders = [list(x.categories) for x in answers.values() if x.ordered]
-    if not orders and all(map(values.has_codes, answers.values())) and _codes_agree(parts.values()):
-        declared = [sorted(known, key=code_of)]
-    order = list(dict.fromkeys([*(_merged_order(name, orders) if orders else declared[0]), *known]))
-    levels = pd.Index(order if _codes_agree(parts.values()) else list(map(str, order)), object)
+    codes_agree = _codes_agree(parts.values())
+    if orders:
+        leading = _merged_order(name, orders)
+    elif codes_agree and all(map(values.has_codes, answers.values())):
+        leading = sorted(known, key=code_of)
+    else:
+        leading = list(answers[declared[0]].categories)
+    order = list(dict.fromkeys([*leading, *known]))
+    levels = pd.Index(order if codes_agree else list(map(str, order)), object)
     return {
         wave: pd.Series(x.set_categories(levels, ordered=bool(orders)))
         for wave, x in answers.items()
@@ -136,7 +139,7 @@ def _alike(name: str, parts: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
 
 def _record(waves: Mapping[str, pd.DataFrame], data: pd.DataFrame) -> Provenance:
     records = {wave: Provenance.of(rows) for wave, rows in waves.items()}
-    notes, scales = [], [record.scales for record in records.values()]
+    notes = []
     for wave, record in records.items():
         flow = "; ".join(f"{step.name}: {step.left:,}" for step in record.steps)
         notes += [f"Wave {wave}. {note}" for note in (f"{flow}.", *record.notes)]
@@ -144,22 +147,23 @@ def _record(waves: Mapping[str, pd.DataFrame], data: pd.DataFrame) -> Provenance
     for wave, record in records.items():
         for name, own in record.changes.items():
             changes.setdefault(name, []).append(f"Wave {wave}: {' '.join(own)}")
-    labels, descriptions, codes = (
-        {
-            name: text
-            for record in reversed(records.values())
-            for name, text in getattr(record, part).items()
-        }
-        for part in ("labels", "descriptions", "codes")
-    )
+    labels: dict[str, str] = {}
+    descriptions: dict[str, str] = {}
+    codes: dict[str, dict[str, str]] = {}
+    for record in reversed(records.values()):  # The earliest wave has the last word.
+        labels |= record.labels
+        descriptions |= record.descriptions
+        codes |= record.codes
+    scales = [record.scales for record in records.values()]
+    shared = {name: x for name, x in scales[0].items() if all(own.get(name) == x for own in scales)}
     return Provenance(
-        labels,
-        descriptions,
-        {name: x for name, x in scales[0].items() if all(own.get(name) == x for own in scales)},
-        (Step(f"Rows in {len(waves)} waves", len(data)),),
-        tuple(notes),
-        tuple(name for record in records.values() for name in record.blanked),
-        any(record.simulated for record in records.values()),
+        labels=labels,
+        descriptions=descriptions,
+        scales=shared,
+        steps=(Step(f"Rows in {len(waves)} waves", len(data)),),
+        notes=tuple(notes),
+        blanked=tuple(name for record in records.values() for name in record.blanked),
+        simulated=any(record.simulated for record in records.values()),
         codes=codes,
         changes=changes,
         layout=tuple(x for record in records.values() for x in record.layout),
@@ -175,10 +179,17 @@ def stack(
 
     Parameters
     ----------
+    waves
+        Each wave's rows under its name, the earliest first.
     columns
         The columns to keep; by default all.
     name
         The new column that says which wave each row is from.
+
+    Returns
+    -------
+    DataFrame
+        All the waves' rows. Its first column holds the waves' names, as ordered levels.
 
     Examples
     --------
@@ -192,19 +203,22 @@ def stack(
     names = listed(columns or [])
     for wave, rows in waves.items():
         rows = frames.as_frame(rows, f"Wave {wave}")
-        rows = tables[str(wave)] = frames.respelt(rows, names).reset_index(drop=True)
-        names += [x for x in rows.columns if x not in names] if columns is None else []
+        rows = frames.respelt(rows, names).reset_index(drop=True)
+        tables[str(wave)] = rows
+        if columns is None:
+            names += [x for x in rows.columns if x not in names]
     known = dict.fromkeys(x for rows in tables.values() for x in rows.columns)
-    for absent in (x for x in names if x not in known):
-        raise DataError(f"No wave has a column {absent!r}. {suggestion(absent, known)}")
+    if absent := [x for x in names if x not in known]:
+        raise DataError(f"No wave has a column {absent[0]!r}. {suggestion(absent[0], known)}")
     if name in names:
         raise DataError(f"The waves already have a column {name!r}. Choose another with name=.")
     found: dict[str, dict[str, pd.Series]] = {wave: {} for wave in tables}
     problems = []
     for column in names:
         parts = {wave: frames.column(x, column) for wave, x in tables.items() if column in x}
+        answered = {wave: part for wave, part in parts.items() if part.count()}
         try:
-            for wave, part in _alike(column, {w: x for w, x in parts.items() if x.count()}).items():
+            for wave, part in _alike(column, answered).items():
                 found[wave][column] = part
         except DataError as problem:
             problems.append(str(problem))

@@ -13,18 +13,36 @@ from pyarrow import csv as arrow_csv
 from survey_stats.core.answers import answer_key
 from survey_stats.core.errors import DataError, listing
 from survey_stats.core.provenance import Provenance
-from survey_stats.data.files.columns import Column, typed
-from survey_stats.data.files.layout import Layout, Source, find_layout
+from survey_stats.data.files.columns import TextColumn, typed
+from survey_stats.data.files.layout import FileLayout, Source, find_layout
 
-_LONGEST_LABEL, _LAST_ROWS = 80, 4
+_LONGEST_LABEL = 80
+_LAST_ROWS = 4
 _TOTAL = re.compile(r"(grand |column )?(totals?|sums?)( ?[:(].*)?")
 _SUMMARY = re.compile(r"|(totals?|all)\b.*|(mean|average)s?:?")
 _STRAY_QUOTE = "If a quotation mark is part of an answer, give quotes=False."
 
 
-def _fields(source: Source, layout: Layout) -> pa.Table:
+def _ragged_error(row: arrow_csv.InvalidRow, source: Source, layout: FileLayout) -> DataError:
+    start = row.text.partition("\n")[0]
+    position = f"\n{source.text}\n".find(f"\n{start}\n", layout.body)
+    line = source.text.count("\n", 0, position) + 1
+    if '"' in row.text:
+        other_cause = _STRAY_QUOTE
+    else:
+        other_cause = f"If {layout.separator!r} does not part the columns, give sep=."
+    return DataError(
+        f"Line {line} of {source.name} has {row.actual_columns} fields where the table has "
+        f"{row.expected_columns}: {start[:60]!r}. If it is a note, leave it out with "
+        f"skip={[*source.options.skip, line]}, or give the last respondent's line as end=. "
+        f"{other_cause}"
+    )
+
+
+def _fields(source: Source, layout: FileLayout) -> pa.Table:
     """Every field as text. A row of the wrong width is refused, since its values may have slid."""
-    text, name, ragged = source.text, source.name, []
+    name = source.name
+    ragged = []
 
     def on_ragged(row: arrow_csv.InvalidRow) -> str:
         if not row.text.replace(layout.separator, "").strip(' \t"\x1a'):
@@ -33,7 +51,7 @@ def _fields(source: Source, layout: Layout) -> pa.Table:
         return "error"
 
     places = [str(i) for i in range(len(layout.names))]
-    rows = text[layout.body :].rstrip("\x1a")
+    rows = source.text[layout.body :].rstrip("\x1a")
     # Arrow sees a quotation mark only at a field's very start.
     if source.quoted and '"' in rows and f'{layout.separator} "' in rows:
         rows = re.sub(f'("[^"]*")|(?<=[{layout.separator}]) +(?=")', r"\1", rows)
@@ -61,19 +79,7 @@ def _fields(source: Source, layout: Layout) -> pa.Table:
     except pa.ArrowInvalid as problem:
         if not ragged:
             raise DataError(f"{name} cannot be read as a table: {problem}") from None
-        row = ragged[0]
-        start = row.text.partition("\n")[0]
-        line = text.count("\n", 0, f"\n{text}\n".find(f"\n{start}\n", layout.body)) + 1
-        raise DataError(
-            f"Line {line} of {name} has {row.actual_columns} fields where the table has "
-            f"{row.expected_columns}: {start[:60]!r}. If it is a note, leave it out with "
-            f"skip={[*source.options.skip, line]}, or give the last respondent's line as end=. "
-            + (
-                _STRAY_QUOTE
-                if '"' in row.text
-                else f"If {layout.separator!r} does not part the columns, give sep=."
-            )
-        ) from None
+        raise _ragged_error(ragged[0], source, layout) from None
     if table[-1][-1].as_py() != "\0":
         raise DataError(
             f"A quotation mark in row {len(table):,} of {name} is never closed. {_STRAY_QUOTE}"
@@ -81,14 +87,16 @@ def _fields(source: Source, layout: Layout) -> pa.Table:
     return table.slice(0, len(table) - 1)
 
 
-def _sums_up(row: int, first: Column, data: pd.DataFrame) -> bool:
+def _sums_up(row: int, first: TextColumn, data: pd.DataFrame) -> bool:
     """Whether a row is labelled a total, or holds the sum or mean of those above it."""
     code = first.codes[row]
     if code >= 0 and np.count_nonzero(first.codes == code) > 1:
         return False
     label = answer_key(first.texts[code]) if code >= 0 else ""
-    if _TOTAL.fullmatch(label) or not _SUMMARY.fullmatch(label):
-        return bool(_TOTAL.fullmatch(label))
+    if _TOTAL.fullmatch(label):
+        return True
+    if not _SUMMARY.fullmatch(label):
+        return False
     for _, x in data.select_dtypes("number").items():
         above = x[:row]
         if np.isclose(x[row], above.sum()) and x[row] > 3 * above.abs().max() > 0:
@@ -98,7 +106,9 @@ def _sums_up(row: int, first: Column, data: pd.DataFrame) -> bool:
     return False
 
 
-def _check_totals(first: Column, data: pd.DataFrame, source: Source, layout: Layout) -> None:
+def _check_totals(
+    first: TextColumn, data: pd.DataFrame, source: Source, layout: FileLayout
+) -> None:
     """A spreadsheet's row of totals or means would pass for one more respondent."""
     for row in range(max(len(data) - _LAST_ROWS, 1), len(data)):
         if _sums_up(row, first, data):
@@ -110,10 +120,12 @@ def _check_totals(first: Column, data: pd.DataFrame, source: Source, layout: Lay
             )
 
 
-def _check_quotes(column: Column, layout: Layout, file: str) -> None:
+def _check_quotes(column: TextColumn, layout: FileLayout, file: str) -> None:
     """Two stray quotation marks make one field of all the rows between them."""
     separators = len(layout.names) - 1
-    for text in column.texts[column.texts.str.contains("\n", regex=False)] if separators else ():
+    if not separators:
+        return
+    for text in column.texts[column.texts.str.contains("\n", regex=False)]:
         first, *middle, last = text.split("\n")
         whole = all(line.count(layout.separator) == separators for line in (*middle, first + last))
         if whole and (middle or layout.separator != ","):
@@ -126,21 +138,25 @@ def _check_quotes(column: Column, layout: Layout, file: str) -> None:
 
 def _told_apart(names: tuple[str, ...]) -> list[str]:
     """A name that comes again is numbered each time, so that no column is taken for another."""
-    counts, taken, found = Counter(names), set(names), []
+    counts = Counter(names)
+    taken = set(names)
+    found = []
     for name in names:
-        number = 1
-        while name and counts[name] > 1 and f"{name} ({number})" in taken:
-            number += 1
-        found.append(f"{name} ({number})" if name and counts[name] > 1 else name)
-        taken.add(found[-1])
+        if name and counts[name] > 1:
+            number = 1
+            while f"{name} ({number})" in taken:
+                number += 1
+            name = f"{name} ({number})"
+            taken.add(name)
+        found.append(name)
     return found
 
 
-def _columns(source: Source, layout: Layout, names: list[str]) -> Mapping[str, Column]:
+def _columns(source: Source, layout: FileLayout, names: list[str]) -> Mapping[str, TextColumn]:
     """Those with a name or a value, without the rows that are empty."""
     columns = {}
     for i, fields in enumerate(_fields(source, layout).columns):
-        column = Column.of(fields)
+        column = TextColumn.of(fields)
         if not source.is_sheet and source.options.quotes is None:
             _check_quotes(column, layout, source.name)
         if i >= layout.named and len(column.texts):
@@ -163,7 +179,8 @@ def _columns(source: Source, layout: Layout, names: list[str]) -> Mapping[str, C
 
 
 def read_table(source: Source) -> tuple[pd.DataFrame, Provenance]:
-    layout, options = find_layout(source), source.options
+    layout = find_layout(source)
+    options = source.options
     names = _told_apart(layout.names)
     columns = _columns(source, layout, names)
     data, record = typed(columns, options, layout.separator, source.name)

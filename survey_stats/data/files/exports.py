@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 Cells = Sequence[str]
 
 _TAG = re.compile(r"#[a-z]\w*( ?\+[a-z]\w*)*", re.IGNORECASE | re.ASCII)
 NAME = re.compile(r"[^\W\d][\w.]*")
-_ONLY_ITEM = ("", "Response", "Open-Ended Response")
+_OPEN_ENDED = "Open-Ended Response"
+_ONLY_ITEM = ("", "Response", _OPEN_ENDED)
 
 
 @dataclass(frozen=True)
@@ -24,26 +26,31 @@ def _pairs(first: Cells, second: Cells) -> set[tuple[str, str]]:
     return {(a.casefold(), b.casefold()) for a, b in zip(first, second, strict=False)}
 
 
+def _has_import_ids(row: Cells) -> bool:
+    return any(re.match(r"\{\W*ImportId", cell) for cell in row)
+
+
 def _qualtrics(first: Cells, second: Cells, third: Cells) -> Headings | None:
     """Names, questions, and since 2017 a row of ``{"ImportId": …}``."""
-    imports = [any(re.match(r"\{\W*ImportId", cell) for cell in row) for row in (second, third)]
     known = {("startdate", "start date"), ("responseid", "response id"), ("v1", "responseid")}
-    if imports[0]:
+    if _has_import_ids(second):
         return Headings("Qualtrics", 2, first)
-    if imports[1] or known & _pairs(first, second):
-        return Headings("Qualtrics", 3 if imports[1] else 2, first, second)
+    if _has_import_ids(third):
+        return Headings("Qualtrics", 3, first, second)
+    if known & _pairs(first, second):
+        return Headings("Qualtrics", 2, first, second)
     return None
 
 
 def _surveymonkey(first: Cells, second: Cells, third: Cells) -> Headings | None:
     """A question heads only the first of its columns, and the row below has each one's item."""
     start = [re.sub(r"[\W_]", "", cell.casefold()) for cell in first[:2]]
-    signed = start == ["respondentid", "collectorid"] or _ONLY_ITEM[2] in second
+    signed = start == ["respondentid", "collectorid"] or _OPEN_ENDED in second
     if not (signed and second and not second[0]):
         return None
-    names, question = [], ""
-    for i in range(max(len(first), len(second))):
-        own, item = (row[i] if i < len(row) else "" for row in (first, second))
+    names = []
+    question = ""
+    for own, item in zip_longest(first, second, fillvalue=""):
         question = own or question
         names.append(own if item in _ONLY_ITEM else f"{question} - {item}")
     return Headings("SurveyMonkey", 2, names)
@@ -103,4 +110,7 @@ _EXPORTS: list[Callable[[Cells, Cells, Cells], Headings | None]] = [
 def recognise(rows: Sequence[Cells]) -> Headings | None:
     """The headings that start at the first of these rows, if they are an export's."""
     first, second, third = (*rows[:3], (), ())[:3]
-    return next(filter(None, (export(first, second, third) for export in _EXPORTS)), None)
+    for export in _EXPORTS:
+        if found := export(first, second, third):
+            return found
+    return None

@@ -11,6 +11,7 @@ from survey_stats.core.nonanswers import looks_unanswered
 from survey_stats.data.files.exports import NAME, Cells
 from survey_stats.data.numerals import NO_NUMBER
 
+_YEAR = re.compile(r"\b(19|20)\d\d\b")
 _FIGURE = re.compile(r"[-+]?[\d.,' ]*\d")
 
 
@@ -23,7 +24,8 @@ def _words_over_numbers(row: Cells, below: Sequence[Cells]) -> int:
     for cell, column in zip(row, zip_longest(*below, fillvalue=""), strict=False):
         others = [x for x in column if x and x not in NO_NUMBER and not looks_unanswered(x)]
         worded = cell and cell not in NO_NUMBER and not re.search(r"(?<![\w.])\d", cell)
-        count += bool(worded and others and all(map(_FIGURE.fullmatch, others)))
+        if worded and others and all(map(_FIGURE.fullmatch, others)):
+            count += 1
     return count
 
 
@@ -35,9 +37,7 @@ def _is_new(row: Cells, below: Sequence[Cells]) -> bool:
 
 def are_questions(row: Cells, width: int) -> bool:
     """Whether a line above the names holds their questions, and not a title."""
-    worded = len(row) >= width and all(
-        " " in x and not re.search(r"\b(19|20)\d\d\b", x) for x in row
-    )
+    worded = len(row) >= width and all(" " in x and not _YEAR.search(x) for x in row)
     return sum(map(bool, row)) > 1 and (any("?" in x for x in row) or worded)
 
 
@@ -52,7 +52,8 @@ def may_be_names(row: Cells, above: Cells, below: Sequence[Cells]) -> bool:
 
 def may_be_questions(row: Cells, below: Sequence[Cells]) -> bool:
     """Whether the row under the names may describe the columns."""
-    asked, over_numbers = sum(x.endswith("?") for x in row), _words_over_numbers(row, below)
+    asked = sum(x.endswith("?") for x in row)
+    over_numbers = _words_over_numbers(row, below)
     worded = sum(" " in cell for cell in row) > len(row) / 2
     return (asked > 1 and _is_new(row, below)) or (over_numbers + asked > 1 and worded)
 

@@ -36,7 +36,8 @@ def _with_dates(read: Any) -> tuple[pd.DataFrame, Any, list[str]]:
         data, about = read(dates_as_pandas_datetime=True)
         return data, about, []
     except (OverflowError, pd.errors.OutOfBoundsDatetime):
-        (data, about), far = read(disable_datetime_conversion=True), []
+        data, about = read(disable_datetime_conversion=True)
+    far = []
     for name, shown_as in about.original_variable_types.items():
         try:
             if any(part in str(shown_as).upper() for part in _DATED):
@@ -97,8 +98,10 @@ def _column(
 def read_labelled(path: Path, options: Options) -> tuple[pd.DataFrame, Provenance]:
     data, about, sets, far = _open(path, options.encoding)
     declared = by_column(options.missing, list(data.columns))
-    columns, blanked = dict(data.items()), []
-    changes, known = {name: [_FAR] for name in far}, {}
+    columns = dict(data.items())
+    blanked = []
+    changes = {name: [_FAR] for name in far}
+    known = {}
     for name, codes in data.items():
         numeric = frames.is_numeric(codes)
         if not (numeric or pd.api.types.is_string_dtype(codes.dropna())):
@@ -123,5 +126,5 @@ def read_labelled(path: Path, options: Options) -> tuple[pd.DataFrame, Provenanc
     names = {
         name: answer_text(x) for name, x in about.column_names_to_labels.items() if x and x.strip()
     }
-    record = Provenance(names, blanked=tuple(blanked), codes=known)
+    record = Provenance(labels=names, blanked=tuple(blanked), codes=known)
     return pd.DataFrame(columns), record.changing(changes)

@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from itertools import islice
 from typing import Literal
 
@@ -19,7 +19,7 @@ _ROWS_EXAMINED = 200
 
 
 @dataclass(frozen=True)
-class Line:
+class FileLine:
     cells: list[str]
     number: int
     start: int
@@ -37,6 +37,7 @@ class Source:
     text: str
     name: str
     options: Options
+    _: KW_ONLY
     is_sheet: bool = False
     heading_row: int | None = None
     """The last row of a sheet's headings, if merged cells declare it."""
@@ -45,23 +46,26 @@ class Source:
     def quoted(self) -> bool:
         return self.is_sheet or self.options.quotes is not False
 
-    def lines(self, separator: str, characters: int | None = None) -> Iterator[Line]:
+    def lines(self, separator: str, characters: int | None = None) -> Iterator[FileLine]:
         """Those that hold anything, up to any with a field too long to be an answer."""
-        stream, start = io.StringIO(self.text[:characters]), 0
+        stream = io.StringIO(self.text[:characters])
+        start = 0
         quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, quoting=quoting)
         try:
-            for row, cells in enumerate(reader, 1):
-                number, end = row if self.is_sheet else reader.line_num, stream.tell()
-                if any(cells := [" ".join(cell.split()) for cell in cells]):
-                    yield Line(cells, number, start, end)
+            for row, fields in enumerate(reader, 1):
+                number = row if self.is_sheet else reader.line_num
+                end = stream.tell()
+                cells = [" ".join(field.split()) for field in fields]
+                if any(cells):
+                    yield FileLine(cells, number, start, end)
                 start = end
         except csv.Error:
             return
 
 
-@dataclass(frozen=True)
-class Layout:
+@dataclass(frozen=True, kw_only=True)
+class FileLayout:
     separator: str
     names: tuple[str, ...]
     """One per field of a data row; empty where the header leaves a column unnamed."""
@@ -76,40 +80,44 @@ class Layout:
     notes: tuple[str, ...]
 
 
-def _regularity(lines: list[Line]) -> tuple[float, int]:
+def _regularity(lines: list[FileLine]) -> tuple[float, int]:
     """The share of lines that have the commonest width above one, and that width."""
     widths = Counter(len(line.cells) for line in reversed(lines) if len(line.cells) > 1)
     width, count = widths.most_common(1)[0] if widths else (1, 0)
     return count / max(len(lines), 1), width
 
 
-def _separated(source: Source) -> tuple[str, list[Line]]:
+def _separated(source: Source) -> tuple[str, list[FileLine]]:
     options = source.options
     count = _ROWS_EXAMINED + max(options.header or 0, options.start or 0)
-    found = {
-        separator: list(islice(source.lines(separator, 5_000_000), count))
-        for separator in ("," if source.is_sheet else options.sep or _SEPARATORS)
-    }
-    tables = {x: [line for line in found[x] if line.number >= (options.header or 0)] for x in found}
-    shares = {separator: _regularity(lines) for separator, lines in tables.items()}
-    separator = max(shares, key=shares.__getitem__)
+    candidates = "," if source.is_sheet else (options.sep or _SEPARATORS)
+    found = {x: list(islice(source.lines(x, 5_000_000), count)) for x in candidates}
+    first_line = options.header or 0
+    tables = {x: [line for line in found[x] if line.number >= first_line] for x in found}
+    regularity = {x: _regularity(lines) for x, lines in tables.items()}
+    separator = max(regularity, key=lambda x: regularity[x])
+    shares = {x: share for x, (share, _) in regularity.items()}
     single = [len(line.cells) == 1 for line in tables[separator]]
     # Below a title every line has the separator. In one column of answers, only some do.
-    scattered = single[:1] == [True] and single != sorted(single, reverse=True)
-    if shares[separator][0] < (0.8 if scattered else 0.2):
-        separator = next((x for x in found if shares[x][0] == 0), next(iter(found)))
+    scattered = bool(single) and single[0] and single != sorted(single, reverse=True)
+    if shares[separator] < (0.8 if scattered else 0.2):
+        unused = [x for x in candidates if shares[x] == 0]
+        separator = unused[0] if unused else candidates[0]
     return separator, found[separator]
 
 
-def _is_title(line: Line, fullest: int) -> bool:
+def _is_title(line: FileLine, fullest: int) -> bool:
     """A title fills few cells. A header fills most, though a column of row numbers may lack one."""
     if line.cells[0].startswith("#") and line.filled < fullest:
         return True
-    return line.filled <= fullest / 2 and not (not line.cells[0] and all(line.cells[1:]))
+    lacks_only_first = not line.cells[0] and all(line.cells[1:])
+    return line.filled <= fullest / 2 and not lacks_only_first
 
 
-def _ask_if_doubtful(lines: list[Line], is_first: bool, source: Source) -> None:
-    (top, *below), options, file = lines, source.options, source.name
+def _ask_if_doubtful(lines: list[FileLine], is_first: bool, source: Source) -> None:
+    top, *below = lines
+    options = source.options
+    file = source.name
     rows = [line.cells for line in below]
     if options.header is None and headings.may_be_answers(top.cells, rows, is_first):
         raise DataError(
@@ -119,7 +127,8 @@ def _ask_if_doubtful(lines: list[Line], is_first: bool, source: Source) -> None:
         )
     if not below or options.start is not None:
         return
-    second, shown = below[0].number, listing(filter(None, rows[0]), 3)
+    second = below[0].number
+    shown = listing(filter(None, rows[0]), 3)
     if options.header is None and headings.may_be_names(rows[0], top.cells, rows[1:]):
         raise DataError(
             f"Line {second} of {file} holds {shown}. If those are the columns' names, give "
@@ -132,7 +141,7 @@ def _ask_if_doubtful(lines: list[Line], is_first: bool, source: Source) -> None:
         )
 
 
-def _find_headings(lines: list[Line], source: Source) -> tuple[int, Headings]:
+def _find_headings(lines: list[FileLine], source: Source) -> tuple[int, Headings]:
     """The place among the lines where the headings start, and what they say."""
     header = source.options.header or source.heading_row
     if header:
@@ -143,39 +152,46 @@ def _find_headings(lines: list[Line], source: Source) -> tuple[int, Headings]:
         width = Counter(len(line.cells) for line in reversed(lines)).most_common(1)[0][0]
         fullest = max(line.filled for line in lines if len(line.cells) == width)
         first = next(i for i, line in enumerate(lines) if not _is_title(line, fullest))
-    for i in [first] if header else range(first + 1):
+    starts = [first] if header else range(first + 1)
+    for i in starts:
         found = exports.recognise([line.cells for line in lines[i : i + 3]])
         # The user's word on where the names are goes before a signature's.
-        if found and not (header and found.names == lines[min(i + 1, len(lines) - 1)].cells):
+        following = lines[min(i + 1, len(lines) - 1)]
+        if found and not (header and found.names == following.cells):
             return i, found
     _ask_if_doubtful(lines[first:], first == 0, source)
-    top, above = lines[first], lines[first - 1]
+    top = lines[first]
+    above = lines[first - 1]
     asks = above.number == top.number - 1 and headings.are_questions(above.cells, len(top.cells))
     return first, Headings("", 1, top.cells, above.cells if asks else ())
 
 
-def _set_aside(lines: Sequence[Line], why: str, file: str) -> tuple[str, ...]:
+def _set_aside(lines: Sequence[FileLine], why: str, file: str) -> tuple[str, ...]:
     if not lines:
         return ()
     first, last = lines[0].number, lines[-1].number
-    which = (
-        f"Line {first} of {file} is" if first == last else f"Lines {first} to {last} of {file} are"
-    )
-    return (f"{which} set aside, {why}.",)
+    if first == last:
+        return (f"Line {first} of {file} is set aside, {why}.",)
+    return (f"Lines {first} to {last} of {file} are set aside, {why}.",)
 
 
-def find_layout(source: Source) -> Layout:
+def find_layout(source: Source) -> FileLayout:
     """Find what the options do not give."""
-    (separator, lines), options, file = _separated(source), source.options, source.name
+    separator, lines = _separated(source)
+    options = source.options
+    file = source.name
     if not lines:
         raise DataError(
-            f"{file} holds no table. Is it empty? If a quotation mark is left open, give "
-            "quotes=False."
+            f"{file} holds no table. Is it empty? "
+            "If a quotation mark is left open, give quotes=False."
         )
-    first, found = (
-        (0, Headings("", 0, ())) if options.header == 0 else _find_headings(lines, source)
-    )
-    after, questions = first + found.lines, found.questions
+    if options.header == 0:
+        first = 0
+        found = Headings(source="", lines=0, names=())
+    else:
+        first, found = _find_headings(lines, source)
+    after = first + found.lines
+    questions = found.questions
     if options.start is not None:
         after = sum(line.number < options.start for line in lines)
         if found.lines and after <= first:
@@ -186,16 +202,23 @@ def find_layout(source: Source) -> Layout:
         if found.lines and not found.source and after > first + 1:
             questions = lines[first + 1].cells
     widths = Counter(len(line.cells) for line in lines[after:])
-    width, names = widths.most_common(1)[0][0] if widths else 0, list(found.names)
+    width = widths.most_common(1)[0][0] if widths else 0
+    names = list(found.names)
     while len(names) > max(width, 1) and len(names) not in widths and not names[-1]:
         names.pop()
     if options.names and len(options.names) != width:
         raise DataError(f"names= has {len(options.names)} names, and {file} {width} columns.")
     names = list(options.names) or names or [f"V{i + 1}" for i in range(width)]
     quoted = re.fullmatch(r'("[^"]*".?)+\s*', source.text[lines[first].start : lines[first].end])
-    why = f"as headings from {found.source}" if found.source else "before the first respondent"
-    headed = lines[first:after] if found.source else lines[first + found.lines : after]
-    return Layout(
+    notes = _set_aside(lines[:first], "above the names", file)
+    if after > first + 1 or not found.lines:
+        if found.source:
+            notes += _set_aside(lines[first:after], f"as headings from {found.source}", file)
+        else:
+            notes += _set_aside(
+                lines[first + found.lines : after], "before the first respondent", file
+            )
+    return FileLayout(
         separator=separator,
         names=(*names, *[""] * (width - len(names))),
         named=len(names),
@@ -203,8 +226,5 @@ def find_layout(source: Source) -> Layout:
         body=lines[after - 1].end if after else 0,
         quotes_text=bool(quoted and found.lines and not source.is_sheet),
         questions=questions,
-        notes=(
-            *_set_aside(lines[:first], "above the names", file),
-            *_set_aside(headed if after > first + 1 or not found.lines else [], why, file),
-        ),
+        notes=notes,
     )

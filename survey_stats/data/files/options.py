@@ -8,7 +8,7 @@ from survey_stats.core.errors import OptionError, check_choice
 from survey_stats.data.missing import Missing
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
     """The options of `survey_stats.read`. Lines, and a sheet's rows, count from 1."""
 
@@ -34,10 +34,11 @@ class Options:
         if self.header is not None:
             limits.check_count("header", self.header, least=0)
         for option, lines in (("start", [self.start]), ("end", [self.end]), ("skip", self.skip)):
-            for line in (line for line in lines if line is not None):
-                limits.check_count(option, line, least=1)
+            for line in lines:
+                if line is not None:
+                    limits.check_count(option, line, least=1)
         if not all(isinstance(name, str) and name for name in (*self.names, *self.text)):
             raise OptionError("names= and text= are lists of columns' names.")
 
     def leaves_out(self, line: int) -> bool:
-        return line in self.skip or line > (self.end or line)
+        return line in self.skip or (self.end is not None and line > self.end)

@@ -32,7 +32,8 @@ def _chosen(book: CalamineWorkbook, sheet: str | None, file: str) -> str:
         if len(used) > 1:
             raise OptionError(f"{file} has the sheets {listing(used, 30)}. Choose one with sheet=.")
         return (used or names)[0]
-    if (place := values.positions(names, [sheet])[0]) < 0:
+    [place] = values.positions(names, [sheet])
+    if place < 0:
         raise OptionError(f"{file} has no sheet {sheet!r}. {suggestion(sheet, names)}")
     return names[place]
 
@@ -64,7 +65,8 @@ def read_sheet(path: Path, options: Options) -> Source:
     try:
         with opening(path):
             book = CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes()))
-        name, mergeable = _chosen(book, options.sheet, path.name), path.suffix.lower() != ".ods"
+        name = _chosen(book, options.sheet, path.name)
+        mergeable = path.suffix.lower() != ".ods"
         sheet = book.get_sheet_by_name(name, load_merged_cells=mergeable)
     except PasswordError:
         raise DataError(f"{path.name} has a password. Save a copy without one.") from None
@@ -73,16 +75,22 @@ def read_sheet(path: Path, options: Options) -> Source:
             f"{path.name} cannot be read as a workbook: {problem}. Is it whole, is its ending "
             "right, and is it free of stray cells far from the table?"
         ) from None
-    rows, text, merged = _cells(sheet, path), io.StringIO(), sheet.merged_cell_ranges or []
+    rows = _cells(sheet, path)
+    merged = sheet.merged_cell_ranges or []
     for (top, left), (bottom, right) in merged:
-        for row in rows[top : bottom + 1] if left == right < len(rows[0]) else ():
-            row[left] = rows[top][left]  # A cell that is merged downwards is meant for each row.
-    csv.writer(text, lineterminator="\n").writerows(
-        []
-        if options.leaves_out(number)
-        else [x if isinstance(x, str) else answer_text(x) for x in row]
-        for number, row in enumerate(rows, 1)
-    )
+        if left == right < len(rows[0]):  # A cell that is merged downwards is meant for each row.
+            for row in rows[top : bottom + 1]:
+                row[left] = rows[top][left]
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    for number, row in enumerate(rows, 1):
+        if options.leaves_out(number):
+            writer.writerow([])
+        else:
+            writer.writerow([x if isinstance(x, str) else answer_text(x) for x in row])
     # A sheet's numbers are written here with points, whatever the spreadsheet shows.
-    options = replace(options, decimal=options.decimal and ".")
-    return Source(text.getvalue(), path.name, options, True, _heading_row(merged))
+    if options.decimal:
+        options = replace(options, decimal=".")
+    return Source(
+        text.getvalue(), path.name, options, is_sheet=True, heading_row=_heading_row(merged)
+    )
