@@ -10,14 +10,17 @@ from survey_stats.geography.outlines import in_degrees
 
 FEWEST_AREAS = 8
 """With fewer areas than this, a pattern among them cannot be told from their own effects."""
-_SPATIAL_KNOTS, _CONTEXT_KNOTS, _SIZE_KNOTS = 256, 64, 16
+_SPATIAL_KNOTS = 256
+_CONTEXT_KNOTS = 64
+_SIZE_KNOTS = 16
 _MOST_COMPONENTS = 64
 _RANGE = 0.33
 """The distance at which the field's correlation is 1/e, over the median distance between areas."""
 _FARTHEST = 3.5
 """In standard deviations. No area's figure is extrapolated further."""
-_CURVED_MAKE_UP, _CURVED_SIZE = 0.7, 0.35
-"""The SDs of the context's curved parts, relative to that of its slopes."""
+# The SDs of the context's curved parts, relative to that of its slopes.
+_CURVED_MAKE_UP = 0.7
+_CURVED_SIZE = 0.35
 
 
 def _standardised(columns: Floats) -> Floats:
@@ -37,7 +40,8 @@ def _components(columns: Floats, most: int) -> Floats:
     variances, axes = np.linalg.eigh(columns.T @ columns / len(columns))
     kept = np.flatnonzero(variances > 1e-8 * variances[-1])[::-1][:most]
     # An eigenvector's sign is arbitrary, so each is turned to have a positive largest entry.
-    axes = axes[:, kept] * np.sign(axes[np.abs(axes[:, kept]).argmax(axis=0), kept])
+    largest = np.abs(axes[:, kept]).argmax(axis=0)
+    axes = axes[:, kept] * np.sign(axes[largest, kept])
     return np.asarray(columns @ axes / np.sqrt(variances[kept].sum()))
 
 
@@ -45,11 +49,14 @@ def _knots(points: Floats, count: int) -> Floats:
     """The centres of equally numerous groups, made by halving along the longest side."""
     if count == 1 or len(points) == 1:
         return np.asarray(points.mean(axis=0, keepdims=True))
-    order = np.argsort(points[:, points.var(axis=0).round(12).argmax()], kind="stable")
+    longest_side = points.var(axis=0).round(12).argmax()
+    order = np.argsort(points[:, longest_side], kind="stable")
     return np.vstack([_knots(half, count // 2) for half in np.array_split(points[order], 2)])
 
 
-def _process(points: Floats, knots: Floats, correlation: Callable[[Floats], Floats]) -> Floats:
+def _predictive_process(
+    points: Floats, knots: Floats, correlation: Callable[[Floats], Floats]
+) -> Floats:
     """The predictive process of Banerjee and others (2008): what the knots' values imply."""
     variances, axes = np.linalg.eigh(correlation(distance.cdist(knots, knots)))
     inverse_root = axes / np.sqrt(variances.clip(1e-6)) @ axes.T
@@ -67,11 +74,13 @@ def context_basis(variables: Sequence[Floats], log_size: Floats) -> Floats:
     if not blocks or len(log_size) < FEWEST_AREAS:
         return np.empty((len(log_size), 0))
     slopes = _components(np.hstack([x / x.shape[1] ** 0.25 for x in blocks]), _MOST_COMPONENTS)
-    curves = _process(slopes, _knots(slopes, _CONTEXT_KNOTS), lambda d: np.exp(-d * d / 2))
+    curves = _predictive_process(
+        slopes, _knots(slopes, _CONTEXT_KNOTS), lambda d: np.exp(-d * d / 2)
+    )
     parts = [slopes, _CURVED_MAKE_UP * curves]
     if size.shape[1]:
         knots = np.linspace(size.min(), size.max(), _SIZE_KNOTS)[:, None]
-        parts.append(_CURVED_SIZE * _process(size, knots, lambda d: np.exp(-d / 2)))
+        parts.append(_CURVED_SIZE * _predictive_process(size, knots, lambda d: np.exp(-d / 2)))
     return _components(np.hstack(parts), _MOST_COMPONENTS)
 
 
@@ -98,7 +107,7 @@ def spatial_basis(locations: Floats) -> Floats:
         return np.empty((len(locations), 0))
     knots = _knots(distinct, _SPATIAL_KNOTS)
     reach = _RANGE * np.median(distance.pdist(knots))
-    functions = _process(points, knots, lambda d: np.exp(-d / reach))
+    functions = _predictive_process(points, knots, lambda d: np.exp(-d / reach))
     basis = np.full((len(locations), functions.shape[1]), np.nan)
     basis[located] = functions
     return basis

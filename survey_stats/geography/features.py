@@ -40,19 +40,16 @@ class AreaFeatures:
     ) -> "AreaFeatures":
         count = len(codes)
         sizes = np.where(people > 0, people, np.nan)
-        sizes = np.where(np.isnan(sizes), np.nanmedian(sizes) if (people > 0).any() else 1, sizes)
+        typical = np.nanmedian(sizes) if (people > 0).any() else 1
+        sizes = np.where(np.isnan(sizes), typical, sizes)
         answers = frames.as_answers(pd.Series(np.nan, codes) if region is None else region)
         answers = answers.remove_unused_categories()
 
         def extended(columns: Floats) -> Floats:
             known = np.asarray(np.isfinite(columns).all(axis=1))
             weights = pd.Series(sizes * known)
-            sums = (
-                pd.DataFrame(np.nan_to_num(columns))
-                .mul(weights, axis=0)
-                .groupby(answers.codes)
-                .sum()
-            )
+            weighted = pd.DataFrame(np.nan_to_num(columns)).mul(weights, axis=0)
+            sums = weighted.groupby(answers.codes).sum()
             means = sums.div(weights.groupby(answers.codes).sum(), axis=0)
             means = means.drop(-1, errors="ignore").reindex(range(len(answers.categories) + 1))
             rest = means.fillna(0).to_numpy()

@@ -21,11 +21,18 @@ class Geography:
         What an area is called: ``"district"``, or with its plural ``("Kreis", "Kreise")``.
     names
         The attribute that holds the areas' names. By default ``name`` or ``county``, if present.
-    outlines, key
-        GeoJSON, as a file or a dict, and its property that holds the areas' codes or names. By
-        default that is the one that matches most. Outlines give the maps, and the locations.
+    outlines
+        GeoJSON, as a file or a dict. Outlines give the maps, and the locations.
+    key
+        The outlines' property that holds the areas' codes or names. By default the one that
+        matches most.
     locations
         Two attributes: longitude and latitude, or x and y in a plane.
+
+    Returns
+    -------
+    Geography
+        The declaration, to give to a population as ``geography=``.
 
     Examples
     --------
@@ -66,4 +73,6 @@ class Geography:
             return one, plural[0]
         if one.endswith("y") and one[-2:-1] not in "aeiou":
             return one, f"{one[:-1]}ies"
-        return one, f"{one}es" if one.endswith(("s", "x", "ch", "sh")) else f"{one}s"
+        if one.endswith(("s", "x", "ch", "sh")):
+            return one, f"{one}es"
+        return one, f"{one}s"

@@ -71,31 +71,40 @@ class Boundaries:
 
     def centres(self, count: int) -> Floats:
         """The centre of each area's largest polygon; NaN for an area without one."""
-        centres, largest = np.full((count, 2), np.nan), np.full(count, -1.0)
+        centres = np.full((count, 2), np.nan)
+        largest = np.full(count, -1.0)
         for shape in self.shapes:
             if shape.area is None:
                 continue
             for outer, *_ in shape.polygons:
                 size, centre = _centroid(outer)
                 if size > largest[shape.area]:
-                    largest[shape.area], centres[shape.area] = size, centre
+                    largest[shape.area] = size
+                    centres[shape.area] = centre
         return centres
 
 
+def _ring(points: Sequence[Sequence[float]]) -> Floats:
+    """Without heights. Points that lack two finite coordinates raise an error."""
+    return np.asarray_chkfinite([point[:2] for point in points], float)[:, [0, 1]]
+
+
 def _polygons(geometry: Mapping[str, Any] | None) -> Iterator[Polygon]:
-    if geometry and geometry["type"] == "GeometryCollection":
-        yield from (x for part in geometry["geometries"] for x in _polygons(part))
-    elif geometry and geometry["type"] in ("Polygon", "MultiPolygon"):
-        parts = geometry["coordinates"]
-        for rings in filter(None, [parts] if geometry["type"] == "Polygon" else parts):
-            yield [
-                np.asarray_chkfinite([point[:2] for point in ring], float)[:, [0, 1]]
-                for ring in rings
-            ]
+    if not geometry:
+        return
+    if geometry["type"] == "GeometryCollection":
+        for part in geometry["geometries"]:
+            yield from _polygons(part)
+    elif geometry["type"] in ("Polygon", "MultiPolygon"):
+        coordinates = geometry["coordinates"]
+        polygons = [coordinates] if geometry["type"] == "Polygon" else coordinates
+        for rings in polygons:
+            if rings:
+                yield [_ring(points) for points in rings]
 
 
 @dataclass(frozen=True)
-class Features:
+class FeatureCollection:
     """A GeoJSON FeatureCollection."""
 
     source: str
@@ -103,7 +112,7 @@ class Features:
     properties: Sequence[Mapping[str, Any]]
 
     @classmethod
-    def read(cls, source: GeoJSON) -> "Features":
+    def read(cls, source: GeoJSON) -> "FeatureCollection":
         name = "The dict of boundaries" if isinstance(source, Mapping) else Path(source).name
         try:
             if isinstance(source, Mapping):
@@ -142,10 +151,9 @@ class Features:
                 f"{self.source}: the areas could be told by any of {listing(named)}, which "
                 "disagree. Name one as the Geography's key, or the report's boundary_key."
             )
-        return Boundaries(
-            [
-                Shape(polygons, None if a < 0 else int(a))
-                for polygons, a in zip(self.outlines, areas, strict=True)
-                if polygons
-            ]
-        )
+        shapes = [
+            Shape(polygons, None if a < 0 else int(a))
+            for polygons, a in zip(self.outlines, areas, strict=True)
+            if polygons
+        ]
+        return Boundaries(shapes)

@@ -14,7 +14,7 @@ from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import DataError, OptionError, PopulationError, listing, suggestion
 from survey_stats.geography.atlas import Atlas
 from survey_stats.geography.geography import Geography
-from survey_stats.geography.outlines import Boundaries, Features, GeoJSON
+from survey_stats.geography.outlines import Boundaries, FeatureCollection, GeoJSON
 from survey_stats.geography.us import atlas as us
 
 PLACE_COLUMNS = ("area", "region", "district", *us.PLACE_COLUMNS)
@@ -98,7 +98,9 @@ class Territory:
             raise OptionError(f"The geography must come from ss.Geography; got {kind}.")
         declared = self.declared
         named = [*listed(declared.levels or []), *listed(declared.locations or [])]
-        for name in [*named, *filter(None, [declared.names])]:
+        if declared.names:
+            named.append(declared.names)
+        for name in named:
             frames.column(self.attributes, name, _ATTRIBUTES)
         for name in listed(declared.locations or []):
             if not frames.is_numeric(frames.column(self.attributes, name)):
@@ -145,9 +147,12 @@ class Territory:
             }
             for name, column in self.atlas.regions(self.codes).items():
                 own = frames.spelling(name, self.attributes.columns)
-                if own or column.notna().any():
-                    found[own or name] = self.attributes[own] if own else column
-        return pd.DataFrame(dict(sorted(found.items(), key=lambda x: x[1].nunique())), self.codes)
+                if own:
+                    found[own] = self.attributes[own]
+                elif column.notna().any():
+                    found[name] = column
+        largest_first = sorted(found, key=lambda name: found[name].nunique())
+        return pd.DataFrame({name: found[name] for name in largest_first}, self.codes)
 
     @cached_property
     def with_levels(self) -> "Territory":
@@ -163,11 +168,12 @@ class Territory:
     @cached_property
     def region(self) -> str | None:
         """The level that an area's name is given with, as a county's is with its state."""
-        columns = [x for x in self.attributes.columns if frames.spelling(x, self.own_columns)]
         if self.declared.levels is not None:
             columns = list(self.levels)
-        if self.declared.levels is None and (state := frames.spelling("state", columns)):
-            return state
+        else:
+            columns = [x for x in self.attributes.columns if frames.spelling(x, self.own_columns)]
+            if state := frames.spelling("state", columns):
+                return state
         worded = [x for x in self.levels if x in columns and not frames.is_numeric(self.levels[x])]
         return worded[-1] if worded else None
 
@@ -203,7 +209,8 @@ class Territory:
             if len(found) > 1:
                 raise PopulationError(f"{place!r} could be {listing(found)}. Give the full name.")
         rows = self.index.positions([place, *self.atlas.codes_of(str(place))])
-        if len(codes := names.index.intersection(self.codes[rows[rows >= 0]])) == 1:
+        codes = names.index.intersection(self.codes[rows[rows >= 0]])
+        if len(codes) == 1:
             return codes[0]
         raise PopulationError(f"No area is called {place!r}. {suggestion(place, names)}")
 
@@ -214,14 +221,16 @@ class Territory:
         return self._matched(self.declared.outlines, self.declared.key)
 
     def _matched(self, outlines: GeoJSON, key: str | None) -> Boundaries:
-        features, everywhere = Features.read(outlines), np.arange(len(self.codes))
+        features = FeatureCollection.read(outlines)
+        everywhere = np.arange(len(self.codes))
         lookups = [
             self.index.positions,
             lambda wanted: _lookup(self.bare_names, wanted),
             lambda wanted: _lookup(self.names(everywhere), wanted),
             lambda wanted: _lookup(self.codes, wanted),
         ]
-        if (found := features.matched(lookups, key, str(self.codes.name))) is None:
+        found = features.matched(lookups, key, str(self.codes.name))
+        if found is None:
             raise DataError(
                 f"{features.source}: no {'property' if key is None else repr(key)} holds the "
                 f"areas' codes or names, such as {listing(self.codes, 3)}. The properties are "

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core.answers import answer_key
+from survey_stats.core.arrays import Floats
 from survey_stats.geography.atlas import Atlas
 from survey_stats.geography.outlines import Boundaries, Polygon, Shape
 from survey_stats.geography.us.gazetteer import SUCCESSORS, county_code, published
@@ -31,23 +32,27 @@ def _outlines() -> dict[str, dict[str, list[Polygon]]]:
     """TopoJSON keeps each border once, as steps from point to point; ~i is arc i backwards."""
     packed = files(__package__).joinpath("counties-10m.json.gz").read_bytes()
     topology = json.loads(gzip.decompress(packed))
-    scale, shift = topology["transform"]["scale"], topology["transform"]["translate"]
+    scale = topology["transform"]["scale"]
+    shift = topology["transform"]["translate"]
     arcs = [np.cumsum(steps, axis=0) * scale + shift for steps in topology["arcs"]]
+
+    def ring(numbers: list[int]) -> Floats:
+        return np.vstack([arcs[i] if i >= 0 else arcs[~i][::-1] for i in numbers])
 
     def polygons(geometry: dict[str, Any]) -> list[Polygon]:
         parts = [geometry["arcs"]] if geometry["type"] == "Polygon" else geometry["arcs"]
-        return [
-            [np.vstack([arcs[i] if i >= 0 else arcs[~i][::-1] for i in ring]) for ring in x]
-            for x in parts
-        ]
+        return [[ring(numbers) for numbers in part] for part in parts]
 
-    layers = {name: topology["objects"][name]["geometries"] for name in ("counties", "states")}
-    return {name: {x["id"]: polygons(x) for x in layer} for name, layer in layers.items()}
+    def layer(name: str) -> dict[str, list[Polygon]]:
+        return {x["id"]: polygons(x) for x in topology["objects"][name]["geometries"]}
+
+    return {"counties": layer("counties"), "states": layer("states")}
 
 
 def _boundaries(layer: str, keys: Sequence[str | None]) -> Boundaries:
     """The states that the areas lie in, or with more than a dozen the whole country."""
-    outlines, states = _outlines()[layer], _outlines()["states"]
+    outlines = _outlines()[layer]
+    states = _outlines()["states"]
     areas = {key: a for a, key in enumerate(keys)}
     shown = {key[:2] for key in outlines if key in areas}
     if len(shown) > 12:
@@ -106,7 +111,8 @@ class Counties(_WithinStates):
         name, comma, state = place.rpartition(",")
         if not comma:
             return [county.code for county in published().candidates(place, None)]
-        if not (within := published().state(state)):
+        within = published().state(state)
+        if not within:
             return []
         return [county.code for county in published().candidates(name, within)]
 
@@ -159,7 +165,8 @@ def recognise(codes: pd.Index) -> Atlas | None:
 
     ZIP codes and site numbers look like FIPS codes, so a few need a column name that says so.
     """
-    column, texts = str(codes.name).lower(), codes.astype(str)
+    column = str(codes.name).lower()
+    texts = codes.astype(str)
     many = len(codes) >= _ENOUGH_CODES
     if texts.str.fullmatch(r"\d{4,5}").mean() > 0.5:
         share = _share_of_counties(texts)

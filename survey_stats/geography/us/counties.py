@@ -1,6 +1,7 @@
 """State and county names to FIPS codes. A name that fits no county, or two, is never guessed."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,11 +24,10 @@ class PlaceError(DataError):
             f"  {row.place!r} ({row.rows:,} rows): {row.reason}" for row in problems.itertuples()
         ]
         rest = [f"  and {len(lines) - 60:,} more"] if len(lines) > 60 else []
+        example = f'settle={{"{problems.place.iloc[0]}": "{UNKNOWN}"}}'
         remedy = (
-            f'Settle each with a FIPS code or "{UNKNOWN}", as in '
-            f'settle={{"{problems.place.iloc[0]}": '
-            f'"{UNKNOWN}"}}, or pass unmatched="{UNKNOWN}" for them all. Rows of unknown county '
-            "keep their state."
+            f'Settle each with a FIPS code or "{UNKNOWN}", as in {example}, or pass '
+            f'unmatched="{UNKNOWN}" for them all. Rows of unknown county keep their state.'
         )
         super().__init__(
             "\n".join(["These places match no single county:", *lines[:60], *rest, remedy])
@@ -37,6 +37,7 @@ class PlaceError(DataError):
 def _own_areas(areas: pd.DataFrame | None) -> list[County]:
     if areas is None:
         return []
+    areas = frames.as_frame(areas, "The areas")
     columns = [frames.column(areas, name, "areas") for name in ("fips", "county", "state")]
     rows = pd.concat(columns, axis=1).dropna().drop_duplicates().itertuples(index=False)
     return [
@@ -57,27 +58,60 @@ def _settled(settle: Mapping[str, object], gazetteer: Gazetteer) -> dict[str, Co
                 f'"{UNKNOWN}".'
             )
         name, comma, state = str(place).rpartition(",")
-        spelt = f"{name.strip()}, {gazetteer.state(state) or state.strip()}" if comma else place
-        choices[answer_key(spelt.lstrip(", ") if comma else gazetteer.state(place) or spelt)] = (
-            gazetteer.by_code.get(code)
-        )
+        if comma:
+            spelt = f"{name.strip()}, {gazetteer.state(state) or state.strip()}".lstrip(", ")
+        else:
+            spelt = gazetteer.state(place) or place
+        choices[answer_key(spelt)] = gazetteer.by_code.get(code)
     return choices
 
 
 def _reason(name: str, state: str | None, found: list[County], gazetteer: Gazetteer) -> str:
     if found:
-        return "could be " + " or ".join(
-            f"{c}" if state else f"{c} in {c.state}" for c in found[:6]
-        )
+        shown = [str(county) if state else f"{county} in {county.state}" for county in found[:6]]
+        return f"could be {' or '.join(shown)}"
     if code := county_code(name):
         owner = gazetteer.by_code.get(code)
         return f"this code is {owner} in {owner.state}" if owner else "no county has this code"
     options = {county.name: county for county in gazetteer.in_state[state or ""]}
     name = name.removesuffix(" County")
-    near = [option for option in options if name.casefold() in option.casefold()] or closest(
-        name, options
-    )
-    return "no such county" + (f"; closest is {options[near[0]]}" if near else "")
+    containing = [option for option in options if name.casefold() in option.casefold()]
+    near = containing or closest(name, options)
+    return f"no such county; closest is {options[near[0]]}" if near else "no such county"
+
+
+class _CountyMatch(NamedTuple):
+    place: str
+    """As messages and ``settle=`` write it."""
+    code: str | None
+    state: str | None
+    problem: str | None
+
+
+def _match(
+    name: str, state_text: str, gazetteer: Gazetteer, choices: Mapping[str, County | None]
+) -> _CountyMatch:
+    """The county that one respondent's county and state name, or why there is none."""
+    head, comma, tail = name.rpartition(",")
+    own_state = gazetteer.state(tail) if comma else None
+    if own_state and gazetteer.state(state_text or tail) == own_state:
+        name = head.strip()
+        state_text = tail
+    state = gazetteer.state(state_text)
+    place = ", ".join(filter(None, (name, state or state_text)))
+    found = gazetteer.candidates(name, state) if state or not state_text else []
+    problem = None
+    if answer_key(place) in choices:
+        choice = choices[answer_key(place)]
+        found = [choice] if choice else []
+    elif state_text and not state:
+        near = closest(state_text, gazetteer.in_state)
+        problem = f"no such state; closest is {near[0]}" if near else "no such state"
+    elif name and len(found) != 1:
+        problem = _reason(name, state, found, gazetteer)
+    if len(found) == 1:
+        return _CountyMatch(place, found[0].code, found[0].state, problem)
+    return _CountyMatch(place, None, state, problem)
 
 
 def fips(
@@ -93,6 +127,8 @@ def fips(
 
     Parameters
     ----------
+    data
+        The survey, with a row for each respondent. It is not changed.
     county
         The column of counties: names with or without "County", "County, State", or FIPS codes.
     state
@@ -104,6 +140,12 @@ def fips(
         "error" lists the places that need settling; "unknown" leaves them all missing.
     areas
         Further counties, in columns ``fips``, ``county`` and ``state``.
+
+    Returns
+    -------
+    DataFrame
+        The data with ``fips``, which is missing where the county is not known, and with the
+        states' full names.
 
     Examples
     --------
@@ -118,10 +160,9 @@ def fips(
         raise DataError(
             "The data already have a fips column. Rename it, or check it with county='fips'."
         )
-    state = state or ("state" if "state" in data.columns else None)
-    gazetteer = Gazetteer(
-        _own_areas(areas if areas is None else frames.as_frame(areas, "The areas"))
-    )
+    if not state and "state" in data.columns:
+        state = "state"
+    gazetteer = Gazetteer(_own_areas(areas))
     choices = _settled(settle or {}, gazetteer)
     given = [
         frames.as_answers(frames.column(data, name) if name else pd.Series([""] * len(data)))
@@ -130,42 +171,24 @@ def fips(
     texts = [frames.per_answer(answers, answers.categories, "") for answers in given]
     rows, places = pd.MultiIndex.from_arrays(texts).factorize()
 
-    codes, states, problems, unknown = [], [], [], []
-    for (name, state_text), count in zip(places, np.bincount(rows), strict=True):
-        head, comma, tail = name.rpartition(",")
-        if (
-            comma
-            and gazetteer.state(tail)
-            and gazetteer.state(state_text or tail) == gazetteer.state(tail)
-        ):
-            name, state_text = head.strip(), tail
-        in_state = gazetteer.state(state_text)
-        place = ", ".join(filter(None, (name, in_state or state_text)))
-        found = gazetteer.candidates(name, in_state) if in_state or not state_text else []
-        if answer_key(place) in choices:
-            found = list(filter(None, [choices[answer_key(place)]]))
-        elif state_text and not in_state:
-            near = closest(state_text, gazetteer.in_state)
-            problems.append(
-                (place, count, "no such state" + (f"; closest is {near[0]}" if near else ""))
-            )
-        elif name and len(found) != 1:
-            problems.append((place, count, _reason(name, in_state, found, gazetteer)))
-        codes.append(found[0].code if len(found) == 1 else None)
-        states.append(found[0].state if len(found) == 1 else in_state)
-        unknown.append(len(found) != 1)
+    matches = [_match(name, state_text, gazetteer, choices) for name, state_text in places]
+    problems = [
+        (match.place, count, match.problem)
+        for match, count in zip(matches, np.bincount(rows), strict=True)
+        if match.problem
+    ]
     table = pd.DataFrame(problems, columns=["place", "rows", "reason"])
     if problems and unmatched == "error":
         raise PlaceError(table.groupby(["place", "reason"], as_index=False).sum())
 
+    codes = np.array([match.code for match in matches], dtype=object)
+    states = np.array([match.state for match in matches], dtype=object)
     record = Provenance.of(data)
-    if without := int(np.sum(np.array(unknown, dtype=bool)[rows])):
+    without = int(pd.isna(codes)[rows].sum())
+    if without:
         record = record.noting(
             f"{without:,} rows have a county that is blank, ambiguous or unmatched."
         )
-    result = data.assign(
-        **{state or "state": np.array(states, dtype=object)[rows]},
-        fips=np.array(codes, dtype=object)[rows],
-    )
+    result = data.assign(**{state or "state": states[rows]}, fips=codes[rows])
     result.attrs["unmatched"] = table.to_dict("records")
     return record.attach(result)

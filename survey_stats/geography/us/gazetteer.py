@@ -39,15 +39,16 @@ class County:
         return self.code[:2] in _STATES_WITH_CITIES and self.code[2:] >= "510"
 
     def __str__(self) -> str:
-        return f"{self.name}{' city' * self.is_city} ({self.code})"
+        name = f"{self.name} city" if self.is_city else self.name
+        return f"{name} ({self.code})"
 
 
 def _words(name: str) -> str:
     """A name without accents, case or punctuation, and with Saint shortened."""
-    plain = "".join(
-        c for c in unicodedata.normalize("NFKD", answer_key(name)) if not unicodedata.combining(c)
-    )
-    plain = " ".join(re.sub(r"\W", " ", re.sub(r"['.]", "", plain)).split())
+    letters = unicodedata.normalize("NFKD", answer_key(name))
+    plain = "".join(c for c in letters if not unicodedata.combining(c))
+    plain = re.sub(r"['.]", "", plain)
+    plain = " ".join(re.sub(r"\W", " ", plain).split())
     return re.sub(r"\bsaint(e?)\b", r"st\1", plain)
 
 
@@ -115,19 +116,18 @@ class Gazetteer:
         if answer_key(name).isdigit():
             return [county for county in within if county.code[2:] == answer_key(name).zfill(3)]
         whole_state = not name or self.state(name) == state
-        if len(within) == 1 and (
-            whole_state or (_key(name), within[0].code) == ("washington", "11001")
-        ):
-            return within
-        for key, city in (
+        if len(within) == 1:
+            is_capital = _key(name) == "washington" and within[0].code == "11001"
+            if whole_state or is_capital:
+                return within
+        for key, is_city in (
             (_key(name), None),
             (_bare(name, _SUFFIX), False),
             (_bare(name, _CITY), True),
         ):
             named = self._by_name.get(key or "", [])
-            if found := [
-                c for c in named if state in (None, c.state) and city in (None, c.is_city)
-            ]:
+            found = [c for c in named if state in (None, c.state) and is_city in (None, c.is_city)]
+            if found:
                 return found
         spellings = {_key(name), _bare(name, _SUFFIX), _bare(name, _CITY)}
         renamed = [self.by_code[new] for old, new in _FORMER.values() if _key(old) in spellings]

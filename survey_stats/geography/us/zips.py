@@ -27,14 +27,14 @@ def _zips(column: pd.Series) -> np.ndarray:
     """Five digits, from ZIP+4 too and with lost zeros put back; "" for anything else."""
     answers = frames.as_answers(column)
     found = (_ZIP.fullmatch(answer) for answer in answers.categories)
-    return frames.per_answer(
-        answers, np.array([x[1].zfill(5) if x else "" for x in found], str), ""
-    )
+    padded = np.array([x[1].zfill(5) if x else "" for x in found], str)
+    return frames.per_answer(answers, padded, "")
 
 
 def _without_prefixes(column: pd.Series, states: np.ndarray) -> tuple[np.ndarray, Mask]:
     """The ZIP codes, and the rows whose three digits may be only the start of one."""
-    answers, zips = frames.as_answers(column), _zips(column)
+    answers = frames.as_answers(column)
+    zips = _zips(column)
     short = frames.per_answer(answers, [len(x) == 3 for x in answers.categories], False)
     confirmed = pd.Series(states, dtype="str").str.endswith(_LOW_ZIPS).to_numpy(bool)
     prefix = short.astype(bool) & (zips != "") & ~confirmed
@@ -63,26 +63,29 @@ def _check_shares(parts: pd.DataFrame, name: str) -> None:
 
 def _parts(crosswalk: pd.DataFrame, gazetteer: Gazetteer) -> pd.DataFrame:
     crosswalk = frames.as_frame(crosswalk, "The crosswalk")
-    given, found = {str(name).casefold(): name for name in crosswalk.columns}, []
+    given = {str(name).casefold(): name for name in crosswalk.columns}
     if "arealand_part" in given and given.keys().isdisjoint((*_COUNTS, *_SHARES)):
         raise DataError(
             "The crosswalk gives land areas and lacks people, as the Census Bureau's 2020 ZCTA "
             "file does. Use its 2010 file, Geocorr's, or HUD's ZIP-to-county file."
         )
+    found = []
     for what, names in _COLUMNS.items():
-        if (name := next((name for name in names if name in given), None)) is None:
+        present = [name for name in names if name in given]
+        if not present:
             raise DataError(f"The crosswalk needs a column of {what}: one of {listing(names)}.")
-        found.append(crosswalk[given[name]])
-    codes = found[1].map(county_code).replace(SUCCESSORS)
-    if codes.isna().any() or not frames.is_numeric(found[2]) or found[2].isna().any():
+        found.append(crosswalk[given[present[0]]])
+    zips, counties, people = found
+    codes = counties.map(county_code).replace(SUCCESSORS)
+    if codes.isna().any() or not frames.is_numeric(people) or people.isna().any():
         raise DataError(
-            f"In the crosswalk, {found[1].name!r} must hold five-digit county codes, and "
-            f"{found[2].name!r} numbers, in every row."
+            f"In the crosswalk, {counties.name!r} must hold five-digit county codes, and "
+            f"{people.name!r} numbers, in every row."
         )
-    parts = pd.DataFrame({"zip": _zips(found[0]), "fips": codes, "people": found[2]})
+    parts = pd.DataFrame({"zip": _zips(zips), "fips": codes, "people": people})
     parts = parts[parts["zip"] != ""].groupby(["zip", "fips"], as_index=False).sum()
-    if str(found[2].name).casefold() in _SHARES:
-        _check_shares(parts, str(found[2].name))
+    if str(people.name).casefold() in _SHARES:
+        _check_shares(parts, str(people.name))
     states = {code: gazetteer.state(code) for code in parts["fips"].str[:2].unique()}
     return parts.assign(state=parts["fips"].str[:2].map(states))
 
@@ -90,7 +93,8 @@ def _parts(crosswalk: pd.DataFrame, gazetteer: Gazetteer) -> pd.DataFrame:
 def _main(parts: pd.DataFrame, by: str, least: float) -> pd.Series:
     """For each place, the county or state that holds enough of its people."""
     sums = parts.groupby(["place", by])["people"].sum() + 1e-9
-    return sums[sums / sums.groupby("place").transform("sum") >= least].reset_index(by)[by]
+    shares = sums / sums.groupby("place").transform("sum")
+    return sums[shares >= least].reset_index(by)[by]
 
 
 def zip_counties(
@@ -106,14 +110,24 @@ def zip_counties(
 
     Parameters
     ----------
+    data
+        The survey, with a row for each respondent. It is not changed.
     crosswalk
         A row for each part of a ZIP, such as the Census Bureau's ZCTA file or HUD's.
+    zip
+        The column of ZIP codes. They may be ZIP+4, or have lost their leading zeros.
     state
         The column of states; by default ``state``. Where it is blank or absent, the ZIP gives it.
     least
         The share of a ZIP's people, within the respondent's state, that its county must hold.
     mismatched
         "error" lists the ZIPs that lie outside their state; "unknown" leaves their county missing.
+
+    Returns
+    -------
+    DataFrame
+        The data with ``fips``, which is missing where the county is not known, and with the
+        states' full names.
 
     Examples
     --------
@@ -126,7 +140,8 @@ def zip_counties(
     if not (isinstance(least, int | float) and 0.5 < least <= 1):
         raise OptionError(f"least is a share above 0.5, and at most 1; got {least!r}.")
     data = frames.respelt(data, [state or "state", "fips"])
-    gazetteer, blank = Gazetteer(), pd.Series(np.nan, data.index)
+    gazetteer = Gazetteer()
+    blank = pd.Series(np.nan, data.index)
     said = frames.as_answers(frames.column(data, state) if state else data.get("state", blank))
     if strange := [name for name in said.categories if not gazetteer.state(name)]:
         raise DataError(
@@ -135,8 +150,7 @@ def zip_counties(
     spelt = np.array([gazetteer.state(name) for name in said.categories], str)
     stated = frames.per_answer(said, spelt, "")
     zips, prefix = _without_prefixes(frames.column(data, zip), stated)
-    given = [zips, stated]
-    rows, distinct = pd.MultiIndex.from_arrays(given).factorize()
+    rows, distinct = pd.MultiIndex.from_arrays([zips, stated]).factorize()
     places = distinct.to_frame(index=False, name=["zip", "said"]).rename_axis("place")
     parts = places.reset_index().merge(_parts(crosswalk, gazetteer), on="zip")
     inside = parts[(parts["said"] == "") | (parts["said"] == parts["state"])]
@@ -147,9 +161,8 @@ def zip_counties(
             f"{np.isin(rows, outside['place']).sum():,} rows have a ZIP code outside their state: "
             f'{listing(pairs)}. Mend them, or pass mismatched="unknown" to keep only their state.'
         )
-    county, home = (
-        _main(inside, by, least).reindex(rows).to_numpy(object) for by in ("fips", "state")
-    )
+    county = _main(inside, "fips", least).reindex(rows).to_numpy(object)
+    state_of_zip = _main(inside, "state", least).reindex(rows).to_numpy(object)
     earlier = data.get("fips", blank).map(county_code, na_action="ignore").to_numpy(object)
     fips = np.where(pd.isna(earlier), county, earlier)
     causes = {
@@ -160,8 +173,9 @@ def zip_counties(
     }
     counts = {cause: int(np.sum(hit & pd.isna(fips))) for cause, hit in causes.items()}
     notes = (f"{n:,} rows have no county, as their ZIP code {x}." for x, n in counts.items() if n)
-    kept = pd.Series(fips).dropna().str[:2]
-    home = kept.map({x: gazetteer.state(x) for x in kept.unique()}).combine_first(pd.Series(home))
-    states = np.where(given[1] == "", home, given[1].astype(object))
+    state_codes = pd.Series(fips).dropna().str[:2]
+    state_of_county = state_codes.map({x: gazetteer.state(x) for x in state_codes.unique()})
+    implied = state_of_county.combine_first(pd.Series(state_of_zip))
+    states = np.where(stated == "", implied, stated.astype(object))
     record = Provenance.of(data).noting(*notes)
     return record.attach(data.assign(**{state or "state": states}, fips=fips))

@@ -94,7 +94,7 @@ def _download(address: str, key: str, what: str) -> str:
     raise DataError(f"The Census API did not give {what}. {cause}. {said}".strip())
 
 
-def _reply(address: str, key: str, what: str, folder: Path, refresh: bool) -> Reply:
+def _reply(address: str, key: str, what: str, *, folder: Path, refresh: bool) -> Reply:
     saved = folder / f"{hashlib.sha256(address.encode()).hexdigest()[:32]}.json"
     if not refresh:
         with suppress(OSError, UnicodeError, DataError):
@@ -107,9 +107,11 @@ def _reply(address: str, key: str, what: str, folder: Path, refresh: bool) -> Re
 
 
 def _state_codes(states: object) -> list[str]:
-    gazetteer, codes = Gazetteer(), []
+    gazetteer = Gazetteer()
+    codes = []
     for state in listed(states):
-        if (name := gazetteer.state(str(state))) is None:
+        name = gazetteer.state(str(state))
+        if name is None:
             raise OptionError(
                 f"There is no state {state!r}. {suggestion(state, gazetteer.in_state)}"
             )
@@ -132,35 +134,66 @@ def fetch_census(
 
     Parameters
     ----------
+    year
+        The last of the five years, 2009 or later.
     tables
-        By default age, sex, race, Hispanic origin, education, income and tenure.
-    geography, states
-        "county" or "tract". Tracts need states; counties come from all by default.
+        The tables' codes. By default those of age, sex, race, Hispanic origin, education, income
+        and tenure.
+    geography
+        "county" or "tract".
+    states
+        Names, abbreviations or FIPS codes. Tracts need states; counties come from all by default.
     key
         By default the environment's CENSUS_API_KEY. It is never printed or stored.
-    cache, refresh
-        Where replies are kept, by default in the user's cache folder; and whether to fetch anew.
+    cache
+        The folder where replies are kept; by default in the user's cache folder.
+    refresh
+        Fetch anew, even if a reply has been kept.
     url
         The API's address, for a mirror.
+
+    Returns
+    -------
+    DataFrame
+        Long margins for `Population.from_margins`, as `read_census` gives them.
+
+    Examples
+    --------
+    With a key and a connection, this gives owners and renters in each of Florida's counties:
+
+    >>> margins = fetch_census(2022, tables="B25003", states="FL")  # doctest: +SKIP
+
+    The arguments are checked before anything is sent:
+
+    >>> fetch_census(2022, geography="tract")
+    Traceback (most recent call last):
+        ...
+    survey_stats.core.errors.OptionError: The Census API gives tracts only by state. ...
     """
     limits.check_count("year", year, least=2009)
     check_choice("geography", geography, GEOGRAPHIES)
-    for code in (codes := [str(code).upper() for code in listed(tables)]) or [""]:
+    codes = [str(code).upper() for code in listed(tables)]
+    for code in codes or [""]:  # An empty list is refused too.
         check_choice("tables", code, TABLES)
     if not url.startswith(("https://", "http://")):
         raise OptionError(f"url must start with https:// or http://; got {url!r}.")
     within = [f"&in=state:{code}" for code in _state_codes(states)]
     if geography == "tract" and not within:
         raise OptionError("The Census API gives tracts only by state. Name the states.")
-    key = (os.environ.get("CENSUS_API_KEY", "") if key is None else key).strip()
+    if key is None:
+        key = os.environ.get("CENSUS_API_KEY", "")
+    key = key.strip()
     folder = Path(cache or platformdirs.user_cache_path("survey_stats") / "census").expanduser()
     replies = []
     for code in dict.fromkeys(codes):
         columns = list(TABLES[code].columns(code).values())
-        dataset = f"{url.rstrip('/')}/{year}/acs/acs5" + "/subject" * TABLES[code].percentages
+        dataset = f"{url.rstrip('/')}/{year}/acs/acs5"
+        if TABLES[code].percentages:
+            dataset += "/subject"
+        what = f"{code} for {year}"
         for place in within or [""]:
             for i in range(0, len(columns), _PER_CALL):
                 names = ",".join(["NAME", *columns[i : i + _PER_CALL]])
                 address = f"{dataset}?get={names}&for={geography}:*{place}"
-                replies.append(_reply(address, key, f"{code} for {year}", folder, refresh))
+                replies.append(_reply(address, key, what, folder=folder, refresh=refresh))
     return as_margins(replies, geography)

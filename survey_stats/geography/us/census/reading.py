@@ -1,4 +1,4 @@
-"""geography.us.census.gov downloads and Census API replies as a long table of margins."""
+"""data.census.gov downloads and Census API replies as a long table of margins."""
 
 import json
 from collections.abc import Sequence
@@ -33,11 +33,12 @@ def from_json(text: str, name: str) -> Reply:
         if not all(isinstance(row, list) and len(row) == len(header) for row in (header, *rows)):
             raise ValueError
     except (ValueError, TypeError):
-        raise DataError(
+        message = (
             f"{name} is not a Census API reply, which is a JSON list of rows with the names first."
-            + " It is a web page, which the API sends when the key is missing or wrong."
-            * text.lstrip().startswith("<")
-        ) from None
+        )
+        if text.lstrip().startswith("<"):
+            message += " It is a web page, which the API sends when the key is missing or wrong."
+        raise DataError(message) from None
     table = pd.DataFrame(rows, columns=header, dtype=object)
     return name, table.loc[:, ~table.columns.duplicated()]
 
@@ -52,21 +53,25 @@ def _codes(name: str, table: pd.DataFrame) -> pd.Series:
     """Each row's GEO_ID. The API gives its parts instead."""
     if "GEO_ID" in table:
         return table["GEO_ID"].astype("string").str.strip().str.upper().fillna("")
-    widths = {"STATE": 2, "COUNTY": 3} | ({"TRACT": 6} if "TRACT" in table else {})
+    widths = {"STATE": 2, "COUNTY": 3}
+    if "TRACT" in table:
+        widths["TRACT"] = 6
     if not widths.keys() <= set(table.columns) or "BLOCK GROUP" in table:
         raise DataError(
             f"{name} has neither GEO_ID nor the codes of counties or tracts. On data.census.gov, "
             "download the ZIP, not the table as shown, and use the file that ends in -Data.csv."
         )
     parts = (table[part].map(answer_text).str.zfill(width) for part, width in widths.items())
-    return reduce(add, parts, GEOGRAPHIES["tract" if "TRACT" in table else "county"][0])
+    start, _ = GEOGRAPHIES["tract" if "TRACT" in table else "county"]
+    return reduce(add, parts, start)
 
 
 def _estimates(name: str, column: pd.Series) -> pd.Series:
     """The API writes large negative numbers where it has no estimate."""
     if not frames.is_numeric(column):
         answers = frames.as_answers(column.mask(column.isin(_NO_ESTIMATE)))
-        if not isinstance(numbers := numerals.retyped(answers), np.ndarray):
+        numbers = numerals.retyped(answers)
+        if not isinstance(numbers, np.ndarray):
             words = [x for x in answers.categories if not x.replace(".", "").isdigit()]
             raise DataError(
                 f"{column.name} in {name} must be numbers, but has {listing(words, 4)}."
@@ -78,7 +83,8 @@ def _estimates(name: str, column: pd.Series) -> pd.Series:
 def _merged(parts: list[pd.Series], column: str) -> pd.Series:
     """One column from all the files. An area may come twice, but only with one value."""
     by_area = pd.concat(parts).groupby(level=0)
-    if (clash := by_area.nunique() > 1).any():
+    clash = by_area.nunique() > 1
+    if clash.any():
         raise DataError(
             f"{column} has different values for {listing(clash.index[clash], 4)}. "
             "Give each table for one year only."
@@ -101,13 +107,18 @@ def _areas(codes: pd.Index, names: pd.Series, geography: str) -> pd.DataFrame:
     return pd.DataFrame({"tract": codes, "name": own, "fips": codes.str[:5], "state": state}, codes)
 
 
+def _finest_geography(ids: Sequence[pd.Series]) -> str:
+    every_id = pd.concat(ids)
+    for geography, (start, _) in GEOGRAPHIES.items():
+        if every_id.str.startswith(start).any():
+            return geography
+    return "county"
+
+
 def as_margins(replies: Sequence[Reply], geography: str | None) -> pd.DataFrame:
     tables = [(name, x.rename(columns=lambda c: str(c).strip().upper())) for name, x in replies]
     ids = [_codes(*reply) for reply in tables]
-    present = (
-        x for x, (start, _) in GEOGRAPHIES.items() if pd.concat(ids).str.startswith(start).any()
-    )
-    geography = geography or next(present, "county")
+    geography = geography or _finest_geography(ids)
     start, digits = GEOGRAPHIES[geography]
     wanted = {column: code for code, x in TABLES.items() for column in x.columns(code).values()}
     columns: dict[str, list[pd.Series]] = {}
@@ -117,17 +128,22 @@ def as_margins(replies: Sequence[Reply], geography: str | None) -> pd.DataFrame:
         if not rows.any():
             raise DataError(f"{name} has no row for any {geography}. Use one geography throughout.")
         table = table[rows].set_axis(pd.Index(geo_id[rows].str[-digits:], dtype=str))
-        if not (own := [column for column in table.columns if column in wanted]):
+        own = [column for column in table.columns if column in wanted]
+        if not own:
             raise DataError(
                 f"{name} holds none of the tables that can be read: {listing(TABLES)}. "
                 "Reshape any other into long margins yourself."
             )
         for column in own:
             columns.setdefault(column, []).append(_estimates(name, table[column]))
-        names += [table["NAME"]] if "NAME" in table else []
+        if "NAME" in table:
+            names.append(table["NAME"])
 
     found: dict[str, pd.DataFrame] = {}
-    for code in (code for code in TABLES if code in map(wanted.get, columns)):
+    given = {wanted[column] for column in columns}
+    for code in TABLES:
+        if code not in given:
+            continue
         needed = TABLES[code].columns(code)
         if lacking := [column for column in needed.values() if column not in columns]:
             raise DataError(f"Table {code} lacks {listing(lacking, 6)}. Get all of its estimates.")
@@ -157,6 +173,14 @@ def read_census(
         Files of American Community Survey tables, in any order and in any number of parts.
     geography
         "county", whose area column is ``fips``, or "tract". By default the finer that they hold.
+    encoding
+        For files that are not UTF-8, such as "cp1252".
+
+    Returns
+    -------
+    DataFrame
+        A row for each area and level, with ``variable``, ``level`` and ``count``. Counties have
+        ``fips``, ``county`` and ``state``; tracts have ``tract``, ``name``, ``fips`` and ``state``.
 
     Examples
     --------
@@ -168,6 +192,7 @@ def read_census(
     """
     if geography is not None:
         check_choice("geography", geography, GEOGRAPHIES)
-    if not (files := listed(paths)):
+    files = listed(paths)
+    if not files:
         raise OptionError("Name at least one census file.")
     return as_margins([_open(Path(path).expanduser(), encoding) for path in files], geography)

@@ -29,7 +29,8 @@ def _runs(levels: Sequence[str], first: int, lengths: Sequence[int] | None = Non
     """Levels that follow one another from a line, each taking one line or several."""
     runs = {}
     for level, length in zip(levels, lengths or [1] * len(levels), strict=True):
-        runs[level], first = range(first, first + length), first + length
+        runs[level] = range(first, first + length)
+        first += length
     return runs
 
 
@@ -46,24 +47,28 @@ class CensusTable:
     """Whether it is a subject table, whose first line is the count and the rest percentages."""
 
     def columns(self, code: str) -> dict[int, str]:
-        lines = {n for levels in self.variables.values() for own in levels.values() for n in own}
-        prefix = code + "_C01" * self.percentages
-        return {
-            n: f"{prefix}_{n:03}E" for n in sorted(lines | ({1} if self.percentages else set()))
-        }
+        lines: set[int] = set()
+        for levels in self.variables.values():
+            lines.update(*levels.values())
+        prefix = code
+        if self.percentages:
+            lines.add(1)
+            prefix += "_C01"
+        return {n: f"{prefix}_{n:03}E" for n in sorted(lines)}
 
     def counts(self, lines: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """Each variable as areas by levels, from a frame whose columns are line numbers."""
         total = lines[1] if self.percentages else lines.sum(axis=1, skipna=False)
         if self.percentages:
             lines = lines.mul(total / 100, axis=0).mask(total == 0, 0, axis=0).round(3)
-        found = {
-            name: pd.DataFrame(
+        found = {}
+        for name, levels in self.variables.items():
+            found[name] = pd.DataFrame(
                 {level: lines[list(own)].sum(axis=1, skipna=False) for level, own in levels.items()}
             )
-            for name, levels in self.variables.items()
-        }
-        return found | ({self.unit: total.to_frame("total")} if self.unit else {})
+        if self.unit:
+            found[self.unit] = total.to_frame("total")
+        return found
 
 
 TABLES = {
