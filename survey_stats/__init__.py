@@ -6,6 +6,8 @@ Each name is imported on first use, so ``--help`` loads no statistics and a logi
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from survey_stats.families import registry
+
 if TYPE_CHECKING:
     from survey_stats import bayes as bayes
     from survey_stats.classifiers.classify import classify as classify
@@ -22,6 +24,9 @@ if TYPE_CHECKING:
     from survey_stats.data.reading import read as read
     from survey_stats.data.recoding import recode as recode
     from survey_stats.data.waves import stack as stack
+    from survey_stats.designs.survey import design as design
+    from survey_stats.estimation.fit import Fit as Fit
+    from survey_stats.families.bivariate.diagnostics import diagnose as diagnose
     from survey_stats.geography.geography import Geography as Geography
     from survey_stats.geography.us.census.api import fetch_census as fetch_census
     from survey_stats.geography.us.census.reading import read_census as read_census
@@ -34,15 +39,11 @@ if TYPE_CHECKING:
     from survey_stats.inference.paths import paths as paths
     from survey_stats.inference.predictions import predictions as predictions
     from survey_stats.inference.proportions import proportions as proportions
-    from survey_stats.inference.recursive import diagnose as diagnose
     from survey_stats.inference.reliability import reliability as reliability
     from survey_stats.inference.sample_size import yamane as yamane
     from survey_stats.inference.samples import common_sample as common_sample
     from survey_stats.inference.wald import wald as wald
-    from survey_stats.models.binary import logit as logit
-    from survey_stats.models.binary import probit as probit
-    from survey_stats.models.bivariate.estimation import biprobit as biprobit
-    from survey_stats.models.contract import Fit as Fit
+    from survey_stats.loading import load as load
     from survey_stats.population.monte_carlo import monte_carlo as monte_carlo
     from survey_stats.population.population import Population as Population
     from survey_stats.population.scenarios import shift as shift
@@ -51,23 +52,24 @@ if TYPE_CHECKING:
     from survey_stats.report.document import Report as Report
     from survey_stats.report.flow import sample_flow as sample_flow
     from survey_stats.report.tables import table as table
-    from survey_stats.store.fits import load as load
     from survey_stats.study.runner import run_study as run_study
 
 __version__ = "0.1.0"
 
-_MODULES = {"bayes": "bayes", "examples": "data.examples", "errors": "core.errors"}
+_MODULES = {
+    "bayes": "bayes",
+    "examples": "data.examples",
+    "errors": "core.errors",
+}
 _HOMES = {
     "SurveyStatsError": "core.errors",
+    "design": "designs.survey",
     "Geography": "geography.geography",
     "fips": "geography.us.counties",
     "read": "data.reading",
     "recode": "data.recoding",
-    "logit": "models.binary",
-    "probit": "models.binary",
-    "biprobit": "models.bivariate.estimation",
-    "diagnose": "inference.recursive",
-    "Fit": "models.contract",
+    "diagnose": "families.bivariate.diagnostics",
+    "Fit": "estimation.fit",
     "validate": "population.validation",
     "monte_carlo": "population.monte_carlo",
     "shift": "population.scenarios",
@@ -96,18 +98,20 @@ _HOMES = {
     "Report": "report.document",
     "sample_flow": "report.flow",
     "run_study": "study.runner",
-    "load": "store.fits",
+    "load": "loading",
     "reuse": "core.reuse",
     "settings": "core.settings",
     "stack": "data.waves",
     "codebook": "data.codebook",
 }
-__all__ = [*_MODULES, *_HOMES]
+__all__ = [*_MODULES, *_HOMES, *registry.FAMILIES]
 
 
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
         return importlib.import_module(f"{__name__}.{_MODULES[name]}")
+    if name in registry.FAMILIES:
+        return registry.function(name)
     if name in _HOMES:
         return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,10 +14,12 @@ import typer
 from typer import Argument, Option
 
 import survey_stats as ss
+from survey_stats.cli_models import GIVEN, FitCommand
 from survey_stats.cli_reading import as_flags, with_reading_options
 from survey_stats.core import files
 from survey_stats.core.errors import OptionError, SurveyStatsError
 from survey_stats.core.settings import using
+from survey_stats.families.registry import FAMILIES
 
 app = typer.Typer(
     help="From a survey file to county estimates and a report.",
@@ -112,55 +113,48 @@ def init(
         typer.echo(write_starter(file, out or Path(f"{file.stem}.toml"), reading))
 
 
-@app.command()
+@app.command(cls=FitCommand)
 @with_reading_options
 def fit(
+    context: typer.Context,
     formulas: Annotated[
         list[str], Argument(metavar="FORMULA...", help='"y ~ x"; two for a bivariate probit.')
     ],
     file: SurveyFile,
     model: Annotated[
         str | None,
-        Option(help="logit, probit or biprobit, or any of them after bayes. as in bayes.logit."),
+        Option(help=f"One of {', '.join(FAMILIES)}; or one after bayes., as in bayes.logit."),
     ] = None,
-    weights: Annotated[str | None, Option(help="The column of sampling weights.")] = None,
-    cluster: Annotated[str | None, Option(help="The column of clusters.")] = None,
-    strata: Annotated[str | None, Option(help="The column of strata.")] = None,
-    vce: Annotated[str | None, Option(help="robust, for robust errors.")] = None,
-    lonely_psu: Annotated[
-        str | None, Option(help="The rule for a stratum with one cluster.")
-    ] = None,
-    penalty: Annotated[str | None, Option(help="firth, for Firth's penalty.")] = None,
-    seed: Annotated[int | None, Option(help="For a Bayesian model.")] = None,
     effects: Annotated[bool, Option("--effects", help="Add average marginal effects.")] = False,
     outcome: Annotated[
-        str | None, Option(help="The event of a bivariate probit's effects.")
+        str | None, Option(help="What the effects are on, for a model with several outcomes.")
     ] = None,
     odds_ratios: Annotated[
         bool, Option("--odds-ratios", help="Show a logit's odds ratios.")
+    ] = False,
+    ratios: Annotated[
+        bool, Option("--ratios", help="Show exponentiated coefficients, such as rate ratios.")
     ] = False,
     out: TableFile = None,
     *,
     reading: dict[str, Any],
 ) -> None:
     """Fit one model, and print or save its table."""
-    from survey_stats.study.schema import read_model
+    from survey_stats.study.model_keys import read_model
 
-    options = _given(weights=weights, cluster=cluster, strata=strata, vce=vce, penalty=penalty)
-    options |= _given(lonely_psu=lonely_psu, seed=seed, odds_ratios=odds_ratios)
+    shown = {"odds_ratios": odds_ratios, "ratios": ratios}
     with _plain_errors(reading=True):
         if "~" in str(file) and "~" not in formulas[0]:
             raise OptionError('The formula comes first: survey-stats fit "y ~ x" FILE.')
-        own = read_model(model, formulas, options)
-        data = ss.read(file, **reading)
-        result = attrgetter(own.kind)(ss)(*own.texts, data, **own.options)
+        keys = read_model(model, formulas, context.meta.get(GIVEN, {}) | shown)
+        result = keys.estimator.fit(keys.texts, ss.read(file, **reading), keys.options)
         if not (out or effects):
-            typer.echo(result.summary(odds_ratios=odds_ratios))
+            typer.echo(result.summary(odds_ratios=odds_ratios, ratios=ratios))
             return
-        columns = {"Model": result} | (
-            {"Effects": ss.effects(result, outcome=outcome)} if effects else {}
-        )
-        _show(ss.table(columns, odds_ratios=odds_ratios), out)
+        columns: dict[str, object] = {"Model": result}
+        if effects:
+            columns["Effects"] = ss.effects(result, outcome=outcome)
+        _show(ss.table(columns, odds_ratios=odds_ratios, ratios=ratios), out)
 
 
 @app.command()

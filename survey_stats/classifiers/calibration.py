@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from survey_stats.core.arrays import Floats, Ints
-from survey_stats.models import newton
+from survey_stats.estimation import newton
 
 _RIDGE = 0.01
 """Keeps the slope finite where the scores never err, and a shift where a class is absent."""

@@ -1,133 +1,44 @@
 """Tuning several learners on one formula, and scoring them on rows that they never saw."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from survey_stats.classifiers import holdout, metrics, tuning
-from survey_stats.classifiers.calibration import Calibration
+from survey_stats.classifiers import holdout
 from survey_stats.classifiers.fit import ClassifierFit
-from survey_stats.classifiers.learners import LEARNERS, Grid, Learner, Models, read_learners
-from survey_stats.classifiers.problem import Cases, Problem
+from survey_stats.classifiers.learners import Grid, Models
+from survey_stats.classifiers.plan import ClassifierOptions, ClassifierPlan
 from survey_stats.classifiers.race import Race
-from survey_stats.classifiers.trained import Trained
-from survey_stats.core import limits, parallel, seeds
-from survey_stats.core.errors import check_choice
-from survey_stats.models.sample import Sample, Sampling
-from survey_stats.models.uncertainty import Bootstrap
+from survey_stats.core import options, seeds
+from survey_stats.designs.sampling import Sampling
+from survey_stats.designs.survey import Data, as_design
 
 
-@dataclass(frozen=True)
-class Plan:
-    """A call of `classify`, checked."""
-
-    problem: Problem
-    sample: Sample
-    test: tuple[Cases, Sample] | None
-    learners: Mapping[str, Learner]
-    folds: int
-    metric: str
-    bootstraps: int
-    progress: bool | None
-
-    @classmethod
-    def of(
-        cls,
-        formula: str,
-        data: pd.DataFrame,
-        *,
-        models: Models = None,
-        grids: Mapping[str, Grid] | None = None,
-        test: holdout.Test = None,
-        folds: int = 10,
-        metric: str = "log_loss",
-        scaling: str | None = None,
-        screen: bool | Mapping[str, float] = False,
-        weights: str | None = None,
-        cluster: str | None = None,
-        bootstraps: int = 100,
-        seed: int = seeds.DEFAULT_SEED,
-        progress: bool | None = None,
-    ) -> "Plan":
-        limits.check_count("folds", folds, least=3)
-        limits.FOLDS.check(folds, "This cross-validation")
-        limits.check_count("bootstraps", bootstraps, least=10)
-        limits.REFITS.check(bootstraps, "This bootstrap")
-        check_choice("metric", metric, metrics.NAMES)
-        learners, sampling = (
-            read_learners(models, grids, scaling),
-            Sampling(weights=weights, cluster=cluster),
-        )
-        data, aside = holdout.set_aside(formula, data, test, sampling, seed)
-        problem, sample = Problem.of(formula, data, sampling, screen, seed)
-        for learner in learners.values():
-            learner.check(len(problem.cases))
-        cases = None if aside is None else holdout.held_out_cases(problem, aside, sampling)
-        return cls(problem, sample, cases, learners, folds, metric, bootstraps, progress)
-
-    def fit(self, learner: Learner, found: tuning.Tuning, refitter: Any) -> ClassifierFit:
-        settings, problem = learner.candidates[found.final.best], self.problem
-        with parallel.single_threaded():
-            trained = Trained.of(problem, learner, settings, problem.cases, "all")
-        return ClassifierFit(
-            sample=self.sample,
-            uncertainty=Bootstrap(self.bootstraps),
-            refitter=refitter,
-            problem=problem,
-            learner=learner,
-            metric=self.metric,
-            tuning=found,
-            trained=replace(trained, calibration=found.final.calibration),
-            progress=self.progress,
-        )
-
-    def draft(self) -> ClassifierFit:
-        """A fit that has learnt nothing, on which later requests can be checked."""
-        flat = tuning.Choice(0, Calibration(0, np.zeros(len(self.problem.classes.levels))), ())
-        stump = replace(LEARNERS["tree"], grid={"max_depth": [1]})
-        return replace(self, bootstraps=2, progress=False).fit(
-            stump,
-            tuning.Tuning(
-                flat, (), np.zeros((len(self.problem.cases), len(flat.calibration.shifts)))
-            ),
-            None,
-        )
-
-
-def retuned(name: str, formula: str, data: pd.DataFrame, **options: Any) -> ClassifierFit:
-    """Tuned afresh on other rows. No scores are wanted, so nothing is nested."""
-    plan = Plan.of(formula, data, **options)
-    learner = {name: plan.learners[name]}
-    fold = plan.problem.cases.folds(plan.folds, plan.problem.stream("folds"))
-    found = tuning.tune(plan.problem, learner, fold, plan.metric, False, plan.progress)
-    return plan.fit(learner[name], found[name], partial(retuned, name, formula, **options))
-
-
+@options.taking(Sampling)
 def classify(
     formula: str,
-    data: pd.DataFrame,
+    data: Data,
     *,
     models: Models = None,
     grids: Mapping[str, Grid] | None = None,
-    test: holdout.Test = None,
+    test: holdout.TestRows = None,
     folds: int = 10,
     metric: str = "log_loss",
     scaling: str | None = None,
     screen: bool | Mapping[str, float] = False,
-    weights: str | None = None,
-    cluster: str | None = None,
     bootstraps: int = 100,
     seed: int = seeds.DEFAULT_SEED,
     progress: bool | None = None,
+    **design: Any,
 ) -> Race:
     """Tune, calibrate and score classifiers of a yes/no or many-level outcome.
 
     Parameters
     ----------
+    formula
+        The outcome and the predictors.
+    data
+        A frame or a design. Weights count in fitting and scoring, and clusters stay whole within
+        folds.
     models
         Any of "logistic", "tree", "forest", "xgboost", "svm", "knn" and "network", or scikit-learn
         classifiers; a dict names them. By default all seven.
@@ -144,10 +55,16 @@ def classify(
     screen
         Keep only the predictors, or a scale's items, that correlate with the outcome: True, or
         limits such as ``{"p": 0.05, "r": 0.2}``.
-    weights, cluster
-        Sampling weights, for fitting and scoring; and units that stay whole within folds.
     bootstraps
         How many refits give a fit its uncertainty. They are made when it is first needed.
+    seed, progress
+        The seed, and whether to show a bar.
+    **design
+
+    Returns
+    -------
+    Race
+        The learners' scores. Each learner, and ``best``, is a fit.
 
     Examples
     --------
@@ -157,14 +74,18 @@ def classify(
     >>> race.winner, bool(race.tidy()["auc"].min() > 0.7)
     ('logistic', True)
     """
-    options: dict[str, Any] = {"models": models, "grids": grids, "folds": folds, "metric": metric}
-    options |= {"scaling": scaling, "screen": screen, "weights": weights, "cluster": cluster}
-    options |= {"bootstraps": bootstraps, "seed": seed, "progress": progress}
-    plan = Plan.of(formula, data, test=test, **options)
-    fold = plan.problem.cases.folds(folds, plan.problem.stream("folds"))
-    found = tuning.tune(plan.problem, plan.learners, fold, metric, plan.test is None, progress)
-    fits = {
-        name: plan.fit(learner, found[name], partial(retuned, name, formula, **options))
-        for name, learner in plan.learners.items()
-    }
+    chosen = ClassifierOptions(
+        models=models,
+        grids=grids,
+        folds=folds,
+        metric=metric,
+        scaling=scaling,
+        screen=screen,
+        bootstraps=bootstraps,
+        seed=seed,
+        progress=progress,
+    )
+    plan = ClassifierPlan.of(formula, as_design(data, design), chosen, test)
+    fold, tunings = plan.tuned(nested=plan.test is None)
+    fits = {name: ClassifierFit._trained_as(plan, name, tunings[name]) for name in plan.learners}
     return Race(fits, fold, plan.test)

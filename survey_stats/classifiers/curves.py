@@ -77,7 +77,7 @@ def calibration(series: Series, weights: Floats, title: str, caveats: Sequence[s
 
 def training_curve(fit: ClassifierFit, fold: Ints) -> pd.DataFrame:
     """Accuracy in the training rows and in a third of the folds, by epoch or by rows trained on."""
-    problem, left_out = fit.problem, fold % 3 == 0
+    problem, left_out = fit.spec.problem, fold % 3 == 0
     cases, unseen = problem.cases[~left_out], problem.cases[left_out]
 
     def accuracy(model: Trained, seen: Mask | slice) -> list[float]:
@@ -94,20 +94,20 @@ def training_curve(fit: ClassifierFit, fold: Ints) -> pd.DataFrame:
 
     rows = {}
     with parallel.single_threaded():
-        features, x = Features.learn(problem, cases, fit.learner.scaling)
+        features, x = Features.learn(problem, cases, fit._learner.scaling)
         if by_epoch := hasattr(fit.estimator, "stages") and x.shape[1] > 0:
-            network = fit.learner.estimator(
+            network = fit._learner.estimator(
                 fit.settings, fit.nobs, int(problem.stream("curve").integers(2**31))
             )
             for epoch, stage in enumerate(network.stages(x, cases.y, cases.weights), 1):
                 rows[epoch] = accuracy(
-                    Trained(features, stage, stage.classes_, fit.trained.shares), slice(None)
+                    Trained(features, stage, stage.classes_, fit._trained.shares), slice(None)
                 )
         for share in () if by_epoch else (0.1, 0.2, 0.35, 0.5, 0.75, 1):
             seen = cases.training(share, problem.stream("curve")) | (share == 1)
             if seen.sum() >= settings.min_cell:
                 rows[int(seen.sum())] = accuracy(
-                    Trained.of(problem, fit.learner, fit.settings, cases[seen], "curve"), seen
+                    Trained.of(problem, fit._learner, fit.settings, cases[seen], "curve"), seen
                 )
     table = pd.DataFrame.from_dict(rows, "index", columns=["Training rows", "Left-out rows"])
     return table.rename_axis("Epoch" if by_epoch else "Rows trained on")
@@ -122,6 +122,6 @@ def training(fit: ClassifierFit, fold: Ints) -> plots.Plot:
     return charts.curves(
         series,
         table.index.name,
-        f"{fit.learner.label}: accuracy during training",
-        fit.sample.provenance.caveats,
+        f"{fit._learner.label}: accuracy during training",
+        fit.spec.sample.provenance.caveats,
     )

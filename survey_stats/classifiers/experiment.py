@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
@@ -15,19 +15,20 @@ from survey_stats import __version__
 from survey_stats.classifiers import metrics
 from survey_stats.classifiers.features import Features
 from survey_stats.classifiers.journal import Scores, journal
-from survey_stats.classifiers.learners import Grid, Learner, Models, Settings, read_learners
-from survey_stats.classifiers.problem import Problem
+from survey_stats.classifiers.learners import Grid, Learner, LearnerSettings, Models, read_learners
+from survey_stats.classifiers.problem import ClassificationProblem
 from survey_stats.classifiers.runs import SCORES, Experiment
 from survey_stats.classifiers.trained import Trained
-from survey_stats.core import limits, parallel, reuse, seeds
+from survey_stats.core import limits, options, parallel, reuse, seeds
 from survey_stats.core.answers import listed
 from survey_stats.core.archive import Tree
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import DataError, OptionError, listing
 from survey_stats.core.provenance import Provenance
+from survey_stats.designs.sampling import Sampling
+from survey_stats.designs.survey import Data, SurveyDesign, as_design
 from survey_stats.formula.expression import columns_in
 from survey_stats.formula.terms import Formula
-from survey_stats.models.sample import Sampling
 
 Predictors = str | Sequence[str] | Mapping[str, str] | None
 _SETTINGS_AT_ONCE = 30
@@ -38,7 +39,7 @@ class _Task(NamedTuple):
     predictors: str
     split: float
     run: int
-    settings: list[Settings]
+    settings: list[LearnerSettings]
 
 
 def _agreement(y: Ints, p: Floats, weights: Floats, points: Floats | None) -> list[float]:
@@ -68,7 +69,7 @@ def _alone(formula: Formula, name: str) -> str:
     )
 
 
-def _run(work: tuple[Problem, Learner, _Task]) -> Scores:
+def _run(work: tuple[ClassificationProblem, Learner, _Task]) -> Scores:
     """Every setting and set of predictors has the same splits, so their runs are paired."""
     problem, learner, task = work
     training = problem.cases.training(task.split, problem.stream("split", task.run))
@@ -93,7 +94,7 @@ def _run(work: tuple[Problem, Learner, _Task]) -> Scores:
 class Schedule:
     """A call of `experiment`, checked."""
 
-    problems: Mapping[str, Problem]
+    problems: Mapping[str, ClassificationProblem]
     learners: Mapping[str, Learner]
     tasks: list[_Task]
     record: Provenance
@@ -102,7 +103,7 @@ class Schedule:
     def of(
         cls,
         formula: str,
-        data: pd.DataFrame,
+        data: Data,
         *,
         models: Models = "tree",
         grids: Mapping[str, Grid] | None = None,
@@ -111,16 +112,12 @@ class Schedule:
         runs: int = 10,
         scaling: str | None = None,
         screen: bool | Mapping[str, float] = False,
-        weights: str | None = None,
-        cluster: str | None = None,
         seed: int = seeds.DEFAULT_SEED,
+        **design: Any,
     ) -> "Schedule":
         limits.check_count("runs", runs, least=2)
-        learners, sampling = (
-            read_learners(models, grids, scaling, tuned=False),
-            Sampling(weights=weights, cluster=cluster),
-        )
-        whole, sample = Problem.of(formula, data, sampling, screen, seed)
+        learners = read_learners(models, grids, scaling, tuned=False)
+        whole, sample = ClassificationProblem.of(formula, as_design(data, design), screen, seed)
         shares = list(dict.fromkeys(listed(splits)))
         if not shares or not all(isinstance(x, Real) and 0 < float(x) < 1 for x in shares):
             raise OptionError(
@@ -142,7 +139,9 @@ class Schedule:
             )
             outcome = parsed.text.partition("~")[0]
             problems = {
-                str(name): Problem.of(f"{outcome} ~ {x}", sample.data, sampling, screen, seed)[0]
+                str(name): ClassificationProblem.of(
+                    f"{outcome} ~ {x}", SurveyDesign.of_sample(sample), screen, seed
+                )[0]
                 for name, x in sets.items()
             }
             if others := [
@@ -189,9 +188,10 @@ def _run_all(schedule: Schedule, progress: bool | None) -> Tree:
     return {"scores": [kept.done[i] for i in range(len(schedule.tasks))]}
 
 
+@options.taking(Sampling)
 def experiment(
     formula: str,
-    data: pd.DataFrame,
+    data: Data,
     *,
     models: Models = "tree",
     grids: Mapping[str, Grid] | None = None,
@@ -200,10 +200,9 @@ def experiment(
     runs: int = 10,
     scaling: str | None = None,
     screen: bool | Mapping[str, float] = False,
-    weights: str | None = None,
-    cluster: str | None = None,
     seed: int = seeds.DEFAULT_SEED,
     progress: bool | None = None,
+    **design: Any,
 ) -> Experiment:
     """Train and score every setting on repeated random splits, in parallel.
 
@@ -211,7 +210,7 @@ def experiment(
 
     Parameters
     ----------
-    models, grids, scaling, screen, weights, cluster
+    models, grids, scaling, screen
         As for `classify`, but a model without a grid keeps its estimator's own defaults.
     splits
         The shares of the rows to train on.
@@ -238,9 +237,8 @@ def experiment(
         runs=runs,
         scaling=scaling,
         screen=screen,
-        weights=weights,
-        cluster=cluster,
         seed=seed,
+        **design,
     )
     built_in = all(learner.kind for learner in schedule.learners.values())
     done = reuse.recall(

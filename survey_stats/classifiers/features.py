@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from survey_stats.classifiers.problem import Cases, Problem
+from survey_stats.classifiers.problem import Cases, ClassificationProblem
 from survey_stats.classifiers.screening import associations, joint_association
 from survey_stats.core.arrays import Floats, Mask
 from survey_stats.data.scales import Scale
@@ -58,7 +58,9 @@ class Features:
     spread: Floats | float = 1.0
 
     @classmethod
-    def learn(cls, problem: Problem, cases: Cases, scaling: str) -> tuple["Features", Floats]:
+    def learn(
+        cls, problem: ClassificationProblem, cases: Cases, scaling: str
+    ) -> tuple["Features", Floats]:
         """The features, and their values in the training rows."""
         found = cls(problem.model_matrix, _sources(problem.model_matrix, scaling == "none"), {}, [])
         if problem.screen:
@@ -83,13 +85,15 @@ class Features:
         return replace(found, sources=sources, centre=centre, spread=spread), (x - centre) / spread
 
     @staticmethod
-    def _tested(problem: Problem, cases: Cases, x: Floats) -> tuple[Floats, Floats, Mask]:
+    def _tested(
+        problem: ClassificationProblem, cases: Cases, x: Floats
+    ) -> tuple[Floats, Floats, Mask]:
         r, p = associations(
             x, cases.y, problem.classes.points, cases.weights, problem.design_effect
         )
         return r, p, problem.screen.passes(r, p)  # type: ignore[union-attr]
 
-    def _with_items_screened(self, problem: Problem, cases: Cases) -> "Features":
+    def _with_items_screened(self, problem: ClassificationProblem, cases: Cases) -> "Features":
         scales, screened = {}, []
         for name, scale in problem.scales.items():
             r, p, kept = self._tested(problem, cases, scale.scores(cases.data))
@@ -98,7 +102,7 @@ class Features:
         return replace(self, scales=scales, screened=screened)
 
     def _with_terms_screened(
-        self, problem: Problem, cases: Cases, x: Floats
+        self, problem: ClassificationProblem, cases: Cases, x: Floats
     ) -> tuple["Features", Mask]:
         """A term is tested as a whole; one of scales stays if they all have items left."""
         r, p, passes = self._tested(problem, cases, x)
@@ -145,7 +149,7 @@ class Features:
         """The inputs, with NaN in a row that lacks a predictor."""
         return self._inputs(self.model_matrix.build(self.rescored(data)))
 
-    def own_rows(self, problem: Problem, data: pd.DataFrame) -> Floats:
+    def own_rows(self, problem: ClassificationProblem, data: pd.DataFrame) -> Floats:
         """The same for some of the problem's rows, whose design is built once if it can be."""
         if self.model_matrix is problem.model_matrix and not self.scales:
             return self._inputs(problem.matrix[data.index])

@@ -1,337 +1,350 @@
 """A tuned learner as a Fit: calibrated probabilities, with draws from bootstrap refits."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from survey_stats.classifiers import learners, metrics
 from survey_stats.classifiers.bands import as_mixtures, banded_numbers
-from survey_stats.classifiers.learners import Learner, Settings
-from survey_stats.classifiers.problem import Problem
+from survey_stats.classifiers.learners import Learner, LearnerSettings
+from survey_stats.classifiers.plan import ClassifierOptions, ClassifierPlan
 from survey_stats.classifiers.refits import bootstrap_refit, refit_without, score_spread
+from survey_stats.classifiers.rules import TreeRules
 from survey_stats.classifiers.screened import Screened
+from survey_stats.classifiers.specification import ClassifierSpecification, ClassProbability
 from survey_stats.classifiers.trained import Trained
 from survey_stats.classifiers.tuning import Tuning
 from survey_stats.core import frames, parallel
+from survey_stats.core.archive import Tree
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import (
     OptionError,
     listing,
-    suggestion,
 )
+from survey_stats.core.provenance import noted
+from survey_stats.designs.survey import Data, as_design
 from survey_stats.display.cells import fixed
 from survey_stats.display.table import Row, Table
-from survey_stats.formula import values
-from survey_stats.formula.model_matrix import ModelMatrix
+from survey_stats.estimation import evaluation_rows
+from survey_stats.estimation.fit import Fit, checks_table
+from survey_stats.estimation.predictor import BLOCK, Predictor
+from survey_stats.estimation.uncertainty import Bootstrap
 from survey_stats.formula.usage import usage
-from survey_stats.models import people
-from survey_stats.models.contract import BLOCK, Fit, Predictor
-from survey_stats.models.groups import Group
-from survey_stats.models.question import Question
-from survey_stats.models.uncertainty import Bootstrap
+from survey_stats.models.estimand import Question
+from survey_stats.models.quantities import Quantity
 
-if TYPE_CHECKING:
-    from survey_stats.classifiers.rules import TreeRules
+TUNING_NOTE = "These cross-validated scores chose the settings, so they flatter them."
+_CHECKED_ON_LOADING = 200
+"""Rows whose probabilities a saved fit holds."""
 
 
-@dataclass(frozen=True)
+def _as_json(setting: Any) -> Any:
+    """JSON would turn the keys of a setting such as ``class_weight`` into text."""
+    return {"pairs": list(setting.items())} if isinstance(setting, Mapping) else setting
+
+
+@dataclass(frozen=True, kw_only=True)
 class _ClassPredictor(Predictor):
+    quantity: ClassProbability
     fit: "ClassifierFit"
     draws: Sequence[int]
-    event: int
 
-    def probability(self, data: pd.DataFrame) -> Floats:
+    def values(self, data: pd.DataFrame) -> Floats:
         """Surveys repeat themselves, so each kind of person is predicted once."""
-        names = [
-            name
-            for name in self.fit.problem.cases.data
-            if name in self.fit.variables or name in data
-        ]
+        spec = self.fit.spec
+        names = [name for name in spec.problem.cases.data if name in spec.variables or name in data]
         columns = pd.DataFrame({name: frames.column(data, name).array for name in names})
-        kind, first = people.kinds(columns)
+        kind, first = evaluation_rows.kinds(columns)
         if not (bands := self.fit._bands):
             return self._of_each(columns.iloc[first])[:, kind]
-        rows, shares = as_mixtures(columns.iloc[first], self.fit.problem.model_matrix, bands)
-        part, first = people.kinds(rows)
+        rows, shares = as_mixtures(columns.iloc[first], spec.problem.model_matrix, bands)
+        part, first = evaluation_rows.kinds(rows)
         return np.asarray(self._of_each(rows.iloc[first])[:, part] @ shares)[:, kind]
 
     def _of_each(self, distinct: pd.DataFrame) -> Floats:
+        fit = self.fit
         draws, places = np.unique(self.draws, return_inverse=True)
-        models = [self.fit.trained if draw < 0 else self.fit.refits[0][draw] for draw in draws]
+        models = [fit._trained if draw < 0 else fit._refits.models[draw] for draw in draws]
         # Without screening, every refit has the same inputs.
-        x = None if self.fit.problem.screen else self.fit.trained.features.matrix(distinct)
+        shared = None if fit.spec.problem.screen else fit._trained.features.matrix(distinct)
 
-        def one(model: Trained) -> Floats:
-            return model.calibrated(model.features.matrix(distinct) if x is None else x)[
-                :, self.event
-            ]
+        def probability(model: Trained) -> Floats:
+            x = model.features.matrix(distinct) if shared is None else shared
+            return model.calibrated(x)[:, self.quantity.place]
 
         with parallel.single_threaded_blas():
-            p = np.array(parallel.map_blocks(one, models))
-        p[:, np.any([frames.is_missing(distinct[name]) for name in self.fit.variables], axis=0)] = (
-            np.nan
-        )
-        return np.asarray(p[places])
+            found = np.array(parallel.map_blocks(probability, models))
+        missing = [frames.is_missing(distinct[name]) for name in fit.spec.variables]
+        found[:, np.any(missing, axis=0)] = np.nan
+        return np.asarray(found[places])
+
+
+class _Refits(NamedTuple):
+    models: list[Trained]
+    failures: int
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class ClassifierFit(Fit):
     """One learner of `classify`, with its chosen settings, trained on all the training rows."""
 
+    spec: ClassifierSpecification
     uncertainty: Bootstrap
-    problem: Problem
-    learner: Learner
-    metric: str
-    tuning: Tuning
-    trained: Trained
-    progress: bool | None = None
-    drift: float = 0
+    _options: ClassifierOptions
+    _name: str
+    """The learner's, among the ``models``."""
+    _learner: Learner
+    _tuning: Tuning
+    _trained: Trained
+    _drift: float = 0
     """For a loaded fit, how far its probabilities are from those that were saved."""
-    smooth = False
+
+    @classmethod
+    def _trained_as(cls, plan: ClassifierPlan, name: str, tuning: Tuning) -> Self:
+        problem, learner = plan.spec.problem, plan.learners[name]
+        settings = learner.candidates[tuning.final.best]
+        with parallel.single_threaded():
+            trained = Trained.of(problem, learner, settings, problem.cases, "all")
+        return cls(
+            spec=plan.spec,
+            uncertainty=Bootstrap(plan.options.bootstraps),
+            _options=plan.options,
+            _name=name,
+            _learner=learner,
+            _tuning=tuning,
+            _trained=replace(trained, calibration=tuning.final.calibration),
+        )
+
+    def _refit(self, data: Data, changes: Mapping[str, Any]) -> Self:
+        """Tuned afresh. No scores are wanted, so nothing is nested."""
+        own = {name: x for name, x in changes.items() if name in vars(self._options)}
+        design = as_design(data, {name: x for name, x in changes.items() if name not in own})
+        [formula] = self.spec.formulas
+        plan = ClassifierPlan.of(formula, design, replace(self._options, **own))
+        plan = replace(plan, learners={self._name: plan.learners[self._name]})
+        _, tunings = plan.tuned(nested=False)
+        return self._trained_as(plan, self._name, tunings[self._name])
+
+    def _first_probabilities(self) -> Floats:
+        return self._trained.probabilities(self.spec.problem.cases.data[:_CHECKED_ON_LOADING])
+
+    def _saved(self) -> tuple[Tree, Tree]:
+        learner = self._learner
+        if learner.kind is None:
+            raise OptionError(
+                f"{learner.label} is your own estimator, which could be saved only as code. Use "
+                "joblib.dump, and load only files that you trust."
+            )
+        own = {key: x for key, x in vars(self._options).items() if key not in ("models", "grids")}
+        call = {
+            "kind": "classifier",
+            "formulas": self.spec.formulas,
+            "options": own | vars(self.spec.sample.sampling),
+            "learner": [self._name, learner.kind],
+            "candidates": [
+                {key: _as_json(x) for key, x in candidate.items()}
+                for candidate in learner.candidates
+            ],
+        }
+        return call, {"tuning": self._tuning.packed(), "probabilities": self._first_probabilities()}
 
     @property
-    def settings(self) -> Settings:
-        return self.learner.candidates[self.tuning.final.best]
+    def settings(self) -> LearnerSettings:
+        """The candidate that cross-validation chose."""
+        return self._learner.candidates[self._tuning.final.best]
 
     @property
     def estimator(self) -> Any:
         """The scikit-learn estimator. Its inputs are ``feature_names``, after scaling."""
-        return self.trained.estimator
+        return self._trained.estimator
 
     @property
     def feature_names(self) -> list[str]:
-        return [column.name for column in self.trained.features.columns]
+        return [column.name for column in self._trained.features.columns]
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self.problem.classes.levels
-
-    @property
-    def model_matrices(self) -> tuple[ModelMatrix, ...]:
-        return (self.problem.model_matrix,)
-
-    @property
-    def groups(self) -> tuple[Group, ...]:
-        return ()
-
-    @property
-    def outcomes(self) -> list[str]:
-        return [self.problem.classes.name]
+        return self.spec.problem.classes.levels
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        flat = (
-            f"{self.learner.label} found nothing that holds in unseen rows, so it gives everyone "
-            "the same probability. That does not show that there are no effects."
-        )
-        moved = (
-            f"Other versions of the libraries trained this fit again on loading, which moved its "
-            f"probabilities by up to {self.drift:.2g}."
-        )
-        return (
-            *super().caveats,
-            *[moved] * (self.drift > 1e-4),
-            *[flat] * (self.tuning.final.calibration.slope == 0 and bool(self.tuning.final.merits)),
-        )
-
-    def _class(self, outcome: str | None) -> int:
-        """The class that an event names; by default the last."""
-        if outcome is None or outcome == self.problem.classes.name:
-            return len(self.classes) - 1
-        if (place := values.positions(self.classes, [outcome])[0]) < 0:
-            raise OptionError(
-                f"outcome={outcome!r} is not one of the classes. "
-                f"{suggestion(outcome, self.classes)}"
+        found = list(super().caveats)
+        if self._drift > 1e-4:
+            found.append(
+                "Other versions of the libraries trained this fit again on loading, which moved "
+                f"its probabilities by up to {self._drift:.2g}."
             )
-        return place
-
-    def event(self, outcome: str | None = None) -> str:
-        place, label = self._class(outcome), self.problem.classes.label
-        return (
-            f"{label}: {self.classes[place]}"
-            if len(self.classes) > 2
-            else "not " * (not place) + label
-        )
+        chosen = self._tuning.final
+        if chosen.merits and chosen.calibration.slope == 0:
+            found.append(
+                f"{self._learner.label} found nothing that holds in unseen rows, so it gives "
+                "everyone the same probability. That does not show that there are no effects."
+            )
+        return tuple(found)
 
     @cached_property
     def _bands(self) -> dict[str, Floats]:
-        if self.learner.kind not in ("tree", "forest", "xgboost") or self.problem.screen:
+        problem = self.spec.problem
+        if self._learner.kind not in ("tree", "forest", "xgboost") or problem.screen:
             return {}
-        return banded_numbers(self.problem.model_matrix, self.problem.cases.data)
+        return banded_numbers(problem.model_matrix, problem.cases.data)
 
     @cached_property
-    def refits(self) -> tuple[list[Trained], int]:
-        """The bootstrap refits, made when first needed, and how many tries failed."""
-        cases = self.problem.cases
-        mean = np.average(self.trained.probabilities(cases.data), axis=0, weights=cases.weights)
-        spread = score_spread(
-            self.trained.scores(self.trained.features.matrix(cases.data)), cases.weights
-        )
-        original = self.tuning.scores, spread, mean / self.trained.shares
-        work = partial(bootstrap_refit, self.problem, self.learner, self.settings, original)
-        models, failures = zip(
-            *parallel.map_fits(work, range(self.uncertainty.count), "Bootstrap", self.progress),
-            strict=True,
-        )
-        return list(models), sum(failures)
+    def _refits(self) -> _Refits:
+        """The bootstrap's, made when first needed."""
+        problem, trained = self.spec.problem, self._trained
+        cases = problem.cases
+        mean = np.average(trained.probabilities(cases.data), axis=0, weights=cases.weights)
+        spread = score_spread(trained.scores(trained.features.matrix(cases.data)), cases.weights)
+        original = (self._tuning.scores, spread, mean / trained.shares)
+        work = partial(bootstrap_refit, problem, self._learner, self.settings, original)
+        runs = range(self.uncertainty.count)
+        found = parallel.map_fits(work, runs, "Bootstrap", self._options.progress)
+        models, failures = zip(*found, strict=True)
+        return _Refits(list(models), sum(failures))
 
-    def predictor(
-        self, parameters: Floats, seed: int, outcome: str | None = None, fixed: Collection[str] = ()
-    ) -> Predictor:
+    def _predictor(self, quantity: Quantity, parameters: Floats, seed: int) -> Predictor:
+        assert isinstance(quantity, ClassProbability)
         draws = parameters[:, 0].astype(int).tolist()
         if max(draws) >= 0:
-            self.refits  # noqa: B018  Made here, before any thread asks for them.
-        return _ClassPredictor(self, draws, self._class(outcome))
+            self._refits  # noqa: B018  Made here, before any thread asks for them.
+        return _ClassPredictor(quantity=quantity, fit=self, draws=draws)
 
-    def rivals(self, outcome: str | None) -> list[str]:
-        others = [x for k, x in enumerate(self.classes) if k != self._class(outcome)]
-        return others if len(others) > 1 else []
-
-    def happened(self, outcome: str | None = None) -> Floats:
-        return 1.0 * (self.problem.cases.y == self._class(outcome))
-
-    def left_out(self, fold: Ints, outcome: str | None) -> Floats:
+    def _left_out(self, fold: Ints, quantity: Quantity) -> Floats:
         """Where a refit fails, its rows keep the whole fit's probabilities."""
-        work = partial(
-            refit_without, self.problem, self.learner, self.settings, self.tuning.final.calibration
-        )
+        assert isinstance(quantity, ClassProbability)
+        problem, calibration = self.spec.problem, self._tuning.final.calibration
+        work = partial(refit_without, problem, self._learner, self.settings, calibration)
         tasks = [(k, fold == k) for k in range(fold.max() + 1)]
-        found = self.trained.probabilities(self.problem.cases.data)
+        found = self._trained.probabilities(problem.cases.data)
         for k, p in enumerate(parallel.map_fits(work, tasks, "Refitting", False)):
             if p is not None:
                 found[fold == k] = p[fold == k]
-        return found[:, self._class(outcome)]
+        return found[:, quantity.place]
 
-    def predict_classes(self, data: pd.DataFrame | None = None) -> pd.DataFrame:
-        """Each row's probability of each class."""
+    def predict_classes(self, data: Data | None = None) -> pd.DataFrame:
+        """Each row's probability of each class; by default for the rows that were fitted."""
         return pd.DataFrame({level: self.predict(data, outcome=level) for level in self.classes})
 
     def _at_means(self, subgroup: np.ndarray) -> pd.DataFrame:
         """A learner has seen no fraction of a level, so only the numbers go to their means."""
-        cases = self.problem.cases
-        data, weights = cases.data[list(self.variables)], pd.Series(cases.weights)
-        names = [name for name in data if usage(name, self.model_matrices, data).kind != "levels"]
-        rescored = self.trained.features.rescored(cases.data)
+        spec = self.spec
+        cases = spec.problem.cases
+        data = cases.data[list(spec.variables)]
+        weights = pd.Series(cases.weights)
+        names = [name for name in data if usage(name, spec.model_matrices, data).kind != "levels"]
+        rescored = self._trained.features.rescored(cases.data)
         totals = rescored[names].mul(weights, axis=0).groupby(subgroup).transform("sum")
         return data.assign(**totals.div(weights.groupby(subgroup).transform("sum"), axis=0))
 
-    def averages(self, question: Question) -> Floats:
-        subgroup, cases = question.members(self.nobs), self.problem.cases
+    def _averages(self, question: Question) -> Floats:
+        cases = self.spec.problem.cases
+        subgroup = question.members(self.nobs)
         data = self._at_means(subgroup) if question.at_means else cases.data
-        predictor = self.predictor(self.uncertainty.everything(), 0, question.outcome)
-        count, settings = (
-            self.uncertainty.realisations,
-            [setting for setting, *_ in question.scenarios],
-        )
-        sums, totals = (
-            np.zeros((count, len(settings), subgroup.max() + 1)),
-            np.zeros(subgroup.max() + 1),
-        )
+        quantity = question.estimand.quantity
+        predictor = self._predictor(quantity, self.uncertainty.everything(), seed=0)
+        settings = [scenario[0] for scenario in question.scenarios]
+        count = self.uncertainty.realisations
+        sums = np.zeros((count, len(settings), subgroup.max() + 1))
+        totals = np.zeros(subgroup.max() + 1)
         size = max(4 * BLOCK // (count * len(settings)), 1)
-        for rows in people.row_blocks(*people.merge_alike(data, cases.weights, subgroup), size):
+        distinct = evaluation_rows.merge_alike(data, cases.weights, subgroup)
+        for rows in evaluation_rows.row_blocks(*distinct, size):
             stacked = pd.concat([setting.apply(rows.data) for setting in settings])
-            p = predictor.probability(stacked).reshape(count, len(settings), -1)
-            sums[..., rows.subgroups] += p @ rows.weights
+            found = predictor.values(stacked).reshape(count, len(settings), -1)
+            sums[..., rows.subgroups] += found @ rows.weights
             totals[rows.subgroups] += rows.weights.sum(axis=0)
         return sums / totals
 
-    def error_notes(self, derived: bool = False) -> list[str]:
-        sampling, failures = self.sample.sampling, vars(self).get("refits", (0, 0))[1]
-        notes = [
-            f"{self.learner.label}: errors from {self.uncertainty.count} bootstrap refits"
-            + f" of whole clusters ({sampling.cluster})" * bool(sampling.cluster)
-            + ", with the settings held fixed."
-            + f" {failures} more failed." * bool(failures)
-        ]
-        return [
-            *notes,
-            *self.screening_notes,
-            *[f"Sampling weights: {sampling.weights}."] * bool(sampling.weights),
-        ]
+    def _error_notes(self, derived: bool = False) -> list[str]:
+        sampling = self.spec.sample.sampling
+        note = f"{self._learner.label}: errors from {self.uncertainty.count} bootstrap refits"
+        if sampling.cluster:
+            note += f" of whole clusters ({sampling.cluster})"
+        note += ", with the settings held fixed."
+        if "_refits" in vars(self) and self._refits.failures:
+            note += f" {self._refits.failures} more failed."
+        notes = [note, *self._screening_notes]
+        if sampling.weights:
+            notes.append(f"Sampling weights: {sampling.weights}.")
+        if sampling.subpopulation:
+            notes.append(f"Only respondents with {sampling.subpopulation}.")
+        return notes
 
     @property
-    def screening_notes(self) -> list[str]:
-        features, label = self.trained.features, self.sample.provenance.label
+    def _screening_notes(self) -> list[str]:
+        features = self._trained.features
+        label = self.spec.sample.provenance.label
         used = {name for column in features.columns for name in column.variables}
-        dropped = [
-            label(name) for name in self.variables if name not in used and self.problem.screen
-        ]
+        dropped = [label(name) for name in self.spec.variables if name not in used]
         changed = [
             label(name)
             for name, (_, kept) in features.scales.items()
             if name in used and not kept.all()
         ]
-        notes = [
-            f"Screened out, and so zero by construction, not by evidence: {listing(dropped)}."
-        ] * bool(dropped)
-        return notes + [
-            f"Means of only the items that passed the screen: {listing(changed)}."
-        ] * bool(changed)
+        notes = []
+        if dropped and self.spec.problem.screen:
+            notes.append(
+                f"Screened out, and so zero by construction, not by evidence: {listing(dropped)}."
+            )
+        if changed:
+            notes.append(f"Means of only the items that passed the screen: {listing(changed)}.")
+        return notes
 
     def tidy(self, level: float = 0.95) -> pd.DataFrame:
         """One row per candidate: its settings, its ``score``, and whether it was ``chosen``."""
-        choice, sign = self.tuning.final, -1 if self.metric in metrics.LOSSES else 1
-        table = pd.DataFrame(self.learner.candidates, range(len(choice.merits)))
-        table = table.assign(
-            score=[sign * merit[0] for merit in choice.merits], chosen=table.index == choice.best
-        )
-        return self.marked(table)
+        choice = self._tuning.final
+        sign = -1 if self._options.metric in metrics.LOSSES else 1
+        table = pd.DataFrame(self._learner.candidates, range(len(choice.merits)))
+        table["score"] = [sign * merit[0] for merit in choice.merits]
+        table["chosen"] = table.index == choice.best
+        return noted(table, self.caveats)
 
-    def candidate_rows(self) -> list[Row]:
+    def _candidate_rows(self) -> list[Row]:
+        figures = self.tidy()[["score", "chosen"]].itertuples(index=False)
         return [
-            Row((learners.settings_text(settings), fixed(row.score, 4), "chosen" * row.chosen))
-            for settings, row in zip(
-                self.learner.candidates, self.tidy()[["score", "chosen"]].itertuples(), strict=True
-            )
+            Row((learners.settings_text(settings), fixed(score, 4), "chosen" if chosen else ""))
+            for settings, (score, chosen) in zip(self._learner.candidates, figures, strict=True)
         ]
 
-    def summary(self, level: float = 0.95, odds_ratios: bool = False) -> Table:
-        facts = (
-            *self.caveats,
-            self.problem.model_matrix.formula.text,
-            f"Event: {self.event()}. N = {self.nobs:,}.",
-        )
-        header = ("Settings", metrics.NAMES[self.metric], "")
+    def summary(
+        self, level: float = 0.95, odds_ratios: bool = False, *, ratios: bool = False
+    ) -> Table:
+        event = f"Event: {self.spec.quantity().label}. N = {self.nobs:,}."
         return Table(
-            self.learner.label,
-            header,
-            tuple(self.candidate_rows()),
-            facts,
-            (TUNING_NOTE, *self.data_notes()),
+            title=self._learner.label,
+            header=("Settings", metrics.NAMES[self._options.metric], ""),
+            rows=tuple(self._candidate_rows()),
+            facts=(*self.caveats, *self.spec.formulas, event),
+            notes=(TUNING_NOTE, *self.spec.data_notes()),
         )
 
     def checks(self) -> Table:
-        weighting = "none"
-        if self.sample.sampling.weights and self.estimator is not None:
-            weighting = (
-                "passed to the learner"
-                if learners.weight_argument(self.estimator)
-                else "by systematic resampling"
-            )
+        if not self.spec.sample.sampling.weights or self.estimator is None:
+            weighting = "none"
+        elif learners.weight_argument(self.estimator):
+            weighting = "passed to the learner"
+        else:
+            weighting = "by systematic resampling"
         rows = [
             ("Inputs", f"{len(self.feature_names):,}"),
-            ("Scaling", self.learner.scaling),
+            ("Scaling", self._learner.scaling),
             ("Weights", weighting),
-            ("Calibration slope", f"{self.tuning.final.calibration.slope:.2f}"),
+            ("Calibration slope", f"{self._tuning.final.calibration.slope:.2f}"),
         ]
-        return Table(
-            "Training checks", ("Check", "Result"), tuple(map(Row, rows)), self.caveats, stub=2
-        )
+        return checks_table("Training checks", rows, self.caveats)
 
     @property
     def screening(self) -> Screened:
         """Which items passed the screen, in all the training rows."""
-        return Screened.of(self.problem, self.trained.features, self.sample.provenance)
+        return Screened.of(self.spec.problem, self._trained.features, self.spec.sample.provenance)
 
-    def tree(self, depth: int = 4) -> "TreeRules":
-        """A decision tree, or a forest's most representative one, as rules and as a picture."""
-        from survey_stats.classifiers.rules import TreeRules
-
-        return TreeRules.of(self, depth)
-
-
-TUNING_NOTE = "These cross-validated scores chose the settings, so they flatter them."
+    def tree(self, depth: int = 4) -> TreeRules:
+        """A decision tree, or a forest's most representative one, as rules down to this depth."""
+        return TreeRules.of(
+            self.spec, self._trained, depth=depth, caveats=self.caveats, notes=self._screening_notes
+        )

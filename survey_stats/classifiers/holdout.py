@@ -8,18 +8,19 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from survey_stats.classifiers.problem import Cases, Problem
+from survey_stats.classifiers.problem import Cases, ClassificationProblem
 from survey_stats.core import frames, limits
+from survey_stats.core.answers import answer_key
 from survey_stats.core.arrays import Mask
 from survey_stats.core.errors import DataError, OptionError, SurveyStatsError
-from survey_stats.core.provenance import Provenance
-from survey_stats.formula import values
+from survey_stats.designs.sample import Sample
+from survey_stats.designs.sampling import Sampling
+from survey_stats.designs.survey import Data, SurveyDesign
+from survey_stats.estimation.evaluation_rows import kinds
 from survey_stats.formula.screening import screened_filter
 from survey_stats.formula.usage import usage
-from survey_stats.models.people import kinds
-from survey_stats.models.sample import Sample, Sampling, read_formulas, select_rows
 
-Test: TypeAlias = pd.DataFrame | float | str | None
+TestRows: TypeAlias = Data | float | str | None
 
 
 def _repeats(train: pd.DataFrame, test: pd.DataFrame, names: Sequence[str]) -> int:
@@ -42,10 +43,18 @@ def _repeats(train: pd.DataFrame, test: pd.DataFrame, names: Sequence[str]) -> i
     return 0
 
 
+def _clusters(rows: pd.DataFrame, sampling: Sampling) -> set[tuple[str, ...]]:
+    """Their numbers may start again in each stratum."""
+    names = [name for name in (sampling.strata, sampling.cluster) if name in rows.columns]
+    answers = pd.DataFrame({name: frames.as_answers(rows[name]) for name in names})
+    distinct = answers.dropna().drop_duplicates().itertuples(index=False)
+    return {tuple(map(answer_key, unit)) for unit in distinct}
+
+
 def _check_apart(
     formula: str, train: pd.DataFrame, test: pd.DataFrame, sampling: Sampling, copies: bool
 ) -> None:
-    [parsed] = read_formulas([formula], train, sampling)
+    [parsed] = SurveyDesign(train, sampling).read_formulas([formula])
     names = [*parsed.outcome_columns, *parsed.predictor_columns, *sampling.columns]
     train, test = frames.respelt(train, names), frames.respelt(test, names)
     shared = list(train.columns[~train.columns.duplicated(keep=False)].intersection(test.columns))
@@ -57,11 +66,8 @@ def _check_apart(
                 "flatter the models. Take them out of the training data."
             )
     if sampling.cluster in shared:
-        ours, theirs = (
-            frames.as_answers(rows[sampling.cluster]).remove_unused_categories().categories
-            for rows in (train, test)
-        )
-        if both := sum(place >= 0 for place in values.positions(ours, theirs)):
+        ours, theirs = (_clusters(rows, sampling) for rows in (train, test))
+        if both := len(ours & theirs):
             raise DataError(
                 f"{both:,} clusters of {sampling.cluster!r} are in both the training rows and the "
                 "test set. Keep each on one "
@@ -70,7 +76,7 @@ def _check_apart(
             )
 
 
-def _random_share(problem: Problem, share: float) -> Mask:
+def _random_share(problem: ClassificationProblem, share: float) -> Mask:
     """A unit with a level that training would otherwise lack stays in training."""
     cases = problem.cases
     training = cases.training(1 - share, problem.stream("test")).copy()
@@ -86,21 +92,23 @@ def _random_share(problem: Problem, share: float) -> Mask:
 
 
 def set_aside(
-    formula: str, data: pd.DataFrame, test: Test, sampling: Sampling, seed: int
-) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    formula: str, design: SurveyDesign, test: TestRows, seed: int
+) -> tuple[SurveyDesign, SurveyDesign | None]:
     """The training rows and the test rows."""
-    data = frames.as_frame(data)
+    data, sampling = design.data, design.sampling
     if test is None:
-        return data, None
-    if hasattr(test, "columns"):
-        test = frames.as_frame(test, "The test set")
-        _check_apart(formula, data, test, sampling, copies=True)
-        return data, test
+        return design, None
+    if isinstance(test, SurveyDesign) or hasattr(test, "columns"):
+        if not isinstance(test, SurveyDesign):
+            test = SurveyDesign(frames.as_frame(test, "The test set"), sampling)
+        _check_apart(formula, data[design.kept], test.data[test.kept], sampling, copies=True)
+        return design, test
     if isinstance(test, str):
         aside = screened_filter(test, data).to_numpy(dtype=bool, na_value=False)
-        _check_apart(formula, data[~aside], data[aside], sampling, copies=False)
+        training, testing = (data[design.kept & rows] for rows in (~aside, aside))
+        _check_apart(formula, training, testing, sampling, copies=False)
     elif isinstance(test, Real) and 0 < float(test) < 1:
-        problem, sample = Problem.of(formula, data, sampling, False, seed)
+        problem, sample = ClassificationProblem.of(formula, design, screen=False, seed=seed)
         aside = sample.rows.copy()
         aside[sample.rows] = _random_share(problem, float(test))
     else:
@@ -108,15 +116,12 @@ def set_aside(
             'test= is a DataFrame, a share such as 0.2, or a condition such as "year == 2019"; '
             f"got {test!r}."
         )
-    record = Provenance.of(data).after("Set aside for testing", int(np.sum(~aside)))
-    return record.attach(data[~aside]), data[aside]
+    return design.without(aside, "Set aside for testing"), design.without(~aside, "For training")
 
 
-def held_out_cases(
-    problem: Problem, test: pd.DataFrame, sampling: Sampling
-) -> tuple[Cases, Sample]:
+def held_out_cases(problem: ClassificationProblem, test: SurveyDesign) -> tuple[Cases, Sample]:
     try:
-        sample = select_rows([problem.model_matrix.formula], test, sampling)
+        sample = test.sample([problem.model_matrix.formula])
         cases = problem.cases_in(sample)
         problem.model_matrix.build(cases.data)
     except SurveyStatsError as problem_:

@@ -11,7 +11,7 @@ import pandas as pd
 from survey_stats.classifiers import metrics
 from survey_stats.classifiers.fit import ClassifierFit
 from survey_stats.classifiers.learners import Learner
-from survey_stats.classifiers.problem import Cases, Problem
+from survey_stats.classifiers.problem import Cases, ClassificationProblem
 from survey_stats.classifiers.trained import Trained
 from survey_stats.classifiers.tuning import Choice
 from survey_stats.core import parallel
@@ -20,7 +20,7 @@ from survey_stats.core.errors import OptionError
 from survey_stats.core.provenance import Provenance, noted
 from survey_stats.display.cells import fixed, level_text
 from survey_stats.display.table import Publishable, Row, Span, Table
-from survey_stats.models.uncertainty import Asymptotic
+from survey_stats.estimation.uncertainty import Asymptotic
 
 if TYPE_CHECKING:
     from survey_stats.classifiers.race import Race
@@ -32,7 +32,7 @@ PATHS = "paths"
 
 
 def _increases(
-    problem: Problem, model: Trained, cases: Cases, donors: Cases, purpose: object
+    problem: ClassificationProblem, model: Trained, cases: Cases, donors: Cases, purpose: object
 ) -> Floats:
     """Rows by variables. A row takes the variable, and its items, from a weighted random donor.
 
@@ -55,7 +55,9 @@ def _increases(
     return found
 
 
-def _in_fold(problem: Problem, learner: Learner, fold: Ints, task: tuple[int, Choice]) -> Floats:
+def _in_fold(
+    problem: ClassificationProblem, learner: Learner, fold: Ints, task: tuple[int, Choice]
+) -> Floats:
     i, choice = task
     model = Trained.of(
         problem, learner, learner.candidates[choice.best], problem.cases[fold != i], (i,)
@@ -72,13 +74,13 @@ def _in_fold(problem: Problem, learner: Learner, fold: Ints, task: tuple[int, Ch
 def shuffled_losses(fit: ClassifierFit, fold: Ints, test: Cases | None) -> Floats:
     """The rise in each scored row's log loss: rows by variables."""
     if test is not None:
-        return _increases(fit.problem, fit.trained, test, test, "test")
-    found = np.empty((len(fold), len(fit.variables)))
+        return _increases(fit.spec.problem, fit._trained, test, test, "test")
+    found = np.empty((len(fold), len(fit.spec.variables)))
     work, tasks = (
-        partial(_in_fold, fit.problem, fit.learner, fold),
-        list(enumerate(fit.tuning.by_fold)),
+        partial(_in_fold, fit.spec.problem, fit._learner, fold),
+        list(enumerate(fit._tuning.by_fold)),
     )
-    for i, part in enumerate(parallel.map_fits(work, tasks, "Shuffling", fit.progress)):
+    for i, part in enumerate(parallel.map_fits(work, tasks, "Shuffling", fit._options.progress)):
         found[fold == i] = part
     return found
 
@@ -89,9 +91,9 @@ def _gains(fit: ClassifierFit) -> list[float] | float:
         return np.nan
     by_input, found = (
         fit.estimator.get_booster().get_score(importance_type="total_gain"),
-        dict.fromkeys(fit.variables, 0.0),
+        dict.fromkeys(fit.spec.variables, 0.0),
     )
-    for j, column in enumerate(fit.trained.features.columns):
+    for j, column in enumerate(fit._trained.features.columns):
         for name in column.variables:
             found[name] += by_input.get(f"f{j}", 0) / len(column.variables)
     return [gain / (sum(found.values()) or 1) for gain in found.values()]
@@ -124,30 +126,33 @@ class Importances(Publishable):
             parts[name] = (
                 table.drop(columns=["statistic", "p_value"])
                 .assign(gain=_gains(race[name]))
-                .set_axis(list(race[name].variables))
+                .set_axis(list(race[name].spec.variables))
             )
-        labels = {name: race[name].learner.label for name in names}
+        labels = {name: race[name]._learner.label for name in names}
         if paths is not None:
             if not hasattr(paths, "total_effects"):
                 raise OptionError(
                     f"paths= takes the result of ss.paths; got {type(paths).__name__}."
                 )
-            if (outcome := race.best.model_matrices[0].formula.outcome).kind != "name":
+            if (outcome := race.best.spec.model_matrices[0].formula.outcome).kind != "name":
                 raise OptionError(
                     f"The path model's effects are on a column, not on {outcome.text}. Make that a "
                     "column with ss.recode."
                 )
             totals = paths.total_effects(outcome.value, level)
-            parts[PATHS], labels[PATHS] = totals.reindex(list(race.best.variables)), "Path model"
+            parts[PATHS], labels[PATHS] = (
+                totals.reindex(list(race.best.spec.variables)),
+                "Path model",
+            )
         table = pd.concat(parts, names=["model", "variable"]).reset_index()
         size = table["estimate"].where(table["model"] != PATHS, table["estimate"].abs())
         table["rank"] = size.groupby(table["model"]).rank(ascending=False, method="min")
         return cls(
             labels,
-            race.best.sample.provenance,
+            race.best.spec.sample.provenance,
             level,
             race.caveats,
-            " ".join([race.source, *race.best.screening_notes[:1]]),
+            " ".join([race.source, *race.best._screening_notes[:1]]),
             table,
         )
 

@@ -25,24 +25,24 @@ from survey_stats.core.answers import listed
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import OptionError, SurveyStatsError, check_choice, suggestion
 
-Settings = dict[str, Any]
+LearnerSettings = dict[str, Any]
 Grid = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 Models = str | Sequence[Any] | Mapping[str, Any] | None
 _MOST_FOR_EXACT_SVM = 2000
 
 
-def _set(estimator: Any, settings: Settings) -> Any:
+def _set(estimator: Any, settings: LearnerSettings) -> Any:
     known = estimator.get_params()
     for name in (name for name in settings if name not in known):
         raise OptionError(f"it has no setting {name!r}. {suggestion(name, known)}")
     return estimator.set_params(**settings)
 
 
-def _copy(estimator: Any, settings: Settings, rows: int) -> Any:
+def _copy(estimator: Any, settings: LearnerSettings, rows: int) -> Any:
     return _set(clone(estimator), settings)
 
 
-def _logistic(settings: Settings, rows: int) -> Any:
+def _logistic(settings: LearnerSettings, rows: int) -> Any:
     """From version 1.10, scikit-learn takes the penalty as ``alpha``, which is 1 / C."""
     estimator, settings = LogisticRegression(max_iter=1000), dict(settings)
     if hasattr(estimator, "alpha") and isinstance(c := settings.get("C"), Real) and float(c) > 0:
@@ -50,14 +50,14 @@ def _logistic(settings: Settings, rows: int) -> Any:
     return _set(estimator, settings)
 
 
-def _forest(settings: Settings, rows: int) -> Any:
+def _forest(settings: LearnerSettings, rows: int) -> Any:
     settings = dict(settings)
     check_choice("splitter", splitter := settings.pop("splitter", "best"), ["best", "random"])
     forest = RandomForestClassifier if splitter == "best" else ExtraTreesClassifier
     return _set(forest(bootstrap=True), settings)
 
 
-def _xgboost(settings: Settings, rows: int) -> Any:
+def _xgboost(settings: LearnerSettings, rows: int) -> Any:
     try:
         from xgboost import XGBClassifier
     except (ImportError, OSError, ValueError) as problem:  # Its own error is a ValueError.
@@ -70,7 +70,7 @@ def _xgboost(settings: Settings, rows: int) -> Any:
     return _set(XGBClassifier(learning_rate=0.08, subsample=0.8, reg_lambda=10, n_jobs=1), settings)
 
 
-def _svm(settings: Settings, rows: int) -> Any:
+def _svm(settings: LearnerSettings, rows: int) -> Any:
     """An exact fit takes time like the square of the rows, so many get an approximate kernel."""
     exact = _set(SVC(gamma="auto"), settings)
     if rows <= _MOST_FOR_EXACT_SVM or settings.keys() - {"C", "gamma"} or exact.gamma == "scale":
@@ -79,11 +79,11 @@ def _svm(settings: Settings, rows: int) -> Any:
     return make_pipeline(kernel, LinearSVC(C=exact.C, dual=False, tol=1e-3))
 
 
-def _neighbours(settings: Settings, rows: int) -> Any:
+def _neighbours(settings: LearnerSettings, rows: int) -> Any:
     return _set(KNeighborsClassifier(), settings)
 
 
-def _network(settings: Settings, rows: int) -> Any:
+def _network(settings: LearnerSettings, rows: int) -> Any:
     from survey_stats.classifiers.network import Network
 
     return _set(Network(), settings)
@@ -92,7 +92,7 @@ def _network(settings: Settings, rows: int) -> Any:
 @dataclass(frozen=True)
 class Learner:
     label: str
-    make: Callable[[Settings, int], Any]
+    make: Callable[[LearnerSettings, int], Any]
     """The estimator for some settings, and the number of rows in the whole survey."""
     grid: Grid
     scaling: str = "standard"
@@ -100,7 +100,7 @@ class Learner:
     """Which built-in learner it is, if any."""
 
     @property
-    def candidates(self) -> list[Settings]:
+    def candidates(self) -> list[LearnerSettings]:
         grids = [self.grid] if isinstance(self.grid, Mapping) else self.grid
         if not (
             isinstance(grids, Sequence) and grids and all(isinstance(g, Mapping) for g in grids)
@@ -123,7 +123,7 @@ class Learner:
             dict(zip(grid, x, strict=True)) for grid in options for x in product(*grid.values())
         ]
 
-    def failure(self, settings: Settings, problem: Exception) -> OptionError:
+    def failure(self, settings: LearnerSettings, problem: Exception) -> OptionError:
         cause = str(problem).strip().partition("\n")[0]
         hints = {
             "Negative values": ' Try scaling="minmax".',
@@ -132,7 +132,7 @@ class Learner:
         hint = "".join(text for sign, text in hints.items() if sign in cause)
         return OptionError(f"{self.label} with {settings_text(settings)}: {cause}{hint}")
 
-    def check(self, rows: int) -> list[Settings]:
+    def check(self, rows: int) -> list[LearnerSettings]:
         """The candidates, once the estimator has accepted each value in the grid."""
         candidates = self.candidates
         firsts = {
@@ -151,7 +151,7 @@ class Learner:
                 raise self.failure(settings, problem) from None
         return candidates
 
-    def estimator(self, settings: Settings, rows: int, seed: int) -> Any:
+    def estimator(self, settings: LearnerSettings, rows: int, seed: int) -> Any:
         try:
             estimator = self.make(settings, rows)
         except SurveyStatsError as problem:
@@ -181,7 +181,7 @@ LEARNERS = {
 }
 
 
-def settings_text(settings: Settings) -> str:
+def settings_text(settings: LearnerSettings) -> str:
     return (
         ", ".join(
             f"{name} = {float(f'{value:.4g}') if isinstance(value, float) else value}"

@@ -17,22 +17,20 @@ from survey_stats.core.errors import DataError, FormulaError, listing
 from survey_stats.core.nonanswers import non_answers
 from survey_stats.core.settings import settings
 from survey_stats.data.scales import Scale
+from survey_stats.designs.sample import Sample
+from survey_stats.designs.survey import SurveyDesign
 from survey_stats.formula import values
 from survey_stats.formula.expression import Evaluator
 from survey_stats.formula.model_matrix import ModelMatrix
-from survey_stats.formula.outcome import read_outcome
+from survey_stats.formula.outcome import evaluate_outcome, read_event
 from survey_stats.formula.terms import Formula
-from survey_stats.models.sample import Sample, Sampling, read_formulas, select_rows
 
 FEWEST_IN_A_CLASS = 5
 _FEWEST_ROWS = 30
 
 
 def _answers(formula: Formula, data: pd.DataFrame) -> values.Value:
-    value = Evaluator.on(data, formula.outcome_columns)(formula.outcome)
-    if isinstance(value, str | float | list | values.Contrast) or np.ndim(value) > 1:
-        raise formula.outcome.error("The outcome must give one value for each row.")
-    return value
+    return evaluate_outcome(formula, Evaluator.on(data, formula.outcome_columns))
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ class Classes:
         value = _answers(formula, sample.data)
         answers = values.answers(value).remove_unused_categories()
         if len(answers.categories) <= 2:
-            outcome = read_outcome(formula, sample.data)[0]
+            outcome = read_event(formula, sample.data)[0]
             return cls(outcome.name, outcome.label, ("No", "Yes"), np.arange(2.0))
         levels, columns = tuple(answers.categories), formula.outcome_columns
         limits.CLASSES.check(
@@ -130,7 +128,7 @@ class Cases:
 
 
 @dataclass(frozen=True)
-class Problem:
+class ClassificationProblem:
     """All that a training run needs. It holds only the columns that the formula uses."""
 
     model_matrix: ModelMatrix
@@ -143,20 +141,21 @@ class Problem:
 
     @classmethod
     def of(
-        cls, text: str, data: pd.DataFrame, sampling: Sampling, screen: Any, seed: int
-    ) -> tuple["Problem", Sample]:
-        data = frames.as_frame(data)
-        [formula] = read_formulas([text], data, sampling)
+        cls, text: str, design: SurveyDesign, screen: Any, seed: int
+    ) -> tuple["ClassificationProblem", Sample]:
+        [formula] = design.read_formulas([text])
         if formula.groups or not formula.terms:
             raise FormulaError(
                 "A classifier needs predictors, and takes no (1 | group). To keep groups whole "
                 "within folds, use cluster=."
             )
-        sample = select_rows([formula], data, sampling)
+        sample = design.sample([formula])
         return cls.on(formula, sample, screen, seed), sample
 
     @classmethod
-    def on(cls, formula: Formula, sample: Sample, screen: Any, seed: int) -> "Problem":
+    def on(
+        cls, formula: Formula, sample: Sample, screen: Any, seed: int
+    ) -> "ClassificationProblem":
         chosen = Screen.of(screen)
         known = Scale.of(sample.data) if chosen else {}
         scales = {name: known[name] for name in formula.predictor_columns if name in known}
@@ -189,7 +188,7 @@ class Problem:
                 f"{self.classes.levels[counts.argmin()]!r}, and every table of classes would show "
                 "them. Merge it with another level, or lower min_cell."
             )
-        if (units := len(sample.units.stratum)) < 3:
+        if (units := len(np.unique(sample.units.of_row))) < 3:
             raise DataError(
                 f"Cross-validation needs three clusters; {sample.sampling.cluster!r} has {units}."
             )

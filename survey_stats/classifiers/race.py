@@ -16,10 +16,10 @@ from survey_stats.core.answers import listed
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import check_choice, check_level
 from survey_stats.core.provenance import noted
+from survey_stats.designs.sample import Sample
 from survey_stats.display.cells import fixed, interval, level_text
 from survey_stats.display.table import Figures, Publishable, Row, Span, Table
-from survey_stats.models.contract import BLOCK
-from survey_stats.models.sample import Sample
+from survey_stats.estimation.predictor import BLOCK
 
 if TYPE_CHECKING:
     from survey_stats.display.plots import Plot
@@ -57,7 +57,7 @@ class Race(Publishable):
     @property
     def winner(self) -> str:
         """The model with the best cross-validated score in the training rows."""
-        return max(self.fits, key=lambda name: self.fits[name].tuning.final.merit)
+        return max(self.fits, key=lambda name: self.fits[name]._tuning.final.merit)
 
     @property
     def best(self) -> ClassifierFit:
@@ -66,32 +66,35 @@ class Race(Publishable):
     @property
     def cases(self) -> Cases:
         """The rows that are scored."""
-        return self.test[0] if self.test else self.best.problem.cases
+        return self.test[0] if self.test else self.best.spec.problem.cases
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        samples = [self.best.sample, *(self.test[1:] if self.test else ())]
+        samples = [self.best.spec.sample, *(self.test[1:] if self.test else ())]
         return tuple(dict.fromkeys(x for sample in samples for x in sample.provenance.caveats))
 
     @cached_property
     def unseen(self) -> dict[str, Floats]:
         """Each model's probabilities for the scored rows."""
         return {
-            name: fit.trained.probabilities(self.cases.data)
+            name: fit._trained.probabilities(self.cases.data)
             if self.test
-            else np.asarray(fit.tuning.unseen)
+            else np.asarray(fit._tuning.unseen)
             for name, fit in self.fits.items()
         }
 
     def predictions(self, model: str | None = None) -> pd.DataFrame:
         """The scored rows' ``observed`` class and ``weight``, and each class's probability."""
         fit = self[model or self.winner]
-        index = (self.test[1] if self.test else fit.sample).data.index
+        index = (self.test[1] if self.test else fit.spec.sample).data.index
         table = pd.DataFrame(self.unseen[model or self.winner], index, fit.classes, copy=True)
         return table.assign(observed=np.array(fit.classes)[self.cases.y], weight=self.cases.weights)
 
     def _resamples(self) -> Iterator[Floats]:
-        rng, size = self.best.problem.stream("intervals"), max(BLOCK // 4 // len(self.cases), 1)
+        rng, size = (
+            self.best.spec.problem.stream("intervals"),
+            max(BLOCK // 4 // len(self.cases), 1),
+        )
         for start in range(0, _RESAMPLES, size):
             yield self.cases.resampled(rng, min(size, _RESAMPLES - start))
 
@@ -101,8 +104,8 @@ class Race(Publishable):
         """One model's, or else the baseline's."""
         check_level(level)
         cases, missed = self.cases, {}
-        p = self.unseen[model] if model else np.tile(self.best.trained.shares, (len(cases), 1))
-        if model and (without := self[model].tuning.without) is not None:
+        p = self.unseen[model] if model else np.tile(self.best._trained.shares, (len(cases), 1))
+        if model and (without := self[model]._tuning.without) is not None:
             missed = metrics.between_folds(score, cases.y, cases.weights, self.fold, without)
         return metrics.with_intervals(
             partial(score, cases.y, p), cases.weights, self._resamples(), level, missed
@@ -134,7 +137,7 @@ class Race(Publishable):
         """The scores of the whole procedure, with the winner too chosen without the scored rows."""
         p = self.unseen[self.winner].copy()
         for i in range(0 if self.test else self.fold.max() + 1):
-            name = max(self.fits, key=lambda name: self.fits[name].tuning.by_fold[i].merit)
+            name = max(self.fits, key=lambda name: self.fits[name]._tuning.by_fold[i].merit)
             p[self.fold == i] = self.unseen[name][self.fold == i]
         found = metrics.overall(self.cases.y, p, self.cases.weights)
         return pd.Series({name: found[name][0] for name in metrics.NAMES})
@@ -149,7 +152,7 @@ class Race(Publishable):
             text += f" ({lost:,} more have missing values)" * bool(lost)
         else:
             text = f"Nested {folds}-fold cross-validation of {fit.nobs:,} rows"
-        design = fit.sample.sampling
+        design = fit.spec.sample.sampling
         text += f", with whole clusters ({design.cluster})" * bool(design.cluster)
         return text + f", weighted by {design.weights}" * bool(design.weights) + "."
 
@@ -159,7 +162,7 @@ class Race(Publishable):
             row
             for (name, own), (_, scores) in zip(self.fits.items(), table.iterrows(), strict=False)
             for row in _score_rows(
-                own.learner.label + " †" * (name == self.winner and len(self.fits) > 1), scores
+                own._learner.label + " †" * (name == self.winner and len(self.fits) > 1), scores
             )
         ]
         notes = [
@@ -175,7 +178,8 @@ class Race(Publishable):
             notes.append("AUC, F1, sensitivity and specificity are means over the classes.")
         if len(self.fits) > 1:
             notes.append(
-                f"† The winner, by cross-validated {metrics.NAMES[fit.metric]} in the training "
+                f"† The winner, by cross-validated {metrics.NAMES[fit._options.metric]} in the "
+                "training "
                 "rows."
             )
             if not self.test:
@@ -184,7 +188,7 @@ class Race(Publishable):
                     f"{self.selection['accuracy']:.3f} and AUC {self.selection['auc']:.3f}."
                 )
         rows += _score_rows(_BASELINE, table.iloc[-1], "footer")
-        title = f"Classifiers of “{fit.problem.classes.label}”"
+        title = f"Classifiers of “{fit.spec.problem.classes.label}”"
         return Table(title, ("", *metrics.NAMES.values()), tuple(rows), self.caveats, tuple(notes))
 
     def candidates(self) -> Figures:
@@ -193,11 +197,11 @@ class Race(Publishable):
             row
             for fit in self.fits.values()
             for row in (
-                Row((fit.learner.label,), "heading"),
-                *(replace(r, role="indented") for r in fit.candidate_rows()),
+                Row((fit._learner.label,), "heading"),
+                *(replace(r, role="indented") for r in fit._candidate_rows()),
             )
         ]
-        header = ("Settings", metrics.NAMES[self.best.metric], "")
+        header = ("Settings", metrics.NAMES[self.best._options.metric], "")
         table = pd.concat({name: fit.tidy() for name, fit in self.fits.items()}, names=["model"])
         shown = Table(
             "Candidate and chosen settings", header, tuple(rows), self.caveats, (TUNING_NOTE,)
@@ -213,12 +217,15 @@ class Race(Publishable):
             for name, (_, x) in zip(fit.classes, table.iterrows(), strict=True)
             for row in _score_rows(name, x)
         ]
-        header = (fit.problem.classes.label, *(metrics.NAMES[name] for name in metrics.BY_CLASS))
+        header = (
+            fit.spec.problem.classes.label,
+            *(metrics.NAMES[name] for name in metrics.BY_CLASS),
+        )
         notes = (self.source, f"{level_text(level)} intervals are in brackets.")
         table.insert(0, "class", fit.classes)
         return Figures(
             Table(
-                f"{fit.learner.label}: scores by class", header, tuple(rows), self.caveats, notes
+                f"{fit._learner.label}: scores by class", header, tuple(rows), self.caveats, notes
             ),
             noted(table, self.caveats),
         )
@@ -233,13 +240,13 @@ class Race(Publishable):
         table = pd.DataFrame(
             counts, pd.Index(fit.classes, name="observed"), pd.Index(fit.classes, name="predicted")
         )
-        digits = int(bool(fit.sample.sampling.weights))
+        digits = int(bool(fit.spec.sample.sampling.weights))
         rows = tuple(
             Row((name, *(fixed(x, digits) for x in own))) for name, own in table.iterrows()
         )
         spans = ((Span(""), Span("Predicted", len(counts))),)
         shown = Table(
-            f"{fit.learner.label}: confusion matrix",
+            f"{fit._learner.label}: confusion matrix",
             ("Observed", *fit.classes),
             rows,
             self.caveats,
@@ -277,11 +284,12 @@ class Race(Publishable):
             return curves.training(fit, self.fold)
         y, p = self.cases.y, self.unseen[model or self.winner]
         if len(fit.classes) > 2:
-            title = (
-                f"{fit.learner.label}: each class of “{fit.problem.classes.label}” against the rest"
-            )
+            outcome = fit.spec.problem.classes.label
+            title = f"{fit._learner.label}: each class of “{outcome}” against the rest"
             series = {name: (y == k, p[:, k]) for k, name in enumerate(fit.classes)}
         else:
-            title, names = f"“{fit.event()}”", [model] if model else list(self.fits)
-            series = {self[name].learner.label: (y == 1, self.unseen[name][:, 1]) for name in names}
+            title, names = f"“{fit.spec.quantity().label}”", [model] if model else list(self.fits)
+            series = {
+                self[name]._learner.label: (y == 1, self.unseen[name][:, 1]) for name in names
+            }
         return getattr(curves, kind)(series, self.cases.weights, title, self.caveats)

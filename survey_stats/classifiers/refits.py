@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from survey_stats.classifiers.calibration import Calibration
-from survey_stats.classifiers.learners import Learner, Settings
-from survey_stats.classifiers.problem import Problem
+from survey_stats.classifiers.learners import Learner, LearnerSettings
+from survey_stats.classifiers.problem import ClassificationProblem
 from survey_stats.classifiers.trained import Trained
 from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import (
@@ -23,9 +23,9 @@ def score_spread(scores: Floats, weights: Floats) -> float:
 
 
 def bootstrap_refit(
-    problem: Problem,
+    problem: ClassificationProblem,
     learner: Learner,
-    settings: Settings,
+    settings: LearnerSettings,
     original: tuple[Floats, float, Floats],
     draw: int,
 ) -> tuple[Trained, int]:
@@ -60,9 +60,9 @@ def bootstrap_refit(
 
 
 def refit_without(
-    problem: Problem,
+    problem: ClassificationProblem,
     learner: Learner,
-    settings: Settings,
+    settings: LearnerSettings,
     calibration: Calibration,
     task: tuple[int, Mask],
 ) -> Floats | None:

@@ -2,13 +2,15 @@
 
 import math
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from survey_stats.classifiers.specification import ClassifierSpecification
+from survey_stats.classifiers.trained import Trained
 from survey_stats.core import limits
 from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import OptionError
@@ -17,10 +19,9 @@ from survey_stats.core.settings import settings
 from survey_stats.display.cells import fixed, percent
 from survey_stats.display.table import Publishable, Row, Span, Table
 from survey_stats.formula.model_matrix import Variable
-from survey_stats.models.lines import in_words
+from survey_stats.models.term_labels import in_words
 
 if TYPE_CHECKING:
-    from survey_stats.classifiers.fit import ClassifierFit
     from survey_stats.display.plots import Plot
 
 
@@ -64,15 +65,15 @@ class _Subject:
 
 
 @dataclass(frozen=True)
-class Node:
+class TreeNode:
     branch: str
     """The last step to it."""
     rule: str
     respondents: int
     shares: Floats
-    children: tuple["Node", ...] = ()
+    children: tuple["TreeNode", ...] = ()
 
-    def leaves(self) -> Iterator["Node"]:
+    def leaves(self) -> Iterator["TreeNode"]:
         yield from (
             (leaf for child in self.children for leaf in child.leaves())
             if self.children
@@ -100,15 +101,17 @@ def _representative(estimator: Any, x: Floats, weights: Floats) -> Any:
     )
 
 
-def _grow(fit: "ClassifierFit", tree: Any, x: Floats, depth: int) -> Node:
-    cases, features, labels = fit.problem.cases, fit.trained.features, fit.sample.provenance.labels
+def _grow(
+    spec: ClassifierSpecification, trained: Trained, tree: Any, x: Floats, depth: int
+) -> TreeNode:
+    cases, features, labels = spec.problem.cases, trained.features, spec.sample.provenance.labels
     data, subjects = features.rescored(cases.data), {}
 
     def subject(j: int) -> str:
         column = features.columns[j]
         key = column.variables[0] if len(column.variables) == 1 else column.name
-        if key not in subjects and key in fit.variables:
-            subjects[key] = _Subject.of(labels.get(key, key), fit.variables[key], data[key])
+        if key not in subjects and key in spec.variables:
+            subjects[key] = _Subject.of(labels.get(key, key), spec.variables[key], data[key])
         elif key not in subjects:
             nodes = {node.text: node for node in features.model_matrix.codings}
             words = (
@@ -121,10 +124,12 @@ def _grow(fit: "ClassifierFit", tree: Any, x: Floats, depth: int) -> Node:
             )
         return key
 
-    def visit(node: int, rows: Mask, allowed: Mapping[str, Mask], branch: str, left: int) -> Node:
-        totals = np.bincount(cases.y[rows], cases.weights[rows], len(fit.classes))
+    def visit(
+        node: int, rows: Mask, allowed: Mapping[str, Mask], branch: str, left: int
+    ) -> TreeNode:
+        totals = np.bincount(cases.y[rows], cases.weights[rows], len(spec.problem.classes.levels))
         rule = "; ".join(subjects[key].text(own) for key, own in allowed.items())
-        found = Node(branch, rule or "Everyone", int(rows.sum()), totals / totals.sum())
+        found = TreeNode(branch, rule or "Everyone", int(rows.sum()), totals / totals.sum())
         if not left or tree.children_left[node] < 0:
             return found
         below = x[:, tree.feature[node]].astype(np.float32) <= tree.threshold[node]
@@ -144,34 +149,44 @@ def _grow(fit: "ClassifierFit", tree: Any, x: Floats, depth: int) -> Node:
 class TreeRules(Publishable):
     title: str
     classes: tuple[str, ...]
-    root: Node
+    root: TreeNode
     caveats: tuple[str, ...]
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, fit: "ClassifierFit", depth: int) -> "TreeRules":
+    def of(
+        cls,
+        spec: ClassifierSpecification,
+        trained: Trained,
+        *,
+        depth: int,
+        caveats: tuple[str, ...],
+        notes: Sequence[str],
+    ) -> "TreeRules":
         limits.check_count("depth", depth, least=1)
-        x = fit.trained.features.matrix(fit.problem.cases.data)
-        tree = _representative(fit.estimator, x, fit.problem.cases.weights)
+        x = trained.features.matrix(spec.problem.cases.data)
+        tree = _representative(trained.estimator, x, spec.problem.cases.weights)
         root, kind = (
-            _grow(fit, tree.tree_, x, depth),
-            "Decision tree" if tree is fit.estimator else "The forest's most representative tree",
+            _grow(spec, trained, tree.tree_, x, depth),
+            "Decision tree"
+            if tree is trained.estimator
+            else "The forest's most representative tree",
         )
-        notes = [
-            f"{'Weighted s' if fit.sample.sampling.weights else 'S'}hares of the training rows, "
+        own = [
+            f"{'Weighted s' if spec.sample.sampling.weights else 'S'}hares of the training rows, "
             "before calibration."
         ]
         if len(list(root.leaves())) < tree.get_n_leaves():
-            notes.append(
+            own.append(
                 f"Splits deeper than {depth}, or that part fewer than {settings.min_cell} "
                 "respondents, are not shown."
             )
         return cls(
-            f"{kind} for “{fit.problem.classes.label}”",
-            fit.classes,
+            f"{kind} for “{spec.problem.classes.label}”",
+            spec.problem.classes.levels,
             root,
-            fit.caveats,
-            (*notes, *fit.screening_notes),
+            caveats,
+            (*own, *notes),
         )
 
     def tidy(self) -> pd.DataFrame:
@@ -209,7 +224,7 @@ class TreeRules(Publishable):
         leaves = list(self.root.leaves())
         limits.LEAVES_DRAWN.check(len(leaves), "This picture", "Choose a smaller depth.")
 
-        def height(node: Node) -> int:
+        def height(node: TreeNode) -> int:
             return 1 + max(map(height, node.children), default=0)
 
         levels, places = height(self.root), iter(range(len(leaves)))
@@ -217,7 +232,7 @@ class TreeRules(Publishable):
             figure = plots.new_figure(0.6 + 0.16 * max(levels, 4) * len(leaves) * 0.9, self.caveats)
             axes = figure.subplots()
 
-            def draw(node: Node, x: int) -> float:
+            def draw(node: TreeNode, x: int) -> float:
                 below = [draw(child, x + 1) for child in node.children]
                 y = float(np.mean(below)) if below else next(places)
                 for other in below:

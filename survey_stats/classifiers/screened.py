@@ -1,18 +1,20 @@
 """The table of which items pass a screen."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 from survey_stats.classifiers.features import Features
-from survey_stats.classifiers.problem import Problem
+from survey_stats.classifiers.problem import ClassificationProblem
 from survey_stats.classifiers.screening import Screen
-from survey_stats.core import seeds
+from survey_stats.core import options, seeds
 from survey_stats.core.errors import OptionError
 from survey_stats.core.provenance import Provenance
+from survey_stats.designs.sampling import Sampling
+from survey_stats.designs.survey import Data, as_design
 from survey_stats.display.cells import fixed, p_value
 from survey_stats.display.table import Publishable, Row, Table
-from survey_stats.models.sample import Sampling
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -24,7 +26,9 @@ class Screened(Publishable):
     _table: pd.DataFrame
 
     @classmethod
-    def of(cls, problem: Problem, features: Features, record: Provenance) -> "Screened":
+    def of(
+        cls, problem: ClassificationProblem, features: Features, record: Provenance
+    ) -> "Screened":
         if problem.screen is None:
             raise OptionError("Nothing was screened. Pass screen=True to ss.classify.")
         table = pd.DataFrame(
@@ -69,13 +73,28 @@ class Screened(Publishable):
         )
 
 
+@options.taking(Sampling)
 def screen_items(
-    formula: str, data: pd.DataFrame, *, p: float = 0.05, r: float = 0.2, weights: str | None = None
+    formula: str, data: Data, *, p: float = 0.05, r: float = 0.2, **design: Any
 ) -> Screened:
     """Correlate each predictor, or each item of a scale, with the outcome.
 
     This is for reporting. Choosing predictors from it and then scoring on the same rows flatters a
     model; ``classify(screen=True)`` does not.
+
+    Parameters
+    ----------
+    formula
+        The outcome and the predictors.
+    data
+        A frame or a design.
+    p, r
+        An item passes if its p-value is under ``p``, and its correlation beyond ``r``.
+    **design
+
+    Returns
+    -------
+    Screened
 
     Examples
     --------
@@ -84,8 +103,8 @@ def screen_items(
     >>> screen_items("prepared ~ informed + sex", survey).tidy()["kept"].tolist()
     [True, False]
     """
-    problem, sample = Problem.of(
-        formula, data, Sampling(weights=weights), {"p": p, "r": r}, seeds.DEFAULT_SEED
+    problem, sample = ClassificationProblem.of(
+        formula, as_design(data, design), screen={"p": p, "r": r}, seed=seeds.DEFAULT_SEED
     )
     return Screened.of(
         problem, Features.learn(problem, problem.cases, "none")[0], sample.provenance

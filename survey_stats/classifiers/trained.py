@@ -10,8 +10,8 @@ from scipy import special
 from survey_stats.classifiers import learners
 from survey_stats.classifiers.calibration import Calibration
 from survey_stats.classifiers.features import Features
-from survey_stats.classifiers.learners import Learner, Settings
-from survey_stats.classifiers.problem import Cases, Problem
+from survey_stats.classifiers.learners import Learner, LearnerSettings
+from survey_stats.classifiers.problem import Cases, ClassificationProblem
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import SurveyStatsError
 
@@ -31,9 +31,9 @@ class Trained:
     @classmethod
     def of(
         cls,
-        problem: Problem,
+        problem: ClassificationProblem,
         learner: Learner,
-        settings: Settings,
+        settings: LearnerSettings,
         cases: Cases,
         purpose: object,
         inputs: tuple[Features, Floats] | None = None,

@@ -15,7 +15,7 @@ from survey_stats.classifiers import metrics
 from survey_stats.classifiers.calibration import Calibration
 from survey_stats.classifiers.features import Features
 from survey_stats.classifiers.learners import Learner
-from survey_stats.classifiers.problem import Problem
+from survey_stats.classifiers.problem import ClassificationProblem
 from survey_stats.classifiers.trained import Trained
 from survey_stats.core import limits, parallel, reuse
 from survey_stats.core.archive import Tree
@@ -69,7 +69,9 @@ class Tuning:
         return cls(final, by_fold, tree["scores"], tree["unseen"], tree["without"])
 
 
-def _left_out_scores(problem: Problem, fold: Ints, task: tuple[Learner, tuple[int, ...]]) -> Floats:
+def _left_out_scores(
+    problem: ClassificationProblem, fold: Ints, task: tuple[Learner, tuple[int, ...]]
+) -> Floats:
     """Candidates by left-out rows by classes."""
     learner, left_out = task
     out = np.isin(fold, left_out)
@@ -87,7 +89,7 @@ def _left_out_scores(problem: Problem, fold: Ints, task: tuple[Learner, tuple[in
         raise OptionError(f"{learner.label} could not predict: {problem_}") from None
 
 
-def _choose(problem: Problem, scores: Floats, rows: Mask, metric: str) -> Choice:
+def _choose(problem: ClassificationProblem, scores: Floats, rows: Mask, metric: str) -> Choice:
     y, weights = problem.cases.y[rows], problem.cases.weights[rows]
     calibrations = [Calibration.learn(own[rows], y, weights) for own in scores]
     merits = [
@@ -99,7 +101,7 @@ def _choose(problem: Problem, scores: Floats, rows: Mask, metric: str) -> Choice
 
 
 def _tuning(
-    problem: Problem, fold: Ints, found: Mapping[tuple[int, ...], Floats], metric: str
+    problem: ClassificationProblem, fold: Ints, found: Mapping[tuple[int, ...], Floats], metric: str
 ) -> Tuning:
     count, (candidates, _, classes) = fold.max() + 1, found[0,].shape
 
@@ -126,7 +128,7 @@ def _tuning(
 
 
 def tune(
-    problem: Problem,
+    problem: ClassificationProblem,
     learners: Mapping[str, Learner],
     fold: Ints,
     metric: str,

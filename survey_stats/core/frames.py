@@ -24,7 +24,11 @@ def as_frame(data: Any, what: str = "The data") -> pd.DataFrame:
     frame = narwhals.from_native(data, eager_only=True, pass_through=True)
     if not isinstance(frame, narwhals.DataFrame):
         kind = f"{type(data).__module__.partition('.')[0]}.{type(data).__name__}"
-        remedy = "Collect it first." if hasattr(data, "collect") else "ss.read(path) makes one."
+        remedy = "ss.read(path) makes one."
+        if hasattr(data, "collect"):
+            remedy = "Collect it first."
+        elif hasattr(data, "sampling"):
+            remedy = "A design's rows are its .data."
         raise DataError(
             f"{what} must be a DataFrame, not {kind.removeprefix('builtins.')}. {remedy}"
         )

@@ -18,6 +18,7 @@ from survey_stats.core.provenance import Provenance
 from survey_stats.core.settings import settings
 from survey_stats.data import numerals
 from survey_stats.data.labels import with_code
+from survey_stats.designs.survey import Data, rows_of
 from survey_stats.display.cells import fixed
 from survey_stats.display.table import Figures, Row, Table
 from survey_stats.formula import values
@@ -41,9 +42,6 @@ class CodebookEntry:
     """Whether a model can take it, once its likely missing codes are declared."""
     has_rare: bool = False
     """Whether it has answers that are only counted."""
-
-
-Entry = CodebookEntry
 
 
 def _of_numbers(x: np.ndarray) -> CodebookEntry:
@@ -136,7 +134,7 @@ def entry(column: pd.Series) -> CodebookEntry:
     )
 
 
-def codebook(data: pd.DataFrame) -> Figures:
+def codebook(data: Data) -> Figures:
     """Each column's label, type, missing count and values, with likely codes for no answer.
 
     Parameters
@@ -156,7 +154,7 @@ def codebook(data: pd.DataFrame) -> Figures:
     >>> codebook(pd.DataFrame({"trust": [1, 2, 5, 99]})).tidy()["likely_missing"][0]
     [99]
     """
-    data = frames.as_frame(data)
+    data = rows_of(data)
     record = Provenance.of(data)
     rows = []
     found = []

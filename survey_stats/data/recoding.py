@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pandas.arrays import BooleanArray
 
 from survey_stats.core import frames
-from survey_stats.core.answers import answer_text
+from survey_stats.core.answers import answer_text, listed
 from survey_stats.core.errors import DataError, SurveyStatsError
 from survey_stats.core.provenance import Provenance
 from survey_stats.data import boxes, deriving
@@ -16,7 +17,10 @@ from survey_stats.data.missing import Declared, Missing, by_column, declared_not
 from survey_stats.data.rules import Rule, Rules, raw_sources, read_rules
 from survey_stats.data.scales import Scale
 from survey_stats.data.spellings import merging_notes
+from survey_stats.designs.survey import Data, SurveyDesign, rows_of
 from survey_stats.formula import screening
+
+Keep = str | Sequence[str] | Mapping[str, str] | None
 
 
 def _with_variable(record: Provenance, name: str, rule: Rule, notes: list[str]) -> Provenance:
@@ -59,13 +63,20 @@ def _notes_on(name: str, rule: Rule, data: pd.DataFrame) -> list[str]:
 
 
 def _apply_rules(
-    data: pd.DataFrame, rules: Mapping[str, Rule], missing: Missing
+    data: pd.DataFrame, rules: Mapping[str, Rule], missing: Missing, design_columns: Sequence[str]
 ) -> tuple[pd.DataFrame, Provenance]:
     """Apply every rule that can be applied, then report all those that could not."""
     record = Provenance.of(data)
     declared = by_column(missing, [name for name in data.columns if isinstance(name, str)])
+    # A code that means no answer everywhere else, such as 99, may be a PSU's number or a weight.
+    named = list(missing) if isinstance(missing, Mapping) else []
+    for name in list(declared):
+        if frames.spelling(name, design_columns) and not frames.spelling(name, named):
+            del declared[name]
     # Tick boxes are read from `raw`: once blanked, "Don't know" would look like no tick.
-    raw, result, set_aside = data.copy(deep=False), data.copy(deep=False), {}
+    raw = data.copy(deep=False)
+    result = data.copy(deep=False)
+    set_aside = {}
     for name, answers in declared.items():
         column = frames.column(data, name)
         if frames.is_numeric(column):
@@ -90,7 +101,8 @@ def _apply_rules(
             else:
                 value = deriving.derive(name, rule, result)
             dtype = "Int8" if rule.way and isinstance(value, BooleanArray) else None
-            column, notes = pd.Series(value, data.index, dtype, name), _notes_on(name, rule, result)
+            column = pd.Series(value, index=data.index, dtype=dtype, name=name)
+            notes = _notes_on(name, rule, result)
             result[name] = deriving.in_order(column, rule.levels) if rule.levels else column
             record = _with_variable(record, name, rule, notes)
             record.attach(result)
@@ -107,17 +119,51 @@ def _apply_rules(
     return result, replace(record, blanked=(*record.blanked, *blanked))
 
 
+def _conditions(keep: Keep) -> dict[str, str]:
+    """Each condition's text, by its name in the sample flow."""
+    if isinstance(keep, Mapping):
+        return dict(keep)
+    return {text: text for text in listed(keep or [])}
+
+
+def _filtered(
+    data: pd.DataFrame, record: Provenance, keep: Keep
+) -> tuple[pd.DataFrame, Provenance]:
+    for name, text in _conditions(keep).items():
+        meets = screening.screened_filter(text, data)
+        if unknown := int(meets.isna().sum()):
+            record = record.after(f"Unknown whether: {name}", len(data) - unknown)
+        data = data[meets.to_numpy(dtype=bool, na_value=False)]
+        record = record.after(f"Keep: {name}", len(data))
+        if data.empty:
+            raise DataError(f"No row meets the condition {text!r}.")
+    return data, record
+
+
+def _narrowed(design: SurveyDesign, keep: Keep) -> SurveyDesign:
+    """Each condition is put only to the rows that met the earlier ones, as it is in a frame."""
+    for name, text in _conditions(keep).items():
+        meets = pd.array(np.zeros(len(design.data), dtype=bool), "boolean")
+        meets[design.kept] = screening.screened_filter(text, design.data[design.kept])
+        design = design.keeping(name, text, meets)
+        if not design.kept.any():
+            raise DataError(f"No row meets the condition {text!r}.")
+    return design
+
+
 def recode(
-    data: pd.DataFrame,
+    data: Data,
     variables: Rules | None = None,
     *,
     missing: Missing = (),
-    keep: str | Sequence[str] | Mapping[str, str] | None = None,
-) -> pd.DataFrame:
+    keep: Keep = None,
+) -> Any:
     """Derive variables and filter rows. The frame that is passed in is not changed.
 
     Parameters
     ----------
+    data
+        A frame, or a survey design.
     variables
         A rule for each variable, applied in order. A rule's keys are ``from``, ``label``,
         ``description``, ``missing``, ``levels``, ``reference``, and one way of deriving it:
@@ -126,7 +172,13 @@ def recode(
     missing
         Answers that mean no answer: a list for every column, or a dict of lists by column.
     keep
-        Conditions that rows must meet, applied last. A dict names each for the sample flow.
+        Conditions that rows must meet, applied last. A dict names each for the sample flow. In
+        a design they make a subpopulation: the other rows still count towards the variances.
+
+    Returns
+    -------
+    DataFrame or SurveyDesign
+        Whichever was given.
 
     Examples
     --------
@@ -136,21 +188,17 @@ def recode(
     >>> recode(raw, rules, missing=["Refused"])[["ready", "age"]].to_dict("list")
     {'ready': [1, 0, None], 'age': [21.0, 74.0, 74.0]}
     """
-    data = frames.as_frame(data)
     rules = read_rules(variables or {})
-    result, record = _apply_rules(frames.respelt(data, raw_sources(rules)), rules, missing)
-    conditions = [keep] if isinstance(keep, str) else keep or []
-    for name in conditions:
-        text = conditions[name] if isinstance(conditions, Mapping) else name
-        meets = screening.screened_filter(text, result)
-        if unknown := int(meets.isna().sum()):
-            record = record.after(f"Unknown whether: {name}", len(result) - unknown)
-        result = result[meets.to_numpy(dtype=bool, na_value=False)]
-        record = record.after(f"Keep: {name}", len(result))
-        if result.empty:
-            raise DataError(f"No row meets the condition {text!r}.")
+    rows = frames.respelt(rows_of(data), raw_sources(rules))
+    design = data if isinstance(data, SurveyDesign) else None
+    result, record = _apply_rules(rows, rules, missing, design.sampling.columns if design else [])
+    if design:
+        design = _narrowed(design.with_columns(record.attach(result.copy(deep=False))), keep)
+    else:
+        result, record = _filtered(result, record, keep)
     # References move last, so that rules and filters can still compare levels by their order.
     for name, rule in rules.items():
         if rule.reference is not None:
             result[name] = deriving.reference_first(result[name], rule.reference)
-    return record.attach(result)
+    record.attach(result)
+    return design.with_columns(result) if design else result

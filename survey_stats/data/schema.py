@@ -5,8 +5,16 @@ from numbers import Real
 from typing import Annotated, Any, get_args
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    create_model,
+    model_validator,
+)
 
+from survey_stats.core import options
 from survey_stats.core.errors import closest, suggestion
 
 
@@ -47,6 +55,16 @@ class Section(BaseModel):
     def given(self, *keys: str) -> dict[str, Any]:
         """Those of these keys that the user set, to pass on as options."""
         return {key: getattr(self, key) for key in keys if key in self.model_fields_set}
+
+
+def keys_of(*records: type) -> type[Section]:
+    """A table whose keys are the options of these records, with their types and defaults."""
+    keys: dict[str, Any] = {
+        name: (annotation, getattr(record, name))
+        for record in records
+        for name, annotation in options.annotations(record).items()
+    }
+    return create_model("Keys", __base__=Section, **keys)
 
 
 def _sections(annotation: Any) -> Iterator[type[Section]]:

@@ -81,7 +81,9 @@ def _spelt_alike(
     for wave, x in answers.items():
         places = values.positions(known, x.categories)
         spelt = [known[i] if i >= 0 else own for own, i in zip(x.categories, places, strict=True)]
-        respelt[wave] = frames.with_levels(x.codes, spelt, x.ordered)
+        levels = list(dict.fromkeys(spelt))  # A code and its label are one answer.
+        codes = frames.per_answer(x, np.array([levels.index(own) for own in spelt], int), -1)
+        respelt[wave] = frames.with_levels(codes, levels, x.ordered)
         known = list(dict.fromkeys([*known, *spelt]))
     return respelt, known
 

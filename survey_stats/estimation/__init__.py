@@ -1,1 +1,1 @@
-"""The multilevel solver, and the priors and terms that it is given."""
+"""One optimiser and one sampler, and the fits that they return."""

@@ -205,7 +205,7 @@ LEARNING: dict[str, Callable[..., Value]] = {
     "sd": _remembered(lambda x: np.nanstd(x, ddof=1)),
 }
 INSTEAD = {
-    "offset": "Offsets are not supported.",
+    "offset": "An offset stands on its own: add it with +.",
     "cbind": "Give one row per respondent, with a yes/no outcome.",
     "interaction": "Write a:b.",
     "standardize": "Write scale(x).",

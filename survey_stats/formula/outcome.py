@@ -1,4 +1,4 @@
-"""The left-hand side: which answer is the event."""
+"""The left-hand side: which answer is the event, or which number is modelled."""
 
 from dataclasses import dataclass
 
@@ -17,21 +17,43 @@ from survey_stats.formula.terms import Formula
 
 @dataclass(frozen=True)
 class Outcome:
-    """A yes/no outcome's name, and its event in words, such as ``prepared = Yes``."""
+    """An outcome's name, and what is modelled of it in words, such as ``prepared = Yes``."""
 
     name: str
     event: str
     label: str
-    """The event for readers: the variable's label, where it has one."""
+    """The same for readers: the variable's label, where it has one."""
+    is_event: bool = True
+    """False for a number."""
 
 
-def read_outcome(formula: Formula, data: pd.DataFrame) -> tuple[Outcome, Floats]:
-    """The outcome, and its value as 1 or 0 in each row."""
-    node, names = formula.outcome, formula.outcome_columns
-    evaluator = Evaluator.on(data, names)
-    value, columns = evaluator(node), evaluator.columns
+def evaluate_outcome(formula: Formula, evaluator: Evaluator) -> values.Value:
+    value = evaluator(formula.outcome)
     if isinstance(value, str | float | list | values.Contrast) or np.ndim(value) > 1:
-        raise node.error("The outcome must give one value for each row.")
+        raise formula.outcome.error("The outcome must give one value for each row.")
+    return value
+
+
+def outcome_name(formula: Formula) -> str:
+    names = formula.outcome_columns
+    return names[0] if len(names) == 1 else formula.outcome.text
+
+
+def _against(column: pd.Categorical, y: Floats) -> str:
+    """The answers that are not the event."""
+    counts = column[y == 0].remove_unused_categories().value_counts()
+    common = counts.index[counts >= settings.min_cell]
+    others = [listing(common, 6)] if len(common) else []
+    if len(common) < len(counts):
+        others.append("rare answers")
+    return " and ".join(others)
+
+
+def read_event(formula: Formula, data: pd.DataFrame) -> tuple[Outcome, Floats]:
+    """The outcome, and its value as 1 or 0 in each row."""
+    node = formula.outcome
+    evaluator = Evaluator.on(data, formula.outcome_columns)
+    value = evaluate_outcome(formula, evaluator)
     y = values.zero_one(value)
     if y is None or np.isnan(y).any():
         levels = values.answers(value).remove_unused_categories().categories
@@ -49,15 +71,38 @@ def read_outcome(formula: Formula, data: pd.DataFrame) -> tuple[Outcome, Floats]
         raise node.error(
             "R would model the second level of this factor. Name the event: y == level."
         )
-    event = node.text
+    event = label = node.text
+    [column, *other_columns] = evaluator.columns.values()
     if node.kind == "name":
         event += f" = {answer_text(value[y.argmax()])}"
-    label = Provenance.of(data).labels.get(node.value, event) if node.kind == "name" else event
-    if node.kind != "name" and len(names) == 1 and values.is_text(column := columns[names[0]]):
-        counts = column[y == 0].remove_unused_categories().value_counts()
-        common = counts.index[counts >= settings.min_cell]
-        others = [listing(common, 6)] if len(common) else []
-        if len(common) < len(counts):
-            others.append("rare answers")
-        event += f", against {' and '.join(others)}"
-    return Outcome(names[0] if len(names) == 1 else node.text, event, label), y
+        label = Provenance.of(data).labels.get(node.value, event)
+    elif values.is_text(column) and not other_columns:
+        event += f", against {_against(column, y)}"
+    return Outcome(outcome_name(formula), event, label), y
+
+
+def read_number(formula: Formula, data: pd.DataFrame) -> tuple[Outcome, Floats]:
+    """The outcome, and its value in each row. A yes/no one is an event, and counts as 1 or 0."""
+    node = formula.outcome
+    y = evaluate_outcome(formula, Evaluator.on(data, formula.outcome_columns))
+    if values.zero_one(y) is not None:
+        return read_event(formula, data)
+    if not isinstance(y, np.ndarray):
+        levels = values.answers(y).remove_unused_categories().categories
+        raise node.error(
+            f"The outcome must be a number, or yes/no, but it holds {listing(levels, 8)}. Declare "
+            f"non-answers missing, and score the rest with as.numeric({node.text}) or ss.recode."
+        )
+    if undefined := np.count_nonzero(~np.isfinite(y)):
+        raise node.error(
+            f"The outcome is infinite or undefined in {undefined:,} rows, as the log of zero "
+            "would be. Change the transform, or declare those values missing."
+        )
+    if y.min() == y.max():
+        raise DataError(
+            f"The outcome {node.text} is {y[0]:g} in all {len(y):,} rows used, so there is nothing "
+            "to model."
+        )
+    inner = node.args[0] if node.kind == "call" and node.value == "as.numeric" else node
+    label = Provenance.of(data).label(inner.value) if inner.kind == "name" else node.text
+    return Outcome(outcome_name(formula), node.text, label, is_event=False), y

@@ -109,7 +109,7 @@ def screen(node: Node, evaluator: Evaluator, rows: Rows = ..., is_filter: bool =
 
 
 def screen_formula(formula: Formula, data: pd.DataFrame, rows: Rows = ...) -> None:
-    nodes = [formula.outcome, *formula.factors]
+    nodes = [formula.outcome, *formula.factors, *formula.offsets]
     # Plain text that enters as a factor has nothing to screen here, and is slow to convert.
     names = [*formula.outcome_columns, *formula.predictor_columns]
     computed = columns_in(node for node in nodes if node.kind != "name")

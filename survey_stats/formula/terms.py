@@ -35,6 +35,8 @@ class Formula:
     intercept: bool
     terms: tuple[Term, ...]
     groups: tuple[GroupTerm, ...]
+    offsets: tuple[Node, ...] = ()
+    """What is inside each ``offset(...)``."""
 
     @property
     def factors(self) -> tuple[Node, ...]:
@@ -46,7 +48,7 @@ class Formula:
 
     @property
     def predictor_columns(self) -> tuple[str, ...]:
-        return columns_in(self.factors)
+        return columns_in([*self.factors, *self.offsets])
 
     @property
     def group_columns(self) -> tuple[str, ...]:
@@ -154,10 +156,18 @@ def _summands(node: Node, added: bool = True) -> list[tuple[bool, Node]]:
     return [*_summands(node.args[0], added), *rest]
 
 
+def _is_offset(node: Node) -> bool:
+    if node.kind != "call" or node.value != "offset":
+        return False
+    if len(node.args) != 1:
+        raise node.error("offset takes one expression, as in offset(log(years)).")
+    return True
+
+
 def read_formula(text: str, available: Sequence[str], reserved: Iterable[str] = ()) -> Formula:
     """Expand a formula against the available columns.
 
-    ``.`` stands for every column but the outcome's, the groups' and the ``reserved`` ones.
+    ``.`` stands for every column but the outcome's, the groups', the offsets' and the ``reserved``.
 
     >>> formula = read_formula("y ~ (a + b)^2 + (1 | g)", ["y", "a", "b", "g"])
     >>> [[factor.text for factor in term] for term in formula.terms], formula.groups[0].name
@@ -168,13 +178,16 @@ def read_formula(text: str, available: Sequence[str], reserved: Iterable[str] = 
         raise tree.error("A formula has one ~, with the outcome on its left: y ~ x.")
     outcome, right = tree.args
     summands = _summands(right)
-    named = [outcome, *(node for _, node in summands)]
+    offsets = [node.args[0] for added, node in summands if added and _is_offset(node)]
+    summands = [(added, node) for added, node in summands if not (added and _is_offset(node))]
+    named = [outcome, *offsets, *(node for _, node in summands)]
     columns_in(named, available=[*available, "."])
     groups = []
     for added, node in summands:
         if added and _is_group(node):
             groups += _groups(node)
-    taken = {*columns_in([outcome]), *reserved, *(name for g in groups for name in g.columns)}
+    taken = {*columns_in([outcome, *offsets]), *reserved}
+    taken |= {name for group in groups for name in group.columns}
     as_typed = {frames.spelling(name, available): name for name in (*taken, *columns_in(named))}
     spellings = (as_typed.get(name, name) for name in available)
     dot = [name for name in spellings if name not in taken]
@@ -195,6 +208,7 @@ def read_formula(text: str, available: Sequence[str], reserved: Iterable[str] = 
         intercept=intercept,
         terms=tuple(sorted(terms, key=len)),
         groups=tuple(distinct_groups.values()),
+        offsets=tuple(dict.fromkeys(offsets)),
     )
     if not formula.outcome_columns:
         raise outcome.error("The outcome must come from a column.")

@@ -8,21 +8,21 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames, limits
-from survey_stats.core.answers import answer_text
 from survey_stats.core.arrays import Floats, Ints
-from survey_stats.core.errors import OptionError, check_choice, check_level
+from survey_stats.core.errors import OptionError, check_level
+from survey_stats.core.provenance import noted
 from survey_stats.core.settings import settings
 from survey_stats.display.cells import interval, level_text, number, p_value
 from survey_stats.display.table import Publishable
+from survey_stats.estimation.fit import Fit
 from survey_stats.formula import values
-from survey_stats.inference.grid import Grid
-from survey_stats.models.contract import Fit
-
-FIGURES = ["estimate", "std_error", "conf_low", "conf_high"]
+from survey_stats.inference.grid import Grid, value_text
+from survey_stats.models.quantities import Quantity
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Averages(Publishable):
+    fit: Fit
     grid: Grid
     level: float
     keys: pd.DataFrame
@@ -38,13 +38,13 @@ class Averages(Publishable):
         check_level(self.level)
 
     @property
-    def fit(self) -> Fit:
-        return self.grid.fit
+    def quantity(self) -> Quantity:
+        return self.grid.estimand.quantity
 
     @property
     def event(self) -> str:
-        """Which probability the figures are about."""
-        return self.fit.event(self.grid.outcome)
+        """What the figures are about."""
+        return self.quantity.label
 
     @property
     def caveats(self) -> tuple[str, ...]:
@@ -59,9 +59,9 @@ class Averages(Publishable):
         return self.fit.uncertainty.summarise(self._realised, level)
 
     def tidy(self, level: float | None = None) -> pd.DataFrame:
-        """One row per estimate. ``event`` says which probability it is about."""
+        """One row per estimate. ``event`` says what it is about."""
         table = pd.concat([self.keys, self._figures(level or self.level)], axis=1)
-        return self.fit.marked(table if "event" in table else table.assign(event=self.event))
+        return noted(table if "event" in table else table.assign(event=self.event), self.caveats)
 
     def figures(self, level: float | None = None) -> pd.DataFrame:
         return self._figures(level or self.level)
@@ -82,24 +82,27 @@ class Averages(Publishable):
         return np.asarray(drawn)
 
     def differences(self, across: str | None = None, *, pairwise: bool = False) -> Self:
-        """Each value of an ``at`` or ``by`` column minus the first, or every pair of them.
+        """Subtract the estimate at the first value of an ``at`` or ``by`` column from the others.
 
-        The errors allow for the estimates' sharing one model. By default the column is the last.
+        Parameters
+        ----------
+        across
+            The column; by default the last that varies.
+        pairwise
+            Compare every pair of its values.
+
+        Returns
+        -------
+        Effects or Predictions
+            Their errors allow for the estimates' sharing one model.
         """
-        open_ = [name for name in self.conditions if name not in self.across]
-        varying = [name for name in open_ if self.keys[name].nunique() > 1]
-        if not varying:
-            raise OptionError("Differences need by=, or two or more values in at=.")
-        across = across or varying[-1]
-        check_choice("across", across, varying)
+        across = self.grid.difference_column(across, taken=self.across)
         others = self.keys.drop(columns=across).assign(_all=0)
         first = self.keys[across].iloc[0]
         pairs: list[tuple[int, int]] = []
         for rows in others.groupby(list(others), sort=False).indices.values():
-            limits.SCENARIOS.check(
-                len(rows) * (len(rows) - 1) // 2 * pairwise, "Comparing all pairs"
-            )
             if pairwise:
+                limits.SCENARIOS.check(len(rows) * (len(rows) - 1) // 2, "Comparing all pairs")
                 pairs += combinations(rows, 2)
             elif self.keys[across].iloc[rows[0]] == first:
                 pairs += [(rows[0], row) for row in rows[1:]]
@@ -123,14 +126,14 @@ class Averages(Publishable):
 
     def in_words(self, name: str) -> pd.Series:
         """A column of the keys as readers see it, with No and Yes for 0 and 1."""
-        column = self.fit.sample.data[name]
+        column = self.fit.spec.sample.data[name]
         coded = frames.is_numeric(column) and values.zero_one(frames.as_floats(column)) is not None
         words = {"0": "No", "1": "Yes"} if coded else self.grid.words.get(name, {})
         return self.keys[name].map(lambda value: words.get(text := value_text(value), text))
 
     def condition_names(self, columns: list[str] | None = None) -> list[str]:
         """Each row's values of these columns, in words."""
-        label = self.fit.sample.provenance.label
+        label = self.fit.spec.sample.provenance.label
         names = self.conditions if columns is None else columns
         parts = [f"{label(name)}: " + self.in_words(name) for name in names]
         return list(map("; ".join, zip(*parts, strict=True))) or [""] * len(self.keys)
@@ -149,7 +152,7 @@ class Averages(Publishable):
             )
             for row in figures.itertuples()
         ]
-        return (*header, *["p"] * tested), cells
+        return (*header, "p") if tested else header, cells
 
     def notes(self) -> list[str]:
         notes = self.grid.notes()
@@ -163,7 +166,3 @@ def too_rare_to_draw() -> OptionError:
         f"Fewer than {settings.min_cell} respondents have these levels or their reference, so "
         "nothing is drawn. min_cell sets that number."
     )
-
-
-def value_text(value: object) -> str:
-    return answer_text(float(f"{value:.10g}") if isinstance(value, float) else value)

@@ -13,10 +13,10 @@ from survey_stats.core.errors import OptionError, SurveyStatsError
 from survey_stats.core.provenance import noted
 from survey_stats.display.cells import fixed, p_value
 from survey_stats.display.table import Publishable, Row, Table
+from survey_stats.estimation.likelihood_fit import LikelihoodFit
+from survey_stats.estimation.regression_fit import RegressionFit
 from survey_stats.inference.nesting import Spanned, design_bic
 from survey_stats.inference.samples import line_up
-from survey_stats.models.likelihood_fit import LikelihoodFit
-from survey_stats.models.parametric import ParametricFit
 
 if TYPE_CHECKING:
     from survey_stats.display.plots import Plot
@@ -27,6 +27,7 @@ _ROWS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "df": ("df", fixed),
     "llf": ("Log likelihood", _TWO),
     "pseudo_r2": ("Pseudo R²", _THREE),
+    "r2": ("R²", _THREE),
     "wald": ("Wald χ²", _TWO),
     "wald_df": (" df", fixed),
     "wald_p": (" p", p_value),
@@ -49,6 +50,7 @@ _ROWS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "pareto_k": (" Largest Pareto k", _TWO),
     "high_k": (" Rows with too high a k", fixed),
 }
+_PLAIN = ("df", "pseudo_r2", "r2", "aic", "bic")
 _ALWAYS = ["nobs", "df", "llf", "aic", "bic"]
 
 
@@ -62,7 +64,7 @@ def statistic_name(key: str, plain: str, names: Iterable[Mapping[str, str]]) -> 
 class Comparison(Publishable):
     """The result of `compare`."""
 
-    fits: Mapping[str, ParametricFit]
+    fits: Mapping[str, RegressionFit]
     caveats: tuple[str, ...]
     notes: tuple[str, ...]
     _table: pd.DataFrame
@@ -73,20 +75,24 @@ class Comparison(Publishable):
         return noted(table, self.caveats)
 
     def _label(self, key: str) -> str:
-        names = (getattr(fit, "statistic_names", {}) for fit in self.fits.values())
+        names = (fit._statistic_names() for fit in self.fits.values())
         return statistic_name(key, _ROWS[key][0], names)
 
     def summary(self) -> Table:
         rows = []
         for key, values in self._table.dropna(axis=1, how="all").items():
-            label, cells = (
-                self._label(key),
-                ("" if pd.isna(x) else _ROWS[key][1](x) for x in values),
-            )
+            label = self._label(key)
+            cells = ("" if pd.isna(x) else _ROWS[key][1](x) for x in values)
             opens = key in ("aic", "against", "elpd_loo")
             role: Any = "indented" if label[0] == " " else "footer" if opens else "plain"
             rows.append(Row((label.strip(), *cells), role))
-        return Table("Model comparison", ("", *self.fits), tuple(rows), self.caveats, self.notes)
+        return Table(
+            title="Model comparison",
+            header=("", *self.fits),
+            rows=tuple(rows),
+            facts=self.caveats,
+            notes=self.notes,
+        )
 
     def plot(self) -> "Plot":
         """The criteria, the Wald statistic, the likelihood and the mean prediction, by model."""
@@ -97,26 +103,28 @@ class Comparison(Publishable):
             part = self._table.reindex(columns=keys).dropna(axis=1, how="all")
             if part.shape[1]:
                 part = part.rename(columns=self._label)
-                panels[" and ".join(part) + " (lower is better)" * ("aic" in keys)] = part
-        first = next(iter(self.fits.values()))
-        outcome = first.outcomes[1 - first.treatment.equation] if first.treatment else None
-        shares = {n: round(f.average(outcome=outcome)["estimate"], 4) for n, f in self.fits.items()}
-        panels[f"Predicted probability of “{first.event(outcome)}”"] = pd.Series(shares).to_frame()
+                title = " and ".join(part)
+                panels[f"{title} (lower is better)" if "aic" in keys else title] = part
+        first = next(iter(self.fits.values())).spec
+        outcome = first.family.default_outcome
+        quantity = first.quantity(outcome)
+        means = {
+            name: round(fit.average(outcome=outcome)["estimate"], 4)
+            for name, fit in self.fits.items()
+        }
+        panels[f"Predicted {quantity.unit.noun} of “{quantity.label}”"] = pd.Series(
+            means
+        ).to_frame()
         return charts.small_multiples(panels, self.caveats)
 
 
 def _likelihood_rows(models: Mapping[str, Spanned], notes: list[str]) -> pd.DataFrame:
     rows: dict[str, dict[str, object]] = {}
     for name, model in models.items():
-        fit = model.fit
-        row = rows.setdefault(name, {})
-        row |= {
-            "df": len(fit.params),
-            "pseudo_r2": fit.prsquared,
-            "aic": fit.aic,
-            "bic": fit.bic,
-        }
-        if test := fit.slopes_test:
+        statistics = model.fit._statistics()
+        row = {key: statistics[key] for key in _PLAIN if statistics.get(key) is not None}
+        rows[name] = row
+        if test := statistics["wald"]:
             row |= {"wald": test.statistic, "wald_df": test.df, "wald_p": test.p_value}
         inner = [other for other in models if models[other].within(model)]
         against = max(inner, key=lambda other: len(models[other].fit.params), default="")
@@ -124,13 +132,14 @@ def _likelihood_rows(models: Mapping[str, Spanned], notes: list[str]) -> pd.Data
             kind = test.name + (" χ²" if test.df_denominator is None else " F")
             row |= {"against": against, "test": kind, "statistic": test.statistic}
             row |= {"test_df": test.df, "p_value": test.p_value}
-    table = pd.DataFrame.from_dict(rows, "index").astype({"aic": float, "bic": float})
-    fits = [model.fit for model in models.values()]
-    if fits[0].sample.sampling.weights:
+    table = pd.DataFrame.from_dict(rows, "index")
+    table[["aic", "bic"]] = table.reindex(columns=["aic", "bic"]).astype(float)
+    first, *others = models.values()
+    if first.fit.spec.sample.sampling.weights:
         notes.append("AIC and BIC are the design-based ones of Lumley and Scott (2015).")
         try:
-            if len({fit.family for fit in fits}) > 1:
-                raise OptionError("No model nests both a logit and a probit.")
+            if not all(first.is_like(other) for other in others):
+                raise OptionError("no model nests different families, or different offsets.")
             table["bic"] = design_bic(list(models.values()))
             notes.append("BIC is taken against the union of the models' terms.")
         except (SurveyStatsError, np.linalg.LinAlgError) as problem:
@@ -173,11 +182,21 @@ def _loo_rows(
     return pd.DataFrame.from_dict(table, "index")
 
 
-def compare(fits: Mapping[str, ParametricFit] | Sequence[ParametricFit]) -> Comparison:
+def compare(fits: Mapping[str, RegressionFit] | Sequence[RegressionFit]) -> Comparison:
     """Rank fits of the same outcome on the same rows; any others are refused.
 
     Maximum-likelihood fits get AIC and BIC, and a test against the largest fit nested in them:
     likelihood ratio, or Wald under a sandwich. Bayesian fits get leave-one-out cross-validation.
+
+    Parameters
+    ----------
+    fits
+        Regressions, by name or in a list.
+
+    Returns
+    -------
+    Comparison
+        With ``tidy()`` and ``plot()``.
 
     Examples
     --------
@@ -192,42 +211,39 @@ def compare(fits: Mapping[str, ParametricFit] | Sequence[ParametricFit]) -> Comp
     if not (
         isinstance(fits, Mapping)
         and fits
-        and all(isinstance(f, ParametricFit) for f in fits.values())
+        and all(isinstance(f, RegressionFit) for f in fits.values())
     ):
-        raise OptionError(
-            'compare takes logits, probits or bivariate probits: {"Model 1": fit, …}.'
-        )
+        raise OptionError('compare takes regressions, such as logits: {"Model 1": fit, …}.')
     fits = {str(name): fit for name, fit in fits.items()}
     # The union's sandwich follows the first fit, so a likelihood fit leads.
     leading = dict(sorted(fits.items(), key=lambda item: not isinstance(item[1], LikelihoodFit)))
-    orders = dict(zip(leading, line_up(leading), strict=True))
+    orders = line_up({name: fit.spec for name, fit in leading.items()})
     likelihoods = {
-        name: Spanned(fit, orders[name][1], fit.sample.data.iloc[orders[name][0]])
+        name: Spanned(fit, orders[name].equations, fit.spec.sample.data.iloc[orders[name].rows])
         for name, fit in fits.items()
         if isinstance(fit, LikelihoodFit)
     }
-    designs = [model.fit.sample.sampling for model in likelihoods.values()]
-    if (
-        any(s.weights for s in designs)
-        and len({(s.cluster, s.strata, not s.weights) for s in designs}) > 1
-    ):
+    designs = [model.fit.spec.sample.sampling for model in likelihoods.values()]
+    kinds = {(design.cluster, design.strata, bool(design.weights)) for design in designs}
+    if len(kinds) > 1 and any(design.weights for design in designs):
         raise OptionError(
             "Design-based AIC and BIC need weights, and the same cluster= and strata=, in every "
             "fit."
         )
     posteriors = {name: fit for name, fit in fits.items() if name not in likelihoods}
-    caveats, notes = _caveats(fits), []  # type: ignore[var-annotated]
+    caveats = _caveats(fits)
+    notes: list[str] = []
     parts = [_likelihood_rows(likelihoods, notes)] if likelihoods else []
     if posteriors:
-        parts.append(_loo_rows(posteriors, {n: rows for n, (rows, _) in orders.items()}, caveats))
+        parts.append(_loo_rows(posteriors, {name: x.rows for name, x in orders.items()}, caveats))
         notes.append(
             "LOO is Pareto-smoothed leave-one-out cross-validation; higher is better. A Bayesian "
             "fit's log likelihood is at the posterior mean."
         )
     table = pd.concat(parts).reindex(list(fits))
     # Each fit's own scale of weights would make a rescaled one look better.
-    scale = next(iter(fits.values())).sample.weights.mean()
-    table["llf"] = [fit.llf * (scale / fit.sample.weights.mean()) for fit in fits.values()]  # type: ignore[attr-defined]
+    scale = next(iter(fits.values())).spec.sample.weights.mean()
+    table["llf"] = [fit.llf * (scale / fit.spec.sample.weights.mean()) for fit in fits.values()]  # type: ignore[attr-defined]
     table["nobs"] = [fit.nobs for fit in fits.values()]
     table = table.reindex(columns=[key for key in _ROWS if key in table or key in _ALWAYS])
     return Comparison(fits, tuple(caveats), tuple(notes), table)

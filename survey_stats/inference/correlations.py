@@ -3,18 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from survey_stats.core import limits
+from survey_stats.core import limits, options
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import DataError, OptionError, check_choice, check_level, listing
 from survey_stats.core.provenance import Provenance
 from survey_stats.core.settings import settings
+from survey_stats.designs.sample import Sample
+from survey_stats.designs.sampling import Sampling
+from survey_stats.designs.survey import Data
 from survey_stats.display.cells import STARS, Stars, fixed
 from survey_stats.display.table import Publishable, Row, Table
+from survey_stats.estimation.fit import Fit
 from survey_stats.formula import screening, values
 from survey_stats.formula.values import Value
 from survey_stats.inference.respondents import (
@@ -23,8 +28,6 @@ from survey_stats.inference.respondents import (
     linearised,
     respondents,
 )
-from survey_stats.models.contract import Fit
-from survey_stats.models.sample import Sample
 
 _COLUMNS = ["variable", "other", "nobs", "estimate", "std_error", "statistic", "p_value"]
 
@@ -117,17 +120,14 @@ def _pair(pair: Floats, sample: Sample, method: str, level: float) -> list[float
         return [n, r, error, *test, *np.tanh(np.arctanh(r) + margin * np.array([-1, 1]))]
 
 
+@options.taking(Sampling)
 def correlations(
-    data: pd.DataFrame | Fit,
+    data: Data | Fit,
     variables: str | Sequence[str] | None = None,
     *,
     method: str = "pearson",
     level: float = 0.95,
-    weights: str | None = None,
-    cluster: str | None = None,
-    strata: str | None = None,
-    subpop: str | None = None,
-    lonely_psu: str | None = None,
+    **design: Any,
 ) -> Correlations:
     """Correlate each pair of numbers or yes/no variables, among those who answered both.
 
@@ -137,8 +137,14 @@ def correlations(
         As for `survey_stats.descriptives`.
     method
         "pearson", or "spearman", which also takes ordered answers.
-    weights, cluster, strata, subpop, lonely_psu
-        As for `survey_stats.logit`.
+    level
+        Of the intervals.
+    **design
+
+    Returns
+    -------
+    Correlations
+        With ``tidy()`` and ``matrix()``.
 
     Examples
     --------
@@ -148,9 +154,7 @@ def correlations(
     """
     check_choice("method", method, ["pearson", "spearman"])
     check_level(level)
-    sample = respondents(
-        data, weights=weights, cluster=cluster, strata=strata, subpop=subpop, lonely_psu=lonely_psu
-    )
+    sample = respondents(data, design)
     found = {n: _scores(n, x, method) for n, x in chosen_columns(data, sample, variables).items()}
     scores = {name: x for name, x in found.items() if x is not None and not np.isinf(x).any()}
     notes = design_notes(sample)

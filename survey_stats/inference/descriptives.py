@@ -2,16 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from survey_stats.core import options
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import DataError
 from survey_stats.core.provenance import Provenance
 from survey_stats.core.settings import settings
+from survey_stats.designs.sampling import Sampling
+from survey_stats.designs.survey import Data
 from survey_stats.display.cells import fixed, number
 from survey_stats.display.table import Publishable, Row, Table
+from survey_stats.estimation.fit import Fit
 from survey_stats.formula import screening, values
 from survey_stats.formula.values import Value
 from survey_stats.inference.respondents import (
@@ -21,7 +26,6 @@ from survey_stats.inference.respondents import (
     moments,
     respondents,
 )
-from survey_stats.models.contract import Fit
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -80,21 +84,25 @@ def _rows(name: str, value: Value, weights: Floats) -> Iterator[tuple[str, str, 
             yield name, pooled, int(counts[rare].sum()), totals[rare].sum() / totals.sum(), np.nan
 
 
+@options.taking(Sampling)
 def descriptives(
-    data: pd.DataFrame | Fit,
+    data: Data | Fit,
     variables: str | Sequence[str] | None = None,
-    *,
-    weights: str | None = None,
-    subpop: str | None = None,
+    **design: Any,
 ) -> Descriptives:
     """Describe each variable among the respondents who answered it.
 
     Parameters
     ----------
     data
-        A survey; or a fit, for its own rows, weights and variables.
+        A frame or a design; or a fit, for its own rows, weights and variables.
     variables
         By default those that have labels, or else all.
+    **design
+
+    Returns
+    -------
+    Descriptives
 
     Examples
     --------
@@ -102,7 +110,7 @@ def descriptives(
     >>> descriptives(survey, weights="w").tidy()[["variable", "nobs", "mean"]].to_dict("records")
     [{'variable': 'age', 'nobs': 10, 'mean': 25.0}]
     """
-    sample = respondents(data, weights=weights, subpop=subpop)
+    sample = respondents(data, design)
     columns = chosen_columns(data, sample, variables)
     rows = [row for name, value in columns.items() for row in _rows(name, value, sample.weights)]
     table = pd.DataFrame(rows, columns=["variable", "level", "nobs", "mean", "sd"])

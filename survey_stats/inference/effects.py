@@ -1,22 +1,23 @@
 """Marginal effects: change a raw variable, predict again, and average the difference."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from survey_stats.core.errors import OptionError
 from survey_stats.core.settings import settings
 from survey_stats.display.cells import level_text
 from survey_stats.display.table import Row, Table
+from survey_stats.estimation.fit import Fit
 from survey_stats.inference.averages import Averages, too_rare_to_draw
-from survey_stats.inference.contrasts import PARTS, Contrast, Variables, read_contrasts
-from survey_stats.inference.grid import At, By, Grid
-from survey_stats.models.contract import Fit
-from survey_stats.models.lines import Line, stubs
-from survey_stats.models.question import Scenario
+from survey_stats.inference.changes import Change, Variables, read_changes
+from survey_stats.inference.grid import At, By, Grid, spec_of
+from survey_stats.models.estimand import TOTAL, Difference
+from survey_stats.models.setting import Scenario
+from survey_stats.models.specification import Specification
+from survey_stats.models.term_labels import TermLabel, stubs
 
 if TYPE_CHECKING:
     from survey_stats.display.plots import Plot
@@ -24,88 +25,135 @@ if TYPE_CHECKING:
 DISCRETE = "#"
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(frozen=True, kw_only=True)
+class EffectsPlan:
+    """A call of `effects`, checked. Nothing in it depends on the estimates."""
+
+    grid: Grid
+    changes: Sequence[Change]
+    parts: Sequence[str]
+    differences: Sequence[Difference]
+    """One for each change, part and setting."""
+    scenarios: Sequence[Scenario]
+    """All that they need, after the one without any change."""
+
+    @classmethod
+    def of(
+        cls, spec: Specification, *, variables: Variables = None, decompose: bool = False, **at: Any
+    ) -> "EffectsPlan":
+        """The other keywords are those of `Grid.of`."""
+        grid = Grid.of(spec, **at)
+        parts = grid.estimand.parts() if decompose else [TOTAL]
+        changes = read_changes(grid, variables)
+        differences = [
+            change.effect(grid, setting, part)
+            for change in changes
+            for part in parts
+            for setting in grid.settings
+        ]
+        needed = (scenario for difference in differences for _, scenario in difference)
+        scenarios = list(dict.fromkeys([(grid.settings[0],), *needed]))
+        grid.check(scenarios)
+        return cls(
+            grid=grid, changes=changes, parts=parts, differences=differences, scenarios=scenarios
+        )
+
+    @property
+    def sets(self) -> int:
+        """How many sets of effects there are, one for each part, setting and subgroup shown."""
+        respondents = self.grid.respondents
+        shown = respondents >= settings.min_cell if self.grid.by.shape[1] else respondents > 0
+        return len(self.parts) * int(shown.sum())
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Effects(Averages):
     """The result of `effects`."""
 
-    contrasts: tuple[Contrast, ...] = field(kw_only=True)
-    baseline: float | None = field(kw_only=True)
-    """The event's probability before any change; None under ``at`` or ``by``."""
+    changes: Sequence[Change]
+    baseline: float | None
+    """The quantity's average before any change; None under ``at`` or ``by``."""
 
     @property
     def title(self) -> str:
         kind = "marginal effects at the means" if self.grid.at_means else "average marginal effects"
-        kind = "Differences in " + kind if self.across else kind.capitalize()
-        return f"{kind} on the probability of “{self.event}”"
+        kind = f"Differences in {kind}" if self.across else kind.capitalize()
+        return f"{kind} on the {self.quantity.unit.noun} of “{self.event}”"
 
-    def sets(self) -> Iterator[tuple[str, dict[Contrast, int]]]:
-        """Each part, setting and subgroup by name, with the row of each of its contrasts."""
+    def sets(self) -> Iterator[tuple[str, dict[Change, int]]]:
+        """Each part, setting and subgroup by name, with the row of each of its changes."""
         names = self.condition_names()
         if "part" in self.keys:
             both = zip(self.keys["part"].str.capitalize(), names, strict=True)
             names = ["; ".join(filter(None, pair)) for pair in both]
-        contrasts = {(one.variable, one.name): one for one in self.contrasts}
-        found: dict[str, dict[Contrast, int]] = {}
+        changes = {(one.variable, one.name): one for one in self.changes}
+        found: dict[str, dict[Change, int]] = {}
         shown = self.shown & ~self.rare
         keys = zip(self.keys["variable"], self.keys["contrast"], strict=True)
         for row, (name, key) in enumerate(zip(names, keys, strict=True)):
             if shown[row]:
-                found.setdefault(name, {})[contrasts[key]] = row
+                found.setdefault(name, {})[changes[key]] = row
         yield from found.items()
 
     def notes(self) -> list[str]:
-        notes, cause = super().notes(), self.fit.treatment
+        notes = super().notes()
         if self.rare.any():
             notes.append(f"Levels of at= that fewer than {settings.min_cell} have are not shown.")
-        if not self.fit.smooth and "dy/dx" in set(self.keys["contrast"]):
+        if not self.fit.spec.is_smooth and "dy/dx" in set(self.keys["contrast"]):
             notes.append("Slopes are taken over up to half a standard deviation either way.")
-        if cause and self.grid.reading != "stata":
-            label = f"“{self.fit.sample.provenance.label(cause.column)}”"
-            if cause.column in set(self.keys["variable"]):
-                notes.append(f"The effect of {label} is its treatment effect.")
-            if "part" in self.keys:
-                notes.append(f"Indirect effects pass through {label}; direct effects do not.")
-            elif self.grid.reading == "model" and cause.column not in self.grid.at:
-                notes.append(f"Effects are total: they include what passes through {label}.")
-        return notes
+        variables = set(self.keys["variable"])
+        return notes + self.grid.estimand.effect_notes(variables, decomposed="part" in self.keys)
 
     def summary(self, digits: int = 4) -> Table:
-        (header, cells), rows = self._cells(digits), []
+        header, cells = self._cells(digits)
+        rows = []
         for name, found in self.sets():
-            rows += [Row((name,), "panel")] * bool(name)
-            own = {contrast.line: row for contrast, row in found.items()}
-            for row, line in stubs([marked(one.line, one.discrete) for one in found]):
-                rows.append(replace(row, cells=(*row.cells, *cells[own[line]])) if line else row)
-        notes = [*mark_notes({one.discrete for one in self.contrasts}), *self.notes()]
-        notes += self.fit.error_notes(derived=True)
-        return Table(self.title, ("", *header), tuple(rows), self.caveats, tuple(notes))
+            if name:
+                rows.append(Row((name,), "panel"))
+            own = {change.label: row for change, row in found.items()}
+            for row, term in stubs([marked(one.label, one.discrete) for one in found]):
+                rows.append(replace(row, cells=(*row.cells, *cells[own[term]])) if term else row)
+        return Table(
+            title=self.title,
+            header=("", *header),
+            rows=tuple(rows),
+            facts=self.caveats,
+            notes=(
+                *mark_notes({one.discrete for one in self.changes}),
+                *self.notes(),
+                *self.fit._error_notes(derived=True),
+            ),
+        )
 
     def plot(self) -> "Plot":
         """Each effect and its interval, with a colour for each part, setting and subgroup."""
         from survey_stats.display import charts
 
         ends = self.figures()[["estimate", "conf_low", "conf_high"]].to_numpy()
-        rows = list(
-            stubs([one.line for one in self.contrasts if not one.line.rare], reference=None)
-        )
+        terms = [one.label for one in self.changes if not one.label.rare]
+        rows = list(stubs(terms, reference=None))
         if not rows:
             raise too_rare_to_draw()
         series = {}
         for name, found in self.sets():
-            own = {contrast.line: tuple(ends[row]) for contrast, row in found.items()}
-            series[name] = [own.get(line) if line else None for _, line in rows]
+            own = {change.label: tuple(ends[row]) for change, row in found.items()}
+            series[name] = [own.get(term) if term else None for _, term in rows]
         axis = f"{self.title}, with {level_text(self.level)} intervals"
         return charts.intervals([row for row, _ in rows], series, axis, self.caveats)
 
 
-def marked(line: Line, discrete: bool) -> Line:
-    return replace(line, label=f"{line.label} {DISCRETE}") if discrete else line
+def marked(term: TermLabel, discrete: bool) -> TermLabel:
+    return replace(term, label=f"{term.label} {DISCRETE}") if discrete else term
 
 
 def mark_notes(discrete: set[bool]) -> list[str]:
+    """The legend for effects of these kinds."""
+    if True not in discrete:
+        return []
     note = f"{DISCRETE} A discrete change, from no to yes or from the reference level."
-    others = " Other effects are per unit, or for the change shown." * (False in discrete)
-    return [note + others] * (True in discrete)
+    if False in discrete:
+        note += " Other effects are per unit, or for the change shown."
+    return [note]
 
 
 def effects(
@@ -120,13 +168,15 @@ def effects(
     level: float = 0.95,
     as_stata: bool = False,
 ) -> Effects:
-    """Each variable's average effect on the event's probability, through all its terms.
+    """Give each variable's average effect on a probability or a mean, through all its terms.
 
     A number has a slope, a yes/no variable goes from no to yes, and each level of a factor is
     compared with the reference. Averages over a weighted fit are weighted.
 
     Parameters
     ----------
+    fit
+        Any fitted model.
     outcome
         For a bivariate fit, the event: ``"b"``, ``"a & ~b"`` or ``"b | a"``.
     variables
@@ -141,8 +191,15 @@ def effects(
         Take the effects for one person with the mean of every variable that ``at`` does not set.
     decompose
         In a recursive model, add a column ``part``: direct, indirect and total.
+    level
+        Of the intervals.
     as_stata
         For a bivariate fit, answer as Stata's ``margins`` does, which ignores the recursion.
+
+    Returns
+    -------
+    Effects
+        With ``tidy()``, ``plot()`` and ``differences()``. It can be a column of `table`.
 
     Examples
     --------
@@ -152,42 +209,43 @@ def effects(
     >>> table[["variable", "contrast", "estimate"]].round(6).to_dict("records")
     [{'variable': 'told', 'contrast': '1 vs 0', 'estimate': 0.5}]
     """
-    grid = Grid.of(fit, outcome, at, by, at_means, as_stata)
-    if decompose and (fit.treatment is None or grid.reading != "model"):
-        raise OptionError(
-            "decompose= needs a recursive bivariate probit, without as_stata= and without its "
-            "treatment in by=."
+    plan = EffectsPlan.of(
+        spec_of(fit),
+        outcome=outcome,
+        variables=variables,
+        at=at,
+        by=by,
+        at_means=at_means,
+        decompose=decompose,
+        as_stata=as_stata,
+    )
+    grid = plan.grid
+    found = grid.averages(fit, plan.scenarios).swapaxes(0, 1)
+    averages = dict(zip(plan.scenarios, found, strict=True))
+    unchanged = found[0]
+    columns = []
+    for difference in plan.differences:
+        effect = sum(
+            (x * averages[scenario] for x, scenario in difference), np.zeros_like(unchanged)
         )
-    if (
-        decompose
-        and fit.treatment
-        and fit.event(outcome).removeprefix("not ") == fit.event(fit.treatment.column)
-    ):
-        raise OptionError(
-            f"Effects on {fit.treatment.column!r} are all direct. Leave decompose out."
-        )
-    contrasts, parts = read_contrasts(grid, variables), PARTS if decompose else PARTS[-1:]
-    sums = [one.terms(grid, s, part) for one in contrasts for part in parts for s in grid.settings]
-    plain: Scenario = (grid.settings[0],)
-    scenarios = list(dict.fromkeys([plain, *(s for terms in sums for _, s in terms)]))
-    shares = dict(zip(scenarios, grid.ask(scenarios).swapaxes(0, 1), strict=True))
-    zero = np.zeros_like(shares[plain])
-    realised = np.hstack([sum((k * shares[s] for k, s in terms), zero) for terms in sums])
+        # What is left of equal averages is rounding, and must not be tested.
+        largest = max((abs(x) for x, _ in difference), default=0)
+        rounding = 1e-14 * largest * np.abs(unchanged[0]).clip(grid.estimand.quantity.link.scale)
+        columns.append(np.where(np.abs(effect).max(axis=0) < rounding, 0, effect))
 
-    # What is left of equal shares is rounding, and must not be tested.
-    scales = np.repeat([max((abs(k) for k, _ in terms), default=0) for terms in sums], len(grid.by))
-    realised[:, np.abs(realised).max(axis=0) < 1e-14 * scales] = 0
-
-    names = [(one.variable, one.name, part) for one in contrasts for part in parts]
-    keys = pd.DataFrame(names, columns=["variable", "contrast", "part"]).iloc[:, : 2 + decompose]
-    baseline = fit.uncertainty.summarise(shares[plain])["estimate"][0]
+    names = [(one.variable, one.name, part) for one in plan.changes for part in plan.parts]
+    keys = pd.DataFrame(names, columns=["variable", "contrast", "part"])
+    if not decompose:
+        keys = keys.drop(columns="part")
+    baseline = fit.uncertainty.summarise(unchanged)["estimate"][0]
     return Effects(
-        grid,
-        level,
-        keys.join(grid.keys, how="cross"),
-        realised,
-        np.tile(grid.respondents, len(names)),
-        np.tile(grid.fewest, len(names)),
-        contrasts=tuple(contrasts),
+        fit=fit,
+        grid=grid,
+        level=level,
+        keys=keys.join(grid.keys, how="cross"),
+        _realised=np.hstack(columns),
+        respondents=np.tile(grid.respondents, len(names)),
+        fewest=np.tile(grid.fewest, len(names)),
+        changes=tuple(plan.changes),
         baseline=None if grid.keys.shape[1] else float(baseline),
     )

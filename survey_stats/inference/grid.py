@@ -1,8 +1,9 @@
 """``at=`` and ``by=``: the values that everyone is given, and the subgroups that are averaged."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -11,132 +12,180 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames, limits
-from survey_stats.core.answers import listed
+from survey_stats.core.answers import answer_text, listed
 from survey_stats.core.arrays import Floats, Ints
-from survey_stats.core.errors import FormulaError, OptionError, listing
+from survey_stats.core.errors import FormulaError, OptionError, check_choice, listing
 from survey_stats.core.settings import settings
+from survey_stats.estimation.fit import Fit
+from survey_stats.estimation.uncertainty import FIGURES
 from survey_stats.formula import values
-from survey_stats.models.contract import Fit
-from survey_stats.models.question import Question, Reading, Scenario, Setting
+from survey_stats.models.estimand import Estimand, Question, Request
 from survey_stats.models.rarity import level_counter
+from survey_stats.models.setting import Scenario, Setting
+from survey_stats.models.specification import Specification
 
 At = Mapping[str, Any] | str | None
 By = str | Sequence[str] | None
-_TAKEN = {"variable", "contrast", "part", "estimate", "std_error", "statistic", "p_value", "note"}
-_TAKEN |= {"conf_low", "conf_high"}
+
+_TAKEN = {"variable", "contrast", "part", "statistic", "p_value", "note", *FIGURES}
+_POINTS_ALONG = 25
 
 
-def as_fitted(fit: Fit, name: str, given: object) -> list[object]:
+def value_text(value: object) -> str:
+    return answer_text(float(f"{value:.10g}") if isinstance(value, float) else value)
+
+
+@contextmanager
+def _explaining_terms() -> Iterator[None]:
+    try:
+        yield
+    except FormulaError as problem:
+        place = str(problem).partition("\n")[2]
+        raise OptionError(
+            "The values asked for take this term outside what the model can compute. Choose "
+            f"others, or a smaller change.\n{place}"
+        ) from None
+
+
+def spec_of(fit: object) -> Specification:
+    if not isinstance(fit, Fit):
+        raise OptionError(f"Expected a fit from this package; got {type(fit).__name__}.")
+    return fit.spec
+
+
+def as_fitted(spec: Specification, name: str, given: object) -> list[object]:
     """The values in the fitted column's own terms, so that "yes" is "Yes" and "40" is 40."""
     wanted = listed(given)
     for value in wanted:
-        fit.setting({name: value})
-    wanted = [fit.coded(name, value) for value in wanted]
+        spec.setting({name: value})
+    wanted = [spec.coded(name, value) for value in wanted]
     if not wanted:
         raise OptionError(f"No values are given for {name!r}.")
-    known = {
-        name: v for model_matrix in fit.model_matrices for name, v in model_matrix.variables.items()
-    }
-    if name not in known:
-        column = frames.as_answers(fit.sample.data[name])
+    column = spec.sample.data[name]
+    if (variable := spec.inputs.get(name)) is None:
+        levels = frames.as_answers(column).categories
         try:
-            return [column.categories[values.existing(column.categories, x)] for x in wanted]
+            return [levels[values.existing(levels, x)] for x in wanted]
         except values.Unsuitable as problem:
             raise OptionError(f"In {name!r}: {problem}") from None
-    if known[name].kind == "number" and "mean" in [x for x in wanted if isinstance(x, str)]:
-        mean = np.average(frames.as_floats(fit.sample.data[name]), weights=fit.sample.weights)
+    if variable.kind == "number" and "mean" in [x for x in wanted if isinstance(x, str)]:
+        mean = np.average(frames.as_floats(column), weights=spec.sample.weights)
         wanted = [mean if x == "mean" else x for x in wanted]
-    conformed = known[name].conform(pd.Series(wanted, dtype=object, name=name))
-    if known[name].kind in ("answers", "logical"):
+    conformed = variable.conform(pd.Series(wanted, dtype=object, name=name))
+    if variable.kind in ("answers", "logical"):
         return list(dict.fromkeys(conformed.tolist()))
     if not np.isfinite(conformed).all():
         raise OptionError(f"The values for {name!r} must be finite; got {listing(wanted)}.")
     return list(dict.fromkeys(int(x) if x % 1 == 0 else x for x in conformed.tolist()))
 
 
-def _subgroups(fit: Fit, by: list[str]) -> tuple[Ints, pd.DataFrame]:
+def _subgroups(data: pd.DataFrame, by: list[str]) -> tuple[Ints, pd.DataFrame]:
     """Each row's subgroup, or -1, and the subgroups' values in their columns' order."""
     if not by:
-        return np.zeros(fit.nobs, dtype=np.intp), pd.DataFrame(index=[0])
-    columns = [frames.column(fit.sample.data, name) for name in by]
+        return np.zeros(len(data), dtype=np.intp), pd.DataFrame(index=[0])
+    columns = [frames.column(data, name) for name in by]
     answers = [frames.as_answers(column) for column in columns]
     codes = np.column_stack([found.codes for found in answers])
-    known, subgroup = np.flatnonzero((codes >= 0).all(axis=1)), np.full(fit.nobs, -1)
+    known = np.flatnonzero((codes >= 0).all(axis=1))
     if not len(known):
         raise OptionError(f"{listing(by)} is missing in every row that was fitted.")
     _, first, inverse = np.unique(codes[known], axis=0, return_index=True, return_inverse=True)
     limits.SUBGROUPS.check(len(first), f"by={listing(by)}", "Cut numbers into bands first.")
-    subgroup[known], rows = inverse.ravel(), known[first]
-    keys = {
-        name: column.iloc[rows].tolist()
-        if frames.is_numeric(column) or frames.is_logical(column)
-        else found[rows].tolist()
-        for name, column, found in zip(by, columns, answers, strict=True)
-    }
+    subgroup = np.full(len(data), -1)
+    subgroup[known] = inverse.ravel()
+    keys = {}
+    for name, column, found in zip(by, columns, answers, strict=True):
+        is_plain = frames.is_numeric(column) or frames.is_logical(column)
+        keys[name] = (column.iloc if is_plain else found)[known[first]].tolist()
     return subgroup, pd.DataFrame(keys)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Grid:
     """Every combination of the ``at`` values, within every ``by`` subgroup."""
 
-    fit: Fit
-    outcome: str | None
+    spec: Specification
+    estimand: Estimand
     at: Mapping[str, list[object]]
     subgroup: Ints
     by: pd.DataFrame
     at_means: bool
-    reading: Reading
     words: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """Names for values that stand for whole bands."""
 
     @classmethod
     def of(
-        cls, fit: Fit, outcome: str | None, at: At, by: By, at_means: bool, as_stata: bool
+        cls,
+        spec: Specification,
+        *,
+        outcome: str | None = None,
+        at: At = None,
+        by: By = None,
+        at_means: bool = False,
+        as_stata: bool = False,
     ) -> "Grid":
-        if not isinstance(fit, Fit):
-            raise OptionError(f"Expected a fit from this package; got {type(fit).__name__}.")
         if isinstance(at, str) and at in ("mean", "means"):
-            at, at_means = None, True
+            at = None
+            at_means = True
         if not isinstance(at, Mapping | None):
             raise OptionError(f'at= is "means", or a dict such as {{"age": [30, 60]}}; got {at!r}.')
-        chosen = {name: as_fitted(fit, name, given) for name, given in (at or {}).items()}
+        chosen = {name: as_fitted(spec, name, given) for name, given in (at or {}).items()}
         limits.SCENARIOS.check(math.prod(map(len, chosen.values())), "at=")
-        if isinstance(by, pd.Series | np.ndarray) or not all(
-            isinstance(x, str) for x in listed(by or [])
-        ):
+        is_values = isinstance(by, pd.Series | np.ndarray)
+        if is_values or not all(isinstance(name, str) for name in listed(by or [])):
             raise OptionError('by= takes the names of columns, as in by="sex", not their values.')
         names = list(dict.fromkeys(listed(by or [])))
-        subgroup, keys = _subgroups(fit, names)
-        for name in _TAKEN.intersection([*chosen, *names]):
-            raise OptionError(f"{name!r} is also a column of the result. Rename it in the data.")
-        for name in chosen.keys() & set(names):
-            raise OptionError(f"{name!r} is in at=, which sets it for everyone, and also in by=.")
-        fit.event(outcome)
-        reading: Reading = "stata" if as_stata else "model"
-        if fit.treatment and fit.treatment.column in names and not as_stata:
-            if fit.involves_treatment(outcome):
-                raise OptionError(
-                    f"by= already holds {fit.treatment.column!r} at each person's answer, so "
-                    "leave it out of outcome=."
-                )
-            reading = "observed"
-        if as_stata and outcome is None and len(fit.model_matrices) > 1:
-            outcome = " & ".join(fit.outcomes)
-        return cls(fit, outcome, chosen, subgroup, keys, at_means, reading)
+        subgroup, keys = _subgroups(spec.sample.data, names)
+        if taken := [name for name in (*chosen, *names) if name in _TAKEN]:
+            raise OptionError(
+                f"{taken[0]!r} is also a column of the result. Rename it in the data."
+            )
+        if both := [name for name in names if name in chosen]:
+            raise OptionError(
+                f"{both[0]!r} is in at=, which sets it for everyone, and also in by=."
+            )
+        return cls(
+            spec=spec,
+            estimand=spec.estimand(
+                Request(outcome=outcome, at=chosen, by=names, as_stata=as_stata)
+            ),
+            at=chosen,
+            subgroup=subgroup,
+            by=keys,
+            at_means=at_means,
+        )
+
+    def along(self, name: str) -> "Grid":
+        """Through a variable's levels, bands or values; if there are many, in even steps."""
+        if name in (*self.at, *self.by):
+            raise OptionError(f"{name!r} is in along=, so leave it out of at= and by=.")
+        spec = self.spec
+        check_choice("along", name, spec.settable)
+        column = spec.sample.data[name]
+        words = {}
+        if not (name in spec.inputs and frames.is_numeric(column)):
+            points: Any = frames.as_answers(column).remove_unused_categories().categories
+        elif (use := spec.usage(name)).kind == "levels":
+            points = use.examples
+            words = dict(zip(map(value_text, use.examples), use.levels, strict=True))
+        elif len(points := np.unique(frames.as_floats(column))) > _POINTS_ALONG:
+            low, high = points[0], points[-1]
+            digits = 3 - math.floor(math.log10(high - low)) if (points % 1).any() else 0
+            points = np.linspace(low, high, _POINTS_ALONG).round(digits).clip(low, high)
+        return replace(
+            self, at={name: as_fitted(spec, name, points), **self.at}, words={name: words}
+        )
 
     @cached_property
     def settings(self) -> list[Setting]:
-        return [
-            self.fit.setting(dict(zip(self.at, x, strict=True))) for x in product(*self.at.values())
-        ]
+        combinations = product(*self.at.values())
+        return [self.spec.setting(dict(zip(self.at, x, strict=True))) for x in combinations]
 
     @property
     def keys(self) -> pd.DataFrame:
         """One row per setting and subgroup; subgroups change fastest."""
-        return pd.DataFrame(list(product(*self.at.values())), columns=list(self.at)).join(
-            self.by, how="cross"
-        )
+        at = pd.DataFrame(list(product(*self.at.values())), columns=list(self.at))
+        return at.join(self.by, how="cross")
 
     @property
     def respondents(self) -> Ints:
@@ -150,7 +199,8 @@ class Grid:
     def holders(self, name: str, value: object) -> int:
         """How many respondents are in the level that this value is in; all, if it has no levels."""
         if name not in self._counts:
-            self._counts[name] = level_counter(name, self.fit.model_matrices, self.fit.sample.data)
+            spec = self.spec
+            self._counts[name] = level_counter(name, spec.model_matrices, spec.sample.data)
         return self._counts[name](value)
 
     def is_rare(self, name: str, value: object) -> bool:
@@ -160,46 +210,61 @@ class Grid:
     def fewest(self) -> Ints:
         """For each row of the keys, the respondents in its rarest level of ``at``."""
         counts = [[self.holders(name, x) for x in own] for name, own in self.at.items()]
-        least = [min(own, default=self.fit.nobs) for own in product(*counts)]
+        least = [min(own, default=self.spec.nobs) for own in product(*counts)]
         return np.repeat(least, len(self.by))
 
-    def ask(self, scenarios: Sequence[Scenario]) -> Floats:
+    def difference_column(self, across: str | None, taken: Sequence[str] = ()) -> str:
+        """The column between whose values to take differences; by default the last that varies."""
+        keys = self.keys
+        varying = [name for name in keys if name not in taken and keys[name].nunique() > 1]
+        if not varying:
+            raise OptionError("Differences need by=, or two or more values in at=.")
+        check_choice("across", across or varying[-1], varying)
+        return across or varying[-1]
+
+    def check(self, scenarios: Sequence[Scenario]) -> None:
+        """Refuse scenarios that are too many, or in which the quantity means nothing."""
         limits.SCENARIOS.check(len(scenarios), "This request", "Name fewer variables or values.")
-        size = 4 * self.fit.uncertainty.realisations * len(scenarios) * len(self.by)
+        for scenario in scenarios:
+            self.estimand.under(scenario[0].names)
+
+    def averages(self, fit: Fit, scenarios: Sequence[Scenario]) -> Floats:
+        """Realisations by scenarios by subgroups."""
+        size = 4 * fit.uncertainty.realisations * len(scenarios) * len(self.by)
         limits.STORED.check(size, "This request", "Name fewer variables, values or subgroups.")
-        question = Question(scenarios, self.outcome, self.subgroup, self.at_means, self.reading)
-        try:
-            return self.fit.averages(question)
-        except FormulaError as problem:
-            place = str(problem).partition("\n")[2]
-            raise OptionError(
-                "The values asked for take this term outside what the model can compute. Choose "
-                f"others, or a smaller change.\n{place}"
-            ) from None
+        question = Question(
+            estimand=self.estimand,
+            scenarios=scenarios,
+            subgroup=self.subgroup,
+            at_means=self.at_means,
+        )
+        with _explaining_terms():
+            return fit._averages(question)
+
+    def rehearse(self, scenarios: Sequence[Scenario]) -> None:
+        """Build the columns that these scenarios change, to meet any error now and not later."""
+        data = self.spec.sample.data[self.spec.settable].drop_duplicates()
+        for setting in {setting for scenario in scenarios for setting in scenario}:
+            for matrix in self.spec.model_matrices:
+                changed = [not setting.names.isdisjoint(x.variables) for x in matrix.columns]
+                with _explaining_terms():
+                    matrix.build(setting.apply(data, matrix.variables), np.flatnonzero(changed))
+
+    def _whom(self) -> str:
+        is_weighted = self.spec.sample.sampling.weights
+        if not self.at_means:
+            return f"{'Weighted average' if is_weighted else 'Average'} over the respondents."
+        means = "At the weighted means" if is_weighted else "At the means"
+        if not self.spec.is_smooth:
+            return f"{means}, averaged over the respondents' own levels."
+        groups = ", and no effect of any group that is not set" if self.spec.groups else ""
+        return f"{means}, with each level at its share{groups}."
 
     def notes(self) -> list[str]:
         """Whom the figures are about."""
-        fit, notes = self.fit, []
-        weighted = "weighted " * bool(fit.sample.sampling.weights)
-        if self.at_means:
-            typical = ", and no effect of any group that is not set" * bool(fit.groups)
-            levels = (
-                f"with each level at its share{typical}"
-                if fit.smooth
-                else "averaged over the respondents' own levels"
-            )
-            notes.append(f"At the {weighted}means, {levels}.")
-        else:
-            notes.append(f"{weighted}average over the respondents.".capitalize())
+        notes = [self._whom()]
         if enclosing := sorted(self.settings[0].names - self.at.keys()):
             notes.append(f"Each place comes with its own {' and '.join(enclosing)}.")
         if unknown := int(np.sum(self.subgroup < 0)):
             notes.append(f"{unknown:,} rows whose subgroup is unknown are left out.")
-        if fit.treatment and self.reading != "model":
-            cause = fit.sample.provenance.label(fit.treatment.column)
-            notes.append(
-                f"As in Stata, “{cause}” is taken for a mere predictor."
-                if self.reading == "stata"
-                else f"Each person's probability is conditional on their own answer to “{cause}”."
-            )
-        return notes
+        return notes + self.estimand.notes()

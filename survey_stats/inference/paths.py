@@ -3,23 +3,26 @@
 import graphlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from survey_stats.core import frames, limits
+from survey_stats.core import limits, options
 from survey_stats.core.answers import listed
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import DataError, FormulaError, check_choice
+from survey_stats.designs import linearisation
+from survey_stats.designs.sample import Sample
+from survey_stats.designs.sampling import Sampling
+from survey_stats.designs.survey import Data, as_design
 from survey_stats.display.cells import STARS, Stars, fixed
 from survey_stats.display.table import Publishable, Row, Table
+from survey_stats.estimation.uncertainty import Asymptotic
 from survey_stats.formula import screening, values
 from survey_stats.formula.terms import Formula
 from survey_stats.inference.respondents import design_notes, linearised
-from survey_stats.models import covariance
 from survey_stats.models.identification import whitening
-from survey_stats.models.sample import Sample, Sampling, read_formulas, select_rows
-from survey_stats.models.uncertainty import Asymptotic
 
 _PARTS = ("direct", "indirect", "total")
 
@@ -161,19 +164,28 @@ def _scores(name: str, data: pd.DataFrame) -> Floats:
     return x
 
 
+@options.taking(Sampling)
 def paths(
     formulas: str | Sequence[str],
-    data: pd.DataFrame,
-    *,
-    weights: str | None = None,
-    cluster: str | None = None,
-    strata: str | None = None,
-    subpop: str | None = None,
-    lonely_psu: str | None = None,
+    data: Data,
+    **design: Any,
 ) -> Paths:
     """Fit a path model, with one formula for each variable that has causes and no loops.
 
-    Errors are robust, by the delta method. The options are those of `survey_stats.logit`.
+    Errors are robust, by the delta method.
+
+    Parameters
+    ----------
+    formulas
+        Such as ``["informed ~ age", "prepared ~ informed + age"]``.
+    data
+        A frame or a design.
+    **design
+
+    Returns
+    -------
+    Paths
+        Its standardised direct, indirect and total effects.
 
     Examples
     --------
@@ -183,10 +195,10 @@ def paths(
     >>> model.total_effects("prepared").index[0]
     'informed'
     """
-    vce = None if strata or subpop else "robust"
-    sampling = Sampling(weights, cluster, strata, subpop, vce, lonely_psu)
-    data = frames.as_frame(data)
-    parsed = read_formulas(listed(formulas), data, sampling)
+    survey = as_design(data, design)
+    if survey.sampling.is_classical:
+        survey = as_design(survey, {"vce": "robust"})
+    parsed = survey.read_formulas(listed(formulas))
     causes = _causes(parsed)
     try:
         names = list(graphlib.TopologicalSorter(causes).static_order())
@@ -197,8 +209,8 @@ def paths(
     if not names:
         raise FormulaError("A path model needs at least one formula.")
     limits.PATH_VARIABLES.check(len(names), "This path model")
-    sample = select_rows(parsed, data, sampling)
-    covariance.check_units(sample)
+    sample = survey.sample(parsed)
+    linearisation.check_units(sample)
     x, w = (
         np.column_stack([_scores(name, sample.data) for name in names]),
         sample.weights / sample.weights.sum(),

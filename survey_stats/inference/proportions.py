@@ -2,30 +2,33 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from survey_stats.core import frames
+from survey_stats.core import frames, options
 from survey_stats.core.answers import yes_no
 from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import FormulaError
 from survey_stats.core.provenance import Provenance
 from survey_stats.core.settings import settings
+from survey_stats.designs import linearisation
+from survey_stats.designs.linearisation import Test
+from survey_stats.designs.sample import Sample
+from survey_stats.designs.sampling import Sampling
+from survey_stats.designs.survey import Data, SurveyDesign
 from survey_stats.display.cells import STARS, Stars, fixed, interval, level_text, p_value
 from survey_stats.display.table import Publishable, Row, Table
+from survey_stats.estimation.fit import Fit
+from survey_stats.estimation.uncertainty import Asymptotic
 from survey_stats.formula import screening, values
 from survey_stats.formula.expression import Evaluator, columns_in
-from survey_stats.formula.outcome import read_outcome
+from survey_stats.formula.outcome import read_event
 from survey_stats.formula.syntax import Node
 from survey_stats.inference.respondents import MOST_LEVELS, design_notes, linearised, respondents
-from survey_stats.models import covariance
-from survey_stats.models.contract import Fit
-from survey_stats.models.covariance import Test
-from survey_stats.models.lines import in_words
-from survey_stats.models.sample import Sample, read_formulas
-from survey_stats.models.uncertainty import Asymptotic
+from survey_stats.models.term_labels import in_words
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -120,7 +123,7 @@ def _compare(
         test = (
             None
             if np.isnan(errors).any()
-            else covariance.wald_test(differences, spread.root @ spread.root.T, sample)
+            else linearisation.wald_test(differences, spread.root @ spread.root.T, sample)
         )
     table = table.set_axis(range(1, len(shares))).reindex(range(len(shares)))
     few = counts < settings.min_cell
@@ -129,21 +132,32 @@ def _compare(
     return pd.DataFrame(keys).join(table), test
 
 
+@options.taking(Sampling)
 def proportions(
     formula: str,
-    data: pd.DataFrame | Fit,
+    data: Data | Fit,
     *,
     level: float = 0.95,
-    weights: str | None = None,
-    cluster: str | None = None,
-    strata: str | None = None,
-    subpop: str | None = None,
-    lonely_psu: str | None = None,
+    **design: Any,
 ) -> Proportions:
     """Compare a yes/no outcome's share between the levels of each variable, one variable at a time.
 
     The tests are those of Stata's ``prtest`` and Pearson's χ²; under weights, clusters or strata
-    they are design-based. The options are those of `survey_stats.logit`.
+    they are design-based.
+
+    Parameters
+    ----------
+    formula
+        The outcome and the variables, as in ``y ~ a + b``.
+    data
+        A frame or a design; or a fit, for its own rows and design.
+    level
+        Of the intervals.
+    **design
+
+    Returns
+    -------
+    Proportions
 
     Examples
     --------
@@ -152,10 +166,8 @@ def proportions(
     >>> table[["level", "share"]].to_dict("list")
     {'level': ['No', 'Yes'], 'share': [0.25, 0.75]}
     """
-    sample = respondents(
-        data, weights=weights, cluster=cluster, strata=strata, subpop=subpop, lonely_psu=lonely_psu
-    )
-    [parsed] = read_formulas([formula], sample.data, sample.sampling)
+    sample = respondents(data, design)
+    [parsed] = SurveyDesign.of_sample(sample).read_formulas([formula])
     if parsed.groups or {len(term) for term in parsed.terms} != {1}:
         raise FormulaError(
             "Proportions take one variable at a time, as in y ~ a + b, with no interactions or "
@@ -166,7 +178,7 @@ def proportions(
         raise parsed.outcome.error("The outcome is missing in every row.")
     outcomes = Evaluator.on(sample.data, parsed.outcome_columns)
     screening.screen(parsed.outcome, outcomes, answered)
-    outcome, y[answered] = read_outcome(parsed, sample.data[answered])
+    outcome, y[answered] = read_event(parsed, sample.data[answered])
     parts, tests = [], {}
     for node in parsed.factors:
         rows = answered & _known(sample.data, columns_in([node]))

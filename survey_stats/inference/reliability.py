@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from survey_stats.core import limits
+from survey_stats.core import limits, options
 from survey_stats.core.answers import listed
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import DataError, OptionError, check_level, listing
 from survey_stats.core.provenance import Provenance
 from survey_stats.data.scales import Scale
+from survey_stats.designs.sampling import Sampling
+from survey_stats.designs.survey import Data
 from survey_stats.display.cells import fixed, interval, level_text
 from survey_stats.display.table import Publishable, Row, Table
 from survey_stats.inference.respondents import design_notes, moments, respondents
@@ -105,20 +108,30 @@ def _alpha(covariance: Floats) -> float:
     return float(k / (k - 1) * (1 - np.trace(covariance) / covariance.sum())) if k > 1 else np.nan
 
 
+@options.taking(Sampling)
 def reliability(
-    data: pd.DataFrame,
+    data: Data,
     scales: str | Sequence[str] | Mapping[str, Sequence[str]] | None = None,
     *,
-    weights: str | None = None,
     level: float = 0.95,
+    **design: Any,
 ) -> Reliability:
     """Cronbach's alpha for each scale, with Feldt's interval, and each item's part in it.
 
     Parameters
     ----------
+    data
+        A frame or a design.
     scales
         Scales made by ``mean_of`` in `survey_stats.recode`, by default all; or a dict of lists of
         numeric items.
+    level
+        Of the intervals.
+    **design
+
+    Returns
+    -------
+    Reliability
 
     Examples
     --------
@@ -127,7 +140,7 @@ def reliability(
     [0.5]
     """
     check_level(level)
-    sample = respondents(data, weights=weights)
+    sample = respondents(data, design)
     known = Scale.of(sample.data)
     if isinstance(scales, Mapping):
         known = {name: Scale(listed(items), (), None, ()) for name, items in scales.items()}

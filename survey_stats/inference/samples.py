@@ -1,6 +1,7 @@
 """Whether fits share their rows and outcomes, and the rows that several models can all use."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,78 +10,99 @@ from survey_stats.core import frames
 from survey_stats.core.answers import listed
 from survey_stats.core.arrays import Ints
 from survey_stats.core.errors import OptionError, listing
-from survey_stats.core.provenance import Provenance
-from survey_stats.models.parametric import ParametricFit
-from survey_stats.models.sample import Sampling, read_formulas, select_rows
+from survey_stats.designs.survey import Data, SurveyDesign, as_design
+from survey_stats.models.regression import Regression
 
 _REMEDY = "Fit them all on ss.common_sample(data, formulas)."
+
+
+class Alignment(NamedTuple):
+    """The order of a model's rows and equations that matches another's."""
+
+    rows: Ints
+    equations: list[int]
 
 
 def _same_values(a: pd.Series, b: pd.Series) -> bool:
     return bool(np.array_equal(*(frames.as_answers(x).astype(object).astype(str) for x in (a, b))))
 
 
-def line_up(fits: Mapping[str, ParametricFit]) -> list[tuple[Ints, list[int]]]:
-    """For each fit, the order of its rows and equations that matches the first fit's.
+def _same_respondents(first: Regression, others: pd.DataFrame) -> bool:
+    ours = first.sample.data
+    shared = ours.columns.intersection(others.columns).difference(first.outcomes)
+    alike = (_same_values(ours[name], others[name]) for name in shared)
+    if not ours.index.equals(others.index):
+        return all(alike)
+    # A predictor may have been recoded in place. Equal outcomes show the rows to be the same,
+    # unless they are sorted.
+    return bool(np.count_nonzero(np.diff(first.y)) > 20 or shared.empty or any(alike))
 
-    Fits of other outcomes, rows or weights have likelihoods that cannot be compared.
-    """
-    (name, first), found = next(iter(fits.items())), []
-    index = first.sample.data.index
-    for other_name, other in fits.items():
-        pair, theirs = f"{name!r} and {other_name!r}", other.sample.data.index
-        events = [sorted(e.outcome.event for e in fit.equations) for fit in (first, other)]
-        outcomes = OptionError(
-            f"{pair} explain different outcomes ({listing(events[0])}; {listing(events[1])}), so "
-            "they cannot be ranked against each other."
+
+def _align(pair: str, first: Regression, other: Regression) -> Alignment:
+    events = [sorted(x.event for x in spec.family.outcomes) for spec in (first, other)]
+    different_outcomes = OptionError(
+        f"{pair} explain different outcomes ({listing(events[0])}; {listing(events[1])}), so they "
+        "cannot be ranked against each other."
+    )
+    if first.nobs != other.nobs:
+        if sorted(first.outcomes) != sorted(other.outcomes):
+            raise different_outcomes
+        missing = first.sample.missing
+        lost = listing(missing.keys() ^ other.sample.missing.keys() or missing)
+        raise OptionError(
+            f"{pair} use different rows ({first.nobs:,} and {other.nobs:,}; columns with missing "
+            f"values: {lost}), so they cannot be ranked against each other. {_REMEDY}"
         )
-        if first.nobs != other.nobs:
-            if sorted(first.outcomes) != sorted(other.outcomes):
-                raise outcomes
-            lost = listing(first.missing.keys() ^ other.missing.keys() or first.missing)
-            raise OptionError(
-                f"{pair} use different rows ({first.nobs:,} and {other.nobs:,}; columns with "
-                f"missing values: {lost}), so they cannot be ranked against each other. {_REMEDY}"
-            )
-        rows = np.arange(first.nobs)
-        if index.is_unique and theirs.is_unique and index.isin(theirs).all():
-            rows = theirs.get_indexer(index)
-        same = [
-            [i for i, y in enumerate(other.observed[:, rows]) if np.array_equal(y, wanted)]
-            for wanted in first.observed
-        ]
-        whole = all(same) and len(first.equations) == len(other.equations)
-        if not whole and events[0] != events[1]:
-            raise outcomes
-        ours, data = first.sample.data, other.sample.data.iloc[rows]
-        shared = ours.columns.intersection(data.columns).difference(first.outcomes)
-        alike = (_same_values(ours[name], data[name]) for name in shared)
-        if index.equals(data.index):
-            # A predictor may have been recoded in place. Equal outcomes show the rows to be the
-            # same, unless they are sorted.
-            agree = np.count_nonzero(np.diff(first.observed)) > 20 or shared.empty or any(alike)
-        else:
-            agree = all(alike)
-        if not (whole and agree):
-            raise OptionError(f"{pair} use as many rows, but not the same ones. {_REMEDY}")
-        if not np.allclose(first.sample.unit_weights, other.sample.unit_weights[rows], rtol=1e-6):
-            raise OptionError(
-                f"{pair} have different weights, so their likelihoods differ in kind."
-            )
-        found.append((rows, [places[0] for places in same]))
-    return found
+    ours, theirs = first.sample.data.index, other.sample.data.index
+    rows = np.arange(first.nobs)
+    if ours.is_unique and theirs.is_unique and ours.isin(theirs).all():
+        rows = theirs.get_indexer(ours)
+    matches = [
+        [k for k, y in enumerate(other.y[:, rows]) if np.array_equal(y, wanted)]
+        for wanted in first.y
+    ]
+    same_outcomes = all(matches) and len(first.y) == len(other.y)
+    if not same_outcomes and events[0] != events[1]:
+        raise different_outcomes
+    if not (same_outcomes and _same_respondents(first, other.sample.data.iloc[rows])):
+        raise OptionError(f"{pair} use as many rows, but not the same ones. {_REMEDY}")
+    if not np.allclose(first.sample.unit_weights, other.sample.unit_weights[rows], rtol=1e-6):
+        raise OptionError(f"{pair} have different weights, so their likelihoods differ in kind.")
+    if first.family.is_continuous != other.family.is_continuous:
+        raise OptionError(
+            f"{pair} have likelihoods that differ in kind: one is a density, and the other a "
+            "probability. They cannot be ranked against each other."
+        )
+    return Alignment(rows, [places[0] for places in matches])
+
+
+def line_up(specs: Mapping[str, Regression]) -> dict[str, Alignment]:
+    """Each model's alignment with the first.
+
+    Models of other outcomes, rows or weights have likelihoods that cannot be compared.
+    """
+    first_name, first = next(iter(specs.items()))
+    return {name: _align(f"{first_name!r} and {name!r}", first, x) for name, x in specs.items()}
 
 
 def common_sample(
-    data: pd.DataFrame,
-    formulas: str | Iterable[str | Sequence[str]],
-    *,
-    subpop: str | None = None,
-) -> pd.DataFrame:
-    """The rows that every one of these formulas can use, so that their fits can be compared.
+    data: Data, formulas: str | Iterable[str | Sequence[str]], *, subpop: str | None = None
+) -> Any:
+    """Keep the rows that every one of these formulas can use, so that their fits can be compared.
 
-    The sample flow records what each column cost. Rows outside a ``subpop`` stay, since they are
-    part of the survey's design.
+    Parameters
+    ----------
+    data
+        A frame, or a survey design.
+    formulas
+        Those of all the models. A model of two formulas may be a list.
+    subpop
+        That of the models. Rows outside it stay, since they are part of the survey's design.
+
+    Returns
+    -------
+    DataFrame or SurveyDesign
+        Whichever was given. Its sample flow records what the missing values cost.
 
     Examples
     --------
@@ -89,16 +111,16 @@ def common_sample(
     1
     """
     items = listed(formulas.values() if isinstance(formulas, Mapping) else formulas)
-    sampling, texts = Sampling(subpop=subpop), [text for item in items for text in listed(item)]
-    data = frames.as_frame(data)
-    parsed = read_formulas(texts, data, sampling)
-    sample = select_rows(parsed, data, sampling)
-    kept = sample.rows.copy()
-    for formula in (formula for formula in parsed if formula.groups):
-        kept &= select_rows([formula], data, sampling).rows
-    if not subpop and (kept == sample.rows).all():
+    design = as_design(data, {"subpop": subpop})
+    parsed = design.read_formulas([text for item in items for text in listed(item)], offsets=True)
+    sample = design.sample(parsed)
+    usable = sample.rows.copy()
+    for formula in parsed:
+        if formula.groups:
+            usable &= design.sample([formula]).rows
+    is_design = isinstance(data, SurveyDesign)
+    if not (is_design or subpop) and (usable == sample.rows).all():
         return sample.data
-    if subpop:
-        kept |= ~sampling.members(data).to_numpy(dtype=bool, na_value=False)
-    record = Provenance.of(data).after("Missing in some model of the set", int(kept.sum()))
-    return record.attach(data[kept])
+    lacking = design.sample([]).rows & ~usable
+    step = "Missing in some model of the set"
+    return data.without(lacking, step) if is_design else design.without(lacking, step).data

@@ -7,13 +7,14 @@ import pandas as pd
 
 from survey_stats.core.answers import listed
 from survey_stats.core.errors import OptionError
+from survey_stats.core.provenance import noted
+from survey_stats.designs.linearisation import Test
 from survey_stats.display.cells import fixed, p_value
 from survey_stats.display.table import Publishable, Row, Table
+from survey_stats.estimation.likelihood_fit import LikelihoodFit
 from survey_stats.formula.model_matrix import INTERCEPT
-from survey_stats.models.covariance import Test
-from survey_stats.models.likelihood_fit import LikelihoodFit
 from survey_stats.models.naming import coefficients, parameters_named
-from survey_stats.models.parametric import ParametricFit
+from survey_stats.models.regression import Regression
 
 Terms = str | Sequence[str | Sequence[str]] | Mapping[str, str | Sequence[str]] | None
 
@@ -30,43 +31,41 @@ class WaldTests(Publishable):
         """One row per ``term``. The statistic is χ², or F where there is a ``df_denominator``."""
         rows = [(k, t.statistic, t.df, t.df_denominator, t.p_value) for k, t in self.tests.items()]
         names = ["term", "statistic", "df", "df_denominator", "p_value"]
-        return self.fit.marked(pd.DataFrame(rows, columns=names).astype({"df_denominator": float}))
+        table = pd.DataFrame(rows, columns=names).astype({"df_denominator": float})
+        return noted(table, self.fit.caveats)
 
     def summary(self) -> Table:
-        survey, record = self.fit.design_df is not None, self.fit.sample.provenance
-        rows = (
-            Row(
-                (
-                    ": ".join(map(record.label, name.split(": "))),
-                    fixed(test.statistic, 2),
-                    fixed(test.df),
-                    *[fixed(test.df_denominator)] * survey,
-                    p_value(test.p_value),
-                )
-            )
-            for name, test in self.tests.items()
+        is_f = self.fit.design_df is not None
+        label = self.fit.spec.sample.provenance.label
+        rows = []
+        for name, test in self.tests.items():
+            df = (fixed(test.df), fixed(test.df_denominator)) if is_f else (fixed(test.df),)
+            term = ": ".join(map(label, name.split(": ")))
+            rows.append(Row((term, fixed(test.statistic, 2), *df, p_value(test.p_value))))
+        note = "Each test is that all the row's coefficients are zero."
+        if self.named:
+            note += " A variable's name covers its interactions and powers too."
+        return Table(
+            title="Joint Wald tests",
+            header=("", "F", "df", "Denominator df", "p") if is_f else ("", "χ²", "df", "p"),
+            rows=tuple(rows),
+            facts=self.fit.caveats,
+            notes=(note, *self.fit._error_notes()),
         )
-        header = ("", "F", "df", "Denominator df", "p") if survey else ("", "χ²", "df", "p")
-        notes = (
-            "Each test is that all the row's coefficients are zero."
-            + " A variable's name covers its interactions and powers too." * self.named,
-            *self.fit.error_notes(),
-        )
-        return Table("Joint Wald tests", header, tuple(rows), self.fit.caveats, notes)
 
 
-def choose_terms(fit: ParametricFit, terms: Terms) -> dict[str, list[str]]:
+def choose_terms(spec: Regression, terms: Terms) -> dict[str, list[str]]:
     """The parameters behind each test."""
     if terms is None:
         by_term: dict[str, list[str]] = {}
-        for outcome, column, name in coefficients(fit.equations):
+        for outcome, column, name in coefficients(spec):
             if column.name != INTERCEPT:
-                label = f"{outcome}: {column.term}" if fit.equations[1:] else column.term
+                label = f"{outcome}: {column.term}" if len(spec.equations) > 1 else column.term
                 by_term.setdefault(label, []).append(name)
         return by_term
     if not isinstance(terms, Mapping):
         terms = {" + ".join(map(str, listed(item))): item for item in listed(terms)}
-    return {label: parameters_named(fit.equations, listed(item)) for label, item in terms.items()}
+    return {label: parameters_named(spec, listed(item)) for label, item in terms.items()}
 
 
 def wald(fit: LikelihoodFit, terms: Terms = None) -> WaldTests:
@@ -74,11 +73,17 @@ def wald(fit: LikelihoodFit, terms: Terms = None) -> WaldTests:
 
     Parameters
     ----------
+    fit
+        A fit by maximum likelihood.
     terms
         What to test, one test for each item. An item is a term, a coefficient or a variable, which
         takes in every term that it is part of. ``main(x)`` leaves out its interactions. A list
         tests several together, and a dict names the tests. In a bivariate probit, ``outcome:``
         before a name keeps it to one equation.
+
+    Returns
+    -------
+    WaldTests
 
     Examples
     --------
@@ -92,14 +97,13 @@ def wald(fit: LikelihoodFit, terms: Terms = None) -> WaldTests:
             "Wald tests need a maximum-likelihood fit. Use ss.compare for Bayesian fits."
         )
     if not fit.uncertainty.known:
-        raise OptionError("rho is at the boundary, where Wald tests mean nothing.")
+        raise OptionError("The estimate is at the boundary, where Wald tests mean nothing.")
     tests = {}
-    for name, parameters in choose_terms(fit, terms).items():
+    for name, parameters in choose_terms(fit.spec, terms).items():
         if (test := fit.wald_test(parameters)) is None:
             raise OptionError(
                 f"{name!r} has {len(parameters)} coefficients, too many for the number of "
-                "clusters. "
-                "Name other terms with terms=."
+                "clusters. Name other terms with terms=."
             )
         tests[name] = test
     return WaldTests(fit, tests, terms is not None)

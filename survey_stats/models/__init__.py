@@ -1,1 +1,1 @@
-"""The Fit contract and the maximum-likelihood models."""
+"""What a model is before it is fitted: the family contract, its quantities, its specification."""

@@ -7,19 +7,19 @@ import numpy as np
 from scipy import sparse
 
 from survey_stats.core.arrays import Floats
-from survey_stats.models.links import Link
+from survey_stats.models.links import SymmetricLink
 
 
 @dataclass(frozen=True)
 class BinaryRows:
     """One index per row, and the total weight of its respondents without and with the event."""
 
-    link: Link
+    link: SymmetricLink
     counts: Floats
     concave = True
 
     @classmethod
-    def of(cls, link: Link, y: Floats, weights: Floats) -> "BinaryRows":
+    def of(cls, link: SymmetricLink, y: Floats, weights: Floats) -> "BinaryRows":
         """A row for each respondent. One whose outcome is NaN counts for nothing."""
         return cls(link, np.column_stack([weights * (y == 0), weights * (y == 1)]))
 

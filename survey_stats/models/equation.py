@@ -1,59 +1,102 @@
 """One outcome and its linear index."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from survey_stats.core.arrays import Floats
+from survey_stats.core.arrays import Floats, Mask
 from survey_stats.formula.model_matrix import ModelMatrix
-from survey_stats.formula.outcome import Outcome, read_outcome
-from survey_stats.formula.terms import Formula
-from survey_stats.models.groups import Group
+from survey_stats.formula.outcome import Outcome
+from survey_stats.formula.terms import Formula, GroupTerm
+from survey_stats.multilevel.groups import Group
 
 
-@dataclass(frozen=True)
+def _offset(formula: Formula, data: pd.DataFrame) -> ModelMatrix | None:
+    """The ``offset(...)`` terms, as columns whose coefficients are all one."""
+    if not formula.offsets:
+        return None
+    terms = tuple((node,) for node in formula.offsets)
+    offset = ModelMatrix.learn(replace(formula, intercept=False, terms=terms, offsets=()), data)
+    if others := [node for node, x in offset.codings.items() if x.levels or x.width]:
+        raise others[0].error("An offset must be one number for each row.")
+    return offset
+
+
+class EquationParameters(NamedTuple):
+    """Draws of an equation's parameters."""
+
+    coefficients: Floats
+    sd: Floats
+    """Of each group term."""
+    effects: list[Floats]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Equation:
-    """A formula as learnt from the fitted rows.
-
-    Its parameters are the coefficients, each group term's sd, and each group term's effects.
-    """
+    """A formula as learnt from the fitted rows."""
 
     outcome: Outcome
     model_matrix: ModelMatrix
     groups: tuple[Group, ...]
+    offset: ModelMatrix | None
 
     @classmethod
-    def learn(cls, formula: Formula, data: pd.DataFrame) -> tuple["Equation", Floats, Floats]:
-        """The equation, its design matrix and its outcome."""
-        outcome, y = read_outcome(formula, data)
-        model_matrix = ModelMatrix.learn(formula, data)
-        groups = tuple(Group.learn(term, data) for term in formula.groups)
-        return cls(outcome, model_matrix, groups), model_matrix.build(data), y
+    def learn(cls, formula: Formula, outcome: Outcome, data: pd.DataFrame) -> "Equation":
+        return cls(
+            outcome=outcome,
+            model_matrix=ModelMatrix.learn(replace(formula, offsets=()), data),
+            groups=tuple(Group.learn(term, data) for term in formula.groups),
+            offset=_offset(formula, data),
+        )
+
+    @property
+    def formula(self) -> Formula:
+        return self.model_matrix.formula
 
     @property
     def size(self) -> int:
         return len(self.model_matrix.columns) + sum(1 + group.size for group in self.groups)
 
-    def split(self, parameters: Floats) -> tuple[Floats, Floats, list[Floats]]:
+    def split(self, parameters: Floats) -> EquationParameters:
         sizes = [len(self.model_matrix.columns), len(self.groups), *(g.size for g in self.groups)]
         coefficients, sd, *effects, _ = np.split(parameters, np.cumsum(sizes), axis=-1)
-        return coefficients, sd, effects
+        return EquationParameters(coefficients, sd, effects)
+
+    def without_groups(self, unwanted: Collection[GroupTerm]) -> tuple["Equation", list[bool]]:
+        """The smaller equation, and which of this one's parameters it keeps."""
+        wanted = [group.term not in unwanted for group in self.groups]
+        kept = [True] * len(self.model_matrix.columns) + wanted
+        for group, is_wanted in zip(self.groups, wanted, strict=True):
+            kept += [is_wanted] * group.size
+        groups = tuple(group for group in self.groups if group.term not in unwanted)
+        return replace(self, groups=groups), kept
 
     @property
     def sources(self) -> list[tuple[str, ...]]:
-        """The raw columns behind each design column, then behind each group term."""
-        fixed = [column.variables for column in self.model_matrix.columns]
-        return fixed + [group.term.columns for group in self.groups]
+        """The raw columns behind each column, then each group term, then each offset."""
+        offsets = self.offset.columns if self.offset else ()
+        return [
+            *(column.variables for column in self.model_matrix.columns),
+            *(group.term.columns for group in self.groups),
+            *(column.variables for column in offsets),
+        ]
+
+    def offset_in(self, data: pd.DataFrame) -> Floats:
+        return self.offset.build(data).sum(axis=1) if self.offset else np.zeros(len(data))
 
     def index(
-        self, data: pd.DataFrame, parameters: Floats, seed: int, only: np.ndarray | None = None
+        self, data: pd.DataFrame, parameters: Floats, seed: int, only: Mask | None = None
     ) -> Floats:
-        """The linear index, draws by rows. ``only`` is a mask over ``sources``."""
+        """The linear index, draws by rows. ``only`` is a mask over `sources`."""
         coefficients, sd, effects = self.split(parameters)
         only = np.ones(len(self.sources), dtype=bool) if only is None else only
-        fixed, varying = np.split(only, [coefficients.shape[1]])
-        index = (coefficients * fixed) @ self.model_matrix.build(data).T
-        for k in np.flatnonzero(varying):
+        columns, groups, offsets = np.split(only, np.cumsum([coefficients.shape[1], sd.shape[1]]))
+        index = (coefficients * columns) @ self.model_matrix.build(data).T
+        for k in np.flatnonzero(groups):
             index += self.groups[k].effects(data, effects[k], sd[:, k], seed, self.outcome.name)
+        if self.offset:
+            index += self.offset.build(data) @ offsets
         return np.asarray(index)

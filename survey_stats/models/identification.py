@@ -33,7 +33,8 @@ def whitening(x: Floats, names: Sequence[str]) -> Floats:
         r = linalg.cholesky(gram)
     else:
         r = np.linalg.qr(x / norms, mode="r")
-    for j in np.flatnonzero(np.abs(np.diag(r)) < _COLLINEAR)[:1].tolist():
+    if len(redundant := np.flatnonzero(np.abs(np.diag(r)) < _COLLINEAR)):
+        j = redundant[0]
         mix = linalg.solve_triangular(r[:j, :j], r[:j, j])
         others = np.array(names[:j])[np.abs(mix) > 1e-7 * np.abs(mix).max()]
         raise CollinearityError(
@@ -78,7 +79,8 @@ def _separating_direction(signed: Floats, cost: Floats) -> Floats | None:
 
 def _separated(signed: Floats, cost: Floats) -> tuple[Mask, Mask]:
     """The columns that separate, and the rows that they settle."""
-    columns, rows = np.zeros(len(cost), dtype=bool), np.zeros(len(signed), dtype=bool)
+    columns = np.zeros(len(cost), dtype=bool)
+    rows = np.zeros(len(signed), dtype=bool)
     while not rows.all():
         direction = _separating_direction(signed[~rows], cost)
         if direction is None:
@@ -88,11 +90,19 @@ def _separated(signed: Floats, cost: Floats) -> tuple[Mask, Mask]:
     return columns, rows
 
 
-def check_separation(x: Floats, y: Floats, names: Sequence[str], outcome: str) -> None:
-    """Refuse data in which some combination of columns never predicts the outcome wrongly."""
+def check_separation(
+    x: Floats, towards: Floats, *, names: Sequence[str], outcome: str, remedy: str
+) -> None:
+    """Refuse data in which some combination of columns never predicts the outcome wrongly.
+
+    A row's likelihood rises as its index goes to infinity with the sign ``towards``. Where that is
+    zero, the combination must leave the index as it is.
+    """
     constant = np.ptp(x, axis=0) == 0
     shifted = x - np.where(constant, 0, x.min(axis=0)) if constant.any() else x
-    signed = shifted / np.abs(shifted).max(axis=0) * (2 * y - 1)[:, None]
+    scaled = shifted / np.abs(shifted).max(axis=0)
+    held = towards == 0
+    signed = np.vstack([scaled * np.where(held, 1, towards)[:, None], -scaled[held]])
     cost = np.where(constant, 1e-3, 1)
     guilty, settled = _separated(signed, cost)
     if not settled.any():
@@ -104,6 +114,6 @@ def check_separation(x: Floats, y: Floats, names: Sequence[str], outcome: str) -
             guilty[j] = False
     raise SeparationError(
         f"{listing(np.array(names)[guilty & ~constant])} predicts {outcome} perfectly in "
-        f"{settled.sum():,} of {len(y):,} rows, so maximum likelihood has no finite estimate. "
-        'Use penalty="firth" or the Bayesian fit (ss.bayes), or merge the rare level with another.'
+        f"{settled.sum():,} of {len(x):,} rows, so maximum likelihood has no finite estimate. "
+        f"Use {remedy}, or merge the rare level with another."
     )

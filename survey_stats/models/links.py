@@ -1,4 +1,4 @@
-"""The logit and probit links, accurate far into the tails."""
+"""Link functions, accurate far into the tails."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,23 +8,50 @@ from scipy import special
 
 from survey_stats.core.arrays import Floats
 
+Curve = Callable[[Floats], Floats]
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Link:
-    """A symmetric distribution function F, so that P(y | index) = F(±index)."""
+    """How a linear index gives a mean or a probability."""
 
     name: str
-    cdf: Callable[[Floats], Floats]
-    log_cdf: Callable[[Floats], Floats]
-    hazard: Callable[[Floats], Floats]
-    """The derivative of log F."""
-    slope: Callable[[Floats], Floats]
-    """The derivative of log F′."""
-    logit_units: float
-    """About how many units of log-odds one unit of the index is worth."""
+    function: Curve
+    """From the mean to the index."""
+    inverse: Curve
+    """From the index to the mean."""
+    derivative: Curve
+    """Of the inverse."""
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    """The range of the mean."""
+    logit_units: float = 1.0
+    """About how many log-odds one unit of the index is worth. Default priors are in log-odds."""
+    scale: float = 1.0
+    """How large an ordinary change in the index is. It is 1 unless the index has units."""
+    index_units: str = "the index"
+    """What a change in the index is measured in, in words."""
 
-    def density(self, index: Floats) -> Floats:
-        return self.hazard(index) * self.cdf(index)
+    def index_of(self, mean: Floats, margin: float = 1e-12) -> Floats:
+        """The function, kept finite by holding the mean this far inside its bounds."""
+        low, high = self.bounds
+        return self.function(np.clip(mean, low + margin, high - max(margin, 1e-16)))
+
+    @property
+    def is_distribution(self) -> bool:
+        """Whether the inverse is a distribution function, and so always gives a probability."""
+        return self.bounds == (0, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SymmetricLink(Link):
+    """A link whose inverse is a symmetric distribution function F: P(y | index) = F(±index)."""
+
+    bounds: tuple[float, float] = (0, 1)
+    log_cdf: Curve
+    hazard: Curve
+    """The derivative of log F."""
+    slope: Curve
+    """The derivative of log F′."""
 
     def information(self, index: Floats) -> Floats:
         """The expected information per row, F′² / (F (1 − F))."""
@@ -37,6 +64,15 @@ class Link:
         return sign * hazard, np.maximum(hazard * (hazard - self.slope(signed)), 0)
 
 
+def _logistic_density(x: Floats) -> Floats:
+    odds = np.exp(-np.abs(x))
+    return odds / (1 + odds) ** 2
+
+
+def _logistic_log_cdf(x: Floats) -> Floats:
+    return np.minimum(x, 0) - np.log1p(np.exp(-np.abs(x)))
+
+
 def _logistic_hazard(x: Floats) -> Floats:
     return special.expit(-x)
 
@@ -45,9 +81,52 @@ def _logistic_slope(x: Floats) -> Floats:
     return -np.tanh(x / 2)
 
 
+def _normal_density(x: Floats) -> Floats:
+    return np.exp(-(x**2) / 2) / np.sqrt(2 * np.pi)
+
+
 def _normal_hazard(x: Floats) -> Floats:
     return np.sqrt(2 / np.pi) / special.erfcx(-x / np.sqrt(2))
 
 
-LOGIT = Link("logit", special.expit, special.log_expit, _logistic_hazard, _logistic_slope, 1.0)
-PROBIT = Link("probit", special.ndtr, special.log_ndtr, _normal_hazard, np.negative, 1.6)
+LOGIT = SymmetricLink(
+    name="logit",
+    index_units="log-odds",
+    function=special.logit,
+    inverse=special.expit,
+    derivative=_logistic_density,
+    log_cdf=_logistic_log_cdf,
+    hazard=_logistic_hazard,
+    slope=_logistic_slope,
+)
+PROBIT = SymmetricLink(
+    name="probit",
+    function=special.ndtri,
+    inverse=special.ndtr,
+    derivative=_normal_density,
+    logit_units=1.6,
+    log_cdf=special.log_ndtr,
+    hazard=_normal_hazard,
+    slope=np.negative,
+)
+LOG = Link(
+    name="log",
+    function=np.log,
+    inverse=np.exp,
+    derivative=np.exp,
+    bounds=(0, np.inf),
+    index_units="the log of the mean",
+)
+
+
+def identity(sd: float) -> Link:
+    """For an outcome with this standard deviation. That of a logit's error is π / √3."""
+    return Link(
+        name="identity",
+        function=np.positive,
+        inverse=np.positive,
+        derivative=np.ones_like,
+        logit_units=np.pi / np.sqrt(3) / sd,
+        scale=sd,
+        index_units="the outcome's units",
+    )

@@ -1,96 +1,203 @@
-"""What logit and probit fits share, however they were estimated: one linear index."""
+"""The specification of a regression: a family and its equations."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import linalg
 
-from survey_stats.core.arrays import Floats
-from survey_stats.core.errors import check_choice
-from survey_stats.models.contract import Additive, Predictor
+from survey_stats.core import parallel
+from survey_stats.core.arrays import Floats, Mask
+from survey_stats.designs.sample import Sample
+from survey_stats.formula.model_matrix import INTERCEPT, ModelMatrix
+from survey_stats.formula.terms import Formula, GroupTerm
+from survey_stats.models import identification
 from survey_stats.models.equation import Equation
-from survey_stats.models.links import LOGIT, Link
-from survey_stats.models.orthants import Form, Side
-from survey_stats.models.parametric import ParametricFit
-from survey_stats.models.question import Question, Scenario
-
-
-@dataclass(frozen=True)
-class IndexPredictor(Predictor):
-    equation: Equation
-    _link: Link
-    parameters: Floats
-    seed: int
-
-    @property
-    def link(self) -> Link:
-        return self._link
-
-    def linear(self, data: pd.DataFrame) -> Floats:
-        return self.equation.index(data, self.parameters, self.seed)
-
-    def probability(self, data: pd.DataFrame) -> Floats:
-        return self.link.cdf(self.linear(data))
-
-    def additive(
-        self, area_columns: Collection[str], constants: Collection[str]
-    ) -> Additive | None:
-        kinds = [
-            {name in area_columns for name in names if name not in constants}
-            for names in self.equation.sources
-        ]
-        if {True, False} in kinds:
-            return None
-        of_area = np.array([kind == {True} for kind in kinds])
-        index = partial(self.equation.index, parameters=self.parameters, seed=self.seed)
-        shift = partial(index, only=of_area) if of_area.any() else None
-        return Additive(partial(index, only=~of_area), shift)
+from survey_stats.models.estimand import Estimand, Request
+from survey_stats.models.family import Family
+from survey_stats.models.specification import Specification
+from survey_stats.multilevel.groups import Group
+from survey_stats.multilevel.place_terms import PlaceTerms
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class RegressionFit(ParametricFit):
-    """A logit or a probit."""
+class Regression(Specification):
+    """Its parameters are each equation's in turn, and then the family's ancillary ones."""
 
-    link: Link
+    family: Family
+    equations: tuple[Equation, ...]
+    texts: tuple[str, ...]
+    """The formulas as a refit takes them, without any terms that the options add."""
 
     @property
-    def equation(self) -> Equation:
-        return self.equations[0]
+    def model_matrices(self) -> Sequence[ModelMatrix]:
+        offsets = [equation.offset for equation in self.equations if equation.offset]
+        return [*self.family.model_matrices, *offsets]
 
     @property
-    def formula(self) -> str:
-        return self.equation.model_matrix.formula.text
+    def outcomes(self) -> list[str]:
+        return [equation.outcome.name for equation in self.equations]
 
-    def event(self, outcome: str | None = None) -> str:
-        if outcome is not None:
-            check_choice("outcome", outcome, [self.equation.outcome.name])
-        return self.equation.outcome.label
+    @property
+    def y(self) -> Floats:
+        return self.family.y
 
-    def happened(self, outcome: str | None = None) -> Floats:
-        return np.asarray(self.observed[0])
+    def estimand(self, request: Request) -> Estimand:
+        return self.family.estimand(request)
 
-    def predictor(
-        self, parameters: Floats, seed: int, outcome: str | None = None, fixed: Collection[str] = ()
-    ) -> Predictor:
-        self.event(outcome)
-        return IndexPredictor(self.equation, self.link, parameters, seed)
+    @property
+    def groups(self) -> tuple[Group, ...]:
+        groups = (group for equation in self.equations for group in equation.groups)
+        return tuple(dict.fromkeys(groups))
 
-    def form(self, question: Question, scenario: Scenario, people: pd.DataFrame) -> Form:
-        self.event(question.outcome)
-        return Form(self.link, [[Side(0)]])
+    @property
+    def endogenous(self) -> Sequence[str]:
+        return self.family.endogenous
 
-    def odds_ratios(self, level: float = 0.95) -> pd.DataFrame:
-        """The coefficients and their intervals, exponentiated.
+    @property
+    def has_offsets(self) -> bool:
+        return any(equation.offset for equation in self.equations)
 
-        The error is by the delta method, as in Stata. The intercept's row is the baseline odds.
+    def offsets(self) -> list[Floats]:
+        """Each equation's, in the fitted rows."""
+        return [equation.offset_in(self.sample.data) for equation in self.equations]
+
+    def prefix(self, equation: Equation) -> str:
+        """What the names of an equation's parameters start with."""
+        return f"{equation.outcome.name}:" if len(self.equations) > 1 else ""
+
+    @cached_property
+    def parameters(self) -> pd.DataFrame:
+        """The ``equation``, ``term`` and ``kind`` of each parameter in order, by its name.
+
+        The kinds are coefficient; a group term's sd, effect and shape; ancillary and dispersion.
         """
-        if self.link.name != LOGIT.name:
-            return super().odds_ratios(level)
-        table = self.tidy(level).iloc[: len(self.equation.model_matrix.names)].copy()
-        ends = ["estimate", "conf_low", "conf_high"]
-        with np.errstate(over="ignore"):
-            table[ends] = np.exp(table[ends])
-        table["std_error"] *= table["estimate"]
-        return table
+        names, rows = [], []
+        for equation in self.equations:
+            own = [(term, "coefficient") for term in equation.model_matrix.names]
+            own += [(f"sd({group.term.name})", "sd") for group in equation.groups]
+            own += [parameter for group in equation.groups for parameter in group.parameters]
+            names += [self.prefix(equation) + term for term, _ in own]
+            rows += [(equation.outcome.name, term, kind) for term, kind in own]
+        for one in self.family.ancillary:
+            names.append(one.name)
+            rows.append(
+                (one.equation, one.name, "dispersion" if one.is_dispersion else "ancillary")
+            )
+        return pd.DataFrame(rows, index=names, columns=["equation", "term", "kind"])
+
+    def of_kind(self, *kinds: str) -> Mask:
+        """Which of the `parameters` are of these kinds."""
+        return np.isin(self.parameters["kind"].to_numpy(), kinds)
+
+    @property
+    def slopes(self) -> list[str]:
+        """The names of the coefficients other than intercepts."""
+        table = self.parameters[self.of_kind("coefficient")]
+        return list(table.index[table["term"] != INTERCEPT])
+
+    @property
+    def ancillary_names(self) -> list[str]:
+        """With those of their transformations."""
+        ancillary = self.family.ancillary
+        return [x.name for x in ancillary] + [
+            x.transformed.name for x in ancillary if x.transformed
+        ]
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """Where each equation's parameters start, and then the ancillary ones."""
+        return np.cumsum([0, *(equation.size for equation in self.equations)]).tolist()
+
+    def of_equation(self, k: int, parameters: Floats) -> Floats:
+        return parameters[..., self.starts[k] : self.starts[k + 1]]
+
+    def ancillary_of(self, parameters: Floats) -> Floats:
+        return parameters[..., self.starts[-1] :]
+
+    def robust_because(self, reason: str | None) -> Self:
+        """With robust errors, if there is a reason for them."""
+        sampling = replace(self.sample.sampling, robust_because=reason)
+        return replace(self, sample=replace(self.sample, sampling=sampling))
+
+    def without_groups(self, unwanted: Collection[GroupTerm]) -> Self:
+        smaller = tuple(equation.without_groups(unwanted)[0] for equation in self.equations)
+        return replace(self, equations=smaller)
+
+    def kept_without(self, unwanted: Collection[GroupTerm]) -> list[bool]:
+        """Which of the `parameters` are left `without_groups`."""
+        kept = [x for equation in self.equations for x in equation.without_groups(unwanted)[1]]
+        return kept + [True] * len(self.family.ancillary)
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A specification with its model matrices built, ready to be fitted."""
+
+    spec: Regression
+    matrices: Sequence[Floats]
+    whitening: Sequence[Floats]
+    """For each matrix x, a T for which the coefficients of x T are all of like size."""
+
+    @property
+    def whiten(self) -> Floats:
+        """From whitened coefficients, and the ancillary parameters, to their own units."""
+        return np.asarray(
+            linalg.block_diag(*self.whitening, np.eye(len(self.spec.family.ancillary)))
+        )
+
+
+def _with_place_groups(equation: Equation, terms: PlaceTerms, data: pd.DataFrame) -> Equation:
+    """With the place model's own form of each group term that it has."""
+    own = {frozenset(group.term.columns): group for group in terms.groups(data)}
+    groups = (own.get(frozenset(group.term.columns), group) for group in equation.groups)
+    return replace(equation, groups=tuple(groups))
+
+
+def specify(
+    kind: type[Family],
+    options: Any,
+    *,
+    texts: Sequence[str],
+    formulas: Sequence[Formula],
+    sample: Sample,
+    place_terms: PlaceTerms | None = None,
+) -> Prepared:
+    """Learn a model from its rows. Raises any error that does not need its estimates."""
+    data = sample.data
+    equations, outcomes = [], []
+    for formula in formulas:
+        outcome, y = kind.read_outcome(formula, data)
+        equation = Equation.learn(formula, outcome, data)
+        equation.offset_in(data)  # An offset that is undefined is reported now.
+        equations.append(
+            _with_place_groups(equation, place_terms, data) if place_terms else equation
+        )
+        outcomes.append(y)
+    y = np.array(outcomes, dtype=float)
+    y.flags.writeable = False
+    matrices = [equation.model_matrix.build(data) for equation in equations]
+    family = kind.learn(
+        sample,
+        matrices,
+        options=options,
+        outcomes=tuple(equation.outcome for equation in equations),
+        model_matrices=tuple(equation.model_matrix for equation in equations),
+        y=y,
+    )
+
+    def whitening(k: int) -> Floats:
+        names = equations[k].model_matrix.names
+        return identification.whitening(matrices[k], names) * family.link.scale
+
+    spec = Regression(
+        sample=sample,
+        place_terms=place_terms,
+        family=family,
+        equations=tuple(equations),
+        texts=tuple(texts),
+    )
+    return Prepared(spec, matrices, parallel.map_blocks(whitening, range(len(equations))))

@@ -12,7 +12,8 @@ from survey_stats.core import frames
 from survey_stats.core.arrays import Mask
 from survey_stats.core.errors import OptionError, PopulationError, suggestion
 from survey_stats.formula import values
-from survey_stats.models.place_terms import Waves
+from survey_stats.models.quantities import Quantity
+from survey_stats.multilevel.place_terms import Waves
 from survey_stats.population.population import Population
 
 _FORMS = (
@@ -77,7 +78,26 @@ def _wave(waves: Waves, given: object) -> str:
     return waves.levels[place]
 
 
-def read_benchmarks(given: Any, population: Population, waves: Waves | None) -> list[Benchmark]:
+def _check_figures(estimate: Any, error: Any, quantity: Quantity) -> None:
+    are_numbers = isinstance(estimate, Real) and isinstance(error, Real)
+    if quantity.unit.is_share:
+        if are_numbers and 0 < estimate < 1 and 0 <= error < np.sqrt(estimate * (1 - estimate)) / 2:
+            return
+        raise OptionError(
+            "A benchmark and its standard error are shares, as 0.51 and 0.01 are for 51% and one "
+            f"point; got {estimate!r} and {error!r}."
+        )
+    low, high = quantity.link.bounds
+    if not (are_numbers and low < estimate < high and 0 <= error < np.inf):
+        raise OptionError(
+            f"A benchmark is a possible mean of “{quantity.label}”, and its standard error is not "
+            f"negative; got {estimate!r} and {error!r}."
+        )
+
+
+def read_benchmarks(
+    given: Any, population: Population, waves: Waves | None, quantity: Quantity
+) -> list[Benchmark]:
     if given is None:
         return []
     table = _as_table(given)
@@ -88,14 +108,7 @@ def read_benchmarks(given: Any, population: Population, waves: Waves | None) -> 
     found: list[Benchmark] = []
     for row in table.to_dict("records"):
         estimate, error = row["estimate"], row.get("std_error", 0)
-        numbers = isinstance(estimate, Real) and isinstance(error, Real)
-        if not (
-            numbers and 0 < estimate < 1 and 0 <= error < np.sqrt(estimate * (1 - estimate)) / 2
-        ):
-            raise OptionError(
-                "A benchmark and its standard error are shares, as 0.51 and 0.01 are for 51% and "
-                f"one point; got {estimate!r} and {error!r}."
-            )
+        _check_figures(estimate, error, quantity)
         region = row[levels[0]] if levels else None
         everywhere = np.ones(len(population.universe), dtype=bool)
         new = Benchmark(

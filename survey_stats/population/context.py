@@ -9,7 +9,7 @@ from scipy import special
 from survey_stats.core import frames
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import PopulationError
-from survey_stats.estimation.multilevel import indicators
+from survey_stats.multilevel.model import indicators
 from survey_stats.population.tables import Block
 
 _RARE = 0.03

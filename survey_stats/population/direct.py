@@ -7,9 +7,9 @@ import pandas as pd
 from scipy import sparse
 
 from survey_stats.core.arrays import Floats, Ints, Mask
-from survey_stats.estimation.multilevel import indicators
-from survey_stats.models import covariance
-from survey_stats.models.sample import Sample
+from survey_stats.designs import linearisation
+from survey_stats.designs.sample import Sample
+from survey_stats.multilevel.model import indicators
 from survey_stats.population.places import Places
 
 
@@ -22,7 +22,7 @@ def weighted_means(
     totals = np.where(members.sum(axis=0) > 0, members.sum(axis=0), np.nan)
     means = np.nan_to_num(values) @ members / totals
     scores = members.toarray() * np.nan_to_num((values[:, None] - means) / totals)
-    return means, np.sqrt(np.diag(covariance.score_variance(scores, sample))) * totals / totals
+    return means, np.sqrt(np.diag(linearisation.score_variance(scores, sample))) * totals / totals
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,13 @@ class Respondents:
 
     places: Places
     sample: Sample
-    happened: Floats
-    """NaN where the event's condition is not met."""
+    observed: Floats
+    """What the quantity is the mean of; NaN where its condition is not met."""
     in_wave: Mask
 
     @property
     def y(self) -> Floats:
-        return np.where(self.in_wave, self.happened, np.nan)
+        return np.where(self.in_wave, self.observed, np.nan)
 
     def by_area(self, chosen: Mask) -> pd.DataFrame | None:
         """Each area's ``respondents`` in any wave; and for this one, its ``answers``, their
@@ -50,7 +50,7 @@ class Respondents:
         total = weights @ members
         with np.errstate(invalid="ignore"):
             figures = {
-                "respondents": (~np.isnan(self.happened) @ members).astype(int),
+                "respondents": (~np.isnan(self.observed) @ members).astype(int),
                 "answers": (answered @ members).astype(int),
                 "share": weights * np.nan_to_num(self.y) @ members / total,
                 "size": total**2 / (weights**2 @ members),

@@ -1,4 +1,4 @@
-"""Summing probabilities over each area's people, for every draw, scenario and subgroup."""
+"""Summing predictions over each area's people, for every draw, scenario and subgroup."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,8 +10,8 @@ import pandas as pd
 
 from survey_stats.core import limits, parallel
 from survey_stats.core.arrays import Floats, Ints, Mask
-from survey_stats.models.contract import BLOCK, Additive, Predictor, blocks
-from survey_stats.models.links import PROBIT
+from survey_stats.estimation.predictor import BLOCK, Additive, Predictor, blocks
+from survey_stats.models.links import LOGIT, PROBIT, Link
 from survey_stats.population import joint, kernels
 from survey_stats.population.modelled import Links
 from survey_stats.population.supply import Supply
@@ -19,6 +19,9 @@ from survey_stats.population.supply import Supply
 SOURCES = ("coefficients", "place", "modelled")
 _AREAS_AT_ONCE = 32
 """Few enough that their weights stay in the processor's cache."""
+_COMPILED = {joint.LOGISTIC: LOGIT, joint.NORMAL: PROBIT}
+_STEPS_PER_UNIT, _MOST_STEPS = 256, 1_000_000
+"""For a table of any other link. Interpolating the exponential is then good to 2e-6."""
 _SINGLE = 25
 """The largest log-odds of which three can be added, exponentiated, in single precision."""
 
@@ -50,7 +53,12 @@ class _Outcome:
 
     cell: Floats
     condition: Floats | None
-    probit: bool
+    link: Link
+
+    @property
+    def is_odds(self) -> bool:
+        """Whether the parts of the index come as odds against, which the logit's kernels take."""
+        return self.link.name == LOGIT.name
 
 
 @dataclass(frozen=True)
@@ -68,18 +76,30 @@ def _plain(outcome: _Outcome, cells: Ints, areas: _Areas) -> Sums:
     """For cells of one subgroup, without modelled predictors or scenarios."""
     weights, shift = areas.supply.weights(slice(None), cells), areas.shift[..., 0]
     counted = np.ones((1, len(cells))) if outcome.condition is None else outcome.condition
-    if outcome.probit:
-        events = kernels.normal_shares(weights, outcome.cell, shift)
-    else:
+    if outcome.is_odds:
         events = kernels.logistic_shares(
             weights, outcome.cell, kernels.odds_against(shift), counted
         )
+    else:
+        events = kernels.interpolated_means(weights, outcome.cell, shift, outcome.link)
     people = np.einsum("ac,dc->ad", weights, counted)
     return Sums(events[None, None], people[None, None], np.empty((2, 0, len(weights))))
 
 
 def _single(x: Floats) -> Floats:
     return np.ascontiguousarray(x, dtype=np.float32)
+
+
+def _inverse_link(outcome: _Outcome, shift: Floats) -> joint.InverseLink:
+    """A table's points are multiples of its step, so no area's figure depends on the others."""
+    link = outcome.link
+    if compiled := [k for k, x in _COMPILED.items() if x.name == link.name]:
+        return joint.InverseLink(compiled[0], 0.0, 1.0, np.empty(0))
+    low = float(outcome.cell.min() + shift.min())
+    high = float(outcome.cell.max() + shift.max())
+    step = max(link.scale / _STEPS_PER_UNIT, (high - low) / _MOST_STEPS)
+    points = step * np.arange(np.floor(low / step), np.ceil(high / step) + 2)
+    return joint.InverseLink(joint.TABULATED, float(points[0]), step, link.inverse(points))
 
 
 def _joint(
@@ -95,8 +115,8 @@ def _joint(
     (events, people), reached = joint.sums(
         _single(areas.supply.weights(slice(None))),
         outcome.cell,
-        _single(areas.shift if outcome.probit else kernels.odds_against(areas.shift, _SINGLE)),
-        outcome.probit,
+        _single(kernels.odds_against(areas.shift, _SINGLE) if outcome.is_odds else areas.shift),
+        _inverse_link(outcome, areas.shift),
         np.empty((0, 0), np.float32) if outcome.condition is None else _single(outcome.condition),
         _single(subgroup == np.arange(count)[:, None]),
         subgroup,
@@ -142,8 +162,8 @@ class Engine:
         return not (len(self.links.sizes) or len(self.layout))
 
     @property
-    def _is_probit(self) -> bool:
-        return self.predictor.link.name == PROBIT.name
+    def _is_logit(self) -> bool:
+        return self.predictor.link.name == LOGIT.name
 
     @property
     def _form(self) -> Additive | None:
@@ -177,17 +197,17 @@ class Engine:
         return shift
 
     def _work(self, index: Floats, condition: Floats | None, states: Ints, only: str | None) -> Any:
-        probit = self._is_probit
+        link = self.predictor.link
         if self._is_plain:
-            cell = index if probit else kernels.odds_against(index)
-            return partial(_plain, _Outcome(cell, condition, probit), states)
-        own = _single(index if probit else kernels.odds_against(index, 2 * _SINGLE))
+            cell = kernels.odds_against(index) if self._is_logit else index
+            return partial(_plain, _Outcome(cell, condition, link), states)
+        own = _single(kernels.odds_against(index, 2 * _SINGLE) if self._is_logit else index)
         cell, earlier = (
             _single(kernels.odds_against(_held(x, only in (None, "modelled")), _SINGLE))
             for x in (self.links.cell, self.links.earlier)
         )
         chain = joint.Chain(self.links.sizes, cell, earlier, earlier)
-        outcome = _Outcome(own, condition, probit)
+        outcome = _Outcome(own, condition, link)
         return partial(_joint, outcome, self.subgroup, chain, self.layout, self.scenarios)
 
     def _areas(self, areas: slice, subgroup: int | None, only: str | None) -> _Areas:
@@ -245,7 +265,7 @@ class Engine:
             else:
                 index, condition = self._index(states, 0)
                 index = _held(index, only in (None, "coefficients"))
-                interpolated = self._is_probit and self._is_plain
+                interpolated = self._is_plain and not self._is_logit
                 size = max(BLOCK // len(states), 1) if interpolated else _AREAS_AT_ONCE
                 work = self._work(index, condition, states, only)
             into = slice(None) if subgroup is None else slice(0, subgroup + 2, subgroup + 1)

@@ -18,15 +18,16 @@ from survey_stats.core.settings import settings
 from survey_stats.data.numerals import tidy_numbers
 from survey_stats.display.cells import fixed, interval, level_text, percent
 from survey_stats.display.table import Figures, Publishable, Row, Table
+from survey_stats.estimation.fit import Fit
+from survey_stats.estimation.uncertainty import summarise_draws
 from survey_stats.formula import values
-from survey_stats.models.contract import Fit
-from survey_stats.models.place_terms import Waves
-from survey_stats.models.uncertainty import summarise_draws
+from survey_stats.models.quantities import Quantity
+from survey_stats.multilevel.place_terms import Waves
 from survey_stats.population import questions, regions
 from survey_stats.population.engine import Sums
 from survey_stats.population.population import Population
 from survey_stats.population.poststratification import Poststratification
-from survey_stats.population.scenarios import BASELINE, Target
+from survey_stats.population.scenarios import BASELINE, ShareTarget
 
 if TYPE_CHECKING:
     from survey_stats.display.plots import Plot
@@ -47,11 +48,12 @@ class Method:
     unmatched: tuple[str, ...]
     slope: float | None
     scenarios: tuple[str, ...]
-    targets: Sequence[Target]
+    targets: Sequence[ShareTarget]
     by: str | None
     levels: tuple[str, ...]
     fit: Fit
     outcome: str | None
+    quantity: Quantity
     seed: int
     waves: Waves | None
     wave: str | None
@@ -110,7 +112,9 @@ class Estimates(Publishable):
         """Areas by draws; NaN where an area has nobody in the group."""
         with np.errstate(invalid="ignore"):
             shares = self.sums.events[scenario, group] / self.sums.people[scenario, group]
-        return np.asarray(shares.clip(0, 1, out=shares))
+        if self.method.quantity.unit.is_share:
+            shares.clip(0, 1, out=shares)
+        return np.asarray(shares)
 
     @cached_property
     def _shares(self) -> Floats:
@@ -379,7 +383,7 @@ class Estimates(Publishable):
         made = self._simulated("The survey's own figures are")
         if (by := by or self.region) is None:
             raise OptionError("Name the attribute that holds the regions, such as by='state'.")
-        respondents = made.respondents(self.method.wave, self.method.outcome)
+        respondents = made.respondents(self.method.wave, self.method.quantity)
         return questions.versus_direct(self.scenario().sum_to(by), respondents, level)
 
     def plot(self, areas: Areas = None, level: float = 0.95) -> "Plot":

@@ -31,6 +31,19 @@ class Chain(NamedTuple):
     area: Floats
 
 
+LOGISTIC, NORMAL, TABULATED = range(3)
+
+
+class InverseLink(NamedTuple):
+    """One of the two that are compiled, or any other by linear interpolation in a table."""
+
+    kind: int
+    first: float
+    step: float
+    values: Floats
+    """At the indices first, first + step, and so on."""
+
+
 class Tilts(NamedTuple):
     """Shares to be reached. Those of scenario 0 apply to the baseline, and so to every scenario."""
 
@@ -147,8 +160,8 @@ def _dot(a: Floats, b: Floats) -> float:
 
 
 @_compiled
-def _probabilities(cell: Floats, area: Floats, subgroup: Ints, probit: bool, out: Floats) -> None:
-    """From odds against or, for a probit, from the parts of the index.
+def _means(cell: Floats, area: Floats, subgroup: Ints, link: InverseLink, out: Floats) -> None:
+    """From the parts of the index or, for a logit, of the odds against.
 
     The area's part has one entry, or one for each subgroup.
     """
@@ -157,7 +170,12 @@ def _probabilities(cell: Floats, area: Floats, subgroup: Ints, probit: bool, out
     else:
         for s in range(len(out)):
             out[s] = area[subgroup[s]]
-    if probit:
+    if link.kind == TABULATED:
+        for s in range(len(out)):
+            position = (np.float64(cell[s]) + np.float64(out[s]) - link.first) / link.step
+            k = min(max(int(position), 0), len(link.values) - 2)
+            out[s] = link.values[k] + (position - k) * (link.values[k + 1] - link.values[k])
+    elif link.kind == NORMAL:
         for s in range(len(out)):
             index = np.float64(cell[s] + out[s])
             out[s] = vector_cdf(index, vector_exp(-index * index / 2))
@@ -171,7 +189,7 @@ def sums(
     weights: Floats,
     cell: Floats,
     area: Floats,
-    probit: bool,
+    link: InverseLink,
     condition: Floats,
     groups: Floats,
     subgroup: Ints,
@@ -193,7 +211,7 @@ def sums(
     for d in range(draws):
         for a in range(count):
             _populate(weights[a], chain, d, a, work)
-            _probabilities(cell[d], area[d, a], subgroup, probit, p)
+            _means(cell[d], area[d, a], subgroup, link, p)
             baseline = work[0]
             for scenario in range(scenarios):
                 mass, turn = baseline, 0

@@ -1,11 +1,11 @@
-"""share[a, d] = Σ_c weight[a, c] F(index[d, c] + shift[d, a]), without an F for every term."""
+"""mean[a, d] = Σ_c weight[a, c] F(index[d, c] + shift[d, a]), without an F for every term."""
 
 import numpy as np
 from numpy.polynomial import chebyshev
-from scipy import special
 
 from survey_stats.core.arrays import Floats
 from survey_stats.core.compiled import kernel
+from survey_stats.models.links import PROBIT, Link
 
 
 def odds_against(log_odds: Floats, largest: float = 300) -> Floats:
@@ -32,20 +32,21 @@ def logistic_shares(
     return shares
 
 
-def normal_shares(weights: Floats, index: Floats, shift: Floats) -> Floats:
-    """The probit's sum is smooth in the shift, so it is interpolated from Chebyshev nodes.
+def interpolated_means(weights: Floats, index: Floats, shift: Floats, link: Link) -> Floats:
+    """For any link the sum is smooth in the shift, so it is interpolated from Chebyshev nodes.
 
     The error is below 1e-10. With fewer areas than nodes, the sum is taken directly.
     """
     shares = np.empty((len(weights), len(index)))
+    nodes_per_unit = (7 if link.name == PROBIT.name else 14) / link.scale
     for d, (cells, areas) in enumerate(zip(index, shift, strict=True)):
-        middle, radius = (areas.max() + areas.min()) / 2, np.ptp(areas) / 2 + 1e-9
-        count = int(9 + 7 * radius)
+        middle, radius = (areas.max() + areas.min()) / 2, np.ptp(areas) / 2 + 1e-9 * link.scale
+        count = int(9 + nodes_per_unit * radius)
         if count >= len(areas):
-            shares[:, d] = np.sum(weights * special.ndtr(cells + areas[:, None]), axis=1)
+            shares[:, d] = np.sum(weights * link.inverse(cells + areas[:, None]), axis=1)
             continue
         nodes = chebyshev.chebpts1(count)
-        at_nodes = weights @ special.ndtr(cells[:, None] + middle + radius * nodes)
+        at_nodes = weights @ link.inverse(cells[:, None] + middle + radius * nodes)
         series = np.linalg.solve(chebyshev.chebvander(nodes, count - 1), at_nodes.T)
         shares[:, d] = chebyshev.chebval((areas - middle) / radius, series, tensor=False)
     return shares

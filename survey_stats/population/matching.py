@@ -12,8 +12,8 @@ from survey_stats.core.errors import PopulationError, SurveyStatsError, listing
 from survey_stats.formula import values
 from survey_stats.formula.model_matrix import Variable
 from survey_stats.geography.territory import CodeIndex, Territory
-from survey_stats.models.groups import Group
-from survey_stats.models.place_terms import PlaceTerms
+from survey_stats.multilevel.groups import Group
+from survey_stats.multilevel.place_terms import PlaceTerms
 
 
 def check_values(variable: Variable, column: pd.Series, of_area: bool) -> None:

@@ -15,8 +15,9 @@ from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import OptionError, PopulationError, listing, suggestion
 from survey_stats.formula import values
 from survey_stats.formula.model_matrix import Variable
-from survey_stats.models.contract import Fit
 from survey_stats.models.links import LOGIT
+from survey_stats.models.response import Response
+from survey_stats.models.specification import Specification
 from survey_stats.population.place_effects import Covariates, PlaceEffects, PlaceModel
 from survey_stats.population.places import Places
 from survey_stats.population.population import Population
@@ -43,13 +44,13 @@ def _alike(a: str, b: str) -> bool:
     )
 
 
-def _doubt(name: str, fit: Fit, population: Population) -> str:
+def _doubt(name: str, spec: Specification, population: Population) -> str:
     """A reason not to model a variable unasked."""
     spare = [
-        x for x in [*population.variables, *population.areas.columns[1:]] if x not in fit.settable
+        x for x in [*population.variables, *population.areas.columns[1:]] if x not in spec.settable
     ]
     near = [x for x in spare if _alike(name.lower(), str(x).lower())]
-    column, data = fit.sample.data[name], fit.sample.data
+    column, data = spec.sample.data[name], spec.sample.data
     if name.lower() in _TIMES:
         return f"If it says when people were asked, name it as time={name!r}."
     if near:
@@ -66,20 +67,23 @@ def _doubt(name: str, fit: Fit, population: Population) -> str:
 
 
 def choose(
-    fit: Fit, population: Population, named: str | Sequence[str] | None, time: str | None = None
+    spec: Specification,
+    population: Population,
+    named: str | Sequence[str] | None,
+    time: str | None = None,
 ) -> list[str]:
     """The variables to model. One that may be a slip must be named."""
     known = {*population.variables, *population.areas.columns, time}
-    for name in (name for group in fit.groups for name in group.term.columns if name not in known):
+    for name in (name for group in spec.groups for name in group.term.columns if name not in known):
         raise _lacks(name, population, "Add it to the population, or take that group term out.")
-    lacking = [name for name in fit.variables if name not in known]
+    lacking = [name for name in spec.variables if name not in known]
     for name in (name for name in listed(named or []) if name not in lacking):
         raise OptionError(
             f"modelled= has {name!r}, which is not a variable that the population lacks. "
             f"{suggestion(name, lacking)}"
         )
     for name in lacking:
-        if name not in listed(named or []) and (doubt := _doubt(name, fit, population)):
+        if name not in listed(named or []) and (doubt := _doubt(name, spec, population)):
             raise _lacks(
                 name,
                 population,
@@ -96,8 +100,8 @@ class Modelled:
     codes: Ints
 
     @classmethod
-    def of(cls, name: str, fit: Fit) -> "Modelled":
-        value = fit.variables[name].conform(fit.sample.data[name])
+    def of(cls, name: str, spec: Specification) -> "Modelled":
+        value = spec.variables[name].conform(spec.sample.data[name])
         codes, levels = pd.factorize(value, sort=True)
         if len(levels) > _MOST_VALUES and not values.is_text(value):
             cuts = np.quantile(value, np.arange(1, _BANDS) / _BANDS)
@@ -105,8 +109,8 @@ class Modelled:
                 np.searchsorted(cuts, value) + np.searchsorted(cuts, value, "right"),
                 return_inverse=True,
             )[1]
-            levels = np.bincount(codes, value * fit.sample.weights) / np.bincount(
-                codes, fit.sample.weights
+            levels = np.bincount(codes, value * spec.sample.weights) / np.bincount(
+                codes, spec.sample.weights
             )
         return cls(pd.DataFrame({name: levels}), codes)
 
@@ -196,14 +200,14 @@ class Links:
     def fit(
         cls,
         modelled: Sequence[Modelled],
-        fit: Fit,
+        spec: Specification,
         supply: Supply,
         places: Places,
         draws: int,
         seed: int,
     ) -> "Links":
         """Without the areas' part, which `in_areas` adds."""
-        sizes, data = np.array([len(one.axis) for one in modelled], dtype=np.intp), fit.sample.data
+        sizes, data = np.array([len(one.axis) for one in modelled], dtype=np.intp), spec.sample.data
         count, cells, areas = int(np.sum(sizes - 1)), len(supply.cells), len(supply.areas)
         limits.STORED.check(
             count * draws * (cells + areas), "Modelling these predictors", "Ask for fewer draws."
@@ -212,11 +216,11 @@ class Links:
         earlier = np.zeros((draws, count, math.prod(sizes[:-1])), np.float32)
         given = {
             name: variable
-            for name, variable in fit.variables.items()
+            for name, variable in spec.variables.items()
             if name in supply.cells or name in supply.areas
         }
         factors, subgroup_of_cell = [places.waves.column] if places.waves else [], None
-        if (subgroups := places.subgroups) and subgroups.column not in fit.variables:
+        if (subgroups := places.subgroups) and subgroups.column not in spec.variables:
             factors.append(subgroups.column)
             labels = subgroups.labelled(subgroups.of_state[:cells])
             subgroup_of_cell = pd.DataFrame({subgroups.column: labels})
@@ -229,9 +233,9 @@ class Links:
             for level in range(len(one.axis) - 1):
                 model = PlaceModel(
                     places=places,
-                    sample=fit.sample,
+                    sample=spec.sample,
                     y=np.where(one.codes >= level, one.codes == level, np.nan),
-                    link=LOGIT,
+                    response=Response.yes_no(LOGIT),
                     covariates=Covariates.independent(x, sd=prior_sd),
                     factors=factors,
                     groups=places.groups,
@@ -243,7 +247,7 @@ class Links:
                 )
                 earlier[:, len(links), : len(before)] = link.log_odds(before)
                 links.append(link)
-            given[one.name] = fit.variables[one.name]
+            given[one.name] = spec.variables[one.name]
         return cls(sizes, cell, earlier, np.zeros((draws, count, 0), np.float32), links)
 
     def in_areas(self, attributes: pd.DataFrame, named: pd.DataFrame, places: Places) -> "Links":
@@ -252,7 +256,7 @@ class Links:
         for k, link in enumerate(self._links):
             area[:, k] = link.log_odds(attributes, named)
             if places.area_sd:
-                area[:, k] += places.assumed_shift(
+                area[:, k] += places.link.logit_units * places.assumed_shift(
                     named, len(area), link.effects.seed, link.effects.name
                 )
         return replace(self, area=area)

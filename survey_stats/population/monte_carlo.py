@@ -19,12 +19,14 @@ from survey_stats.core.errors import OptionError, PopulationError, check_choice,
 from survey_stats.core.provenance import noted
 from survey_stats.display.cells import interval, level_text, percent
 from survey_stats.display.table import Publishable, Row, Table
-from survey_stats.models.contract import Fit
-from survey_stats.models.place_terms import Waves
+from survey_stats.estimation.fit import Fit
+from survey_stats.models.specification import Specification
+from survey_stats.multilevel.place_terms import Waves
 from survey_stats.population import matching, subpopulation
 from survey_stats.population.modelled import Modelled, choose
+from survey_stats.population.plan import check_arguments
 from survey_stats.population.population import Population
-from survey_stats.population.scenarios import Target, read_targets
+from survey_stats.population.scenarios import ShareTarget, read_targets
 from survey_stats.population.supply import Margins, Supply
 
 Normal = str | Sequence[str] | Mapping[str, Sequence[float]] | None
@@ -99,14 +101,16 @@ def _own(margins: Margins, name: str) -> tuple[pd.Series, Floats]:
     return margins.cells[k][name], margins.shares[k]
 
 
-def _as_normal(margins: Margins, fit: Fit, name: str, moments: Sequence[float] | None) -> Margins:
+def _as_normal(
+    margins: Margins, spec: Specification, name: str, moments: Sequence[float] | None
+) -> Margins:
     """In 80 steps over the survey's range, with the tails at its ends."""
     check_choice(
-        "normal", name, [x for x, v in fit.variables.items() if v.span and x not in margins.areas]
+        "normal", name, [x for x, v in spec.variables.items() if v.span and x not in margins.areas]
     )
     if moments is None:
         points, shares = _own(margins, name)
-        x = fit.variables[name].conform(points)
+        x = spec.variables[name].conform(points)
         mean = (shares @ x)[:, None]
         sd = np.sqrt(np.sum(shares * (x - mean) ** 2, axis=1, keepdims=True)) + 1e-9
     elif len(listed(moments)) == 2 and all(isinstance(x, Real) for x in moments) and moments[1] > 0:
@@ -115,13 +119,13 @@ def _as_normal(margins: Margins, fit: Fit, name: str, moments: Sequence[float] |
         raise OptionError(
             f"A normal margin is a mean and an SD, as in {{{name!r}: (45, 17)}}; got {moments!r}."
         )
-    low, high = fit.variables[name].span or (0, 1)
+    low, high = spec.variables[name].span or (0, 1)
     grid = np.linspace(low, high, _STEPS)
     below = special.ndtr(((grid[1:] + grid[:-1]) / 2 - mean) / sd)
     return _with(margins, pd.DataFrame({name: grid}), np.diff(below, prepend=0, append=1, axis=1))
 
 
-def _at_share(margins: Margins, target: Target) -> Margins:
+def _at_share(margins: Margins, target: ShareTarget) -> Margins:
     levels, shares = _own(margins, target.variable)
     ours, theirs = yes_no(levels), yes_no([target.level])
     if ours and theirs:
@@ -140,49 +144,49 @@ def _at_share(margins: Margins, target: Target) -> Margins:
 
 
 def residents_of(
-    fit: Fit,
+    spec: Specification,
     population: Population,
     normal: Normal = None,
     shares: Mapping[str, object] | None = None,
     modelled: Sequence[str] = (),
 ) -> tuple[Population, Supply]:
     """Independent margins, with the survey's overall rates for what the population lacks."""
-    if not isinstance(fit, Fit) or not isinstance(population, Population):
-        raise OptionError("This takes a fit from this package, then an ss.Population.")
-    if fit.groups:
+    if spec.groups:
         raise OptionError(
             "This Monte Carlo has no place effects, so it takes a fit without group terms."
         )
     population = subpopulation.restricted(
-        population.respelt(fit.settable), fit.sample, fit.settable
+        population.respelt(spec.settable), spec.sample, spec.settable
     )
-    waves = Waves.of(fit.sample.data, None)
-    time = waves.column if waves and waves.column in fit.variables else None
+    waves = Waves.of(spec.sample.data, None)
+    time = waves.column if waves and waves.column in spec.variables else None
     normals = normal if isinstance(normal, Mapping) else dict.fromkeys(listed(normal or []))
     known = {*population.variables, *population.areas.columns}
     lacking = choose(
-        fit,
+        spec,
         population,
         [
             name
             for name in (*normals, *(shares or ()), *listed(modelled))
-            if name in fit.variables and name not in known
+            if name in spec.variables and name not in known
         ],
         time,
     )
-    margins = Margins.of(population, fit.variables)
-    matching.check_variables(fit.variables, margins.areas, margins.inhabited())
-    for one in (Modelled.of(name, fit) for name in lacking):
+    margins = Margins.of(population, spec.variables)
+    matching.check_variables(spec.variables, margins.areas, margins.inhabited())
+    for one in (Modelled.of(name, spec) for name in lacking):
         margins = _with(
-            margins, one.axis, np.bincount(one.codes, fit.sample.weights) / fit.sample.weights.sum()
+            margins,
+            one.axis,
+            np.bincount(one.codes, spec.sample.weights) / spec.sample.weights.sum(),
         )
     if waves and time:
-        column = fit.sample.data[time]
+        column = spec.sample.data[time]
         last = column[frames.as_answers(column) == waves.levels[-1]]
         margins = _with(margins, last[:1].to_frame().reset_index(drop=True), np.ones(1))
     for name, moments in normals.items():
-        margins = _as_normal(margins, fit, name, moments)
-    for target in read_targets(shares, None, fit, population):
+        margins = _as_normal(margins, spec, name, moments)
+    for target in read_targets(shares, None, spec, population):
         margins = _at_share(margins, target)
     return population, margins.crossed(None)
 
@@ -228,17 +232,22 @@ def monte_carlo(
         limits.check_count(option, count, least=1)
     if cut is not None and not (isinstance(cut, Real) and 0 < cut < 1):
         raise OptionError(f"cut is a probability, such as 0.5, or None; got {cut!r}.")
-    (population, supply), found = residents_of(fit, population, normal, shares, modelled), {}
+    check_arguments(fit, population)
+    quantity = fit.spec.quantity(outcome)
+    population, supply = residents_of(
+        fit.spec, population, normal=normal, shares=shares, modelled=modelled
+    )
+    found = {}
     limits.STORED.check(
         replicates * max(len(population), residents * (cut is None)), "This Monte Carlo"
     )
-    predictor = fit.predictor(fit.uncertainty.typical()[:200], seed, outcome)
+    predictor = fit._predictor(quantity, fit.uncertainty.typical()[:200], seed)
     for a, code in enumerate(population.names.index):
         if a == 0 or supply.areas.shape[1]:
             people = supply.cells.assign(**supply.areas.iloc[a])
             condition = predictor.condition(people)
             p, met = (
-                predictor.probability(people).mean(axis=0),
+                predictor.values(people).mean(axis=0),
                 1 if condition is None else condition.mean(axis=0),
             )
         weights, rng = (
@@ -261,7 +270,7 @@ def monte_carlo(
     table = pd.DataFrame(found).rename_axis(columns=population.area)
     return MonteCarlo(
         population,
-        fit.event(outcome),
+        quantity.label,
         caveats,
         f"{replicates:,} sets of {residents:,} residents, {rule}.",
         table,

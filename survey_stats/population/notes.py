@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from survey_stats.core.errors import listing
-from survey_stats.models.area_group import AreaGroup
+from survey_stats.multilevel.area_group import AreaGroup
 from survey_stats.population.poststratification import Poststratification
 from survey_stats.population.scenarios import BASELINE
 
 
 def _make_up(made: Poststratification) -> Iterator[str]:
-    plan, label = made.plan, made.plan.fit.sample.provenance.label
+    plan, label = made.plan, made.plan.spec.sample.provenance.label
     if plan.raked_to:
         yield (
             f"Within each area, variables are associated as in {plan.raked_to}, raked to the "
@@ -28,7 +28,7 @@ def _make_up(made: Poststratification) -> Iterator[str]:
 
 def _place_model(made: Poststratification) -> Iterator[str]:
     places, (one, many) = made.plan.places, made.plan.population.territory.nouns
-    joint, parts = made.plan.fit.place_terms is not None, []
+    joint, parts = made.plan.spec.place_terms is not None, []
     for group in places.groups if joint else places.pending:
         if len(group.term.columns) > 1:
             continue
@@ -47,7 +47,7 @@ def _place_model(made: Poststratification) -> Iterator[str]:
     if places.area_sd is not None:
         yield (
             f"The variation between {many} is assumed, not estimated: sd {places.area_sd:g} in "
-            "log-odds."
+            f"{places.link.index_units}."
         )
     elif not places.terms.with_areas:
         yield (
@@ -56,21 +56,25 @@ def _place_model(made: Poststratification) -> Iterator[str]:
         )
     effects = made.stages[-1].effects
     if effects and effects.cluster_sd.any():
-        sd = np.mean(effects.cluster_sd) * made.stages[-1].predictors[0].link.logit_units
-        yield f"Clusters differ by an SD of {sd:.2f} in log-odds, which is averaged out."
+        units = made.stages[-1].predictors[0].link.logit_units / places.link.logit_units
+        sd = np.mean(effects.cluster_sd) * units
+        scale = places.link.index_units
+        yield f"Clusters differ by an SD of {sd:.2f} in {scale}, which is averaged out."
 
 
 def _totals(made: Poststratification, wave: str | None) -> Iterator[str]:
     plan, (_, many) = made.plan, made.plan.population.territory.nouns
+    unit = plan.quantity.unit
     own = [x for x in plan.benchmarks if x.wave == wave]
     if own and own[0].region is None:
         yield (
             f"All {own[0].areas.sum():,} {many} of the population add up to the benchmark of "
-            f"{own[0].estimate:.1%}, with a standard error of {100 * own[0].std_error:.1f} points."
+            f"{unit.text(own[0].estimate)}, with a standard error of "
+            f"{unit.change_in_words(own[0].std_error)}."
         )
         return
     if wave in made.adjusted:
-        note = f"The {many} add up to the survey's weighted share, with its uncertainty"
+        note = f"The {many} add up to the survey's weighted {unit.average}, with its uncertainty"
         if made.adjusted[wave]:
             note += (
                 ", once that is adjusted for the weighted survey's differing from the population"

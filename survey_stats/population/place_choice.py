@@ -10,7 +10,7 @@ from survey_stats.core.arrays import Floats
 from survey_stats.core.provenance import Provenance
 from survey_stats.geography.features import AreaFeatures
 from survey_stats.geography.territory import Territory, could_be_level
-from survey_stats.models.place_terms import PlaceOptions, PlaceTerms, Waves
+from survey_stats.multilevel.place_terms import PlaceOptions, PlaceTerms, Waves
 from survey_stats.population import context
 from survey_stats.population.tables import Block
 

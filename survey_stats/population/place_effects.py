@@ -1,4 +1,4 @@
-"""The place model for one yes/no variable, by the multilevel solver."""
+"""The place model for one variable, by the multilevel solver."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -10,19 +10,20 @@ from scipy import linalg, sparse
 
 from survey_stats.core import frames, seeds
 from survey_stats.core.arrays import Floats
-from survey_stats.estimation import solver
-from survey_stats.estimation.multilevel import Hyperparameter, Multilevel, Term, indicators
+from survey_stats.designs.sample import Sample
+from survey_stats.estimation import weighting
+from survey_stats.estimation.predictor import blocks
 from survey_stats.formula.terms import GroupTerm
-from survey_stats.models import weighting
-from survey_stats.models.area_group import AreaGroup
-from survey_stats.models.binary_rows import BinaryRows
-from survey_stats.models.contract import blocks
-from survey_stats.models.groups import Group
 from survey_stats.models.links import Link
-from survey_stats.models.place_terms import CLUSTER
-from survey_stats.models.sample import Sample
+from survey_stats.models.response import Response
+from survey_stats.multilevel import solver
+from survey_stats.multilevel.area_group import AreaGroup
+from survey_stats.multilevel.groups import Group
+from survey_stats.multilevel.model import Hyperparameter, Multilevel, Term, indicators
+from survey_stats.multilevel.place_terms import CLUSTER
 from survey_stats.population.places import Places
 
+_DISPERSION_ROUNDS = 6
 _FACTOR_SD = 2.5
 """The prior on a wave's or a subgroup's overall difference, in log-odds."""
 
@@ -51,7 +52,7 @@ class GroupDraws:
 
 @dataclass(frozen=True, kw_only=True)
 class PlaceEffects:
-    """Draws, for people within a typical cluster. Times ``attenuation`` they are for everyone."""
+    """Draws, for people within a typical cluster. `weighting.Marginal` makes them everyone's."""
 
     name: str
     seed: int
@@ -61,6 +62,7 @@ class PlaceEffects:
     parts: Sequence[GroupDraws]
     cluster_sd: Floats
     attenuation: Floats
+    lift: Floats
 
     def shift(self, rows: pd.DataFrame, having: str | None = None) -> Floats:
         """Draws by rows: the terms whose columns the rows have, or only those ``having`` one."""
@@ -82,12 +84,28 @@ class PlaceModel:
     places: Places
     sample: Sample
     y: Floats
-    link: Link
+    response: Response
     covariates: Covariates
     factors: Sequence[str]
     """Columns of the places' data that get a fixed effect for each level."""
     groups: Sequence[Group]
     offset: Floats | float = 0
+    dispersion: float = 1.0
+    """What the log likelihood is divided by."""
+
+    @property
+    def link(self) -> Link:
+        return self.response.link
+
+    def allowing_for_dispersion(self) -> "PlaceModel":
+        """Most areas have a respondent or two, whose excess variation would pass for the area's."""
+        model = self
+        for _ in range(_DISPERSION_ROUNDS if self.response.has_dispersion else 0):
+            dispersion = weighting.dispersion(model.mode, model.weights)
+            if abs(np.log(dispersion / model.dispersion)) < 0.02:
+                break
+            model = replace(model, dispersion=dispersion)
+        return model
 
     @cached_property
     def _factors(self) -> list[Group]:
@@ -106,7 +124,7 @@ class PlaceModel:
     def weights(self) -> Floats:
         lasting = (group for group in self.places.groups if len(group.term.columns) == 1)
         codes = [group.codes(self.places.data) for group in lasting if group.levels]
-        return weighting.working_weights(self._design_weights, self._x, codes)
+        return weighting.working_weights(self._design_weights, self._x, codes) / self.dispersion
 
     @cached_property
     def _terms(self) -> list[list[Term]]:
@@ -123,19 +141,20 @@ class PlaceModel:
         levels = self._x.shape[1] - len(self.covariates.prior_mean)
         precision = np.eye(levels) * (self.link.logit_units / _FACTOR_SD) ** 2
         return Multilevel(
-            likelihood=BinaryRows.of(self.link, self.y, self.weights),
+            likelihood=self.response.rows(self.y, self.weights),
             x=sparse.csr_array(self._x),
             terms=[term for terms in self._terms for term in terms],
             prior_precision=linalg.block_diag(self.covariates.prior_precision, precision),
             prior_mean=np.append(self.covariates.prior_mean, np.zeros(levels)),
             offset=self.offset,
+            scale=self.link.scale,
         )
 
     @cached_property
     def mode(self) -> solver.Conditional:
         return solver.solve(self.model)
 
-    def pulls(self, changes: Callable[[slice], Floats], draws: int) -> Floats:
+    def linear_terms(self, changes: Callable[[slice], Floats], draws: int) -> Floats:
         """What makes each draw conditional on its own offsets, given their changes by rows."""
         curvature = self.mode.quadratic.weight.diagonal()
         parts = (
@@ -151,7 +170,7 @@ class PlaceModel:
         correction = weighting.design_correction(
             self.model,
             self.model.times(self.mode.mean) + self.offset,
-            unweighted=BinaryRows.of(self.link, self.y, np.ones(len(self.y))),
+            unweighted=self.response.rows(self.y, np.ones(len(self.y))),
             weights=self._design_weights,
             working=self.weights,
             sample=self.sample,
@@ -159,11 +178,11 @@ class PlaceModel:
         return correction.draws(draws, seed)
 
     def effects(
-        self, name: str, draws: int, seed: int, pulls: Floats | None = None
+        self, name: str, draws: int, seed: int, linear_terms: Floats | None = None
     ) -> PlaceEffects:
         """The name keeps its random numbers apart from another variable's."""
         rng = seeds.stream(seed, "place effects", name)
-        hyperparameters, latent = solver.posterior_draws(self.mode, draws, rng, pulls)
+        hyperparameters, latent = solver.posterior_draws(self.mode, draws, rng, linear_terms)
         coefficients, effects = self.model.split(latent)
         correction = self._weighted(draws, int(rng.integers(2**62)))
         widths = [len(self.covariates.prior_mean), *(factor.size for factor in self._factors)]
@@ -180,6 +199,7 @@ class PlaceModel:
             )
             effects = effects[len(terms) :]
         cluster_sd = none if self.places.clusters is None else hyperparameters[:, 0]
+        marginal = weighting.across_clusters(cluster_sd, self.link, float(np.nanmean(self.y)))
         found = PlaceEffects(
             name=name,
             seed=seed,
@@ -187,7 +207,8 @@ class PlaceModel:
             level=correction @ np.average(self._x, axis=0, weights=self.weights),
             parts=parts,
             cluster_sd=cluster_sd,
-            attenuation=weighting.attenuation(cluster_sd, self.link, float(np.nanmean(self.y))),
+            attenuation=marginal.attenuation,
+            lift=marginal.lift,
         )
         return found if self.places.terms.with_areas else self._as_upper_levels_vary(found)
 

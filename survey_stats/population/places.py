@@ -11,30 +11,31 @@ from survey_stats.core import frames, seeds
 from survey_stats.core.answers import answer_key
 from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import OptionError, PopulationError, listing
+from survey_stats.estimation import weighting
 from survey_stats.formula.terms import GroupTerm
-from survey_stats.formula.usage import usage
-from survey_stats.models import weighting
-from survey_stats.models.area_group import AreaGroup
-from survey_stats.models.contract import Fit
-from survey_stats.models.groups import Group
-from survey_stats.models.place_terms import GAP, PlaceOptions, PlaceTerms, Waves
+from survey_stats.models.links import Link
+from survey_stats.models.specification import Specification
+from survey_stats.multilevel.area_group import AreaGroup
+from survey_stats.multilevel.groups import Group
+from survey_stats.multilevel.place_terms import GAP, PlaceOptions, PlaceTerms, Waves
 from survey_stats.population.population import Population
 from survey_stats.population.subgroups import Subgroups
 
 
-def _fixed_effects(fit: Fit, population: Population) -> list[str]:
+def _fixed_effects(spec: Specification, population: Population) -> list[str]:
     """The places that the formula has as factors."""
     return [
         name
-        for name in fit.variables
-        if name in population.areas.columns
-        and usage(name, fit.model_matrices, fit.sample.data).kind == "levels"
+        for name in spec.variables
+        if name in population.areas.columns and spec.usage(name).kind == "levels"
     ]
 
 
-def _joint_terms(fit: Fit, population: Population, options: PlaceOptions) -> PlaceTerms | None:
+def _joint_terms(
+    spec: Specification, population: Population, options: PlaceOptions
+) -> PlaceTerms | None:
     """The place model that the fit has sampled itself, if it has."""
-    if (terms := fit.place_terms) is None:
+    if (terms := spec.place_terms) is None:
         return None
     if options.changed or options.time not in (None, terms.time):
         raise OptionError(
@@ -67,24 +68,33 @@ class Places:
     """The fit's own group terms whose place those take."""
     clusters: Ints | None
     area_sd: float | None
+    link: Link
+    """The scale that it is stated on."""
     subgroups: Subgroups | None = None
 
     @classmethod
     def of(
-        cls, fit: Fit, population: Population, options: PlaceOptions, area_sd: float | None
+        cls,
+        spec: Specification,
+        population: Population,
+        options: PlaceOptions,
+        area_sd: float | None,
     ) -> "Places":
-        if area_sd is not None and not (isinstance(area_sd, int | float) and 0 <= area_sd < 10):
+        link = spec.quantity().averages_link
+        most = 10 * link.scale
+        if area_sd is not None and not (isinstance(area_sd, int | float) and 0 <= area_sd < most):
             raise OptionError(
-                f"area_sd is a standard deviation in log-odds, from 0 to 10; got {area_sd!r}."
+                f"area_sd is a standard deviation in {link.index_units}, from 0 to {most:.3g}; got "
+                f"{area_sd!r}."
             )
-        rows, attributes = fit.sample.data, set(population.areas.columns)
-        own = [group.term for group in fit.groups if set(group.term.columns) <= attributes]
-        fixed, joint = _fixed_effects(fit, population), _joint_terms(fit, population, options)
+        rows, attributes = spec.sample.data, set(population.areas.columns)
+        own = [group.term for group in spec.groups if set(group.term.columns) <= attributes]
+        fixed, joint = _fixed_effects(spec, population), _joint_terms(spec, population, options)
         if area_sd is not None and options.places is None:
             named = [name for term in own for name in term.columns]
             options = replace(options, places=named, context=False, space=False)
         terms = joint or population.place_terms(
-            rows, fit.variables, options, [*(x.columns for x in own), *((x,) for x in fixed)]
+            rows, spec.variables, options, [*(x.columns for x in own), *((x,) for x in fixed)]
         )
         data = terms.located(rows)
         groups, identifier = terms.groups(data), set(terms.alias or [population.area])
@@ -103,10 +113,10 @@ class Places:
         else:
             _check_evidence(groups, population, [rows[name].nunique() for name in fixed])
             theirs = {frozenset(group.term.columns) for group in groups}
-            alike = [x.term for x in fit.groups if frozenset(x.term.columns) in theirs]
+            alike = [x.term for x in spec.groups if frozenset(x.term.columns) in theirs]
             pending, replaced = groups, [*alike, *of_areas]
         areas = frames.as_answers(data[population.area]).codes
-        places = [*attributes, *(name for group in fit.groups for name in group.term.columns)]
+        places = [*attributes, *(name for group in spec.groups for name in group.term.columns)]
         return cls(
             population=population,
             terms=terms,
@@ -115,8 +125,9 @@ class Places:
             groups=groups,
             pending=pending,
             replaced=replaced,
-            clusters=weighting.clusters_within(fit.sample, places, areas),
+            clusters=weighting.clusters_within(spec.sample, places, areas),
             area_sd=area_sd,
+            link=link,
         )
 
     def with_subgroups(self, subgroups: Subgroups) -> "Places":
@@ -180,5 +191,6 @@ def _check_evidence(groups: Sequence[Group], population: Population, fixed: Sequ
         "Demographics alone do not tell areas apart, so the intervals need the variation between "
         f"places. Give the survey a column {population.area!r}, with two or more areas (ss.fips "
         "makes one for US counties), or state the variation as area_sd=, a standard deviation in "
-        "log-odds. For preparedness across US counties it is about 0.4."
+        "log-odds, or on the scale of a mean's coefficients. For preparedness across US counties "
+        "it is about 0.4."
     )

@@ -7,25 +7,33 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survey_stats.core import frames, limits
+from survey_stats.core import frames, limits, options
 from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import OptionError, PopulationError, listing, suggestion
-from survey_stats.models.contract import Fit
-from survey_stats.models.place_terms import PlaceOptions
+from survey_stats.estimation.fit import Fit
+from survey_stats.models.quantities import Quantity
+from survey_stats.models.specification import Specification
+from survey_stats.multilevel.place_terms import PlaceOptions
 from survey_stats.population import calibration, matching, subgroups, subpopulation
 from survey_stats.population.benchmarks import Benchmark, read_benchmarks
 from survey_stats.population.modelled import Modelled, choose
 from survey_stats.population.places import Places
 from survey_stats.population.population import Population, Seed
-from survey_stats.population.scenarios import BASELINE, Target, layout_of, read_targets
+from survey_stats.population.scenarios import BASELINE, ShareTarget, layout_of, read_targets
 from survey_stats.population.subgroups import Subgroups
 from survey_stats.population.supply import Margins, Supply, complete_areas, product
 
 
+def check_arguments(fit: object, population: object) -> None:
+    if not isinstance(fit, Fit) or not isinstance(population, Population):
+        raise OptionError("This takes a fit from this package, then an ss.Population.")
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Plan:
-    fit: Fit
+class SimulationPlan:
+    spec: Specification
     outcome: str | None
+    quantity: Quantity
     places: Places
     working: Population
     """The chosen areas, and any others that they must add up with."""
@@ -35,7 +43,7 @@ class Plan:
     supply: Supply
     states: pd.DataFrame
     modelled: Sequence[Modelled]
-    targets: Sequence[Target]
+    targets: Sequence[ShareTarget]
     scenarios: tuple[str, ...]
     layout: Ints
     raked_to: str | None
@@ -51,7 +59,7 @@ class Plan:
     @classmethod
     def of(
         cls,
-        fit: Fit,
+        spec: Specification,
         population: Population,
         *,
         outcome: str | None = None,
@@ -63,19 +71,18 @@ class Plan:
         by: str | None = None,
         benchmark: Any = None,
         **place_options: Any,
-    ) -> "Plan":
-        if not isinstance(fit, Fit) or not isinstance(population, Population):
-            raise OptionError("This takes a fit from this package, then an ss.Population.")
+    ) -> "SimulationPlan":
+        options.check_names(place_options, PlaceOptions.names())
         if not isinstance(by, str | None):
             raise OptionError(f"by= names one variable; got {by!r}.")
-        fit.event(outcome)
-        needed = [*fit.settable, *([by] if by else [])]
+        quantity = spec.quantity(outcome)
+        needed = [*spec.settable, *([by] if by else [])]
         population = population.with_levels().respelt(needed)
-        population = subpopulation.restricted(population, fit.sample, needed)
-        read_targets(shares, scenarios, fit, population)
-        places = Places.of(fit, population, PlaceOptions(**place_options), area_sd)
+        population = subpopulation.restricted(population, spec.sample, needed)
+        read_targets(shares, scenarios, spec, population)
+        places = Places.of(spec, population, PlaceOptions(**place_options), area_sd)
         time = places.terms.time
-        lacking = choose(fit, population, modelled, time)
+        lacking = choose(spec, population, modelled, time)
         if by is not None and by not in (known := [*population.variables, *lacking]):
             remedy = "Waves have at() and trend()." if by == time else suggestion(by, known)
             raise PopulationError(f"by={by!r} is not a variable within the areas. {remedy}")
@@ -84,17 +91,17 @@ class Plan:
                 f"{time!r} is the survey's time, and cannot describe the population too. Rename "
                 "one, or pool the waves with time=False."
             )
-        own = fit.without_groups(places.replaced)
+        own = spec.without_groups(places.replaced)
         needed = [*own.settable, *([by] if by else [])]
         margins = Margins.of(population, needed)
-        matching.check_variables(fit.variables, margins.areas, margins.inhabited())
+        matching.check_variables(spec.variables, margins.areas, margins.inhabited())
         matching.check_groups(
             own.groups, population.territory, population.chosen, margins.inhabited()
         )
 
-        benchmarks = read_benchmarks(benchmark, population, places.waves)
+        benchmarks = read_benchmarks(benchmark, population, places.waves, quantity)
         represented = np.zeros(len(population.universe), dtype=bool)
-        if fit.sample.sampling.weights and places.groups:
+        if spec.sample.sampling.weights and places.groups:
             represented = calibration.represented(places) & complete_areas(population, needed)
         wanted = np.any([population.chosen, represented, *(x.areas for x in benchmarks)], axis=0)
         working = population
@@ -104,17 +111,17 @@ class Plan:
         if benchmarks:
             working.people()
 
-        chain = [Modelled.of(name, fit) for name in lacking]
+        chain = [Modelled.of(name, spec) for name in lacking]
         limits.COMBINATIONS.check(
             int(np.prod([len(one.axis) for one in chain], dtype=float)),
             f"Modelling {listing(lacking)}",
             "Merge levels, or use fewer such predictors.",
         )
-        rows = fit.sample.data
+        rows = spec.sample.data
         if by and not frames.spelling(by, rows.columns):
-            rows = rows.assign(**{by: subgroups.from_predictors(by, fit, population).array})
-        seed = population.seed or Seed(rows, fit.sample.weights, "the survey")
-        targets = read_targets(shares, scenarios, fit, working)
+            rows = rows.assign(**{by: subgroups.from_predictors(by, spec, population).array})
+        seed = population.seed or Seed(rows, spec.sample.weights, "the survey")
+        targets = read_targets(shares, scenarios, spec, working)
         supply = margins.crossed(seed if rake else None, {target.variable for target in targets})
         axes = [*(one.axis for one in chain), *supply.axes]
         states = product(axes)[0]
@@ -122,8 +129,9 @@ class Plan:
             places = places.with_subgroups(Subgroups.of(states[by], frames.column(rows, by)))
         names = tuple(dict.fromkeys([BASELINE, *(target.scenario for target in targets)]))
         return cls(
-            fit=fit,
+            spec=spec,
             outcome=outcome,
+            quantity=quantity,
             places=places,
             working=working,
             represented=represented,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -23,15 +23,15 @@ from survey_stats.core.errors import (
 from survey_stats.core.provenance import Provenance
 from survey_stats.data.recoding import recode
 from survey_stats.data.rules import Rules, raw_sources, read_rules
+from survey_stats.designs.survey import Data, SurveyDesign, as_design
 from survey_stats.display.table import Displayed, Row, Table
+from survey_stats.estimation.fit import Fit
 from survey_stats.formula import values
 from survey_stats.formula.expression import condition
 from survey_stats.geography.geography import Geography
 from survey_stats.geography.outlines import Boundaries, GeoJSON
 from survey_stats.geography.territory import CodeIndex, Territory
-from survey_stats.models.contract import Fit
-from survey_stats.models.place_terms import PlaceOptions, PlaceTerms
-from survey_stats.models.sample import Sampling, select_rows
+from survey_stats.multilevel.place_terms import PlaceOptions, PlaceTerms
 from survey_stats.population import context, matching, tables
 from survey_stats.population.place_choice import choose_terms
 from survey_stats.population.tables import Block
@@ -84,6 +84,8 @@ class Population(Displayed):
     seed: Seed | None = None
     among: str | None = None
     """The condition that its people meet, if they are a subpopulation."""
+    conditions: tuple[str, ...] = ()
+    """Those of a model's subpopulation, which its areas and people have been limited to."""
 
     @classmethod
     def from_margins(
@@ -222,8 +224,14 @@ class Population(Displayed):
     def caveats_with(self, fit: Fit) -> tuple[str, ...]:
         """What every output about these areas from this fit must say."""
         own = [*fit.caveats, *Provenance(simulated=self.simulated).caveats]
-        if subpop := fit.sample.sampling.subpop:
-            own.append(f"The model and the estimates are only for those with {subpop}.")
+        if self.conditions:
+            only = " and ".join(self.conditions)
+            own.append(f"The model and the estimates are only for those with {only}.")
+        if kept := [x for x in fit.spec.sample.sampling.kept if x not in self.conditions]:
+            own.append(
+                f"The model is of respondents with {' and '.join(kept)}, and is taken to hold for "
+                "everyone in these areas."
+            )
         return tuple(dict.fromkeys(own))
 
     def find(self, place: object) -> object:
@@ -357,11 +365,13 @@ class Population(Displayed):
         new = {name: column.take(rows, allow_fill=True) for name, column in added.items()}
         return self._with_attributes(self.universe.assign(**new))
 
-    def attach(self, survey: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    def attach(self, survey: Data, columns: Sequence[str]) -> Any:
         """The survey with these attributes of each respondent's area, for use as predictors.
 
         A respondent of unknown area still gets an attribute that their state, say, settles.
         """
+        if isinstance(survey, SurveyDesign):
+            return survey.with_columns(self.attach(survey.data, columns))
         survey = frames.as_frame(survey)
         areas, result = self.with_levels().universe.reset_index(), survey.copy()
         levels = [x for x in self.territory.levels if frames.spelling(x, survey.columns)]
@@ -385,10 +395,11 @@ class Population(Displayed):
         labels = frames.per_answer(answers, answers.categories, "")
         return CodeIndex(labels, self.territory.atlas).of_rows(keys)
 
-    def with_seed(self, microdata: pd.DataFrame, weights: str | None = None) -> Self:
+    def with_seed(self, microdata: Data, weights: str | None = None) -> Self:
         """Rake these rows to the margins, in place of the survey. They need the same variables."""
-        microdata = frames.as_frame(microdata, "The microdata")
-        sample = select_rows([], microdata, Sampling(weights=weights))
+        if not isinstance(microdata, SurveyDesign):
+            microdata = frames.as_frame(microdata, "The microdata")
+        sample = as_design(microdata, {"weights": weights}).sample([])
         return replace(self, seed=Seed(sample.data, sample.weights, "the microdata"))
 
     def joint(self, variables: Sequence[str]) -> pd.DataFrame:

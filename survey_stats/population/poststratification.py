@@ -1,20 +1,21 @@
-"""From the stages to each area's share of an event: in one wave, added up right, and calibrated."""
+"""From the stages to each area's share or mean: in one wave, added up right, and calibrated."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from survey_stats.core import seeds
 from survey_stats.core.arrays import Floats, Ints
-from survey_stats.models.contract import Steps
+from survey_stats.estimation.fit import Fit
+from survey_stats.models.links import Link
+from survey_stats.models.quantities import Quantity, Steps
 from survey_stats.population import calibration
 from survey_stats.population.direct import Respondents
 from survey_stats.population.engine import Engine, Sums
 from survey_stats.population.modelled import Links
-from survey_stats.population.plan import Plan
+from survey_stats.population.plan import SimulationPlan
 from survey_stats.population.scenarios import BASELINE
 from survey_stats.population.stage import Stage, Staging
 
@@ -38,7 +39,8 @@ def _two_outcomes(steps: Steps, parts: Sequence[Sums], calibrated: Calibrate) ->
 
 @dataclass(frozen=True, eq=False)
 class Poststratification:
-    plan: Plan
+    fit: Fit
+    plan: SimulationPlan
     draws: int
     seed: int
     """The fit's own, which no other survey or outcome shares."""
@@ -48,39 +50,41 @@ class Poststratification:
 
     @cached_property
     def _steps(self) -> Steps | None:
-        return self.plan.fit.steps(self.plan.outcome)
+        return self.plan.quantity.steps
+
+    @property
+    def _link(self) -> Link:
+        return self.plan.quantity.averages_link
 
     @cached_property
-    def _outcomes(self) -> dict[str, list[Any]]:
+    def _outcomes(self) -> dict[str, list[Quantity]]:
         """Each stage's branches, by a name that is the same whichever event is asked for."""
-        fit, outcome, steps = self.plan.fit, self.plan.outcome, self._steps
+        quantity, steps = self.plan.quantity, self._steps
+        if quantity.rivals:
+            return {one.label: [one] for one in (quantity, *quantity.rivals)}
         if steps is None:
-            rivals = fit.rivals(outcome)
-            classes = [outcome, *rivals]
-            return {fit.event(x): [x] for x in classes} if rivals else {"outcome": [outcome]}
+            return {"outcome": [quantity]}
         if all(np.array_equal(*cells.T) for cells in (steps.wanted, steps.given)):
             return {"first": [steps.first]}
         return {"first": [steps.first], "second": list(steps.second)}
 
     @cached_property
     def stages(self) -> list[Stage]:
-        staging = Staging(
-            fit=self.plan.fit, places=self.plan.places, draws=self.draws, seed=self.seed
-        )
+        staging = Staging(fit=self.fit, places=self.plan.places, draws=self.draws, seed=self.seed)
         return [staging.stage(branches, name) for name, branches in self._outcomes.items()]
 
     @cached_property
     def links(self) -> Links:
         plan = self.plan
-        return Links.fit(plan.modelled, plan.fit, plan.supply, plan.places, self.draws, self.seed)
+        return Links.fit(plan.modelled, plan.spec, plan.supply, plan.places, self.draws, self.seed)
 
     def _parts(self, wave: str | None, areas: Ints | slice, only: str | None) -> list[Sums]:
         """With ``only``, the baseline alone, when that one source of variance varies."""
         plan, places, found = self.plan, self.plan.places, []
         named = places.areas_in(plan.working, wave).iloc[areas]
         supply, states, constants = plan.supply.only(areas), plan.states, []
-        if places.waves and places.waves.column in plan.fit.settable:
-            column = plan.fit.sample.data[places.waves.column]
+        if places.waves and places.waves.column in plan.spec.settable:
+            column = plan.spec.sample.data[places.waves.column]
             states = states.assign(**{column.name: column[places.in_wave(wave)].iloc[0]})
             constants = [column.name]
         amounts = np.array([x.amounts for x in plan.targets]).reshape(-1, len(plan.working))
@@ -115,29 +119,31 @@ class Poststratification:
             return own
         return own.rescaled(sum((rival.events for rival in rivals), own.events), own.people)
 
-    def respondents(self, wave: str | None, outcome: Any) -> Respondents:
-        fit, places = self.plan.fit, self.plan.places
-        return Respondents(places, fit.sample, fit.happened(outcome), places.in_wave(wave))
+    def respondents(self, wave: str | None, quantity: Quantity) -> Respondents:
+        spec, places = self.plan.spec, self.plan.places
+        return Respondents(places, spec.sample, spec.observed(quantity), places.in_wave(wave))
 
     def _to_survey(self, wave: str | None, part: int, sums: Sums) -> Sums:
         plan = self.plan
         if not plan.represented.any():
             return sums
         parts = zip(self.stages, self._outcomes.values(), strict=True)
-        stage, branch, outcome = [(s, k, x) for s, own in parts for k, x in enumerate(own)][part]
+        stage, branch, quantity = [(s, k, x) for s, own in parts for k, x in enumerate(own)][part]
         people = plan.people(plan.represented)
         target = calibration.survey_target(
-            self.respondents(wave, outcome),
+            self.respondents(wave, quantity),
             plan.represented,
-            fitted=stage.fitted(plan.fit.sample.data, branch),
+            fitted=stage.fitted(plan.spec.sample.data, branch),
             totals=calibration.total(sums, people),
             stated_shares=any(target.scenario == BASELINE for target in plan.targets),
+            link=self._link,
             rng=seeds.stream(self.seed, "calibration", stage.name, str(branch), str(wave)),
         )
         if target is None:
             return sums
         self.adjusted[wave] = self.adjusted.get(wave, False) or target.adjusted
-        return calibration.shifted(sums, calibration.shift_to(sums, people, target.draws))
+        shift = calibration.shift_to(sums, people, target.draws, self._link)
+        return calibration.shifted(sums, shift, self._link)
 
     def _benchmark_shift(self, wave: str | None, sums: Sums) -> Floats | None:
         """A wave without benchmarks moves as the last one with them does, which keeps trends."""
@@ -153,8 +159,10 @@ class Poststratification:
             part = sums.of_areas(inside)
             totals = calibration.total(part, people[inside])
             noise = rng.standard_normal(self.draws)
-            wanted = calibration.coupled(totals, one.estimate, one.std_error, noise)
-            shift[inside] = calibration.shift_to(part, people[inside], wanted)
+            wanted = calibration.coupled(
+                totals, estimate=one.estimate, std_error=one.std_error, noise=noise, link=self._link
+            )
+            shift[inside] = calibration.shift_to(part, people[inside], wanted, self._link)
         return shift
 
     def _run(self, wave: str | None) -> tuple[Sums, Floats | None]:
@@ -162,7 +170,7 @@ class Poststratification:
             parts = self._parts(wave, slice(None), None)
             sums = self._combined(parts, lambda k, part: self._to_survey(wave, k, part))
             if (shift := self._benchmark_shift(wave, sums)) is not None:
-                sums = calibration.shifted(sums, shift)
+                sums = calibration.shifted(sums, shift, self._link)
             chosen = self.plan.population.chosen[self.plan.working.chosen]
             self._done[wave] = sums if chosen.all() else sums.of_areas(chosen), shift
         return self._done[wave]

@@ -1,5 +1,6 @@
 """What policy asks of the draws. Each answer is a frame for all the areas, and a table for some."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -16,7 +17,8 @@ from survey_stats.core.errors import OptionError, check_level
 from survey_stats.core.settings import settings
 from survey_stats.display.cells import Number, fixed, interval, level_text, percent
 from survey_stats.display.table import Figures, Row, Span, Table
-from survey_stats.models.uncertainty import summarise_draws
+from survey_stats.estimation.uncertainty import summarise_draws
+from survey_stats.models.units import Unit
 from survey_stats.population.direct import Respondents, weighted_means
 from survey_stats.population.engine import SOURCES, Sums
 from survey_stats.population.poststratification import Poststratification
@@ -92,9 +94,15 @@ def counts(estimates: "Estimates", areas: "Areas", level: float) -> Figures:
     )
 
 
-def below(estimates: "Estimates", threshold: float, areas: "Areas") -> Figures:
-    if not (isinstance(threshold, Real) and 0 < threshold < 1):
+def check_threshold(threshold: Any, unit: Unit) -> None:
+    if unit.is_share and not (isinstance(threshold, Real) and 0 < float(threshold) < 1):
         raise OptionError(f"The threshold is a share, as 0.5 is for 50%; got {threshold!r}.")
+    if not (isinstance(threshold, Real) and math.isfinite(threshold)):
+        raise OptionError(f"The threshold is a number; got {threshold!r}.")
+
+
+def below(estimates: "Estimates", threshold: float, areas: "Areas") -> Figures:
+    check_threshold(threshold, estimates.method.quantity.unit)
     shares, names = estimates.shares_in(), estimates.population.names
     frame = pd.DataFrame(
         {"estimate": shares.mean(axis=1), "probability": np.mean(shares < threshold, axis=1)}

@@ -72,6 +72,7 @@ def add_up(
         base=base,
         simulated=population.simulated,
         among=population.among,
+        conditions=population.conditions,
     )
     if survey is not None:
         counts = (inside @ survey["respondents"]).astype(int)

@@ -14,7 +14,7 @@ from survey_stats.core.answers import answer_text, yes_no
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, listing, suggestion
 from survey_stats.formula import values
-from survey_stats.models.contract import Fit
+from survey_stats.models.specification import Specification
 from survey_stats.population.population import Population
 
 BASELINE = "Baseline"
@@ -39,7 +39,7 @@ def shift(amount: float, level: object = None) -> Shift:
 
 
 @dataclass(frozen=True)
-class Target:
+class ShareTarget:
     scenario: str
     variable: str
     level: str
@@ -48,8 +48,8 @@ class Target:
     """One for each area."""
 
 
-def _level(name: str, level: object, fit: Fit) -> str:
-    variable = fit.variables[name]
+def _level(name: str, level: object, spec: Specification) -> str:
+    variable = spec.variables[name]
     levels = variable.levels or (("0", "1") if variable.span is None else ())
     if variable.span is not None and level is not None:
         return answer_text(level)
@@ -66,14 +66,16 @@ def _level(name: str, level: object, fit: Fit) -> str:
     return levels[place]
 
 
-def _target(scenario: str, name: str, given: Any, fit: Fit, population: Population) -> Target:
-    if fit.treatment and name == fit.treatment.column:
+def _target(
+    scenario: str, name: str, given: Any, spec: Specification, population: Population
+) -> ShareTarget:
+    if name in spec.endogenous:
         raise OptionError(
             f"{name!r} is an outcome of the model. A scenario changes its causes; ss.effects gives "
             "its own effect."
         )
-    if name not in fit.variables:
-        raise OptionError(f"The model does not use {name!r}. {suggestion(name, fit.variables)}")
+    if name not in spec.variables:
+        raise OptionError(f"The model does not use {name!r}. {suggestion(name, spec.variables)}")
     if name in population.areas.columns:
         raise OptionError(f"{name!r} describes whole areas, so it has no share within one.")
     if isinstance(given, Shift):
@@ -97,15 +99,17 @@ def _target(scenario: str, name: str, given: Any, fit: Fit, population: Populati
             f"The {kinds.pop()} of {name!r} must be from {lowest} to 1, as 0.05 is for 5%, or name "
             f"an attribute that is; got {amount!r}."
         )
-    return Target(scenario, name, _level(name, given.get("level"), fit), "shift" in given, amounts)
+    return ShareTarget(
+        scenario, name, _level(name, given.get("level"), spec), "shift" in given, amounts
+    )
 
 
 def read_targets(
     shares: Mapping[str, Any] | None,
     scenarios: Mapping[str, Any] | None,
-    fit: Fit,
+    spec: Specification,
     population: Population,
-) -> list[Target]:
+) -> list[ShareTarget]:
     example = (
         'scenarios= is like {"Campaign": {"informed": ss.shift(0.05)}}, and shares= like '
         '{"informed": 0.43}.'
@@ -122,14 +126,14 @@ def read_targets(
         )
     limits.POLICIES.check(len(scenarios), "This simulation")
     return [
-        _target(str(scenario), name, given, fit, population)
+        _target(str(scenario), name, given, spec, population)
         for scenario, changes in {BASELINE: shares or {}, **scenarios}.items()
         for name, given in changes.items()
     ]
 
 
 def layout_of(
-    targets: Sequence[Target], names: Sequence[str], axes: Sequence[pd.DataFrame]
+    targets: Sequence[ShareTarget], names: Sequence[str], axes: Sequence[pd.DataFrame]
 ) -> np.ndarray:
     """Each target's row of `joint.Tilts`."""
     rows = []

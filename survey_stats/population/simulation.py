@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from survey_stats.core import limits, seeds
-from survey_stats.models.contract import Fit
+from survey_stats.core import limits, options, seeds
+from survey_stats.estimation.fit import Fit
+from survey_stats.multilevel.place_terms import PlaceOptions
 from survey_stats.population.estimates import Estimates, Method
 from survey_stats.population.notes import method_notes
-from survey_stats.population.plan import Plan
+from survey_stats.population.plan import SimulationPlan, check_arguments
 from survey_stats.population.population import Population
 from survey_stats.population.poststratification import Poststratification
 
@@ -17,13 +18,15 @@ Names = str | Sequence[str] | None
 
 def _in_wave(made: Poststratification, seed: int, wave: str | None) -> Estimates:
     plan, sums = made.plan, made.sums(wave)
-    fit, places, stage = plan.fit, plan.places, made.stages[-1]
-    respondents = made.respondents(wave, plan.outcome)
+    fit = made.fit
+    places = plan.places
+    stage = made.stages[-1]
+    respondents = made.respondents(wave, plan.quantity)
     method = Method(
-        event=fit.event(plan.outcome) + (f", in {wave}" if wave else ""),
+        event=plan.quantity.label + (f", in {wave}" if wave else ""),
         caveats=plan.population.caveats_with(fit),
         notes=method_notes(made, wave),
-        record=fit.sample.provenance,
+        record=plan.spec.sample.provenance,
         area_sd=places.area_sd,
         unmatched=places.unmatched,
         slope=float((stage.slope / stage.effects.attenuation).mean()) if stage.effects else None,
@@ -33,6 +36,7 @@ def _in_wave(made: Poststratification, seed: int, wave: str | None) -> Estimates
         levels=places.subgroups.levels if places.subgroups else (),
         fit=fit,
         outcome=plan.outcome,
+        quantity=plan.quantity,
         seed=seed,
         waves=places.waves,
         wave=wave,
@@ -47,7 +51,7 @@ def _in_wave(made: Poststratification, seed: int, wave: str | None) -> Estimates
     )
 
 
-def run(plan: Plan, draws: int, seed: int) -> Estimates:
+def run(fit: Fit, plan: SimulationPlan, draws: int, seed: int) -> Estimates:
     """The estimates for the last wave."""
     limits.check_count("draws", draws, least=2)
     limits.DRAWS.check(draws, "This simulation")
@@ -57,10 +61,11 @@ def run(plan: Plan, draws: int, seed: int) -> Estimates:
         "This simulation",
         "Ask for fewer draws, areas or cells.",
     )
-    made = Poststratification(plan, draws, plan.fit.own_seed(seed))
+    made = Poststratification(fit, plan, draws, plan.spec.own_seed(seed))
     return _in_wave(made, seed, plan.places.last_wave)
 
 
+@options.taking(PlaceOptions)
 def simulate(
     fit: Fit,
     population: Population,
@@ -74,22 +79,20 @@ def simulate(
     rake: bool = True,
     modelled: Names = None,
     benchmark: Any = None,
-    time: str | bool | None = None,
-    places: Names = None,
-    context: bool | str | Sequence[str] = True,
-    space: bool = True,
-    size_scaled: bool = True,
     area_sd: float | None = None,
+    **place_options: Any,
 ) -> Estimates:
-    """Estimate each area's share by multilevel regression and poststratification (MRP).
+    """Estimate each area's share, or mean, by multilevel regression and poststratification (MRP).
 
-    The model's probabilities are averaged over each area's people, once for each draw. The place
+    The model's predictions are averaged over each area's people, once for each draw. The place
     model adds how areas differ beyond their people: by their upper levels, their size and make-up,
     where they lie, and an effect of their own. Predictors that the population lacks are modelled
     from the survey. Under sampling weights, the areas add up to the weighted survey.
 
     Parameters
     ----------
+    fit, population
+        Any fitted model, and who lives in each area.
     outcome
         The event: for a bivariate fit ``"b"``, ``"a & ~b"`` or ``"b | a"``; for a classifier, a
         class.
@@ -109,17 +112,10 @@ def simulate(
     benchmark
         A published share that the areas must add up to: ``0.51``; with its standard error,
         ``(0.51, 0.01)``; by region, ``{"state": {"Florida": (0.6, 0.02)}}``; or a DataFrame.
-    time
-        The survey's column of waves; by default the one that `stack` made, or ``wave``. False
-        pools the waves as one survey.
-    places
-        The columns that get effects. By default the area and all its upper levels.
-    context
-        False leaves out the areas' size and make-up. Names of attributes add to them.
-    space, size_scaled
-        False leaves out the spatial field; or makes small areas vary no more than large ones.
     area_sd
-        In place of the place model: the standard deviation between areas, in log-odds.
+        In place of the place model: the standard deviation between areas, in log-odds; for a mean,
+        on the scale of its coefficients.
+    **place_options
 
     Returns
     -------
@@ -136,21 +132,18 @@ def simulate(
     >>> simulate(fit, counties.where(state="Florida"), seed=1)["Miami-Dade County"].shape
     (1000,)
     """
-    plan = Plan.of(
-        fit,
+    check_arguments(fit, population)
+    plan = SimulationPlan.of(
+        fit.spec,
         population,
         outcome=outcome,
         area_sd=area_sd,
-        places=places,
         rake=rake,
         modelled=modelled,
         shares=shares,
         scenarios=scenarios,
         by=by,
         benchmark=benchmark,
-        time=time,
-        context=context,
-        space=space,
-        size_scaled=size_scaled,
+        **place_options,
     )
-    return run(plan, draws, seed)
+    return run(fit, plan, draws, seed)

@@ -6,17 +6,19 @@ draws, and the place effects are drawn given each of them.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from survey_stats.bayes.priors import LOGIT_SCALE, typical_changes
 from survey_stats.core import limits, seeds
 from survey_stats.core.arrays import Floats, Ints
-from survey_stats.models.binary import BinaryFit
-from survey_stats.models.contract import Fit, Predictor, blocks
-from survey_stats.models.links import Link
+from survey_stats.estimation.bayes.priors import LOGIT_SCALE, typical_changes
+from survey_stats.estimation.fit import Fit
+from survey_stats.estimation.likelihood_fit import LikelihoodFit
+from survey_stats.estimation.predictor import Predictor, blocks
+from survey_stats.models.links import LOGIT, Link
+from survey_stats.models.quantities import IndexQuantity, Quantity
+from survey_stats.models.response import Response
 from survey_stats.population.place_effects import (
     Covariates,
     PlaceEffects,
@@ -29,17 +31,21 @@ _FOLDS = 5
 _PILOT = 50
 """The draws that stand for a fit's mean."""
 _LARGEST = 15
-"""The largest index that a respondent is given."""
+"""The largest index of a probability that a respondent is given."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _InLogOdds(Predictor):
-    """A probit, for a shift that is stated in log-odds."""
+    """A probability of another link, for a shift that is stated in log-odds."""
 
     inner: Predictor
 
-    def probability(self, data: pd.DataFrame) -> Floats:
-        return self.inner.probability(data)
+    @property
+    def link(self) -> Link:
+        return LOGIT
+
+    def values(self, data: pd.DataFrame) -> Floats:
+        return self.inner.values(data)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,11 +86,12 @@ class Stage:
             shift *= effects.attenuation[:, None, None]
         if sd:
             assumed = self.places.assumed_shift(areas, len(shift), self.seed, self.name)
-            shift += assumed[..., None] / self.predictors[0].link.logit_units
+            link = self.predictors[0].link
+            shift += assumed[..., None] / (link.logit_units if link.is_distribution else 1)
         return shift
 
     def fitted(self, data: pd.DataFrame, branch: int) -> Floats:
-        """Each respondent's mean probability."""
+        """Each respondent's mean prediction."""
         found, predictor = np.empty(len(data)), self.predictors[branch]
         for rows in blocks(len(data), len(self.slope)):
             index = self.slope[:, None] * predictor.linear(data.iloc[rows])
@@ -92,7 +99,7 @@ class Stage:
             if self.effects:
                 shift = self.effects.shift(self.places.data.iloc[rows])
                 index += self.effects.attenuation[:, None] * shift
-            found[rows] = predictor.link.cdf(index).mean(axis=0)
+            found[rows] = predictor.link.inverse(index).mean(axis=0)
         return found
 
 
@@ -104,7 +111,7 @@ def _linear(
     for k, predictor in enumerate(predictors):
         if (branch == k).any():
             index[:, branch == k] = predictor.linear(data[branch == k])
-    return index.clip(-_LARGEST, _LARGEST)
+    return index.clip(-_LARGEST, _LARGEST) if predictors[0].link.is_distribution else index
 
 
 def _contrast_slope(model: PlaceModel, own: Floats, wanted: float) -> float:
@@ -118,7 +125,7 @@ def _contrast_slope(model: PlaceModel, own: Floats, wanted: float) -> float:
     centre, slope = np.average(own, weights=model.weights), 1.0
     for _ in range(8):
         index = (centre + slope * (own - centre))[:, None] + added
-        slope = wanted / np.average(link.density(index).mean(axis=1), weights=model.weights)
+        slope = wanted / np.average(link.derivative(index).mean(axis=1), weights=model.weights)
         slope = float(np.clip(slope, 1, 2))
     return slope
 
@@ -137,96 +144,108 @@ class Staging:
         """The wave and the subgroups, where the fit does not tell them apart itself."""
         waves, subgroups = self.places.waves, self.places.subgroups
         names = [x.column for x in (waves, subgroups) if x and len(x.levels) > 1]
-        return [name for name in names if name not in self.fit.settable]
+        return [name for name in names if name not in self.fit.spec.settable]
 
-    def _model(self, y: Floats, link: Link, covariates: Covariates, offset: Any = 0) -> PlaceModel:
-        return PlaceModel(
+    def _model(
+        self, y: Floats, response: Response, covariates: Covariates, offset: Floats
+    ) -> PlaceModel:
+        model = PlaceModel(
             places=self.places,
-            sample=self.fit.sample,
+            sample=self.fit.spec.sample,
             y=y,
-            link=link,
+            response=response,
             covariates=covariates,
             factors=self._factors,
             groups=self.places.pending,
             offset=offset,
         )
+        return model.allowing_for_dispersion()
 
-    def stage(self, branches: Sequence[Any], name: str) -> Stage:
-        fit = self.fit.without_groups(self.places.replaced)
-        parameters = fit.uncertainty.draws(self.draws, self.seed)
-        predictors = [fit.predictor(parameters, self.seed, outcome) for outcome in branches]
+    def _predictors(self, fit: Fit, branches: Sequence[Quantity], draws: int) -> list[Predictor]:
+        parameters = fit.uncertainty.draws(draws, self.seed)
+        return [fit._predictor(quantity, parameters, self.seed) for quantity in branches]
+
+    def stage(self, branches: Sequence[Quantity], name: str) -> Stage:
+        fit = self.fit._without_groups(self.places.replaced)
         plain = Stage(
             name=name,
             seed=self.seed,
             places=self.places,
-            predictors=predictors,
+            predictors=self._predictors(fit, branches, self.draws),
             intercepts=np.zeros((self.draws, len(branches))),
             slope=np.ones(self.draws),
             effects=None,
         )
+        quantity = branches[0]
         if self.places.pending or self._factors:
-            if isinstance(fit, BinaryFit):
-                return self._refitted(plain, fit)
+            is_single_index = isinstance(quantity, IndexQuantity) and quantity.is_single_index
+            if is_single_index and isinstance(fit, LikelihoodFit):
+                return self._refitted(plain, fit, quantity)
             return self._conditional(plain, fit, branches)
-        if self.places.area_sd and predictors[0].link.logit_units != 1:
-            return replace(plain, predictors=[_InLogOdds(predictors[0])])
+        if self.places.area_sd and quantity.link.name != quantity.averages_link.name:
+            in_log_odds = _InLogOdds(quantity=quantity, inner=plain.predictors[0])
+            return replace(plain, predictors=[in_log_odds])
         return plain
 
-    def _refitted(self, plain: Stage, fit: BinaryFit) -> Stage:
+    def _refitted(self, plain: Stage, fit: LikelihoodFit, quantity: Quantity) -> Stage:
         """Weak priors around the fit's own estimates keep a separated level finite."""
-        x = fit.equation.model_matrix.build(fit.sample.data)
-        changes = typical_changes(x, fit.sample.unit_weights)
+        spec, estimate = fit.spec, fit.uncertainty.centre
+        x = spec.equations[0].model_matrix.build(spec.sample.data)
+        changes = typical_changes(x, spec.sample.unit_weights)
         changes = np.where(np.ptp(x, axis=0) == 0, 0.01, changes)
         covariates = Covariates(
             x=x,
-            prior_mean=fit.uncertainty.centre,
-            prior_precision=np.diag((changes * fit.link.logit_units / LOGIT_SCALE) ** 2),
+            prior_mean=spec.of_equation(0, estimate),
+            prior_precision=np.diag((changes * quantity.link.logit_units / LOGIT_SCALE) ** 2),
         )
-        model = self._model(fit.happened(), fit.link, covariates)
+        [offset] = spec.offsets()
+        model = self._model(spec.observed(quantity), fit._response(quantity), covariates, offset)
         effects = model.effects(plain.name, self.draws, self.seed)
-        return self._with(
-            plain, effects, predictors=[fit.predictor(effects.coefficients, self.seed)]
-        )
+        ancillary = np.tile(spec.ancillary_of(estimate), (self.draws, 1))
+        parameters = np.hstack([effects.coefficients, ancillary])
+        return self._with(plain, effects, [fit._predictor(quantity, parameters, self.seed)])
 
-    def _conditional(self, plain: Stage, fit: Fit, branches: Sequence[Any]) -> Stage:
-        data, link = fit.sample.data, plain.predictors[0].link
-        happened = np.array([fit.happened(outcome) for outcome in branches])
-        branch = np.isnan(happened).argmin(axis=0)
+    def _conditional(self, plain: Stage, fit: Fit, branches: Sequence[Quantity]) -> Stage:
+        data = fit.spec.sample.data
+        link = branches[0].link
+        observed = np.array([fit.spec.observed(quantity) for quantity in branches])
+        branch = np.isnan(observed).argmin(axis=0)
 
         def pilot(source: Fit) -> Floats:
-            parameters = source.uncertainty.draws(_PILOT, self.seed)
-            predictors = [source.predictor(parameters, self.seed, x) for x in branches]
-            return _linear(predictors, branch, data, _PILOT)
+            return _linear(self._predictors(source, branches, _PILOT), branch, data, _PILOT)
 
         index = pilot(fit)
         own = offset = reference = index.mean(axis=0)
-        unseen = fit.left_out(folds_of_places(self.places, _FOLDS, self.seed), branches[0])
+        unseen = fit._left_out(folds_of_places(self.places, _FOLDS, self.seed), branches[0])
         if unseen is not None:
             offset = np.log(unseen / (1 - unseen + 1e-12) + 1e-12).clip(-_LARGEST, _LARGEST)
             # With predictors of whole areas, a learner has learnt part of their effects itself.
-            of_areas = fit.variables.keys() & set(self.places.population.areas.columns)
+            of_areas = fit.spec.variables.keys() & set(self.places.population.areas.columns)
             reference = offset if of_areas else own - np.mean(own - offset)
-        covariates = Covariates.independent(np.eye(len(branches))[branch], sd=5.0)
-        model = self._model(np.nansum(happened, axis=0), link, covariates, offset)
-        density = link.density(index if fit is self.fit else pilot(self.fit)).mean(axis=0)
+        covariates = Covariates.independent(np.eye(len(branches))[branch], sd=5.0 * link.scale)
+        response = fit._response(branches[0])
+        model = self._model(np.nansum(observed, axis=0), response, covariates, offset)
+        density = link.derivative(index if fit is self.fit else pilot(self.fit)).mean(axis=0)
         slope = _contrast_slope(model, own, np.average(density, weights=model.weights))
 
         def changes(rows: slice) -> Floats:
             index = _linear(plain.predictors, branch[rows], data.iloc[rows], self.draws)
             return slope * index - reference[rows]
 
-        effects = model.effects(plain.name, self.draws, self.seed, model.pulls(changes, self.draws))
-        staged = self._with(plain, effects, predictors=plain.predictors)
+        effects = model.effects(
+            plain.name, self.draws, self.seed, model.linear_terms(changes, self.draws)
+        )
+        staged = self._with(plain, effects, plain.predictors)
         intercepts = staged.intercepts + effects.attenuation[:, None] * effects.coefficients
         return replace(staged, intercepts=intercepts, slope=slope * staged.slope)
 
     def _with(self, plain: Stage, effects: PlaceEffects, predictors: Sequence[Predictor]) -> Stage:
         """The overall level is left to calibration, which moves the uncertain areas most."""
-        level = effects.level * bool(self.places.pending)
+        level = effects.level if self.places.pending else 0
         return replace(
             plain,
             predictors=predictors,
-            intercepts=plain.intercepts - (effects.attenuation * level)[:, None],
+            intercepts=plain.intercepts + (effects.lift - effects.attenuation * level)[:, None],
             slope=effects.attenuation,
             effects=effects,
         )

@@ -9,23 +9,23 @@ from survey_stats.core import frames
 from survey_stats.core.arrays import Ints
 from survey_stats.core.errors import PopulationError
 from survey_stats.formula import values
-from survey_stats.models.contract import Fit
+from survey_stats.models.specification import Specification
 from survey_stats.population import raking
 from survey_stats.population.population import Population
 
 
-def from_predictors(name: str, fit: Fit, population: Population) -> pd.Series:
+def from_predictors(name: str, spec: Specification, population: Population) -> pd.Series:
     """For a survey that lacks the variable: its value, if the model's own variables settle it."""
     cells = next(block.cells for block in population.blocks if name in block.cells)
-    known = [column for column in cells if column in fit.variables]
+    known = [column for column in cells if column in spec.variables]
     table = cells[[*known, name]].dropna().drop_duplicates()
     if not known or table.duplicated(known).any():
-        fit.sample.provenance.check_held(name)
+        spec.sample.provenance.check_held(name)
         raise PopulationError(
             f"by={name!r} needs that column in the survey too, to learn how its subgroups differ. "
             "Recode the survey's question to this name, with the population's levels."
         )
-    rows = raking.cell_of_row(fit.sample.data, table[known], "the survey")
+    rows = raking.cell_of_row(spec.sample.data, table[known], "the survey")
     return pd.Series(table[name].array.take(rows, allow_fill=True), name=name)
 
 

@@ -1,6 +1,7 @@
 """The part of a population that a ``subpop=`` fit is about."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,8 @@ import pandas as pd
 from survey_stats.core import frames
 from survey_stats.core.arrays import Mask
 from survey_stats.core.errors import PopulationError, SurveyStatsError, listing
-from survey_stats.models.sample import Sample, Sampling
+from survey_stats.designs.sample import Sample
+from survey_stats.designs.sampling import BEFORE_RECODING, Sampling
 from survey_stats.population.population import Population
 
 
@@ -29,19 +31,51 @@ def _members(sampling: Sampling, table: pd.DataFrame) -> Mask:
         raise _refusal(str(sampling.subpop), reason) from None
 
 
+def _settles(population: Population, sample: Sample, condition: str) -> bool:
+    """Whether a condition of ``keep`` is about the population's own columns.
+
+    One that only cleans the survey, such as a check of attention, says nothing of who is counted.
+    """
+    if condition.endswith(BEFORE_RECODING):
+        return False
+    sampling = Sampling(subpop=condition)
+    columns = sampling.all_columns(sample.data)
+    population = population.respelt(columns)
+    tables = [population.universe.reset_index(), *(block.cells for block in population.blocks)]
+    for table in tables:
+        if set(columns) <= set(table.columns):
+            with suppress(SurveyStatsError):
+                sampling.members(table)
+                return True
+    return False
+
+
+def conditions_for(population: Population, sample: Sample) -> list[str]:
+    """Those of a model's subpopulation to which its estimates are limited."""
+    kept = [text for text in sample.sampling.kept if _settles(population, sample, text)]
+    return [*kept, sample.sampling.subpop] if sample.sampling.subpop else kept
+
+
 def restricted(population: Population, sample: Sample, needed: Collection[str]) -> Population:
-    """Only the areas, or the people, that meet the fit's condition."""
-    sampling = Sampling(subpop=sample.sampling.subpop)
-    if sampling.subpop is None:
-        return population
+    """Only the areas, or the people, that meet the model's conditions."""
+    for condition in conditions_for(population, sample):
+        population = _meeting(population, sample, condition, needed)
+        population = replace(population, conditions=(*population.conditions, condition))
+    return population
+
+
+def _meeting(
+    population: Population, sample: Sample, subpop: str, needed: Collection[str]
+) -> Population:
+    sampling = Sampling(subpop=subpop)
     columns = sampling.all_columns(sample.data)
     population = population.respelt(columns)
     areas = population.universe.reset_index()
     if set(columns) <= set(areas.columns):
-        return _keeping(population, _members(sampling, areas), sampling.subpop)
+        return _keeping(population, _members(sampling, areas), subpop)
     homes = [k for k, x in enumerate(population.blocks) if set(columns) <= set(x.cells.columns)]
     if not homes:
-        raise _refusal(sampling.subpop, f"but the population does not count {listing(columns)}.")
+        raise _refusal(subpop, f"but the population does not count {listing(columns)}.")
     block = population.blocks[homes[0]]
     member = _members(sampling, block.cells)
     known = ~np.any([frames.is_missing(block.cells[name]) for name in columns], axis=0)
@@ -49,7 +83,7 @@ def restricted(population: Population, sample: Sample, needed: Collection[str]) 
         return population
     if apart := [x for x in population.variables if x in needed and x not in block.cells]:
         raise _refusal(
-            sampling.subpop,
+            subpop,
             f"but the population gives {listing(apart)} for everyone, and not for those people.",
         )
     with np.errstate(invalid="ignore"):
@@ -57,8 +91,8 @@ def restricted(population: Population, sample: Sample, needed: Collection[str]) 
     blocks = list(population.blocks)
     blocks[homes[0]] = replace(block, cells=block.cells[member], counts=block.counts[:, member])
     base = None if population.base is None else population.base * share
-    smaller = replace(population, blocks=tuple(blocks), base=base, among=sampling.subpop)
-    return _keeping(smaller, share != 0, sampling.subpop)
+    smaller = replace(population, blocks=tuple(blocks), base=base, among=subpop)
+    return _keeping(smaller, share != 0, subpop)
 
 
 def _keeping(population: Population, inhabited: Mask, subpop: str) -> Population:

@@ -12,18 +12,20 @@ from scipy import special
 from survey_stats.core import frames, limits, parallel, seeds
 from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import DataError, OptionError, SurveyStatsError, check_level, listing
-from survey_stats.estimation.multilevel import indicators
+from survey_stats.estimation.fit import Fit
+from survey_stats.families import registry
 from survey_stats.geography.territory import CodeIndex
-from survey_stats.models.binary import logit
-from survey_stats.models.contract import Fit
 from survey_stats.models.links import LOGIT
-from survey_stats.models.place_terms import PlaceOptions
+from survey_stats.models.response import Response
+from survey_stats.models.specification import Specification
+from survey_stats.multilevel.model import indicators
+from survey_stats.multilevel.place_terms import PlaceOptions
 from survey_stats.population import scoring, simulation
 from survey_stats.population.direct import Respondents
 from survey_stats.population.monte_carlo import monte_carlo
 from survey_stats.population.place_effects import Covariates, PlaceModel
 from survey_stats.population.places import Places
-from survey_stats.population.plan import Plan
+from survey_stats.population.plan import SimulationPlan, check_arguments
 from survey_stats.population.population import Population
 from survey_stats.population.validation_result import Validation
 
@@ -43,19 +45,23 @@ _SMALL_FOLDS = 10
 
 
 def _paper(
-    fit: Fit, population: Population, outcome: str | None, time: str | None, seed: int
+    spec: Specification, population: Population, outcome: str | None, time: str | None, seed: int
 ) -> Floats:
     """The county paper's method on a logit of the same variables. Its probabilities are not cut."""
     names = [
         name
-        for name in fit.variables
+        for name in spec.variables
         if name in population.variables or name not in (*population.areas, time)
     ]
-    data = fit.sample.data[names].assign(_event=fit.happened(outcome), _weight=fit.sample.weights)
-    terms = " + ".join(
-        f"as.numeric(`{name}`)" if fit.variables[name].span else f"`{name}`" for name in names
+    data = spec.sample.data[names].assign(
+        _event=spec.observed(spec.quantity(outcome)), _weight=spec.sample.weights
     )
-    plain = logit(f"`_event` ~ {terms or 1}", data, weights="_weight", penalty="firth")
+    terms = " + ".join(
+        f"as.numeric(`{name}`)" if spec.variables[name].span else f"`{name}`" for name in names
+    )
+    plain = registry.function("logit")(
+        f"`_event` ~ {terms or 1}", data, weights="_weight", penalty="firth"
+    )
     return (
         monte_carlo(
             plain,
@@ -87,7 +93,7 @@ def _effective_sizes(respondents: Respondents, sizes: pd.Series) -> pd.Series:
         places=places,
         sample=respondents.sample,
         y=y,
-        link=LOGIT,
+        response=Response.yes_no(LOGIT),
         covariates=Covariates.independent(np.ones((len(y), 1)), sd=5.0),
         factors=(),
         groups=places.groups,
@@ -105,7 +111,7 @@ def _effective_sizes(respondents: Respondents, sizes: pd.Series) -> pd.Series:
 class LeavingOut:
     """A call of `validate`, checked."""
 
-    plan: Plan
+    plan: SimulationPlan
     given: Population
     options: Mapping[str, Any]
     respondents: Respondents
@@ -115,20 +121,25 @@ class LeavingOut:
 
     @classmethod
     def of(
-        cls, fit: Fit, population: Population, least: int, folds: int | str, **options: Any
+        cls,
+        spec: Specification,
+        population: Population,
+        least: int,
+        folds: int | str,
+        **options: Any,
     ) -> "LeavingOut":
         limits.check_count("least", least, least=limits.FEWEST_ROWS)
         if folds != "each":
             limits.check_count("folds", folds, least=2)
         if stray := options.keys() - set(_OPTIONS):
             raise OptionError(f"{listing(sorted(stray))} is not an option of validate.")
-        plan = Plan.of(fit, population, **options)
+        plan = SimulationPlan.of(spec, population, **options)
         places, area = plan.places, plan.population.area
-        if not places.terms.with_areas and frames.spelling(area, fit.sample.data.columns):
+        if not places.terms.with_areas and frames.spelling(area, spec.sample.data.columns):
             own = PlaceOptions(places=area, context=False, space=False, time=options.get("time"))
-            places = Places.of(fit, plan.population, own, None)
-        happened = fit.happened(plan.outcome)
-        respondents = Respondents(places, fit.sample, happened, places.in_wave(places.last_wave))
+            places = Places.of(spec, plan.population, own, None)
+        observed = spec.observed(plan.quantity)
+        respondents = Respondents(places, spec.sample, observed, places.in_wave(places.last_wave))
         if (figures := respondents.by_area(plan.population.chosen)) is None:
             raise DataError(f"Validation needs the survey's own column {area!r}.")
         sampled = figures[figures["answers"] > 0]
@@ -153,7 +164,7 @@ class LeavingOut:
             folds=[np.sort(group) for group in groups if len(group)],
         )
 
-    def without(self, draws: int, seed: int, left: Ints) -> dict[str, Floats]:
+    def without(self, fit: Fit, draws: int, seed: int, left: Ints) -> dict[str, Floats]:
         """Each method's draws for some areas, from the survey without them."""
         plan, respondents = self.plan, self.respondents
         rows = np.flatnonzero(plan.population.chosen)[left]
@@ -161,10 +172,10 @@ class LeavingOut:
         kept = ~np.isin(respondents.places.area_of_row, rows)
         some = replace(plan.population, chosen=chosen)
         try:
-            refit = plan.fit.approximate_refit(plan.fit.sample.data[kept])
-            own = Plan.of(refit, replace(self.given, chosen=chosen), **self.options)
-            found = {"model": simulation.run(own, draws, seed).shares_in()}
-            paper = _paper(refit, some, plan.outcome, plan.places.terms.time, seed)
+            refit = fit._refit_on(kept)
+            own = SimulationPlan.of(refit.spec, replace(self.given, chosen=chosen), **self.options)
+            found = {"model": simulation.run(refit, own, draws, seed).shares_in()}
+            paper = _paper(refit.spec, some, plan.outcome, plan.places.terms.time, seed)
         except SurveyStatsError as problem:
             raise type(problem)(f"Without {listing(some.names, 3)}: {problem}") from None
         if plan.places.region:
@@ -259,13 +270,14 @@ def validate(
     ['model', 'region', 'national', 'paper']
     """
     check_level(level)
-    leaving = LeavingOut.of(fit, population, least, folds, **options)
-    work = partial(leaving.without, draws, seed)
+    check_arguments(fit, population)
+    leaving = LeavingOut.of(fit.spec, population, least, folds, **options)
+    work = partial(leaving.without, fit, draws, seed)
     results = list(parallel.map_fits(work, leaving.folds, "Validating", progress))
     plan, nouns = leaving.plan, leaving.plan.population.territory.nouns
     wave = f", in {plan.places.last_wave}" if plan.places.waves else ""
     return Validation(
-        event=fit.event(plan.outcome) + wave,
+        event=plan.quantity.label + wave,
         level=level,
         least=least,
         caveats=plan.population.caveats_with(fit),
@@ -276,5 +288,5 @@ def validate(
         nouns=nouns,
         region=plan.places.region,
         _areas=leaving.scored(results, level),
-        _estimates=partial(simulation.run, plan, draws, seed),
+        _estimates=partial(simulation.run, fit, plan, draws, seed),
     )

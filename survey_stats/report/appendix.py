@@ -10,7 +10,7 @@ import pandas as pd
 from survey_stats import __version__
 from survey_stats.display.cells import level_text
 from survey_stats.display.table import Row, Table
-from survey_stats.models.contract import Fit
+from survey_stats.estimation.fit import Fit
 from survey_stats.population.estimates import Estimates
 from survey_stats.report.pages import Block, Exhibit, Point
 
@@ -44,17 +44,15 @@ def methods(fits: Mapping[str, Fit], estimates: Estimates | None, level: float) 
     if fits:
         yield "The models:"
     for name, fit in fits.items():
-        formulas = "; ".join(model_matrix.formula.text for model_matrix in fit.model_matrices)
+        formulas = "; ".join(fit.spec.formulas)
         yield Point(
-            " ".join([f"{name}: {formulas}.", f"{fit.nobs:,} respondents.", *fit.error_notes()])
+            " ".join([f"{name}: {formulas}.", f"{fit.nobs:,} respondents.", *fit._error_notes()])
         )
 
 
 def _digest_of_rows(fit: Fit) -> str:
-    names = [
-        name for model_matrix in fit.model_matrices for name in model_matrix.formula.outcome_columns
-    ]
-    rows = fit.sample.data[list(dict.fromkeys([*names, *fit.settable]))]
+    spec = fit.spec
+    rows = spec.sample.data[list(dict.fromkeys([*spec.outcome_columns, *spec.settable]))]
     return hashlib.sha256(
         pd.util.hash_pandas_object(rows, index=False).to_numpy().tobytes()
     ).hexdigest()

@@ -6,10 +6,10 @@ from itertools import groupby
 
 from survey_stats.core.errors import OptionError, suggestion
 from survey_stats.display.table import Span
-from survey_stats.models.lines import Line
-from survey_stats.report.columns import CONSTANT, JOINT, Column, Entry, Panel
+from survey_stats.models.term_labels import TermLabel
+from survey_stats.report.columns import CONSTANT, JOINT, Entry, Panel, TableColumn
 
-Lines = dict[Line, list[Entry | None]]
+Lines = dict[TermLabel, list[Entry | None]]
 """Each line's entry in each column."""
 
 
@@ -17,12 +17,16 @@ def _squeezed(name: str) -> str:
     return "".join(str(name).replace("`", "").replace("**", "^").split())
 
 
-def _names(line: Line, panel: str) -> set[str]:
+def _is_scale(term: TermLabel) -> bool:
+    return "sd" in term.names[1:2] and term.subject.startswith("sd(")
+
+
+def _names(line: TermLabel, panel: str) -> set[str]:
     return {_squeezed(x) for name in line.names for x in (name, f"{panel}:{name}")}
 
 
 @dataclass(frozen=True)
-class Choice:
+class TermSelection:
     """The terms to keep, drop and put first. A name may be a coefficient, term or variable."""
 
     keep: Sequence[str] | None
@@ -38,12 +42,12 @@ class Choice:
             if _squeezed(name) not in known:
                 raise OptionError(f"No column has the term {name!r}. {suggestion(name, plain)}")
 
-    def _place(self, line: Line, panel: str, names: Sequence[str]) -> int:
+    def _place(self, line: TermLabel, panel: str, names: Sequence[str]) -> int:
         """The first of the names that covers a line."""
         own = _names(line, panel)
         return next((i for i, name in enumerate(names) if _squeezed(name) in own), len(names))
 
-    def _relabelled(self, line: Line) -> Line:
+    def _relabelled(self, line: TermLabel) -> TermLabel:
         own = (
             self.labels.get(line.names[0]) if line.names and line.names[0] != line.subject else None
         )
@@ -55,7 +59,7 @@ class Choice:
             label=own or self.labels.get(line.label) or self.labels.get(line.subject, line.label),
         )
 
-    def _arranged(self, panel: str, lines: Lines) -> list[tuple[Line, list[Entry | None]]]:
+    def _arranged(self, panel: str, lines: Lines) -> list[tuple[TermLabel, list[Entry | None]]]:
         first = [*self.order, *(self.keep or ())]
         blocks = list(dict.fromkeys((line.subject, line.reference) for line in lines))
         kept = [
@@ -67,16 +71,17 @@ class Choice:
         kept.sort(
             key=lambda line: (
                 self._place(line, panel, first),
-                2 * ("sd" in line.names[1:2] and line.subject.startswith("sd("))
-                + (line == CONSTANT),
+                line.is_ancillary,
+                _is_scale(line),
+                line == CONSTANT,
                 blocks.index((line.subject, line.reference)),
             )
         )
         return [(self._relabelled(line), lines[line]) for line in kept]
 
     def panels(
-        self, columns: Sequence[Column]
-    ) -> dict[Panel, list[tuple[Line, list[Entry | None]]]]:
+        self, columns: Sequence[TableColumn]
+    ) -> dict[Panel, list[tuple[TermLabel, list[Entry | None]]]]:
         """A panel for each outcome if some model has several; otherwise one for them all."""
         several = any(len(column.entries) > 1 for column in columns)
         found: dict[str, Lines] = {}
@@ -121,14 +126,16 @@ def grouped(paths: Sequence[tuple[str, ...]], width: int) -> list[tuple[Span, ..
     ]
 
 
-def shared_notes(columns: Sequence[Column], of: Callable[[Column], Sequence[str]]) -> list[str]:
+def shared_notes(
+    columns: Sequence[TableColumn], of: Callable[[TableColumn], Sequence[str]]
+) -> list[str]:
     """Each note once, after the names of its columns, or of their group, unless all have it."""
-    holders: dict[str, list[Column]] = {}
+    holders: dict[str, list[TableColumn]] = {}
     for column in columns:
         for note in of(column):
             holders.setdefault(note, []).append(column)
 
-    def names(own: list[Column]) -> str:
+    def names(own: list[TableColumn]) -> str:
         def widest(path: tuple[str, ...]) -> tuple[str, ...]:
             starts = (path[:n] for n in range(1, len(path) + 1))
             return next(

@@ -1,4 +1,7 @@
-"""Fits and effects as columns of a publication table: estimates by line, and fit statistics."""
+"""Fits and effects as columns of a publication table: estimates by term, and fit statistics.
+
+A model that is not yet fitted gives a column without figures, against which options are checked.
+"""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -7,15 +10,18 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from survey_stats.estimation.regression_fit import RegressionFit, sentence_case
+from survey_stats.estimation.uncertainty import Sampled
 from survey_stats.formula.model_matrix import INTERCEPT
-from survey_stats.inference.effects import Effects
+from survey_stats.inference.changes import Change
+from survey_stats.inference.effects import Effects, EffectsPlan
+from survey_stats.inference.grid import Grid
 from survey_stats.models.equation import Equation
-from survey_stats.models.likelihood_fit import LikelihoodFit
-from survey_stats.models.lines import Line, coefficient_lines
-from survey_stats.models.parametric import ParametricFit
+from survey_stats.models.regression import Regression
+from survey_stats.models.term_labels import TermLabel, coefficient_labels
 
-CONSTANT = Line(INTERCEPT, label="Constant", names=(INTERCEPT, "Constant"))
-RHO = Line("rho", label="Correlation of the errors (rho)", names=("rho",))
+CONSTANT = TermLabel(INTERCEPT, label="Constant", names=(INTERCEPT, "Constant"))
+EFFECT = "Marginal effect"
 
 
 class Panel(NamedTuple):
@@ -26,32 +32,36 @@ class Panel(NamedTuple):
 
 
 JOINT = Panel("", "", "")
-"""What belongs to no one equation."""
+"""What belongs to no one equation, in a model that has several."""
 
 
 class Entry(NamedTuple):
-    estimate: float
-    std_error: float
-    conf_low: float
-    conf_high: float
+    estimate: float = math.nan
+    std_error: float = math.nan
+    conf_low: float = math.nan
+    conf_high: float = math.nan
     statistic: float = math.nan
     p_value: float = math.nan
     discrete: bool = False
 
 
-@dataclass(frozen=True)
-class Column:
+FIGURES_OF_ENTRY = Entry._fields[:-1]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableColumn:
     path: tuple[str, ...]
     """Its groups' names, and then its own."""
     kind: str
     """What the estimates are, such as "Odds ratio"."""
-    entries: Mapping[Panel, Mapping[Line, Entry]]
+    is_ratio: bool = False
+    entries: Mapping[Panel, Mapping[TermLabel, Entry]]
     statistics: Mapping[str, Any] = field(default_factory=dict)
     statistic_names: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
     bayesian: bool = False
-    fit: ParametricFit | None = None
+    fit: RegressionFit | None = None
 
     @property
     def name(self) -> str:
@@ -59,104 +69,142 @@ class Column:
 
 
 def entries_of(table: pd.DataFrame) -> list[Entry]:
-    return [Entry(*row) for row in table.reindex(columns=Entry._fields[:6]).to_numpy(dtype=float)]
+    return [Entry(*row) for row in table.reindex(columns=FIGURES_OF_ENTRY).to_numpy(dtype=float)]
 
 
-def _panel(fit: ParametricFit, equation: Equation, labels: Mapping[str, str]) -> Panel:
-    name, node = equation.outcome.name, equation.model_matrix.formula.outcome
-    return Panel(name, labels.get(name, fit.event(name)), node.text)
+def _panel(spec: Regression, equation: Equation, labels: Mapping[str, str]) -> Panel:
+    name = equation.outcome.name
+    return Panel(name, labels.get(name, spec.quantity(name).label), equation.formula.outcome.text)
 
 
-def _statistics(fit: ParametricFit) -> dict[str, Any]:
-    found: dict[str, Any] = {"nobs": fit.nobs}
-    if isinstance(fit, LikelihoodFit):
-        found |= {"llf": fit.llf, "wald": fit.slopes_test, "aic": fit.aic, "bic": fit.bic}
-        found |= {"df": len(fit.params), "pseudo_r2": fit.prsquared}
-    return found
+def _equation_terms(
+    spec: Regression, equation: Equation, chosen: Mapping[str, str]
+) -> dict[str, TermLabel]:
+    """By their ``term`` in the fit's tidy table."""
+    terms = coefficient_labels(equation.model_matrix, spec.sample, chosen)
+    if INTERCEPT in terms:
+        terms[INTERCEPT] = replace(CONSTANT, rare=terms[INTERCEPT].rare)
+    labels = {**spec.sample.provenance.labels, **chosen}
+    for group in equation.groups:
+        name = f"sd({group.term.name})"
+        words = f"SD between groups: {labels.get(group.term.name, group.term.name)}"
+        terms[name] = TermLabel(name, label=words, names=(name, "sd"))
+    for name, kind in (parameter for group in equation.groups for parameter in group.parameters):
+        if kind != "effect":
+            subject = name if name.startswith("sd(") else f"sd({name})"
+            terms[name] = TermLabel(subject, label=f"Place model: {name}", names=(name, "sd"))
+    return terms
 
 
-def fit_column(
-    path: tuple[str, ...], fit: ParametricFit, labels: Mapping[str, str], level: float, odds: bool
-) -> Column:
-    table, record = fit.tidy(level), fit.sample.provenance
-    if odds:
-        ratios = fit.odds_ratios(level)
-        table = pd.concat([ratios, table[len(ratios) :]])
-    keys = zip(table["equation"], table["term"], strict=True)
-    found, given = dict(zip(keys, entries_of(table), strict=True)), labels
-    labels = {**record.labels, **given}
+def _entries(
+    spec: Regression, found: Mapping[tuple[str, str], Entry] | None, chosen: Mapping[str, str]
+) -> dict[Panel, dict[TermLabel, Entry]]:
+    """``found`` is by equation and term; None if there are no estimates yet."""
     entries = {}
-    for equation in fit.equations[:: -1 if fit.treatment and fit.treatment.equation else 1]:
-        name = equation.outcome.name
-        lines = coefficient_lines(equation.model_matrix, fit.sample, given)
-        if INTERCEPT in lines:
-            lines[INTERCEPT] = replace(CONSTANT, rare=lines[INTERCEPT].rare)
-        for group in (group.term.name for group in equation.groups):
-            words = f"SD between groups: {labels.get(group, group)}"
-            lines[f"sd({group})"] = Line(f"sd({group})", label=words, names=(f"sd({group})", "sd"))
-        for term in (x for own, x in found if own == name and x not in lines):
-            subject = term if term.startswith("sd(") else f"sd({term})"
-            lines[term] = Line(subject, label=f"Place model: {term}", names=(term, "sd"))
-        entries[_panel(fit, equation, given)] = {
-            line: found[name, term] for term, line in lines.items()
+    for k in spec.family.display_order:
+        equation = spec.equations[k]
+        entries[_panel(spec, equation, chosen)] = {
+            label: Entry() if found is None else found[equation.outcome.name, term]
+            for term, label in _equation_terms(spec, equation, chosen).items()
         }
-    notes = fit.error_notes()
-    if len(fit.equations) > 1:
-        rho = entries_of(table[-1:])[0]
-        if test := getattr(fit, "rho_test", None):
-            z = math.copysign(math.sqrt(test.statistic), rho.estimate)
-            rho = rho._replace(statistic=z, p_value=test.p_value)
-            notes.append(
-                f"rho is tested by {'likelihood ratio' if test.name == 'LR' else 'Wald on athrho'}."
-            )
-        entries[JOINT] = {RHO: rho}
-    if getattr(fit, "penalty", None):
-        notes.append("Estimated with Firth's penalty.")
-    link = getattr(fit, "link", None)
-    kind = "Odds ratio" if odds else f"{link.name.capitalize() if link else 'Probit'} coefficient"
+    home = JOINT if len(entries) > 1 else next(iter(entries))
+    for one in spec.family.ancillary:
+        name = one.transformed.name if one.transformed else one.name
+        entry = Entry() if found is None else found.get((one.equation, name))
+        if entry is not None:
+            label = TermLabel(name, label=one.label, names=(name,), is_ancillary=True)
+            entries.setdefault(home, {})[label] = entry
+    return entries
+
+
+def regression_column(
+    path: tuple[str, ...],
+    model: RegressionFit | Regression,
+    *,
+    labels: Mapping[str, str],
+    level: float,
+    ratios: bool,
+) -> TableColumn:
+    spec = model.spec if isinstance(model, RegressionFit) else model
+    family = spec.family
+    kind = str(family.ratio_name) if ratios else sentence_case(family.coefficient_name)
+    if isinstance(model, Regression):
+        entries = _entries(spec, None, labels)
+        return TableColumn(path=path, kind=kind, is_ratio=ratios, entries=entries)
+
+    table, notes = model._published(level)
+    if ratios:
+        exponentiated = model.ratios(level)
+        table = pd.concat([exponentiated, table.drop(exponentiated.index)])
+    keys = zip(table["equation"], table["term"], strict=True)
+    entries = _entries(spec, dict(zip(keys, entries_of(table), strict=True)), labels)
     events = " and ".join(f"“{panel.label}”" for panel in entries if panel != JOINT)
-    notes.insert(
-        0, f"{'Bivariate probit coefficient' if JOINT in entries else kind}s for {events}."
+    shown = f"{kind}s" if ratios else f"{sentence_case(family.title)} coefficients"
+    return TableColumn(
+        path=path,
+        kind=kind,
+        is_ratio=ratios,
+        entries=entries,
+        statistics=model._statistics(),
+        statistic_names=model._statistic_names(),
+        notes=(f"{shown} for {events}.", *notes),
+        caveats=model.caveats,
+        bayesian=isinstance(model.uncertainty, Sampled),
+        fit=model,
     )
-    bayesian = not isinstance(fit, LikelihoodFit)
-    names = fit.statistic_names if isinstance(fit, LikelihoodFit) else {}
-    return Column(
-        path, kind, entries, _statistics(fit), names, tuple(notes), fit.caveats, bayesian, fit
-    )
+
+
+def _effects_panel(grid: Grid, labels: Mapping[str, str]) -> Panel:
+    """That of an equation, if the effects are on its outcome."""
+    spec, event = grid.spec, grid.estimand.quantity.label
+    for equation in spec.equations if isinstance(spec, Regression) else ():
+        if spec.quantity(equation.outcome.name).label == event:
+            return _panel(spec, equation, labels)  # type: ignore[arg-type]
+    return Panel(event, event, event)
+
+
+def _change_label(grid: Grid, change: Change, labels: Mapping[str, str]) -> TermLabel:
+    own = grid.spec.sample.provenance.label(change.variable)
+    words = labels.get(change.variable, own) + change.label.label.removeprefix(own)
+    return replace(change.label, label=words)
 
 
 def effect_columns(
-    path: tuple[str, ...], effects: Effects, labels: Mapping[str, str], level: float | None
-) -> Iterator[Column]:
+    path: tuple[str, ...], effects: Effects | EffectsPlan, labels: Mapping[str, str], level: float
+) -> Iterator[TableColumn]:
     """A column for each part, setting and subgroup."""
-    fit, entries = effects.fit, entries_of(effects.figures(level))
-    panel = Panel(effects.event, effects.event, effects.event)
-    for equation in getattr(fit, "equations", ()):
-        if fit.event(equation.outcome.name) == effects.event:
-            panel = _panel(fit, equation, labels)  # type: ignore[arg-type]
-    kind = "Difference in effects" if effects.across else "Marginal effect"
+    grid = effects.grid
+    panel = _effects_panel(grid, labels)
+    if isinstance(effects, EffectsPlan):
+        blank = {_change_label(grid, change, labels): Entry() for change in effects.changes}
+        for k in range(effects.sets):
+            yield TableColumn(path=(*path, str(k)), kind=EFFECT, entries={panel: blank})
+        return
+
+    figures = entries_of(effects.figures(level))
     notes = (
         f"{effects.title.replace(effects.event, panel.label)}.",
         *effects.notes(),
-        *fit.error_notes(derived=True),
+        *effects.fit._error_notes(derived=True),
     )
-    counts = effects.respondents
+    unit = effects.quantity.unit
+    predicted = "Predicted probability of yes" if unit.is_share else f"Predicted {unit.noun}"
     for heading, found in effects.sets():
-        lines = {}
-        for contrast, row in found.items():
-            line, own = contrast.line, fit.sample.provenance.label(contrast.variable)
-            label = labels.get(contrast.variable, own) + line.label.removeprefix(own)
-            lines[replace(line, label=label)] = entries[row]._replace(discrete=contrast.discrete)
-        statistics = {
-            "predicted": effects.baseline,
-            "nobs": None if effects.across else counts[row],
+        entries = {
+            _change_label(grid, change, labels): figures[row]._replace(discrete=change.discrete)
+            for change, row in found.items()
         }
-        yield Column(
-            (*path, *[heading] * bool(heading)),
-            kind,
-            {panel: lines},
-            statistics,
+        respondents = effects.respondents[max(found.values())]
+        yield TableColumn(
+            path=(*path, heading) if heading else path,
+            kind="Difference in effects" if effects.across else EFFECT,
+            entries={panel: entries},
+            statistics={
+                "predicted": effects.baseline,
+                "nobs": None if effects.across else respondents,
+            },
+            statistic_names={"predicted": predicted},
             notes=notes,
             caveats=effects.caveats,
-            bayesian=fit.uncertainty.error_name == "SD",
+            bayesian=isinstance(effects.fit.uncertainty, Sampled),
         )

@@ -17,13 +17,13 @@ from survey_stats.core.provenance import SIMULATED_NOTE
 from survey_stats.display.formats import TABLE_FORMATS
 from survey_stats.display.plots import FIGURE_FORMATS
 from survey_stats.display.table import Displayed
+from survey_stats.estimation.fit import Fit
 from survey_stats.geography.outlines import Boundaries, GeoJSON
-from survey_stats.models.contract import Fit
 from survey_stats.population.estimates import Estimates
 from survey_stats.population.validation_result import Validation
 from survey_stats.report import appendix, areas, briefs, exhibits
 from survey_stats.report.findings import Findings
-from survey_stats.report.pages import Block, Document, Exhibit, Section, Small, file_stem
+from survey_stats.report.pages import Block, Document, Exhibit, ReportSection, Small, file_stem
 
 SECTIONS = {
     "summary": "Summary",
@@ -93,8 +93,8 @@ class Report:
         Paragraphs under the summary; paragraphs by section; and which sections, in what order.
     results
         Your own tables and figures by name, such as those of `table` and `effects`.
-    odds_ratios
-        The names of the logits to show as odds ratios.
+    odds_ratios, ratios
+        The names of the logits to show as odds ratios, and of any models to show as their ratios.
     below, regions
         A threshold for `Estimates.below`, and the areas to add up for `Estimates.sum_to`.
     boundaries, boundary_key
@@ -125,6 +125,7 @@ class Report:
     level: float = 0.95
     results: Mapping[str, object] = field(default_factory=dict)
     odds_ratios: Collection[str] = ()
+    ratios: Collection[str] = ()
     below: float | None = None
     regions: areas.Regions = None
     boundaries: GeoJSON | None = None
@@ -224,7 +225,9 @@ class Report:
                     else own
                 )
             case "models":
-                return exhibits.summaries(fits, level, self.odds_ratios)
+                return exhibits.summaries(
+                    fits, level, odds_ratios=self.odds_ratios, ratios=self.ratios
+                )
             case "methods":
                 return appendix.methods(fits, estimates, level)
             case "diagnostics":
@@ -237,7 +240,7 @@ class Report:
                 )
         return self._about_areas(name) if estimates else ()
 
-    def _sections(self) -> Iterator[Section]:
+    def _sections(self) -> Iterator[ReportSection]:
         many, notes = self._findings.nouns[1] if self.estimates else "", _paragraphs(self.notes)
         for i, name in enumerate(listed(self.sections)):
             own, made = _paragraphs(self.text.get(name, ())), list(self._blocks(name))
@@ -246,10 +249,10 @@ class Report:
             blocks += [] if i else map(Small, notes) if made else notes
             if blocks:
                 title = SECTIONS[name].format(many) if name in SECTIONS else name
-                yield Section(name if name in SECTIONS else f"own-{i}", title, blocks)
+                yield ReportSection(name if name in SECTIONS else f"own-{i}", title, blocks)
             for k, area in enumerate(self.chosen if name == "briefs" else (), 1):
                 place, blocks = self._brief(area)
-                yield Section(f"brief-{k}", f"Brief: {place}", blocks, own_page=True)
+                yield ReportSection(f"brief-{k}", f"Brief: {place}", blocks, own_page=True)
 
     @cached_property
     def document(self) -> Document:
@@ -268,7 +271,7 @@ class Report:
         """One area's page as a document of its own, which has ``save`` too."""
         name, blocks = self._brief(area)
         return Document(
-            name, self._findings.estimates.caveats, [Section(file_stem(name), "", blocks)]
+            name, self._findings.estimates.caveats, [ReportSection(file_stem(name), "", blocks)]
         )
 
     def files(

@@ -10,11 +10,9 @@ from matplotlib.figure import Figure
 from survey_stats.core.errors import SurveyStatsError
 from survey_stats.display import formats
 from survey_stats.display.table import Table
+from survey_stats.estimation.fit import Fit
 from survey_stats.inference import effects as marginal
-from survey_stats.inference.recursive import diagnose
-from survey_stats.models.contract import Fit
 from survey_stats.population.estimates import Method
-from survey_stats.report import figures
 from survey_stats.report.flow import sample_flow
 from survey_stats.report.pages import Block, Exhibit, distinct, file_stem
 
@@ -60,9 +58,8 @@ def effects(method: Method, level: float) -> Iterator[Block]:
     except SurveyStatsError as problem:
         yield f"There are no effects to show. {problem}"
         return
-    caption = (
-        "How the probability differs with each variable, on average, with the others as they are."
-    )
+    noun = method.quantity.unit.noun
+    caption = f"How the {noun} differs with each variable, on average, with the others as they are."
     yield Exhibit("areas-effects", plot, caption)
     yield Exhibit("areas-effects", found.summary())
 
@@ -81,28 +78,20 @@ def _titled(kind: str, name: str, table: Table) -> Exhibit:
 
 
 def summaries(
-    fits: Mapping[str, Fit], level: float, odds_ratios: Collection[str]
+    fits: Mapping[str, Fit], level: float, *, odds_ratios: Collection[str], ratios: Collection[str]
 ) -> Iterator[Exhibit]:
-    return (
-        _titled("model", name, fit.summary(level, name in odds_ratios))
-        for name, fit in fits.items()
-    )
+    for name, fit in fits.items():
+        table = fit.summary(level, odds_ratios=name in odds_ratios, ratios=name in ratios)
+        yield _titled("model", name, table)
 
 
 def diagnostics(fits: Mapping[str, Fit], level: float) -> Iterator[Exhibit]:
     for name, fit in fits.items():
-        yield _titled("checks", name, fit.checks())
-        if fit.treatment:
-            found = diagnose(fit, level)
-            yield _titled("treatment", name, found.summary())
-            if found.sensitivity is not None:
-                caption = (
-                    "What the effect would be if rho were known. The data favour the shaded values "
-                    "of rho; at zero, the model is two separate probits."
-                )
-                yield Exhibit(f"sensitivity-{name}", figures.sensitivity(found), caption)
-        if check := getattr(fit, "predictive_check", None):
-            yield _titled("predictive", name, check().summary())
+        for kind, content, caption in fit._diagnostics(level):
+            if isinstance(content, Table):
+                yield _titled(kind, name, content)
+            else:
+                yield Exhibit(f"{kind}-{name}", content, caption)
 
 
 def usual(name: str, label: str | None, result: Any, level: float) -> Iterator[Exhibit]:

@@ -60,11 +60,9 @@ class Findings:
     def unit(self) -> str:
         """Whom the shares are of."""
         method = self.estimates.method
-        condition = method.fit.condition_of(method.outcome)
-        limits = [
-            *([method.fit.event(condition)] if condition else []),
-            *filter(None, [method.fit.sample.sampling.subpop, method.among]),
-        ]
+        condition = method.quantity.condition
+        limits = [condition.label] if condition else []
+        limits += [*self.estimates.population.conditions, *filter(None, [method.among])]
         return self.counted + f" with {' and '.join(f'“{x}”' for x in limits)}" * bool(limits)
 
     @property
@@ -74,9 +72,9 @@ class Findings:
     @property
     def event(self) -> str:
         method = self.estimates.method
-        event = method.fit.event(method.outcome)
-        if condition := method.fit.condition_of(method.outcome):
-            event = event.replace(f", given {method.fit.event(condition)}", "")
+        event = method.quantity.label
+        if condition := method.quantity.condition:
+            event = event.replace(f", given {condition.label}", "")
         under = f" under the scenario “{method.under}”" * bool(method.under)
         return (self.wording or f"“{event}”") + under
 

@@ -7,13 +7,13 @@ from typing import Any
 from survey_stats.core.errors import OptionError, check_choice
 from survey_stats.display.cells import Stars, fixed, p_value
 from survey_stats.display.table import Row
+from survey_stats.estimation.likelihood_fit import LikelihoodFit
 from survey_stats.inference.comparison import compare, statistic_name
 from survey_stats.inference.samples import line_up
-from survey_stats.models.likelihood_fit import LikelihoodFit
-from survey_stats.report.columns import Column
+from survey_stats.report.columns import TableColumn
 
 _STATISTICS = {
-    "predicted": ("Predicted probability of yes", 3),
+    "predicted": ("Predicted value", 3),
     "nobs": ("N", 0),
     "llf": ("Log likelihood", 2),
     "wald": ("Wald χ²", 2),
@@ -27,7 +27,7 @@ _STATISTICS = {
 _DEFAULT = [key for key in _STATISTICS if key not in ("pseudo_r2", "loo")]
 
 
-def _with_criteria(columns: Sequence[Column], notes: list[str]) -> list[Column]:
+def _with_criteria(columns: Sequence[TableColumn], notes: list[str]) -> list[TableColumn]:
     """Weighted fits get their BIC from each other, and fits that cannot be ranked a warning."""
     fits = {str(i): c.fit for i, c in enumerate(columns) if isinstance(c.fit, LikelihoodFit)}
     scored = [c for c in columns if c.statistics.get("aic") is not None]
@@ -41,23 +41,23 @@ def _with_criteria(columns: Sequence[Column], notes: list[str]) -> list[Column]:
     try:
         if len(counts) > 1:
             raise OptionError
-        if len(fits) > 1 and all(fit.sample.sampling.weights for fit in fits.values()):
+        if len(fits) > 1 and all(fit.spec.sample.sampling.weights for fit in fits.values()):
             comparison = compare(fits)
             notes += comparison.notes[:2]
             for i, bic in zip(map(int, fits), comparison.tidy()["bic"], strict=True):
                 columns[i] = replace(columns[i], statistics={**columns[i].statistics, "bic": bic})
         elif fits:
-            line_up(fits)
+            line_up({name: fit.spec for name, fit in fits.items()})
     except OptionError:
         notes.append(
             "AIC and BIC cannot be compared between columns with different rows, weights or "
-            "outcomes."
+            "outcomes, or between a density and a probability."
         )
     return columns
 
 
 def fit_rows(
-    columns: Sequence[Column], wanted: Sequence[str] | None, stars: Stars
+    columns: Sequence[TableColumn], wanted: Sequence[str] | None, stars: Stars
 ) -> tuple[list[Row], list[str]]:
     """The rows for which some column has a figure, and notes on them."""
     wanted, rows, notes = _DEFAULT if wanted is None else wanted, [], []  # type: ignore[var-annotated]

@@ -6,9 +6,10 @@ import pandas as pd
 
 from survey_stats.core import frames
 from survey_stats.core.provenance import Provenance
+from survey_stats.designs.survey import Data, SurveyDesign
 from survey_stats.display.cells import fixed
 from survey_stats.display.table import Publishable, Row, Table
-from survey_stats.models.contract import Fit
+from survey_stats.estimation.fit import Fit
 
 _MOST_REMARKS = 10
 
@@ -38,8 +39,17 @@ class SampleFlow(Publishable):
         )
 
 
-def sample_flow(source: pd.DataFrame | Fit) -> SampleFlow:
+def sample_flow(source: Data | Fit) -> SampleFlow:
     """How many rows each step removed, from the file to a prepared frame or to a fit.
+
+    Parameters
+    ----------
+    source
+        A frame, a survey design or a fit.
+
+    Returns
+    -------
+    SampleFlow
 
     Examples
     --------
@@ -49,8 +59,9 @@ def sample_flow(source: pd.DataFrame | Fit) -> SampleFlow:
     {'step': ['Rows in the data', 'Keep: Adults'], 'removed': [0, 1], 'left': [3, 2]}
     """
     if isinstance(source, Fit):
-        return SampleFlow(source.sample.provenance, list(source.sample.provenance.layout))
-    source = frames.as_frame(source)
+        record = source.spec.sample.provenance
+        return SampleFlow(record, list(record.layout))
+    source = source.sample([]).data if isinstance(source, SurveyDesign) else frames.as_frame(source)
     record = Provenance.of(source)
     changed = [name for name in source.columns if name in record.changes]
     if len(changed) <= _MOST_REMARKS:

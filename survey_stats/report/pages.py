@@ -81,7 +81,7 @@ Block = str | Exhibit
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
     anchor: str
     title: str
     blocks: Sequence[Block]
@@ -96,13 +96,13 @@ class Section:
 class Document:
     title: str
     caveats: Sequence[str]
-    sections: Sequence[Section]
+    sections: Sequence[ReportSection]
 
     @property
-    def on_paper(self) -> list[Section]:
+    def on_paper(self) -> list[ReportSection]:
         """A list that runs for pages goes last."""
 
-        def is_long(section: Section) -> bool:
+        def is_long(section: ReportSection) -> bool:
             lists = (x.content for x in section.exhibits if x.detailed)
             return any(len(getattr(x, "rows", ())) > _MOST_IN_PLACE for x in lists)
 

@@ -19,16 +19,16 @@ from survey_stats.display.cells import (
 )
 from survey_stats.display.table import Row, Span
 from survey_stats.inference.effects import mark_notes, marked
-from survey_stats.models.lines import Line, stubs
+from survey_stats.models.term_labels import TermLabel, stubs
 from survey_stats.report.arrangement import grouped, shared_notes
 from survey_stats.report.columns import (
     JOINT,
-    Column,
     Entry,
     Panel,
+    TableColumn,
 )
 
-Panels = Mapping[Panel, Sequence[tuple[Line, Sequence[Entry | None]]]]
+Panels = Mapping[Panel, Sequence[tuple[TermLabel, Sequence[Entry | None]]]]
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Style:
 
 
 def body_rows(
-    panels: Panels, columns: Sequence[Column], style: Style, references: bool
+    panels: Panels, columns: Sequence[TableColumn], style: Style, references: bool
 ) -> list[Row]:
     rows: list[Row] = []
     for letter, (panel, lines) in zip(ascii_uppercase * 4, panels.items(), strict=False):
@@ -126,7 +126,7 @@ def footer_rows(
     ]
 
 
-def table_notes(columns: Sequence[Column], panels: Panels, style: Style) -> list[str]:
+def table_notes(columns: Sequence[TableColumn], panels: Panels, style: Style) -> list[str]:
     notes = shared_notes(columns, lambda column: column.notes)
     bayesian = [column.bayesian for column in columns]
     posterior = " (posterior SDs for Bayesian fits)" * any(bayesian)
@@ -151,7 +151,7 @@ def table_notes(columns: Sequence[Column], panels: Panels, style: Style) -> list
 
 
 def headings(
-    columns: Sequence[Column], style: Style
+    columns: Sequence[TableColumn], style: Style
 ) -> tuple[tuple[str, ...], list[tuple[Span, ...]]]:
     """Columns also name their outcomes and kinds of estimate, where nothing else would."""
     paths = [column.path for column in columns]

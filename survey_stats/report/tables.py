@@ -17,20 +17,23 @@ from survey_stats.display.cells import (
     level_text,
 )
 from survey_stats.display.table import Publishable, Row, Table
-from survey_stats.inference.effects import Effects
-from survey_stats.models.contract import Fit
-from survey_stats.models.lines import stubs
-from survey_stats.models.parametric import ParametricFit
-from survey_stats.report import foreign
-from survey_stats.report.arrangement import Choice, shared_notes
+from survey_stats.estimation.fit import Fit
+from survey_stats.estimation.regression_fit import ODDS_RATIO, RegressionFit
+from survey_stats.inference.effects import Effects, EffectsPlan
+from survey_stats.models.regression import Regression
+from survey_stats.models.term_labels import stubs
+from survey_stats.report import adapters
+from survey_stats.report.arrangement import TermSelection, shared_notes
 from survey_stats.report.columns import (
     CONSTANT,
+    EFFECT,
+    FIGURES_OF_ENTRY,
     JOINT,
-    Column,
     Entry,
     Panel,
+    TableColumn,
     effect_columns,
-    fit_column,
+    regression_column,
 )
 from survey_stats.report.fit_rows import fit_rows
 from survey_stats.report.table_cells import (
@@ -46,6 +49,7 @@ if TYPE_CHECKING:
     from survey_stats.display.plots import Plot
 
 Names = str | Sequence[str]
+_OURS = (RegressionFit, Regression, Effects, EffectsPlan)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -53,7 +57,7 @@ class ResultsTable(Publishable):
     """The result of `table`."""
 
     _table: Table
-    _columns: Sequence[Column]
+    _columns: Sequence[TableColumn]
     _panels: Panels
     _level: float
 
@@ -63,32 +67,32 @@ class ResultsTable(Publishable):
     def tidy(self) -> pd.DataFrame:
         """One row for each ``column``, ``equation`` and ``term`` that has an estimate."""
         rows = [
-            (column.name, own, line.label, line.level, column.kind, *entry[:6])
+            (column.name, own, line.label, line.level, column.kind, *entry[:-1])
             for panel, lines in self._panels.items()
             for line, entries in lines
             for column, entry in zip(self._columns, entries, strict=True)
             if entry and (own := _own_panel(column, panel).name or "correlation")
         ]
         table = pd.DataFrame(
-            rows, columns=["column", "equation", "term", "level", "kind", *Entry._fields[:6]]
+            rows, columns=["column", "equation", "term", "level", "kind", *FIGURES_OF_ENTRY]
         )
         return noted(table, self._table.facts)
 
-    def plot(self) -> "Plot":
-        """The same estimates and their intervals, without the constants."""
-        from survey_stats.display import charts
-
+    def plotted_terms(self) -> tuple[list[Row], list[Sequence[Entry | None]]]:
+        """The rows of `plot` and their entries, or an error if there can be no plot."""
         kinds = list(dict.fromkeys(column.kind for column in self._columns))
         if len({kind.split()[-1] for kind in kinds}) > 1:
             raise OptionError(f"{' and '.join(kinds[:2])} have different scales. Plot them apart.")
-        ratio = kinds == ["Odds ratio"]
+        ratio = self._columns[0].is_ratio
         rows: list[Row] = []
         entries: list[Sequence[Entry | None]] = []
         for panel, lines in self._panels.items():
             own = [
                 (line, x)
                 for line, x in lines
-                if not (line == CONSTANT or line.rare or (ratio and line.subject.startswith("sd(")))
+                if line != CONSTANT
+                and not line.rare
+                and not (ratio and (line.is_ancillary or line.subject.startswith("sd(")))
             ]
             if len(self._panels) > 1 and panel != JOINT:
                 rows.append(Row((panel.label,), "panel"))
@@ -99,6 +103,14 @@ class ResultsTable(Publishable):
                 entries.append(next(cells) if line else [None] * len(self._columns))
         if not rows:
             raise OptionError("There is nothing to plot but constants.")
+        return rows, entries
+
+    def plot(self) -> "Plot":
+        """The same estimates and their intervals, without the constants."""
+        from survey_stats.display import charts
+
+        rows, entries = self.plotted_terms()
+        kinds = dict.fromkeys(column.kind for column in self._columns)
         series = {
             column.name: [
                 (e.estimate, e.conf_low, e.conf_high) if (e := x[i]) else None for x in entries
@@ -106,12 +118,14 @@ class ResultsTable(Publishable):
             for i, column in enumerate(self._columns)
         }
         events = dict.fromkeys(panel.label for c in self._columns for panel in c.entries)
-        about = f" ({'; '.join(events)})" * (len(self._panels) == 1)
+        about = f" ({'; '.join(events)})" if len(self._panels) == 1 else ""
         axis = f"{' or '.join(kinds)}{about}, with {level_text(self._level)} interval"
-        return charts.intervals(rows, series, axis, self._table.facts, ratio)
+        return charts.intervals(
+            rows, series, axis, self._table.facts, ratio=self._columns[0].is_ratio
+        )
 
 
-def _own_panel(column: Column, panel: Panel) -> Panel:
+def _own_panel(column: TableColumn, panel: Panel) -> Panel:
     return panel if len(column.entries) > 1 else next(iter(column.entries))
 
 
@@ -124,44 +138,75 @@ def _flattened(
         limits.NESTING.check(len(path), "This table")
         for name, result in results.items():
             yield from _flattened(result, (*path, str(name)))
-    elif isinstance(results, ParametricFit | Effects) or foreign.is_foreign(results):
+    elif isinstance(results, _OURS) or adapters.is_adaptable(results):
         yield path or ("",), results
     else:
-        hint = " It has a table of its own: call its .save()." * isinstance(results, Publishable)
-        hint += " It has no coefficients: pass ss.effects(fit)." * isinstance(results, Fit)
+        hint = ""
+        if isinstance(results, Publishable):
+            hint = " It has a table of its own: call its .save()."
+        elif isinstance(results, Fit):
+            hint = " It has no coefficients: pass ss.effects(fit)."
         raise OptionError(
             "A column is a fit, the result of ss.effects, or a result of statsmodels or "
             f"linearmodels; got {type(results).__name__}.{hint}"
         )
 
 
+def _ratio_of(result: Any) -> str | None:
+    """What its exponentiated coefficients are called, if they mean anything."""
+    if isinstance(result, RegressionFit | Regression):
+        spec = result.spec if isinstance(result, RegressionFit) else result
+        return spec.family.ratio
+    return ODDS_RATIO if adapters.is_logit(result) else None
+
+
+def _exponentiated(
+    able: Sequence[tuple[str, ...]], option: str, chosen: bool | Collection[str]
+) -> list[tuple[str, ...]]:
+    """Of the columns that are able to be, those that an option chooses."""
+    if chosen is False:
+        return []
+    if not able and option == "odds_ratios":
+        raise OptionError("Odds ratios need a logit, and no column is one.")
+    if not able:
+        raise OptionError("No column has coefficients that are the logs of ratios.")
+    if chosen is True:
+        return list(able)
+    for name in listed(chosen):
+        check_choice(option, name, dict.fromkeys(x for path in able for x in path))
+    return [path for path in able if set(path) & set(listed(chosen))]
+
+
 def _columns(
-    results: object, labels: Mapping[str, str], level: float, odds_ratios: bool | Collection[str]
-) -> list[Column]:
+    results: object,
+    *,
+    labels: Mapping[str, str],
+    level: float,
+    odds_ratios: bool | Collection[str],
+    ratios: bool | Collection[str],
+) -> list[TableColumn]:
     items = list(_flattened(results))
     if not items:
         raise OptionError("A table needs at least one column.")
-    logits = [
-        path
-        for path, x in items
-        if foreign.is_logit(x) or getattr(getattr(x, "link", None), "name", "") == "logit"
-    ]
-    if odds_ratios is not False and not logits:
-        raise OptionError("Odds ratios need a logit, and no column is one.")
-    if not isinstance(odds_ratios, bool):
-        for name in listed(odds_ratios):
-            check_choice("odds_ratios", name, dict.fromkeys(x for path in logits for x in path))
-        logits = [path for path in logits if set(path) & set(listed(odds_ratios))]
-    odds, made = logits if odds_ratios else [], {}
+    logits = [path for path, x in items if _ratio_of(x) == ODDS_RATIO]
+    exponentiated = _exponentiated(logits, "odds_ratios", odds_ratios)
+    exponentiated += _exponentiated([path for path, x in items if _ratio_of(x)], "ratios", ratios)
+    made = {}
     known_labels: dict[str, str] = {}
     for path, x in items:
-        if isinstance(x, Effects):
+        if isinstance(x, Effects | EffectsPlan):
             made[path] = list(effect_columns(path, x, labels, level))
-        elif isinstance(x, ParametricFit):
-            made[path] = [fit_column(path, x, labels, level, path in odds)]
-            known_labels = x.sample.provenance.labels | known_labels
-    for path, x in (item for item in items if item[0] not in made):
-        made[path] = [foreign.foreign_column(path, x, known_labels, labels, level, path in odds)]
+        elif isinstance(x, RegressionFit | Regression):
+            is_ratio = path in exponentiated
+            made[path] = [regression_column(path, x, labels=labels, level=level, ratios=is_ratio)]
+            spec = x.spec if isinstance(x, RegressionFit) else x
+            known_labels = spec.sample.provenance.labels | known_labels
+    for path, x in items:
+        if path not in made:
+            column = adapters.adapted_column(
+                path, x, known=known_labels, chosen=labels, level=level, odds=path in exponentiated
+            )
+            made[path] = [column]
     if not (columns := [column for path, _ in items for column in made[path]]):
         raise OptionError(f"Every subgroup has fewer than {settings.min_cell} respondents.")
     limits.TABLE_COLUMNS.check(len(columns), "This table", "Split it, or use the results' tidy().")
@@ -175,6 +220,7 @@ def table(
     show: str = "se",
     beside: bool = False,
     odds_ratios: bool | Names = False,
+    ratios: bool | Names = False,
     stars: Sequence[float] | bool = STARS,
     digits: int = 3,
     level: float | None = None,
@@ -198,6 +244,8 @@ def table(
         What goes under each estimate, or beside it: "se", "interval", "p", "t" or "none".
     odds_ratios
         True for every logit, or some columns' names.
+    ratios
+        The same for every model whose coefficients are logs of ratios, such as rate ratios.
     stars
         The significance levels; an empty list for none. Bayesian columns never have any.
     labels
@@ -234,8 +282,8 @@ def table(
             raise OptionError(f"{option}= is a dict, such as {example}.")
     labels = {answer_text(name): str(label) for name, label in (labels or {}).items()}
     style = Style(show, beside and show != "none", digits, Stars.of(stars), level)
-    columns = _columns(results, labels, level, odds_ratios)
-    panels = Choice(
+    columns = _columns(results, labels=labels, level=level, odds_ratios=odds_ratios, ratios=ratios)
+    panels = TermSelection(
         None if keep is None else listed(keep), listed(drop or ()), listed(order or ()), labels
     ).panels(columns)
     figures, on_figures = fit_rows(
@@ -244,7 +292,7 @@ def table(
     header, spans = headings(columns, style)
     if title is None:
         kinds = {column.kind for column in columns}
-        title = "Marginal effects" if kinds == {"Marginal effect"} else "Estimates"
+        title = "Marginal effects" if kinds == {EFFECT} else "Estimates"
     made = Table(
         title,
         header,

@@ -1,1 +1,1 @@
-"""Saving and loading fits."""
+"""What the file of a saved fit holds."""

@@ -4,7 +4,7 @@ import pandas as pd
 
 from survey_stats.core.archive import Tree
 from survey_stats.geography.features import AreaFeatures
-from survey_stats.models.place_terms import PlaceTerms
+from survey_stats.multilevel.place_terms import PlaceTerms
 from survey_stats.store import rows
 
 _ARRAYS = ("log_size", "context", "space")

@@ -11,8 +11,9 @@ from survey_stats.core import frames
 from survey_stats.core.answers import Label
 from survey_stats.core.archive import Tree
 from survey_stats.core.provenance import Provenance, Step
+from survey_stats.designs.sample import Sample, Units
+from survey_stats.designs.sampling import Sampling
 from survey_stats.geography.territory import PLACE_COLUMNS
-from survey_stats.models.sample import Sample, Sampling, Units
 
 _BY_COLUMN = ("labels", "descriptions", "scales", "codes", "changes")
 
@@ -82,13 +83,13 @@ def unpack(saved: Tree, sampling: Sampling) -> Sample:
     of_row, stratum, names = saved["units"]
     units = Units(of_row.astype(np.intp), stratum.astype(np.intp), tuple(names))
     return Sample(
-        record.attach(data),
-        saved["used"],
-        saved["weights"],
-        sampling,
-        units,
-        saved["missing"],
-        record,
+        data=record.attach(data),
+        rows=saved["used"],
+        weights=saved["weights"],
+        sampling=sampling,
+        units=units,
+        missing=saved["missing"],
+        provenance=record,
     )
 
 

@@ -6,27 +6,27 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from survey_stats.core import limits
 from survey_stats.data.rules import Rule
-from survey_stats.data.schema import Answers, Names, Section
-from survey_stats.models.contract import Fit
-from survey_stats.models.place_terms import PlaceOptions
+from survey_stats.data.schema import Answers, Names, Section, keys_of
+from survey_stats.models.specification import Specification
+from survey_stats.multilevel.place_terms import PlaceOptions
 from survey_stats.study.file_keys import Conditions, DataFile
 
 
-class Attributes(DataFile):
+class AttributeKeys(DataFile):
     file: str
     on: str | None = None
     columns: Names | None = None
     partial: bool = False
 
 
-class Microdata(DataFile):
+class MicrodataKeys(DataFile):
     file: str
     weights: str | None = None
     variables: dict[str, Rule] = {}
     keep: Conditions = {}
 
 
-class Geography(Section):
+class GeographyKeys(Section):
     levels: Names | None = None
     noun: Names | None = None
     names: str | None = None
@@ -35,7 +35,7 @@ class Geography(Section):
     locations: Names | None = None
 
 
-class Areas(DataFile):
+class PopulationKeys(DataFile):
     margins: str | None = None
     cells: str | None = None
     census: Names = []
@@ -43,9 +43,9 @@ class Areas(DataFile):
     area: str
     total: str | None = None
     count: str | None = None
-    attributes: list[Attributes] = []
-    microdata: Microdata | None = None
-    geography: Geography | None = None
+    attributes: list[AttributeKeys] = []
+    microdata: MicrodataKeys | None = None
+    geography: GeographyKeys | None = None
     variables: dict[str, Rule] = {}
     where: dict[str, Answers] = {}
     keep: str | None = None
@@ -60,16 +60,14 @@ class Areas(DataFile):
         return self
 
 
-class Estimation(Section):
+_PlaceModelKeys: Any = keys_of(PlaceOptions)
+
+
+class EstimateKeys(_PlaceModelKeys):
     model: str | None = None
     draws: int = Field(default=1000, ge=2, le=limits.DRAWS.most)
     outcome: str | None = None
     area_sd: float | None = None
-    places: Names | None = None
-    context: bool | Names = True
-    space: bool = True
-    size_scaled: bool = True
-    time: Literal[False] | str | None = None
     benchmark: Any = None
     rake: bool = True
     modelled: Names | None = None
@@ -77,29 +75,29 @@ class Estimation(Section):
     scenarios: dict[str, dict[str, Any]] = {}
     by: str | None = None
     highlight: Answers = Field(default=[], max_length=limits.POINTS_NAMED.most)
-    below: float | None = Field(default=None, gt=0, lt=1)
+    below: float | None = None
     regions: str | dict[str, Answers] | None = None
 
     @property
     def place_options(self) -> dict[str, Any]:
         return self.given(*PlaceOptions.names())
 
-    def method(self, fit: Fit) -> dict[str, Any]:
+    def method(self, spec: Specification) -> dict[str, Any]:
         """The options that validation shares. A fit may have had those of the place model."""
         own = self.given("outcome", "area_sd", "rake", "modelled", "shares", "by", "benchmark")
-        return own if fit.place_terms else own | self.place_options
+        return own if spec.place_terms else own | self.place_options
 
-    def options(self, fit: Fit) -> dict[str, Any]:
-        return self.method(fit) | self.given("scenarios")
+    def options(self, spec: Specification) -> dict[str, Any]:
+        return self.method(spec) | self.given("scenarios")
 
 
-class Validation(Section):
+class ValidationKeys(Section):
     model: str | None = None
     least: int = 30
     folds: int | str = 10
 
 
-class MonteCarlo(Section):
+class MonteCarloKeys(Section):
     model: str | None = None
     title: str | None = None
     outcome: str | None = None

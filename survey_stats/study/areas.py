@@ -8,15 +8,42 @@ import numpy as np
 
 import survey_stats as ss
 from survey_stats.display.table import Table
-from survey_stats.models.contract import Fit
+from survey_stats.estimation.fit import Fit
+from survey_stats.models.specification import Specification
 from survey_stats.population import regions
 from survey_stats.population.estimates import Estimates
 from survey_stats.population.monte_carlo import residents_of
-from survey_stats.population.plan import Plan
+from survey_stats.population.plan import SimulationPlan
 from survey_stats.population.population import Population
+from survey_stats.population.questions import check_threshold
 from survey_stats.population.validation import LeavingOut
 from survey_stats.population.validation_result import Validation
 from survey_stats.study.schema import Study
+
+
+def area_checks(
+    study: Study, population: Population, specs: Mapping[str, Specification]
+) -> Iterator[tuple[str, Callable[[], object]]]:
+    """By its place in the file, a call that raises any error of that part which needs no fit."""
+    wanted = study.estimates
+    main = specs[study.estimating_model]
+    yield "estimates", partial(SimulationPlan.of, main, population, **wanted.options(main))
+    if wanted.below is not None:
+        quantity = partial(main.quantity, wanted.outcome)
+        yield "estimates.below", lambda: check_threshold(wanted.below, quantity().unit)
+    if wanted.regions is not None:
+        yield "estimates.regions", partial(regions.members, population, wanted.regions)
+    if own := study.validation:
+        spec = specs[own.model or study.estimating_model]
+        options = wanted.method(spec)
+        yield (
+            "validation",
+            partial(LeavingOut.of, spec, population, own.least, own.folds, **options),
+        )
+    for name, keys in study.monte_carlo.items():
+        spec = specs[keys.model or study.estimating_model]
+        options = keys.given("normal", "shares", "modelled")
+        yield f"monte_carlo.{name}", partial(residents_of, spec, population, **options)
 
 
 @dataclass(frozen=True)
@@ -28,34 +55,17 @@ class AreaWork:
     def _fit(self, name: str | None) -> Fit:
         return self.fits[name or self.study.estimating_model]
 
-    def checks(self) -> Iterator[tuple[str, Callable[[], object]]]:
-        """By its place in the file, a call that raises what that part would. Drafts will do."""
-        study, areas, wanted = self.study, self.population, self.study.estimates
-        main = self._fit(None)
-        yield "estimates", partial(Plan.of, main, areas, **wanted.options(main))
-        if wanted.regions is not None:
-            yield "estimates.regions", partial(regions.members, areas, wanted.regions)
-        if own := study.validation:
-            fit = self._fit(own.model)
-            yield (
-                "validation",
-                partial(LeavingOut.of, fit, areas, own.least, own.folds, **wanted.method(fit)),
-            )
-        for name, x in study.monte_carlo.items():
-            options = x.given("normal", "shares", "modelled")
-            yield f"monte_carlo.{name}", partial(residents_of, self._fit(x.model), areas, **options)
-
     def estimates(self) -> Estimates:
         study, wanted, fit = self.study, self.study.estimates, self._fit(None)
         return ss.simulate(
-            fit, self.population, draws=wanted.draws, seed=study.seed, **wanted.options(fit)
+            fit, self.population, draws=wanted.draws, seed=study.seed, **wanted.options(fit.spec)
         )
 
     def validation(self) -> Validation | None:
         study = self.study
         if (own := study.validation) is None:
             return None
-        options = study.estimates.method(self._fit(own.model)) | own.given("least", "folds")
+        options = study.estimates.method(self._fit(own.model).spec) | own.given("least", "folds")
         found = ss.validate(
             self._fit(own.model), self.population, level=study.level, seed=study.seed, **options
         )

@@ -7,9 +7,9 @@ from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 
 from survey_stats.core import limits
 from survey_stats.core.errors import listing, suggestion
-from survey_stats.data.schema import Answers, Names, Section
+from survey_stats.data.schema import Answers, Names
+from survey_stats.study.design_keys import DESIGN, DesignKeys
 
-DESIGN = ("weights", "cluster", "strata", "subpop", "lonely_psu")
 GRID = ("outcome", "at", "by", "at_means", "as_stata")
 EFFECTS = (*GRID, "variables", "decompose")
 STYLE = (
@@ -25,6 +25,7 @@ STYLE = (
     "statistics",
     "rows",
     "odds_ratios",
+    "ratios",
 )
 
 _SET = ("models", "common_sample")
@@ -34,10 +35,10 @@ _KEYS = {
     "comparison": _SET,
     "predictions": ("model", *GRID, "along", "differences", "digits"),
     "wald": ("model", "terms"),
-    "descriptives": ("model", "variables", "weights", "subpop", "digits"),
+    "descriptives": ("model", "variables", *DESIGN, "digits"),
     "correlations": ("model", "variables", "method", *DESIGN, "digits", "stars"),
     "proportions": ("model", "formula", *DESIGN, "digits", "stars"),
-    "reliability": ("scales", "weights"),
+    "reliability": ("scales", *DESIGN),
     "importances": ("classifiers", "learners", "paths"),
     "confusion": ("classifiers", "learner"),
     "screening": ("classifiers",),
@@ -80,7 +81,7 @@ def _at(value: Any) -> Any:
     )
 
 
-class Exhibit(Section):
+class ExhibitKeys(DesignKeys):
     """A table or a figure. Its kind says which function the other keys go to."""
 
     kind: Annotated[str, BeforeValidator(_kind)]
@@ -110,14 +111,10 @@ class Exhibit(Section):
     depth: Annotated[int, Field(ge=1)] = 4
     experiment: str | None = None
     score: Literal["accuracy", "train_accuracy", "auc", "f1"] = "accuracy"
-    weights: str | None = None
-    cluster: str | None = None
-    strata: str | None = None
-    subpop: str | None = None
-    lonely_psu: str | None = None
     show: str = "se"
     beside: bool = False
     odds_ratios: bool | list[str] = False
+    ratios: bool | list[str] = False
     stars: list[float] | bool = True
     digits: Annotated[int, Field(ge=0, le=limits.DIGITS.most)] = 3
     labels: dict[str, str] = {}

@@ -1,21 +1,27 @@
-"""Making a study's tables and figures, and choosing the rows that each set of models shares."""
+"""Checking and making a study's tables and figures, and choosing the rows that models share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
-
-import pandas as pd
 
 import survey_stats as ss
 from survey_stats.core.answers import listed
 from survey_stats.core.errors import StudyError, SurveyStatsError
+from survey_stats.designs.survey import Data
+from survey_stats.estimation.fit import Fit
 from survey_stats.formula.syntax import parse
+from survey_stats.inference.effects import EffectsPlan
+from survey_stats.inference.predictions import check_plotted, prediction_grid
 from survey_stats.inference.samples import line_up
 from survey_stats.inference.wald import choose_terms
-from survey_stats.report.pages import Exhibit as Made
-from survey_stats.study.exhibit_keys import DESIGN, EFFECTS, GRID, ONLY_PLOTTED, STYLE, Exhibit
-from survey_stats.study.learning import Learnt
+from survey_stats.models.specification import Specification
+from survey_stats.report.pages import Exhibit
+from survey_stats.study.design_keys import DESIGN
+from survey_stats.study.exhibit_keys import EFFECTS, GRID, ONLY_PLOTTED, STYLE, ExhibitKeys
+from survey_stats.study.learning import Analyses
 from survey_stats.study.schema import Study
+
+_DESCRIPTIONS = ("descriptives", "correlations", "proportions", "reliability")
 
 
 def model_sets(study: Study) -> list[list[str]]:
@@ -27,137 +33,163 @@ def model_sets(study: Study) -> list[list[str]]:
             if (model := study.models.get(name)) is None:
                 continue
             outcomes = frozenset(parse(text).args[0] for text in model.texts)
-            alike.setdefault((outcomes, "".join((model.subpop or "").split())), set()).add(name)
+            subpop = "".join((model.subpop or "").split())
+            alike.setdefault((outcomes, subpop), set()).add(name)
         for names in alike.values():
             linked = [other for other in sets if other & names]
             sets = [*(other for other in sets if other not in linked), names.union(*linked)]
+    sets = [names for names in sets if len(names) > 1]
     for place, exhibit in study.exhibits.items():
-        if not exhibit.common_sample and any(
-            len(names) > 1 and names & {*exhibit.model_names} for names in sets
-        ):
+        if not exhibit.common_sample and any(names & {*exhibit.model_names} for names in sets):
             raise StudyError(
                 f"{place} has common_sample = false, but another table or figure puts its models "
                 "on common rows. A model is fitted once, so copy it under another name."
             )
-    return [[name for name in study.models if name in names] for names in sets if len(names) > 1]
+    return [[name for name in study.models if name in names] for names in sets]
 
 
-@dataclass(frozen=True)
-class Maker:
-    """Makes exhibits from fits or, to check them, from drafts."""
+def _across(keys: ExhibitKeys) -> str | None:
+    return keys.differences if isinstance(keys.differences, str) else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exhibits:
+    """`check` needs only the models' specifications, and `make` their fits."""
 
     study: Study
-    survey: pd.DataFrame
-    fits: Mapping[str, Any]
-    learnt: Learnt
+    survey: Data
+    specs: Mapping[str, Specification]
 
-    @property
-    def drafts(self) -> bool:
-        return self.learnt.drafts
-
-    def _differenced(self, spec: Exhibit, result: Any) -> Any:
-        across = spec.differences if isinstance(spec.differences, str) else None
-        return result.differences(across) if spec.differences else result
-
-    def _columns(self, spec: Exhibit, models: Any) -> Any:
-        if isinstance(models, list):
-            labelled = ({self.study.labels[x]: x} if isinstance(x, str) else x for x in models)
-            return self._columns(
-                spec, {name: x for part in labelled for name, x in dict(part).items()}
-            )
+    def _nested(self, models: Any, column: Callable[[str], Any]) -> Any:
+        """A table's columns by their headings, from each model's name."""
         if isinstance(models, dict):
-            return {name: self._columns(spec, inner) for name, inner in models.items()}
-        fit = self.fits[models]
-        if spec.kind != "effects" and not spec.effects:
-            return fit
-        options = spec.given(*EFFECTS)
-        if spec.variables is not None:  # A smaller model leaves blank the variables that it lacks.
-            lacks = {x for name in spec.model_names for x in self.fits[name].settable} - {
-                *fit.settable
+            return {
+                heading: column(inner) if isinstance(inner, str) else self._nested(inner, column)
+                for heading, inner in models.items()
             }
-            changes = (
-                spec.variables
-                if isinstance(spec.variables, dict)
-                else dict.fromkeys(map(str, listed(spec.variables)))
-            )
-            options["variables"] = {name: x for name, x in changes.items() if name not in lacks}
-        try:
-            effects = self._differenced(spec, ss.effects(fit, **options))
-        except SurveyStatsError as problem:
-            raise StudyError(f"In the model {models!r}: {problem}") from problem
-        return {"Coefficients": fit, "Effects": effects} if spec.effects else effects
+        parts = ({self.study.labels[x]: x} if isinstance(x, str) else x for x in listed(models))
+        return self._nested({key: x for part in parts for key, x in dict(part).items()}, column)
 
-    def _comparison(self, spec: Exhibit) -> Any:
-        fits = self._columns(spec, [spec.models] if isinstance(spec.models, str) else spec.models)
-        if any(isinstance(fit, dict) for fit in fits.values()):
+    def _effect_options(self, keys: ExhibitKeys, name: str) -> dict[str, Any]:
+        """A smaller model leaves blank the variables that it lacks."""
+        options = keys.given(*EFFECTS)
+        if (changes := keys.variables) is not None:
+            others = {x for other in keys.model_names for x in self.specs[other].settable}
+            lacking = others - set(self.specs[name].settable)
+            if not isinstance(changes, dict):
+                changes = dict.fromkeys(map(str, listed(changes)))
+            options["variables"] = {key: x for key, x in changes.items() if key not in lacking}
+        return options
+
+    def _table(self, keys: ExhibitKeys, models: Mapping[str, Any], effects: Callable) -> Any:
+        """``effects`` is called with a model and their options."""
+
+        def column(name: str) -> Any:
+            if keys.kind != "effects" and not keys.effects:
+                return models[name]
+            try:
+                found = effects(models[name], self._effect_options(keys, name))
+            except SurveyStatsError as problem:
+                raise StudyError(f"In the model {name!r}: {problem}") from problem
+            return {"Coefficients": models[name], "Effects": found} if keys.effects else found
+
+        style = keys.given(*STYLE)
+        if keys.kind == "models" and not keys.given("odds_ratios", "ratios"):
+            own = [self.study.models[name] for name in keys.model_names]
+            style["odds_ratios"] = any(model.odds_ratios for model in own)
+            style["ratios"] = any(model.ratios for model in own)
+        return ss.table(self._nested(keys.models, column), level=self.study.level, **style)
+
+    def _compared(self, keys: ExhibitKeys, models: Mapping[str, Any]) -> dict[str, Any]:
+        found: dict[str, Any] = self._nested(keys.models, models.__getitem__)
+        if any(isinstance(model, dict) for model in found.values()):
             raise StudyError("The models of a comparison cannot be in groups.")
-        if self.drafts:
-            line_up(fits)
-        return None if self.drafts else ss.compare(fits)
+        return found
 
-    def _design(self, spec: Exhibit) -> dict[str, Any]:
+    def _design(self, keys: ExhibitKeys) -> dict[str, Any]:
         """Without a model or a design of its own, a description takes what all the models share."""
-        if spec.model or spec.given(*DESIGN):
-            return spec.given(*DESIGN)
-        first, *others = [m.given(*DESIGN) for m in self.study.models.values()] or [{}]
-        shared = {
-            key: x for key, x in first.items() if all(other.get(key) == x for other in others)
-        }
-        return {
-            key: x
-            for key, x in shared.items()
-            if spec.kind != "descriptives" or key in ("weights", "subpop")
-        }
+        if keys.model or keys.given(*DESIGN) or keys.kind == "reliability":
+            return keys.given(*DESIGN)
+        inherited = ["weights", "subpop"]
+        if keys.kind != "descriptives":
+            inherited += ["cluster", "strata", "lonely_psu"]
+        first, *others = [model.given(*inherited) for model in self.study.models.values()] or [{}]
+        return {key: x for key, x in first.items() if all(own.get(key) == x for own in others)}
 
-    def _result(self, spec: Exhibit) -> Any:
-        level, source = self.study.level, self.fits[spec.model] if spec.model else self.survey
-        if spec.classifiers or spec.experiment:
-            return self.learnt.exhibit(spec)
-        match spec.kind:
-            case "reliability":
-                return ss.reliability(source, level=level, **spec.given("scales", "weights"))
-            case "models" | "effects":
-                models = [spec.models] if isinstance(spec.models, str) else spec.models
-                odds = [
-                    self.study.models[name].odds_ratios
-                    for name in spec.model_names
-                    if name in self.study.models
-                ]
-                style: dict[str, Any] = {
-                    "odds_ratios": spec.kind == "models" and any(odds)
-                } | spec.given(*STYLE)
-                return ss.table(self._columns(spec, models), level=level, **style)
-            case "comparison":
-                return self._comparison(spec)
-            case "predictions":
-                found = ss.predictions(source, level=level, **spec.given(*GRID, "along"))
-                return self._differenced(spec, found)
-            case "wald":
-                if self.study.models[str(spec.model)].bayesian:
-                    raise StudyError("Wald tests need a maximum-likelihood model.")
-                choose_terms(source, spec.terms)
-                return None if self.drafts else ss.wald(source, spec.terms)
-            case "proportions":
-                return ss.proportions(str(spec.formula), source, level=level, **self._design(spec))
-        return getattr(ss, spec.kind)(
-            source, **spec.given("variables", "method"), **self._design(spec)
-        )
+    def _description(self, keys: ExhibitKeys, models: Mapping[str, Any]) -> Any:
+        source = models[keys.model] if keys.model else self.survey
+        options = self._design(keys) | keys.given("variables", "method", "scales")
+        if keys.kind == "proportions":
+            return ss.proportions(str(keys.formula), source, level=self.study.level, **options)
+        if keys.kind == "reliability":
+            return ss.reliability(source, level=self.study.level, **options)
+        return getattr(ss, keys.kind)(source, **options)
 
-    def make(self, place: str) -> Iterator[Made]:
-        """The exhibit at a place such as ``tables.main``; nothing if drafts cannot give it."""
-        spec, (section, _, name) = self.study.exhibits[place], place.partition(".")
-        if (result := self._result(spec)) is None:
-            return
-        if spec.kind in ONLY_PLOTTED:
-            yield Made(name, result, " ".join([spec.title or name, *spec.notes]))
-            return
-        styled = spec.kind in ("descriptives", "correlations", "proportions", "predictions")
-        table = result.summary(**(spec.given("digits", "stars") if styled else {}))
-        title = spec.title or table.title
-        home = "effects" if spec.kind in ("effects", "predictions") or spec.effects else "results"
-        if section == "figures":
-            caption = " ".join([title.rstrip(".") + ".", *spec.notes])
-            yield Made(name, result.plot(), caption, section=home)
+    def check(self, place: str, analyses: Analyses) -> None:
+        """Raise any error of the exhibit at a place, such as ``tables.main``, that needs no fit."""
+        keys = self.study.exhibits[place]
+        is_figure = place.startswith("figures")
+        spec: Any = self.specs.get(str(keys.model))
+
+        def planned(spec: Specification, options: dict[str, Any]) -> EffectsPlan:
+            plan = EffectsPlan.of(spec, **options)
+            plan.grid.rehearse(plan.scenarios)
+            if keys.differences:
+                plan.grid.difference_column(_across(keys))
+            return plan
+
+        if keys.classifiers or keys.experiment:
+            analyses.check_exhibit(keys)
+        elif keys.kind in _DESCRIPTIONS:
+            self._description(keys, self.specs).summary(**keys.given("digits", "stars"))
+        elif keys.kind in ("models", "effects"):
+            shell = self._table(keys, self.specs, planned)
+            if is_figure:
+                shell.plotted_terms()
+        elif keys.kind == "comparison":
+            line_up(self._compared(keys, self.specs))
+        elif keys.kind == "predictions":
+            grid = prediction_grid(spec, **keys.given(*GRID, "along"))
+            grid.rehearse([(setting,) for setting in grid.settings])
+            if keys.differences:
+                grid.difference_column(_across(keys))
+            if is_figure:
+                check_plotted(grid)
+        elif self.study.models[str(keys.model)].estimator.is_bayesian:
+            raise StudyError("Wald tests need a maximum-likelihood model.")
         else:
-            table = replace(table, title=title, notes=(*table.notes, *spec.notes))
-            yield Made(name, table, section=home)
+            choose_terms(spec, keys.terms)
+
+    def _result(self, keys: ExhibitKeys, fits: Mapping[str, Fit], analyses: Analyses) -> Any:
+        def differenced(result: Any) -> Any:
+            return result.differences(_across(keys)) if keys.differences else result
+
+        if keys.classifiers or keys.experiment:
+            return analyses.exhibit(keys)
+        if keys.kind in _DESCRIPTIONS:
+            return self._description(keys, fits)
+        if keys.kind in ("models", "effects"):
+            return self._table(keys, fits, lambda fit, own: differenced(ss.effects(fit, **own)))
+        if keys.kind == "comparison":
+            return ss.compare(self._compared(keys, fits))
+        fit: Any = fits[str(keys.model)]
+        if keys.kind == "predictions":
+            options = keys.given(*GRID, "along")
+            return differenced(ss.predictions(fit, level=self.study.level, **options))
+        return ss.wald(fit, keys.terms)
+
+    def make(self, place: str, fits: Mapping[str, Fit], analyses: Analyses) -> Exhibit:
+        keys = self.study.exhibits[place]
+        section, _, name = place.partition(".")
+        result = self._result(keys, fits, analyses)
+        if keys.kind in ONLY_PLOTTED:
+            return Exhibit(name, result, " ".join([keys.title or name, *keys.notes]))
+        is_styled = keys.kind in (*_DESCRIPTIONS, "predictions")
+        table = result.summary(**(keys.given("digits", "stars") if is_styled else {}))
+        title = keys.title or table.title
+        home = "effects" if keys.kind in ("effects", "predictions") or keys.effects else "results"
+        if section == "figures":
+            caption = " ".join([title.rstrip(".") + ".", *keys.notes])
+            return Exhibit(name, result.plot(), caption, section=home)
+        table = replace(table, title=title, notes=(*table.notes, *keys.notes))
+        return Exhibit(name, table, section=home)

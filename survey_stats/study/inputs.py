@@ -10,14 +10,17 @@ import pandas as pd
 import survey_stats as ss
 from survey_stats.core import frames
 from survey_stats.core.errors import StudyError, SurveyStatsError, listing
+from survey_stats.designs.survey import Data, as_design, rows_of
 from survey_stats.formula.terms import read_formula
+from survey_stats.models.specification import Specification
 from survey_stats.population.population import Population
 from survey_stats.report.document import SECTIONS, check_sections
-from survey_stats.study.areas import AreaWork
-from survey_stats.study.exhibits import Maker, model_sets
-from survey_stats.study.learning import Learnt, analyses
-from survey_stats.study.models import draft
-from survey_stats.study.schema import Model, faults
+from survey_stats.study.areas import area_checks
+from survey_stats.study.design_keys import DESIGN
+from survey_stats.study.exhibits import Exhibits, model_sets
+from survey_stats.study.learning import Analyses, analysis_keys
+from survey_stats.study.model_keys import ModelKeys
+from survey_stats.study.schema import faults
 from survey_stats.study.sources import Sources
 
 
@@ -25,9 +28,10 @@ from survey_stats.study.sources import Sources
 class Inputs(Sources):
     """A study's survey and population. `load` fills them in, or lists every fault it finds."""
 
-    survey: pd.DataFrame = field(default_factory=pd.DataFrame)
+    survey: Data = field(default_factory=pd.DataFrame)
+    """A design, if the study declares one."""
     population: Population | None = None
-    samples: dict[str, pd.DataFrame] = field(default_factory=dict)
+    samples: dict[str, Data] = field(default_factory=dict)
     """The rows for each model that shares them with a set."""
     report: dict[str, Any] = field(default_factory=dict)
     """Options of the report."""
@@ -51,7 +55,7 @@ class Inputs(Sources):
             missing = study.survey.missing
             if study.survey.waves and isinstance(missing, dict):
                 missing = {x: y for x, y in missing.items() if frames.spelling(x, raw.columns)}
-            self.survey = ss.recode(raw, study.variables, missing=missing, keep=study.survey.keep)
+            self.survey = self._recoded(raw, missing)
         if raw is not None:
             self._check_models(raw)
         if self.population is not None:
@@ -64,11 +68,30 @@ class Inputs(Sources):
             raise faults(self.path, self.problems)
         return self
 
-    def model_options(self, model: Model) -> dict[str, Any]:
+    @property
+    def rows(self) -> pd.DataFrame:
+        return rows_of(self.survey)
+
+    def _recoded(self, raw: pd.DataFrame, missing: Any) -> Data:
+        """Under a design, ``keep`` makes a subpopulation. The design may name derived columns."""
+        study = self.study
+        options = {"missing": missing, "keep": study.survey.keep}
+        if study.design is None:
+            return ss.recode(raw, study.variables, **options)
+        keys = study.design.given(*DESIGN)
+        design = as_design(raw, {key: x for key, x in keys.items() if key != "subpop"})
+        recoded = ss.recode(design, study.variables, **options)
+        with self.checking("design"):
+            return ss.design(recoded, **keys)
+        return pd.DataFrame()
+
+    def _model_options(self, model: ModelKeys) -> dict[str, Any]:
         """A model that asks for the population gets it, with the place model's options."""
         options = model.options
         if options.pop("population", False) and self.population:
             options |= {"population": self.population, **self.study.estimates.place_options}
+        if model.estimator.is_bayesian:
+            options.setdefault("seed", self.study.seed)
         return options
 
     def _check_report(self) -> None:
@@ -114,49 +137,58 @@ class Inputs(Sources):
         named = [*study.variables, *made]
         columns = [*named, *(x for x in raw.columns if not frames.spelling(x, named))]
         columns += [x for x in attributes if not frames.spelling(x, columns)]
-        readable, drafts = [], {}
+        readable = []
         for name, model in study.models.items():
             with self.checking(f"models.{name}"):
                 for text in model.texts:
                     read_formula(text, columns)
                 readable.append(name)
-        if self.survey.empty:
+        if self.rows.empty:
             return
         sets: list[list[str]] = []
         with self.checking("tables"):
             sets = model_sets(study) if len(readable) == len(study.models) else []
         for names in sets:
             with self.checking(f"The rows shared by {listing(names)}"):
-                texts, subpop = (
-                    [study.models[name].texts for name in names],
-                    study.models[names[0]].subpop,
-                )
-                self.samples |= dict.fromkeys(
-                    names, ss.common_sample(self.survey, texts, subpop=subpop)
-                )
-        learnt = Learnt(study, self.survey, drafts=True)
-        for place in analyses(study):
+                texts = [study.models[name].texts for name in names]
+                shared = ss.common_sample(self.survey, texts, subpop=study.models[names[0]].subpop)
+                self.samples |= dict.fromkeys(names, shared)
+        analyses = Analyses(study, self.survey)
+        for place in analysis_keys(study):
             with self.checking(place):
-                learnt.add(place)
-        for name in (name for name in study.labels if name in readable or name not in study.models):
-            with self.checking(f"models.{name}" if name in study.models else name):
-                rows = self.samples.get(name, self.survey)
-                if (
-                    fit := draft(study.models[name], rows, self.model_options(study.models[name]))
-                    if name in study.models
-                    else learnt.fit(name)
-                ) is None:
-                    continue
-                drafts[name] = fit
+                analyses.check(place)
+        specs = self._specifications(readable, analyses)
+
         used = {study.estimating_model, *study.area_models.values()}
-        if population and drafts.keys() >= used:
+        if population and specs.keys() >= used:
             with self.checking("variables"):
-                variables = {name for model in used for name in drafts[model].variables}
+                variables = {name for model in used for name in specs[model].variables}
                 self.population = self._share_rules(population, raw, variables)
-                for place, check in AreaWork(study, self.population, drafts).checks():
+                for place, check in area_checks(study, self.population, specs):
                     with self.checking(place):
                         check()
-        for place, exhibit in study.exhibits.items():
-            if drafts.keys() >= set(exhibit.model_names):
+        exhibits = Exhibits(study=study, survey=self.survey, specs=specs)
+        for place, keys in study.exhibits.items():
+            if specs.keys() >= set(keys.model_names):
                 with self.checking(place):
-                    list(Maker(study, self.survey, drafts, learnt).make(place))
+                    exhibits.check(place, analyses)
+
+    def arguments(self, name: str) -> tuple[list[str], Data, dict[str, Any]]:
+        """A model's formulas, rows and options, for checking it and for fitting it alike."""
+        model = self.study.models[name]
+        return model.texts, self.samples.get(name, self.survey), self._model_options(model)
+
+    def _specifications(
+        self, readable: Collection[str], analyses: Analyses
+    ) -> dict[str, Specification]:
+        """Of each model and set of classifiers that has no fault."""
+        specs: dict[str, Specification] = {}
+        for name in self.study.labels:
+            if name in readable:
+                with self.checking(f"models.{name}"):
+                    specs[name] = self.study.models[name].estimator.specify(*self.arguments(name))
+            elif name not in self.study.models:
+                with self.checking(name):
+                    if spec := analyses.spec(name):
+                        specs[name] = spec
+        return specs

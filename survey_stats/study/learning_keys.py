@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from survey_stats.data.schema import Names, Section
+from survey_stats.data.schema import Names
+from survey_stats.study.design_keys import DesignKeys
 
 
-class Analysis(Section):
+class AnalysisKeys(DesignKeys):
     label: str | None = None
-    weights: str | None = None
-    cluster: str | None = None
 
     @property
     def options(self) -> dict[str, Any]:
@@ -16,14 +15,11 @@ class Analysis(Section):
         return self.given(*self.model_fields_set - {"label"})
 
 
-class PathModel(Analysis):
+class PathKeys(AnalysisKeys):
     formulas: Names
-    strata: str | None = None
-    subpop: str | None = None
-    lonely_psu: str | None = None
 
 
-class Learning(Analysis):
+class LearningKeys(AnalysisKeys):
     formula: str
     models: list[str] | dict[str, str] | str | None = None
     grids: dict[str, Any] = {}
@@ -32,14 +28,14 @@ class Learning(Analysis):
     seed: int | None = None
 
 
-class Classifiers(Learning):
+class ClassifierKeys(LearningKeys):
     test: float | str | None = None
     folds: int = 10
     metric: str = "log_loss"
     bootstraps: int = 100
 
 
-class Experiment(Learning):
+class ExperimentKeys(LearningKeys):
     splits: list[float] | float = 0.8
     predictors: str | list[str] | dict[str, str] | None = None
     runs: int = 10

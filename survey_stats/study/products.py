@@ -7,9 +7,9 @@ import pandas as pd
 
 from survey_stats.core import frames
 from survey_stats.display.spreadsheet import csv_text
-from survey_stats.models.contract import Fit
-from survey_stats.models.parametric import ParametricFit
-from survey_stats.models.place_terms import Waves
+from survey_stats.estimation.fit import Fit
+from survey_stats.estimation.regression_fit import RegressionFit
+from survey_stats.multilevel.place_terms import Waves
 from survey_stats.report import exhibits
 from survey_stats.report.document import Report
 from survey_stats.report.pages import distinct, file_stem
@@ -46,7 +46,7 @@ def _sheets(inputs: Inputs) -> list[str]:
         "scenarios": wanted.scenarios,
         "regions": wanted.regions,
         "validation": study.validation,
-        "trend": study.population and Waves.of(inputs.survey, wanted.time),
+        "trend": study.population and Waves.of(inputs.rows, wanted.time),
     }
     return [f"{name}.csv" for name, there in present.items() if there]
 
@@ -76,17 +76,20 @@ def check(out: Path, inputs: Inputs) -> None:
 
 def write(out: Path, inputs: Inputs, report: Report, fits: Mapping[str, Fit]) -> Path:
     study, sheets = inputs.study, report.sheets()
-    models = {name: fit for name, fit in fits.items() if isinstance(fit, ParametricFit)}
+    models = {name: fit for name, fit in fits.items() if isinstance(fit, RegressionFit)}
     if tidy := {name: fit._tidy_for_reports(study.level) for name, fit in models.items()}:
         sheets["coefficients"] = pd.concat(tidy, names=["model"]).reset_index("model")
     population = inputs.population
     places = [population.area, *population.territory.levels] if population else []
-    places = [name for name in places if frames.spelling(name, inputs.survey.columns)]
+    places = [name for name in places if frames.spelling(name, inputs.rows.columns)]
     files = {
         **{file: x for name in _reports(study) for file, x in report.document.files(name).items()},
         **{f"{name}.csv": csv_text(table).encode() for name, table in sheets.items()},
         **report.files(study.formats.tables, study.formats.figures),
-        **{file: packed(fits[name], places) for file, name in _fit_files(study).items()},
+        **{
+            file: packed(fits[name].spec, *fits[name]._saved(), places)
+            for file, name in _fit_files(study).items()
+        },
     }
     briefs = [report.brief(area) for area in report.chosen if "briefs" in report.sections]
     for brief, stem in zip(briefs, distinct(file_stem(x.title) for x in briefs), strict=True):

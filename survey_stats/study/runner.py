@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from operator import attrgetter
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,15 +11,15 @@ import survey_stats as ss
 from survey_stats.core.errors import StudyError, SurveyStatsError
 from survey_stats.core.reuse import Shelf
 from survey_stats.core.settings import using
-from survey_stats.models.contract import Fit
+from survey_stats.estimation.fit import Fit
 from survey_stats.population.estimates import Estimates
 from survey_stats.report import exhibits
 from survey_stats.report.document import Report
 from survey_stats.study import products
 from survey_stats.study.areas import AreaWork
-from survey_stats.study.exhibits import Maker
+from survey_stats.study.exhibits import Exhibits
 from survey_stats.study.inputs import Inputs
-from survey_stats.study.learning import Learnt, analyses
+from survey_stats.study.learning import Analyses, analysis_keys
 from survey_stats.study.schema import read_study
 
 Say = Callable[[str], object]
@@ -65,38 +64,39 @@ class _Run:
         if self.shelf.reused > before:
             self.say(f"Reused earlier work for {place}, which is unchanged")
 
-    def fits(self, learnt: Learnt) -> dict[str, Fit]:
-        study, models = self.inputs.study, {}
+    def fits(self, analyses: Analyses) -> dict[str, Fit]:
+        study = self.inputs.study
+        models = {}
         # The quick models go first, so that a separation error does not wait for a sampler.
-        for name, model in sorted(study.models.items(), key=lambda item: item[1].bayesian):
-            rows = self.inputs.samples.get(name, self.inputs.survey)
-            options = self.inputs.model_options(model)
-            if model.bayesian:
-                options.setdefault("seed", study.seed)
+        for name in sorted(study.models, key=lambda x: study.models[x].estimator.is_bayesian):
+            model = study.models[name]
             with self.step(f"models.{name}", f"Fitting {name} ({model.kind})"):
-                models[name] = attrgetter(model.kind)(ss)(*model.texts, rows, **options)
-        for place in analyses(study):
+                models[name] = model.estimator.fit(*self.inputs.arguments(name))
+        for place in analysis_keys(study):
             with self.step(place, f"Running {place}"):
-                learnt.add(place)
-        return {name: fit for name in study.labels if (fit := models.get(name) or learnt.fit(name))}
+                analyses.run(place)
+        return {name: models.get(name) or analyses.fit(name) for name in study.labels}
 
-    def results(self, fits: dict[str, Fit], learnt: Learnt) -> dict[str, object]:
-        study, results = self.inputs.study, dict[str, object]()
+    def results(self, fits: dict[str, Fit], analyses: Analyses) -> dict[str, object]:
+        study = self.inputs.study
+        specs = {name: fit.spec for name, fit in fits.items()}
+        asked = Exhibits(study=study, survey=self.inputs.survey, specs=specs)
+        results: dict[str, object] = {}
         self.say("Making the tables and figures")
         for place in study.exhibits:
             with self.step(place):
-                [results[place]] = Maker(study, self.inputs.survey, fits, learnt).make(place)
-        for place, result in learnt.results.items():
-            label = analyses(study)[place].label
+                results[place] = asked.make(place, fits, analyses)
+        for place, result in analyses.results.items():
+            label = analysis_keys(study)[place].label
             own = exhibits.usual(place.replace(".", "-"), label, result, study.level)
             results |= {exhibit.name: exhibit for exhibit in own}
         return results
 
-    def report(self, fits: dict[str, Fit], learnt: Learnt) -> Report:
+    def report(self, fits: dict[str, Fit], analyses: Analyses) -> Report:
         study, population = self.inputs.study, self.inputs.population
         labels, results, estimates, validation = (
             study.labels,
-            self.results(fits, learnt),
+            self.results(fits, analyses),
             None,
             None,
         )
@@ -115,7 +115,7 @@ class _Run:
             estimates,
             notes=study.notes,
             level=study.level,
-            odds_ratios=[labels[name] for name, model in study.models.items() if model.odds_ratios],
+            ratios=[labels[name] for name, model in study.models.items() if model.shows_ratios],
             results=results,
             validation=validation,
             seed=study.seed,
@@ -156,15 +156,15 @@ def run_study(
     """
     out, inputs = Path(out).expanduser(), check_study(path, data_dir)
     products.check(out, inputs)
-    for place in inputs.survey.attrs.get("unmatched", []):
+    for place in inputs.rows.attrs.get("unmatched", []):
         say(f"County left unknown: {place['place']!r} ({place['rows']:,} rows): {place['reason']}")
-    learnt = Learnt(inputs.study, inputs.survey)
+    analyses = Analyses(inputs.study, inputs.survey)
     with using(inputs.study.min_cell), ss.reuse(fresh=fresh) as shelf:
         run = _Run(inputs, say, shelf)
-        fits = run.fits(learnt)
-        report = run.report(fits, learnt)
+        fits = run.fits(analyses)
+        report = run.report(fits, analyses)
         say("Writing the report")
         written = products.write(out, inputs, report, fits)
     for caveat in report.caveats:
         say(caveat)
-    return StudyResult(written, fits, report.estimates, learnt.results, report)
+    return StudyResult(written, fits, report.estimates, analyses.results, report)

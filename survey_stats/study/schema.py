@@ -1,6 +1,5 @@
 """The keys of a study file."""
 
-import re
 import tomllib
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -10,38 +9,24 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from survey_stats.core import seeds
 from survey_stats.core.answers import listed
-from survey_stats.core.errors import OptionError, StudyError, listing, suggestion
+from survey_stats.core.errors import StudyError, listing, suggestion
 from survey_stats.data.files.text import read_text
 from survey_stats.data.rules import Rule
 from survey_stats.data.schema import AnswerField, Names, Section, explain
-from survey_stats.study.area_keys import Areas, Estimation, MonteCarlo, Validation
-from survey_stats.study.exhibit_keys import ONLY_PLOTTED, PLOTTED, Exhibit
-from survey_stats.study.file_keys import Conditions, DataFile
-from survey_stats.study.learning_keys import Classifiers, Experiment, PathModel
-
-KINDS = ("logit", "probit", "biprobit", "bayes.logit", "bayes.probit", "bayes.biprobit")
-ML_OPTIONS = ("weights", "cluster", "strata", "subpop", "vce", "lonely_psu", "penalty")
-BAYES_OPTIONS = (
-    "weights",
-    "cluster",
-    "population",
-    "priors",
-    "seed",
-    "draws",
-    "tune",
-    "chains",
-    "target_accept",
-    "allow_unconverged",
+from survey_stats.study.area_keys import (
+    EstimateKeys,
+    MonteCarloKeys,
+    PopulationKeys,
+    ValidationKeys,
 )
+from survey_stats.study.design_keys import DesignKeys
+from survey_stats.study.exhibit_keys import ONLY_PLOTTED, PLOTTED, ExhibitKeys
+from survey_stats.study.file_keys import Conditions, DataFile
+from survey_stats.study.learning_keys import ClassifierKeys, ExperimentKeys, PathKeys
+from survey_stats.study.model_keys import ModelKeys
 
 
-def _kind(value: Any) -> Any:
-    if (value := str(value).strip().lower()) not in KINDS:
-        raise ValueError(f"{value!r} is not a kind of model. {suggestion(value, KINDS)}")
-    return value
-
-
-class Place(Section):
+class PlaceKeys(Section):
     county: str = "county"
     state: str | None = None
     settle: dict[str, AnswerField] = {}
@@ -60,84 +45,36 @@ class Place(Section):
         return self
 
 
-class Wave(DataFile):
+class WaveKeys(DataFile):
     file: str
     variables: dict[str, Rule] = {}
     keep: Conditions = {}
 
 
-class Survey(DataFile):
+class SurveyKeys(DataFile):
     file: str | None = None
-    waves: dict[str, Wave] = {}
+    waves: dict[str, WaveKeys] = {}
     example: Literal["preparedness", "intention"] | None = None
     simulated: bool = False
     keep: Conditions = {}
-    place: Place | None = None
+    place: PlaceKeys | None = None
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         return self.one_of("file", "waves", "example")
 
 
-class Variable(Rule):
+class VariableKeys(Rule):
     census: Rule | None = None
 
 
-class Model(Section):
-    kind: Annotated[str, BeforeValidator(_kind)]
-    formula: str | None = None
-    formulas: list[str] = []
-    label: str | None = None
-    odds_ratios: bool = False
-    weights: str | None = None
-    cluster: str | None = None
-    strata: str | None = None
-    subpop: str | None = None
-    vce: str | None = None
-    lonely_psu: str | None = None
-    penalty: str | None = None
-    population: bool = False
-    priors: dict[str, str] = {}
-    seed: int | None = None
-    draws: int | None = None
-    tune: int | None = None
-    chains: int | None = None
-    target_accept: float | None = None
-    allow_unconverged: bool = False
-
-    @property
-    def bayesian(self) -> bool:
-        return self.kind.startswith("bayes.")
-
-    @property
-    def texts(self) -> list[str]:
-        return self.formulas if self.formula is None else [self.formula]
-
-    @property
-    def options(self) -> dict[str, Any]:
-        return self.given(*(BAYES_OPTIONS if self.bayesian else ML_OPTIONS))
-
-    @model_validator(mode="after")
-    def _options_suit_kind(self) -> Self:
-        if stray := self.given(*ML_OPTIONS, *BAYES_OPTIONS).keys() - self.options.keys():
-            raise ValueError(f"{listing(sorted(stray))} is not an option of kind {self.kind!r}")
-        if self.kind.endswith("biprobit"):
-            if len(self.formulas) != 2 or self.given("formula", "penalty"):
-                raise ValueError("a bivariate probit takes formulas, a list of two, and no penalty")
-        elif self.formula is None or self.formulas:
-            raise ValueError(f"kind {self.kind!r} takes one formula")
-        if self.odds_ratios and self.kind.endswith("probit"):
-            raise ValueError("a probit has no odds ratios")
-        return self
-
-
-class Formats(Section):
+class FormatKeys(Section):
     tables: list[Literal["tex", "docx", "html", "md", "xlsx", "csv", "txt"]] = ["tex", "docx"]
     figures: list[Literal["png", "svg", "pdf"]] = ["png", "svg", "pdf"]
     fits: Names = []
 
 
-class Layout(Section):
+class ReportKeys(Section):
     formats: Annotated[list[Literal["html", "docx", "pdf", "md"]], BeforeValidator(listed)] = [
         "html"
     ]
@@ -155,20 +92,21 @@ class Study(Section):
     seed: int = Field(seeds.DEFAULT_SEED, ge=0)
     level: float = Field(0.95, gt=0, lt=1)
     min_cell: int | None = Field(None, ge=1)
-    survey: Survey
-    variables: dict[str, Variable] = {}
-    models: dict[str, Model] = {}
-    classifiers: dict[str, Classifiers] = {}
-    paths: dict[str, PathModel] = {}
-    experiments: dict[str, Experiment] = {}
-    population: Areas | None = None
-    estimates: Estimation = Estimation()
-    validation: Validation | None = None
-    monte_carlo: dict[str, MonteCarlo] = {}
-    tables: dict[str, Exhibit] = {}
-    figures: dict[str, Exhibit] = {}
-    formats: Formats = Formats()
-    report: Layout = Layout()
+    survey: SurveyKeys
+    design: DesignKeys | None = None
+    variables: dict[str, VariableKeys] = {}
+    models: dict[str, ModelKeys] = {}
+    classifiers: dict[str, ClassifierKeys] = {}
+    paths: dict[str, PathKeys] = {}
+    experiments: dict[str, ExperimentKeys] = {}
+    population: PopulationKeys | None = None
+    estimates: EstimateKeys = EstimateKeys()
+    validation: ValidationKeys | None = None
+    monte_carlo: dict[str, MonteCarloKeys] = {}
+    tables: dict[str, ExhibitKeys] = {}
+    figures: dict[str, ExhibitKeys] = {}
+    formats: FormatKeys = FormatKeys()
+    report: ReportKeys = ReportKeys()
 
     @property
     def labels(self) -> dict[str, str]:
@@ -186,7 +124,7 @@ class Study(Section):
         return labels
 
     @property
-    def exhibits(self) -> dict[str, Exhibit]:
+    def exhibits(self) -> dict[str, ExhibitKeys]:
         """The tables and then the figures, by their places in the file."""
         parts = {"tables": self.tables, "figures": self.figures}
         return {f"{part}.{name}": x for part, own in parts.items() for name, x in own.items()}
@@ -227,7 +165,7 @@ class Study(Section):
             self._check_exhibit(place, exhibit)
         return self
 
-    def _check_exhibit(self, place: str, exhibit: Exhibit) -> None:
+    def _check_exhibit(self, place: str, exhibit: ExhibitKeys) -> None:
         parametric = exhibit.kind in ("models", "comparison", "wald")
         sources: list[tuple[str, Sequence[str | None], Collection[str]]] = [
             (
@@ -263,14 +201,3 @@ def read_study(path: Path) -> Study:
         raise faults(path, [f"It is not valid TOML: {problem}. {hint}"]) from None
     except ValidationError as failure:
         raise faults(path, explain(failure, Study)) from None
-
-
-def read_model(kind: str | None, texts: Sequence[str], options: dict[str, Any]) -> Model:
-    """One model from the command line. Without a kind, its formulas settle that."""
-    grouped = any(re.search(r"\(\s*1\s*\|", text) for text in texts)
-    kind = kind or "bayes." * grouped + ("logit" if len(texts) == 1 else "biprobit")
-    formulas = {"formula": texts[0]} if len(texts) == 1 else {"formulas": texts}
-    try:
-        return Model.model_validate({"kind": kind, **formulas, **options})
-    except ValidationError as failure:
-        raise OptionError(" ".join(explain(failure, Model))) from None

@@ -18,7 +18,7 @@ from survey_stats.data.rules import Rule
 from survey_stats.formula.expression import columns_in
 from survey_stats.formula.syntax import parse
 from survey_stats.population.population import Population
-from survey_stats.study.area_keys import Areas
+from survey_stats.study.area_keys import PopulationKeys
 from survey_stats.study.file_keys import DataFile
 from survey_stats.study.schema import Study
 
@@ -53,7 +53,7 @@ class Sources:
     def _read(self, name: str, section: DataFile) -> pd.DataFrame:
         return ss.read(self.file(name), **section.reading)
 
-    def _margins(self, section: Areas) -> pd.DataFrame:
+    def _margins(self, section: PopulationKeys) -> pd.DataFrame:
         if section.census:
             geography = "tract" if section.area == "tract" else "county"
             paths = list(map(self.file, section.census))
@@ -62,7 +62,7 @@ class Sources:
             return self._read(section.margins, section)
         return ss.examples.preparedness(self.study.seed).margins
 
-    def read_population(self, section: Areas) -> Population:
+    def read_population(self, section: PopulationKeys) -> Population:
         if section.cells:
             cells = self._read(section.cells, section)
             population = ss.Population.from_cells(

@@ -11,7 +11,7 @@ import pandas as pd
 
 import survey_stats as ss
 from survey_stats.core import files, frames
-from survey_stats.data.codebook import Entry, entry
+from survey_stats.data.codebook import CodebookEntry, entry
 from survey_stats.display.table import printable
 
 _MOST_DESCRIBED, _LONGEST_COMMENT = 30, 200
@@ -39,7 +39,9 @@ def _comments(*lines: str) -> Iterator[str]:
     return (f"# {printable(line)}".rstrip() for line in lines)
 
 
-def _survey(file: str, options: Mapping[str, Any], entries: Mapping[str, Entry]) -> Iterator[str]:
+def _survey(
+    file: str, options: Mapping[str, Any], entries: Mapping[str, CodebookEntry]
+) -> Iterator[str]:
     yield from ("[survey]", f"file = {_toml(file)}")
     yield from (f"{key} = {_toml(value)}" for key, value in options.items() if key != "missing")
     yield from _comments('keep = "age >= 18"  # a condition that rows must meet')
@@ -61,7 +63,7 @@ def _survey(file: str, options: Mapping[str, Any], entries: Mapping[str, Entry])
     )
 
 
-def _bands(data: pd.DataFrame, entries: Mapping[str, Entry]) -> Iterator[str]:
+def _bands(data: pd.DataFrame, entries: Mapping[str, CodebookEntry]) -> Iterator[str]:
     """As text, "$100,000 or more" would come before "$15,000 to $24,999"."""
     for name, own in entries.items():
         if own.kind != "levels" or own.has_rare or data[name].dtype == "category":
@@ -75,7 +77,7 @@ def _bands(data: pd.DataFrame, entries: Mapping[str, Entry]) -> Iterator[str]:
             yield f"levels = {_toml(ordered)}"
 
 
-def _analysis(entries: Mapping[str, Entry]) -> Iterator[str]:
+def _analysis(entries: Mapping[str, CodebookEntry]) -> Iterator[str]:
     usable = [
         name
         for name, x in entries.items()

@@ -5,8 +5,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 import survey_stats as ss
-from survey_stats.bayes import backend
 from survey_stats.core.errors import ConvergenceError, DataError, OptionError
+from survey_stats.estimation.bayes import backend
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,6 @@ def test_an_override_shows_in_every_output(survey):
         ("x", {"priors": {"x": "normal(0, -1)"}}, OptionError, r"normal\(mean, sd\)"),
         ("x", {"priors": {"x": "exponential(1)"}}, OptionError, "can be negative"),
         ("x", {"drawz": 10}, OptionError, "Did you mean 'draws'"),
-        ("x", {"strata": "stratum"}, OptionError, "group terms"),
         ("x", {"seed": -1}, OptionError, "seed must be"),
         ("(1 | site)", {"space": False}, OptionError, "is given population="),
         ("x", {"population": "counties"}, OptionError, "takes an ss.Population"),

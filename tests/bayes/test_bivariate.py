@@ -22,8 +22,8 @@ def test_on_5000_rows_the_posterior_agrees_with_maximum_likelihood(fit, recursiv
     # Most of that gap is the LKJ prior. Laplace's method integrates the coefficients out.
     t, llf = np.linspace(-1.05, -0.4, 66), []
     for value in t:
-        point, height = ml._profile.at(value)
-        curvature = ml._profile.model.objective(point)[2][:-1, :-1]
+        point, height, _ = ml._profile.at(value)
+        curvature = ml._profile.likelihood.objective(point)[2][:-1, :-1]
         llf.append(height - np.linalg.slogdet(curvature)[1] / 2)
     mean = np.average(t, weights=np.exp(llf - np.max(llf)) / np.cosh(t) ** 4)
     assert fit.params["athrho"] == pytest.approx(mean, abs=0.07 * ml.bse["athrho"])

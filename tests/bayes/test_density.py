@@ -6,7 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special
 
-from survey_stats.bayes.posing import pose
+from survey_stats.estimation.bayes.preparing import prepare
+from survey_stats.families import registry
 from survey_stats.models.links import LOGIT, PROBIT
 from survey_stats.models.normal import log_cdf_and_hazard
 
@@ -17,6 +18,10 @@ PRIORS = {"x": "student_t(4, 0.3, 2)", "sd(g)": "normal(0, 0.7)", "sd(stratum)":
 def jacobian(function, point):
     steps = 1e-5 * np.eye(len(point))
     return np.array([(function(point + h) - function(point - h)) / 2e-5 for h in steps])
+
+
+def target_of(name, formulas, data, **options):
+    return prepare(registry.kind(name).family, formulas, data, options).target()
 
 
 def plain_model(survey, link):
@@ -45,7 +50,7 @@ def plain_model(survey, link):
 @pytest.mark.parametrize("link", [LOGIT, PROBIT], ids=lambda link: link.name)
 def test_the_kernel_is_the_plain_model_after_a_change_of_variables(link, survey):
     target, logp = (
-        pose(link, [FORMULA], survey, priors=PRIORS).target(),
+        target_of(link.name, [FORMULA], survey, priors=PRIORS),
         plain_model(survey, link),
     )
     rng, gaps = np.random.default_rng(1), []
@@ -77,7 +82,7 @@ def test_the_normal_log_cdf_holds_in_the_tails(x):
 
 def test_the_bivariate_gradient_matches_finite_differences(survey):
     formulas = ["y ~ x + flag + (1 | site) + (1 | g)", "flag ~ age + (1 | site)"]
-    target = pose(PROBIT, formulas, survey, priors={"rho": "lkj(1.5)"}).target()
+    target = target_of("biprobit", formulas, survey, priors={"rho": "lkj(1.5)"})
     point = target.centre + np.random.default_rng(1).normal(0, 0.7, len(target.centre))
     assert_allclose(
         target.log_density(point)[1], jacobian(lambda u: target.log_density(u)[0], point), atol=1e-5
@@ -87,6 +92,6 @@ def test_the_bivariate_gradient_matches_finite_differences(survey):
 def test_axes_are_found_even_where_rho_is_barely_identified(recursive):
     for seed in range(40):
         people = recursive(100, rho=0.8, seed=seed).assign(site=np.arange(100) % 8)
-        target = pose(PROBIT, ["a ~ x", "b ~ a + x + (1 | site)"], people, priors=None).target()
+        target = target_of("biprobit", ["a ~ x", "b ~ a + x + (1 | site)"], people)
         value, gradient = target.log_density(target.centre)
         assert np.isfinite([value, *gradient]).all()

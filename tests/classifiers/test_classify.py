@@ -141,7 +141,7 @@ def test_clusters_stay_whole_so_that_memorising_them_earns_nothing():
     assert data.assign(fold=whole.fold).groupby("home").fold.nunique().max() == 1
     assert whole.tidy().auc[0] < 0.62 < 0.95 < ss.classify("y ~ x", data, **options).tidy().auc[0]
     aside = ss.classify("y ~ x", data, cluster="home", test=0.3, **options)
-    assert not set(aside.best.sample.data.home) & set(data.home[aside.predictions().index])
+    assert not set(aside.best.spec.sample.data.home) & set(data.home[aside.predictions().index])
 
 
 @pytest.mark.parametrize(
@@ -217,7 +217,7 @@ def test_a_factor_is_screened_as_a_whole(survey):
 def test_a_rare_level_is_never_left_to_the_test_share_alone(survey):
     data = survey.assign(g=survey.g.mask(survey.index < 20, "r" + survey.index.astype(str)))
     race = ss.classify("y ~ x + g", data, models="logistic", test=0.3, folds=3)
-    assert set(race.best.sample.data.g) == set(data.g)
+    assert set(race.best.spec.sample.data.g) == set(data.g)
 
 
 def test_any_class_of_many_is_an_event(likert):
@@ -231,7 +231,7 @@ def test_any_class_of_many_is_an_event(likert):
     ]
     assert effects[0] < 0 < effects[-1]
     assert sum(effects) == pytest.approx(0, abs=1e-12)
-    assert fit.event() == fit.event("5") == "intention: 5"
+    assert fit.spec.quantity().label == fit.spec.quantity("5").label == "intention: 5"
 
 
 def test_a_scale_is_scored_again_from_the_items_that_pass(likert):

@@ -43,7 +43,7 @@ def test_r_formulas_give_rs_coefficients_and_predictions(case, survey):
 )
 def test_patsy_habits_give_patsys_columns(terms, survey):
     theirs = patsy.dmatrix(terms, survey, return_type="dataframe")
-    design = ss.logit(f"y ~ {terms}", survey).equation.model_matrix
+    design = ss.logit(f"y ~ {terms}", survey).spec.equations[0].model_matrix
     ours = pd.DataFrame(design.build(survey), columns=design.names)
     assert sorted(ours.columns) == sorted(theirs.columns)
     assert_allclose(ours, theirs[ours.columns], atol=1e-12)
@@ -183,7 +183,7 @@ def test_a_stray_word_does_not_make_numbers_a_factor(survey):
         ("x + age", "one ~"),
         ("~ x", "outcome is missing"),
         ("y ~ y + x", "part of the outcome"),
-        ("y ~ offset(x)", "not supported"),
+        ("y ~ k:offset(x)", "stands on its own"),
         ("y ~ lg(x)", "Did you mean 'log'"),
         ("y ~ log(k - 1)", "infinite or undefined"),
         ("y ~ log(g)", "Numbers are needed"),

@@ -50,7 +50,7 @@ def outcomes(fit):
 @pytest.mark.parametrize("event", EVENTS)
 def test_total_effects_on_every_event(fit, outcomes, event):
     data, table = (
-        fit.sample.data,
+        fit.spec.sample.data,
         ss.effects(fit, outcome=event, variables={"d": None, "x": 0.5}).tidy(),
     )
 
@@ -65,7 +65,7 @@ def test_total_effects_on_every_event(fit, outcomes, event):
     assert ss.predictions(fit, outcome=event).tidy().estimate[0] == pytest.approx(
         share(data), abs=1.2e-3
     )
-    assert set(table.event) == {fit.event(event)}
+    assert set(table.event) == {fit.spec.quantity(event).label}
 
 
 @pytest.mark.parametrize("event", ["b", "a & ~b", "b | a"])
@@ -88,10 +88,10 @@ def test_exact_gradients_agree_with_finite_differences(fit, event, as_stata):
 
 
 def test_direct_indirect_and_treatment_effects(fit, outcomes):
-    if not fit.treatment:
+    if not fit.spec.endogenous:
         assert ss.effects(fit, outcome="b").tidy().variable.tolist() == ["x", "d"]
         return
-    data = fit.sample.data
+    data = fit.spec.sample.data
     table = ss.effects(fit, decompose=True).tidy().set_index(["variable", "part"]).estimate
     low, high = data.assign(x=data.x - 0.2), data.assign(x=data.x + 0.2)
     direct = outcomes(data, high)[1].mean() - outcomes(data, low)[1].mean()

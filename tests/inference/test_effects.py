@@ -179,8 +179,8 @@ def test_small_subgroups_stay_out_of_tables(survey):
 
 
 def test_a_county_brings_its_state(multilevel):
-    county, state = multilevel.sample.data.dropna().iloc[-1][["fips", "state"]]
-    both = multilevel.predict(multilevel.sample.data.assign(fips=county, state=state)).mean()
+    county, state = multilevel.spec.sample.data.dropna().iloc[-1][["fips", "state"]]
+    both = multilevel.predict(multilevel.spec.sample.data.assign(fips=county, state=state)).mean()
     assert ss.predictions(multilevel, at={"fips": county}).tidy().estimate[0] == pytest.approx(both)
 
 
@@ -212,7 +212,7 @@ def test_differences_of_predictions_are_effects(survey):
 
 
 def test_posterior_effects_summarise_each_draws_average(multilevel):
-    people = multilevel.sample.data
+    people = multilevel.spec.sample.data
     draws = [
         multilevel.probability_draws(people.assign(informed=value), draws=4000).mean(axis=1)
         for value in ("No", "Yes")

@@ -202,6 +202,12 @@ def test_waves_keep_their_codes_only_where_those_agree(labelled):
         ss.recode(ss.stack({"a": first, "b": turned}), keep="q >= 2")
 
 
+def test_a_wave_may_write_one_answer_as_its_code_and_as_its_label(labelled):
+    typed = pd.DataFrame({"q": ["1", AGREEMENT[1], AGREEMENT[3]]})
+    both = ss.stack({"a": ss.read(labelled([1, 3], AGREEMENT)), "b": typed})
+    assert list(both.q[-3:]) == [AGREEMENT[1], AGREEMENT[1], AGREEMENT[3]]
+
+
 def test_codes_come_back_from_parquet(labelled, tmp_path):
     ss.read(labelled([1, 2, 3], AGREEMENT)).to_parquet(tmp_path / "a.parquet")
     assert len(ss.recode(ss.read(tmp_path / "a.parquet", missing=[3]), keep="q >= 2")) == 40

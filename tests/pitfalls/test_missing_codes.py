@@ -73,7 +73,7 @@ def test_nhanes_health_status(shared):
 
 def test_a_saved_fit_opens_whatever_the_rule_now_says_of_its_rows(monkeypatch, tmp_path):
     with monkeypatch.context() as earlier:
-        earlier.setattr("survey_stats.models.sample.screen_formula", lambda *_: None)
+        earlier.setattr("survey_stats.designs.sample.screen_formula", lambda *_: None)
         fit = ss.logit("y ~ q", holding(FIVE, *[9] * 40))
     opened = ss.load(fit.save(tmp_path / "a.fit"))
     assert ss.effects(opened).tidy().equals(ss.effects(fit).tidy())

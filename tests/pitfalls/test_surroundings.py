@@ -44,7 +44,7 @@ def test_nothing_need_be_writable(cache, install):
         "print(ss.probit('prepared ~ age', ss.examples.preparedness().survey).nobs)"
     )
     if not cache:
-        code += "; import survey_stats.bayes.backend"
+        code += "; import survey_stats.estimation.bayes.backend"
     assert run(install, code, HOME=f"{os.devnull}/home", **cache) == "1604"
 
 

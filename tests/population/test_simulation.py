@@ -7,6 +7,7 @@ from scipy import special, stats
 import survey_stats as ss
 from survey_stats.core import parallel
 from survey_stats.core.errors import LimitError, OptionError, PopulationError
+from survey_stats.models.links import PROBIT
 from survey_stats.population import kernels
 
 
@@ -83,7 +84,8 @@ def test_area_sd_is_an_independent_shift_in_log_odds(model, terms, survey, cells
 
 
 def test_counties_without_respondents_get_independent_fresh_effects(multilevel):
-    _, sd, _ = multilevel.equation.split(multilevel.uncertainty.draws(4000, multilevel.own_seed(1)))
+    draws = multilevel.uncertainty.draws(4000, multilevel.spec.own_seed(1))
+    sd = multilevel.spec.equations[0].split(draws).sd
     places = pd.DataFrame({"fips": ["96001", "96003", "97001"], "state": ["New", "New", "Newer"]})
     people = places.assign(experience="No", informed="No", income="Under $1,000")
     a, b, c = special.logit(multilevel.probability_draws(people, draws=4000, seed=1)).T
@@ -184,7 +186,7 @@ def test_the_kernels_equal_the_plain_sums(spread):
     )
     assert_allclose(logistic.T, np.sum(weights * special.expit(total), axis=2), atol=1e-13)
     assert_allclose(
-        kernels.normal_shares(weights, index, shift).T,
+        kernels.interpolated_means(weights, index, shift, PROBIT).T,
         np.sum(weights * special.ndtr(total), axis=2),
         atol=1e-10,
         rtol=0,

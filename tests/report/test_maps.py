@@ -46,7 +46,9 @@ def test_each_county_has_its_own_value_and_gaps_are_shown_as_such(southwest):
 
 def test_codes_that_only_look_like_fips_get_no_map(southwest):
     [words] = exhibits(
-        ss.simulate(ss.logit("y ~ 1", southwest[0].sample.data), areas("zip", "12086"), area_sd=0.3)
+        ss.simulate(
+            ss.logit("y ~ 1", southwest[0].spec.sample.data), areas("zip", "12086"), area_sd=0.3
+        )
     )
     assert "There is no map" in words
 

@@ -112,7 +112,7 @@ def test_only_the_needed_columns_are_saved(survey, tmp_path):
     loaded = reopened(fit, tmp_path)
     with zipfile.ZipFile(tmp_path / "saved.fit") as parts:
         assert not any(b"example.org" in parts.read(name) for name in parts.namelist())
-    assert list(loaded.sample.data) == ["y", "x", "state"] and loaded.params.equals(fit.params)
+    assert list(loaded.spec.sample.data) == ["y", "x", "state"] and loaded.params.equals(fit.params)
 
     fit = ss.logit("y ~ x", survey)
     sites = ss.Population.from_cells(

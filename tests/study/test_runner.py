@@ -315,7 +315,7 @@ def test_the_fema_study(root, shared, tmp_path):
     assert table.estimate["12086"] == pytest.approx(
         prepared[raw.county == "Miami-Dade"].mean(), abs=0.05
     )
-    homes = result.fits["associations"].sample.data.fips
+    homes = result.fits["associations"].spec.sample.data.fips
     assert table.estimate.reindex(homes).mean() == pytest.approx(prepared.mean(), abs=0.02)
     page = result.report.read_text(encoding="utf-8")
     assert "cannot vouch" in page

@@ -10,6 +10,7 @@ from survey_stats.core import frames
 from survey_stats.core.answers import answer_key, answer_text
 from survey_stats.core.errors import DataError, OptionError, check_choice, closest
 from survey_stats.core.provenance import Provenance
+from survey_stats.designs.survey import keeps_design
 from survey_stats.geography.us.gazetteer import County, Gazetteer, county_code
 
 UNKNOWN = "unknown"
@@ -114,6 +115,7 @@ def _match(
     return _CountyMatch(place, None, state, problem)
 
 
+@keeps_design
 def fips(
     data: pd.DataFrame,
     *,

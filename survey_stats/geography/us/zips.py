@@ -9,6 +9,7 @@ from survey_stats.core import frames
 from survey_stats.core.arrays import Mask
 from survey_stats.core.errors import DataError, OptionError, check_choice, listing
 from survey_stats.core.provenance import Provenance
+from survey_stats.designs.survey import keeps_design
 from survey_stats.geography.us.gazetteer import SUCCESSORS, Gazetteer, county_code
 
 _COUNTS = ("poppt", "pop20", "pop10", "pop2k", "population")
@@ -97,6 +98,7 @@ def _main(parts: pd.DataFrame, by: str, least: float) -> pd.Series:
     return sums[shares >= least].reset_index(by)[by]
 
 
+@keeps_design
 def zip_counties(
     data: pd.DataFrame,
     crosswalk: pd.DataFrame,

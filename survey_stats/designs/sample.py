@@ -1,0 +1,207 @@
+"""The one row mask that serves every equation, the weights, the clusters and the strata."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from pandas.arrays import BooleanArray
+
+from survey_stats.core import frames
+from survey_stats.core.answers import NUMBER, answer_text
+from survey_stats.core.arrays import Floats, Ints, Mask
+from survey_stats.core.errors import DataError, listing
+from survey_stats.core.provenance import Provenance
+from survey_stats.designs.sampling import Sampling
+from survey_stats.formula.screening import screen_formula
+from survey_stats.formula.terms import Formula
+
+
+class Condition(NamedTuple):
+    """A condition of ``keep``, as the sample flow names it, and whether each row met it."""
+
+    name: str
+    meets: BooleanArray
+
+
+@dataclass(frozen=True)
+class Units:
+    """The primary sampling units, including those that a subpopulation leaves empty."""
+
+    of_row: Ints
+    stratum: Ints
+    """The stratum of each unit."""
+    stratum_names: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    """The rows that a fit uses, and an account of those it does not."""
+
+    data: pd.DataFrame
+    rows: Mask
+    """Which rows of the frame as given are used."""
+    weights: Floats
+    sampling: Sampling
+    units: Units
+    missing: Mapping[str, int]
+    """How many rows each column was missing in. A row may count under several."""
+    provenance: Provenance
+
+    @property
+    def unit_weights(self) -> Floats:
+        """The weights scaled to a mean of one."""
+        return self.weights / self.weights.mean()
+
+    @property
+    def effective_size(self) -> float:
+        """Kish's: how many equal weights would be as precise."""
+        return float(len(self.weights) / np.mean(self.unit_weights**2))
+
+
+def _weights(data: pd.DataFrame, name: str | None) -> Floats:
+    if not name:
+        return np.ones(len(data))
+    values = frames.column(data, name)
+    if not frames.is_numeric(values):
+        levels = frames.as_answers(values).categories
+        shown = listing([x for x in levels if not NUMBER.fullmatch(x)] or levels, 3)
+        raise DataError(
+            f"The weights in {name!r} must be numbers, but include {shown}. Give missing=."
+        )
+    weights = frames.as_floats(values)
+    if (bad := (weights < 0) | np.isinf(weights)).any():
+        raise DataError(
+            f"The weights in {name!r} are negative or infinite in {bad.sum():,} rows, such as "
+            f"{weights[bad][0]:g}. If that is a code for no weight, declare it missing."
+        )
+    return weights
+
+
+def _identifiers(column: pd.Series) -> pd.Categorical:
+    answers = frames.as_answers(column)
+    typed = {answer_text(value) for value in column[answers.codes >= 0].unique()}
+    if merged := [text for text in typed - set(answers.categories) if text.lower() != text.upper()]:
+        raise DataError(
+            f"Some values of {column.name!r} differ only in letter case, such as "
+            f"{listing(sorted(merged), 3)}. "
+            "Spell them alike if they are one unit, or number them if they are not."
+        )
+    return answers
+
+
+def _units(data: pd.DataFrame, sampling: Sampling, in_design: Mask, used: Mask) -> Units:
+    stratum = np.zeros(len(data), dtype=np.intp)
+    names: tuple[str, ...] = ("all",)
+    if sampling.strata:
+        answers = _identifiers(data[sampling.strata])
+        stratum = answers.codes.astype(np.intp)
+        names = tuple(answers.categories)
+    # As in Stata, a stratum with no member of the subpopulation is no part of the design.
+    in_design = in_design & np.isin(stratum, stratum[used])
+    if not sampling.cluster:
+        return Units(np.flatnonzero(used[in_design]), stratum[in_design], names)
+    # Unit numbers often start again in each stratum, so a unit is the pair.
+    cluster = _identifiers(data[sampling.cluster]).codes.astype(np.intp)
+    span = int(cluster.max()) + 1
+    unit, pairs = pd.factorize((stratum * span + cluster)[in_design])
+    return Units(unit[used[in_design]], pairs // span, names)
+
+
+class _Flow:
+    """The rows that are left, and an account of those that have gone."""
+
+    def __init__(self, data: pd.DataFrame) -> None:
+        self.record = Provenance.of(data)
+        self.kept = np.ones(len(data), dtype=bool)
+        self.missing: dict[str, int] = {}
+
+    def drop(self, step: str, rows: Mask) -> None:
+        if (self.kept & rows).any():
+            self.kept[rows] = False
+            self.record = self.record.after(step, int(self.kept.sum()))
+
+    def drop_missing(self, name: str, rows: Mask) -> None:
+        if rows.any():
+            self.missing[name] = int(rows.sum())
+            self.drop(f"Missing: {self.record.label(name)}", rows)
+
+
+def _subpopulation(
+    flow: _Flow, conditions: Sequence[Condition], subpop: Condition | None
+) -> tuple[Mask, Mask]:
+    """Drop the rows outside it. Returns its members, and the others that stay in the design.
+
+    As in Stata, a row of unknown membership is no part of the design.
+    """
+    member = np.ones(len(flow.kept), dtype=bool)
+    outside = ~member
+
+    def keep(step: str, meets: BooleanArray) -> None:
+        met = meets.to_numpy(dtype=bool, na_value=False)
+        outside[flow.kept & ~met] = True
+        member[~met] = False
+        flow.drop(step, ~met)
+
+    for name, meets in conditions:
+        flow.drop(f"Unknown whether: {name}", np.asarray(meets.isna()))
+        keep(f"Keep: {name}", meets)
+    if subpop:
+        flow.drop_missing(subpop.name, np.asarray(subpop.meets.isna()) & member)
+        keep("Outside the subpopulation", subpop.meets)
+    return member, outside
+
+
+def _is_missing(data: pd.DataFrame, names: Sequence[str]) -> Mask:
+    return np.asarray(np.any([frames.is_missing(frames.column(data, x)) for x in names], axis=0))
+
+
+def select_rows(
+    formulas: Sequence[Formula],
+    data: pd.DataFrame,
+    sampling: Sampling,
+    *,
+    conditions: Sequence[Condition],
+    members: BooleanArray | None,
+) -> Sample:
+    """Keep the rows in which every raw column that the model needs is known.
+
+    A row that knows some of its groups, such as its state but not its county, is kept. ``members``
+    says which rows meet ``subpop``.
+    """
+    needed = [name for f in formulas for name in (*f.outcome_columns, *f.predictor_columns)]
+    groups = [group for formula in formulas for group in formula.groups]
+    grouping = [name for group in groups for name in group.columns]
+    data = frames.respelt(data, [*needed, *grouping, *sampling.all_columns(data)])
+
+    flow = _Flow(data)
+    for name in sampling.columns:
+        flow.drop_missing(name, _is_missing(data, [name]))
+    weights = _weights(data, sampling.weights)
+    subpop = None if members is None else Condition(str(sampling.subpop), members)
+    member, outside = _subpopulation(flow, conditions, subpop)
+    outside |= flow.kept & (weights == 0)
+    flow.drop("Weight of zero", weights == 0)
+    for name in dict.fromkeys(needed):
+        flow.drop_missing(name, _is_missing(data, [name]) & member)
+    if groups:
+        unknown = np.all([_is_missing(data, group.columns) for group in groups], axis=0)
+        flow.drop_missing(" and ".join(dict.fromkeys(group.name for group in groups)), unknown)
+
+    kept = flow.kept
+    if not kept.any():
+        steps = "; ".join(f"{step.name}: {step.left:,} left" for step in flow.record.steps)
+        raise DataError(f"No rows are left to fit. {steps}.")
+    for formula in formulas:
+        screen_formula(formula, data, kept)
+    in_design = kept | outside if sampling.method == "survey" else kept
+    return Sample(
+        data=flow.record.attach(data.copy(deep=False) if kept.all() else data[kept]),
+        rows=kept,
+        weights=weights[kept],
+        sampling=sampling,
+        units=_units(data, sampling, in_design, kept),
+        missing=flow.missing,
+        provenance=flow.record,
+    )

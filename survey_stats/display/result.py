@@ -1,0 +1,54 @@
+"""What results share: their figures, their caveats, and a table that leads with those."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from survey_stats.core.provenance import noted
+from survey_stats.display.table import Publishable, Row, Span, Table
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Result(Publishable):
+    """An immutable result. A subclass lays out its `summary` with `_laid_out`."""
+
+    caveats: tuple[str, ...] = ()
+    """What every output made from it must say, such as that its data are simulated."""
+
+    def _marked(self, figures: pd.DataFrame) -> pd.DataFrame:
+        """A copy for the user, with the caveats in a ``note`` column."""
+        return noted(figures, self.caveats)
+
+    def _laid_out(
+        self,
+        title: str,
+        header: Iterable[str],
+        rows: Iterable[Row],
+        *,
+        facts: Iterable[str] = (),
+        notes: Iterable[str] = (),
+        stub: int = 1,
+        spans: Sequence[Sequence[Span]] = (),
+    ) -> Table:
+        """A table whose facts start with the caveats."""
+        return Table(
+            title=title,
+            header=tuple(header),
+            rows=tuple(rows),
+            facts=(*self.caveats, *facts),
+            notes=tuple(notes),
+            stub=stub,
+            spans=tuple(map(tuple, spans)),
+        )
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class FrameResult(Result):
+    """A result whose figures are worked out once. Its docstring names their columns."""
+
+    _figures: pd.DataFrame
+
+    def tidy(self) -> pd.DataFrame:
+        """The figures, as a DataFrame."""
+        return self._marked(self._figures)

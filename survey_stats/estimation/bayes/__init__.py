@@ -1,0 +1,1 @@
+"""The Bayesian sampler, its priors, and the fit that it returns."""

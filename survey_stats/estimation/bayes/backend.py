@@ -1,0 +1,161 @@
+"""PyMC, nutpie and ArviZ behind one door. The differences between their versions live here."""
+
+import threading
+import timeit
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from survey_stats.core import caches, parallel
+from survey_stats.core.arrays import Floats
+from survey_stats.estimation.bayes.target import Target
+
+caches.give_libraries_a_cache()
+with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ 0.23's notice
+    import arviz as az
+    import nutpie
+    import pymc as pm
+    import pytensor.tensor as pt
+    from nutpie.compiled_pyfunc import from_pyfunc
+    from pytensor.compile import Mode
+    from pytensor.graph import Apply, Op
+
+_GIL_HANDOVER_SECONDS = 5e-5
+
+
+@dataclass(frozen=True)
+class Chains:
+    """Draws, as chains by draws by parameters, and the sampler's record of each."""
+
+    draws: Floats
+    statistics: xr.Dataset
+
+
+class _CompiledDensity(Op):
+    """A log density and its gradient as one PyTensor operation."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+
+    def make_node(self, point: Any) -> Apply:
+        return Apply(self, [point], [pt.dscalar(), point.type()])
+
+    def perform(self, node: Apply, inputs: list[Floats], outputs: list[list[Any]]) -> None:
+        value, outputs[1][0] = self.target.log_density(inputs[0])
+        outputs[0][0] = np.asarray(value)
+
+    def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
+        return [cotangents[0] * outputs[1]]
+
+    if not hasattr(Op, "pullback"):  # PyTensor 2's name for it
+        L_op = pullback
+
+
+def _useful_cores(target: Target) -> int:
+    """Chains share the GIL between gradients. Handing it over costs more than a small gradient.
+
+    Each chain has its own seed, so this choice changes the time taken and never the draws.
+    """
+    seconds = min(timeit.repeat(lambda: target.log_density(target.centre), number=1, repeat=5))
+    return min(parallel.cores(), 1 + int(seconds / _GIL_HANDOVER_SECONDS))
+
+
+def run_chains(
+    target: Target,
+    *,
+    chains: int,
+    tune: int,
+    draws: int,
+    target_accept: float,
+    seed: int,
+    on_draw: Callable[[], None],
+) -> Chains:
+    """Sample the target as a PyMC model, with nutpie's NUTS on as many cores as there are."""
+    size, kept = len(target.centre), len(target.parameters(target.centre))
+    with pm.Model(model=None) as model:
+        pm.Potential("density", _CompiledDensity(target)(pm.Flat("point", shape=size))[0])
+    building = threading.Lock()
+
+    def make_density() -> Callable[[Floats], tuple[float, Floats]]:
+        # The graph is one operation, so there is nothing to compile. Each chain needs its own
+        # function, because a PyTensor function holds its inputs.
+        with building:
+            function = model.logp_dlogp_function(ravel_inputs=True, mode=Mode("py", "fast_compile"))
+        function.set_extra_values({})
+
+        def density(point: Floats) -> tuple[float, Floats]:
+            value, gradient = function(point)
+            return float(value), gradient
+
+        return density
+
+    def keep(point: Floats) -> dict[str, Floats]:
+        on_draw()
+        return {"parameters": target.parameters(point)}
+
+    compiled = from_pyfunc(
+        size,
+        make_density,
+        lambda *_: keep,
+        [np.dtype(np.float64)],
+        [(kept,)],
+        ["parameters"],
+        make_initial_point_fn=lambda s: (
+            target.centre + np.random.default_rng(s).uniform(-1, 1, size)
+        ),
+    )
+    # nutpie's blocking call answers Ctrl-C with a partial trace, which would pass for a result.
+    sampler = nutpie.sample(
+        compiled,
+        draws=draws,
+        tune=tune,
+        chains=chains,
+        cores=min(chains, _useful_cores(target)),
+        seed=seed,
+        target_accept=target_accept,
+        save_warmup=False,
+        progress_bar=False,
+        blocking=False,
+    )
+    try:
+        trace = sampler.wait()
+    except KeyboardInterrupt:
+        sampler.cancel()
+        raise
+    record = trace["sample_stats"]
+    names = ("diverging", "energy", "depth", "n_steps", "step_size")
+    statistics = xr.Dataset({name: (("chain", "draw"), record[name].values) for name in names})
+    return Chains(trace["posterior"]["parameters"].values, statistics)
+
+
+def diagnose(draws: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each parameter's rank-normalised R-hat, bulk ESS and tail ESS."""
+    dataset = xr.Dataset({"x": (("chain", "draw", "parameter"), draws)})
+    return (
+        az.rhat(dataset)["x"].values,
+        az.ess(dataset, method="bulk")["x"].values,
+        az.ess(dataset, method="tail", prob=(0.05, 0.95))["x"].values,
+    )
+
+
+def smoothed_ratios(log_ratios: Floats, efficiency: float) -> tuple[Floats, Floats]:
+    """Normalised, Pareto-smoothed log importance ratios, rows by draws, and each row's k."""
+    with warnings.catch_warnings(action="ignore"):
+        if az.__version__.startswith("0."):
+            ratios, k = az.psislw(np.ascontiguousarray(log_ratios), efficiency)
+        else:  # ArviZ 1 takes the log likelihood itself.
+            from arviz_stats.base import array_stats
+
+            ratios, k = array_stats.psislw(-log_ratios, efficiency)
+    return np.asarray(ratios), np.asarray(k)
+
+
+def inference_data(groups: Mapping[str, xr.Dataset]) -> Any:
+    """ArviZ's container: an InferenceData before ArviZ 1, a DataTree since."""
+    if az.__version__.startswith("0."):
+        return az.InferenceData(**groups)
+    return xr.DataTree.from_dict(dict(groups))

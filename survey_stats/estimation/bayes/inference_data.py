@@ -1,0 +1,41 @@
+"""A regression's draws under the names that they have in ArviZ."""
+
+import xarray as xr
+
+from survey_stats.core.arrays import Floats
+from survey_stats.models.regression import Regression
+
+_DRAWS = ("chain", "draw")
+
+
+def posterior(spec: Regression, draws: Floats) -> xr.Dataset:
+    """``draws`` is chains by draws by parameters."""
+    names, is_coefficient = spec.parameters.index, spec.of_kind("coefficient")
+    found = xr.Dataset(
+        {"beta": ((*_DRAWS, "term"), draws[..., is_coefficient])},
+        coords={"term": list(names[is_coefficient])},
+    )
+    for k, one in enumerate(spec.family.ancillary):
+        own = spec.ancillary_of(draws)[..., k]
+        found[one.name] = (_DRAWS, own)
+        if one.transformed:
+            found[one.transformed.name] = (_DRAWS, one.transformed.function(own))
+    for k, equation in enumerate(spec.equations):
+        _, sd, effects = equation.split(spec.of_equation(k, draws))
+        prefix = f"{equation.outcome.name}_" if spec.prefix(equation) else ""
+        for j, group in enumerate(equation.groups):
+            name = group.term.name
+            found[f"{prefix}sd_{name}"] = (_DRAWS, sd[..., j])
+            own = effects[j][..., : len(group.levels)]
+            found[f"{prefix}effect_{name}"] = ((*_DRAWS, f"{name}_level"), own)
+            found.coords[f"{name}_level"] = [":".join(level) for level in group.levels]
+
+    # What is left are the place model's slopes, field and scales.
+    named = [f"{group.term.name}[" for group in spec.groups]
+    named += [f"sd({group.term.name})" for group in spec.groups]
+    is_named = spec.parameters["term"].str.startswith(tuple(named)).to_numpy()
+    rest = spec.of_kind("sd", "effect", "shape") & ~is_named
+    if rest.any():
+        found["place_model"] = ((*_DRAWS, "place_term"), draws[..., rest])
+        found.coords["place_term"] = list(names[rest])
+    return found

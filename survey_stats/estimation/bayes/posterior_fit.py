@@ -1,0 +1,309 @@
+"""The result of a Bayesian fit."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from survey_stats.core import limits, options, reuse, seeds
+from survey_stats.core.archive import Tree
+from survey_stats.core.arrays import Floats, Mask
+from survey_stats.core.errors import OptionError, suggestion
+from survey_stats.core.provenance import noted
+from survey_stats.designs.survey import Data, SurveyDesign
+from survey_stats.display.table import Table
+from survey_stats.estimation.bayes import backend, inference_data, predictive
+from survey_stats.estimation.bayes.loo import Loo
+from survey_stats.estimation.bayes.posterior_model import PosteriorModel
+from survey_stats.estimation.bayes.preparing import prepare
+from survey_stats.estimation.bayes.priors import Priors
+from survey_stats.estimation.bayes.sampler_options import SamplerOptions
+from survey_stats.estimation.bayes.sampling import Diagnostics, sample_posterior
+from survey_stats.estimation.fit import Diagnostic
+from survey_stats.estimation.predictor import blocks
+from survey_stats.estimation.regression_fit import Heading, RegressionFit
+from survey_stats.estimation.uncertainty import Sampled, summarise_draws
+from survey_stats.models.family import Family
+from survey_stats.models.regression import Prepared
+from survey_stats.multilevel.area_group import AreaGroup
+
+_LARGEST_IN_IDATA = 100_000_000
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class PosteriorFit(RegressionFit):
+    """A posterior. ``params`` and ``bse`` are the coefficients' means and standard deviations.
+
+    ``aic`` and ``bic`` are None: they count free parameters, and priors leave none free.
+    """
+
+    uncertainty: Sampled
+    diagnostics: Diagnostics
+    _priors: Priors
+    _sampler: SamplerOptions
+    _sample_stats: xr.Dataset
+
+    aic = bic = None
+
+    @property
+    def _model_options(self) -> dict[str, Any]:
+        """Those that define the posterior, apart from the design's."""
+        own = {"priors": dict(self._priors.chosen), "population": self.spec.place_terms}
+        return options.values(self.spec.family.options) | own
+
+    def _model_on(self, rows: Mask | None) -> PosteriorModel:
+        spec = self.spec
+        design = SurveyDesign.of_sample(spec.sample, rows)
+        return prepare(type(spec.family), spec.texts, design, self._model_options)
+
+    def _refit(self, data: Data, changes: Mapping[str, Any]) -> Any:
+        given = self._model_options | options.values(self._sampler) | dict(changes)
+        return sampled(prepare(type(self.spec.family), self.spec.texts, data, given), given)
+
+    def _refit_on(self, rows: Mask) -> Self:
+        """The multilevel solver's draws stand in for the sampler's."""
+        model = self._model_on(rows).allowing_for_misfit()
+        draws = model.approximate_draws(len(self.uncertainty.values))
+        return replace(self, spec=model.spec, uncertainty=Sampled(draws))
+
+    def _saved(self) -> tuple[Tree, Tree]:
+        kind = f"bayes.{self.spec.family.name}"
+        estimates = {
+            "names": list(self.spec.parameters.index),
+            "posterior": self.diagnostics.packed(self.uncertainty.values, self._sample_stats),
+            **self._priors.packed(),
+        }
+        return self._call(kind, self._model_options | options.values(self._sampler)), estimates
+
+    @classmethod
+    def _restored(cls, prepared: Prepared, saved: Tree, given: Mapping[str, Any]) -> Self:
+        draws, sample_stats, diagnostics = Diagnostics.unpacked(saved["posterior"], saved["names"])
+        return cls(
+            spec=prepared.spec,
+            uncertainty=Sampled(draws),
+            diagnostics=diagnostics,
+            _priors=Priors.unpacked(saved),
+            _sampler=options.read(SamplerOptions, given),
+            _sample_stats=sample_stats,
+        )
+
+    def _pointwise(self, parameters: Floats, rows: slice) -> Floats:
+        """These fitted rows' log likelihoods, draws by rows."""
+        indices = self._indices(parameters, self.spec.sample.data.iloc[rows])
+        return self.spec.family.log_likelihood(self.spec.y[:, rows], indices.for_likelihood())
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        if self.diagnostics.passed:
+            return super().caveats
+        failures = "; ".join(self.diagnostics.failures)
+        return (*super().caveats, f"NOT CONVERGED, kept by allow_unconverged. {failures}.")
+
+    @property
+    def priors(self) -> dict[str, str]:
+        """The prior in force for each coefficient and standard deviation."""
+        both = self._priors.coefficients | self._priors.deviations
+        units = self.spec.family.link.logit_units
+        for group in self.spec.groups:
+            if isinstance(group, AreaGroup):
+                both |= {one.name: one.prior for one in group.hyperparameters(units)}
+        return {name: str(prior) for name, prior in both.items()}
+
+    @cached_property
+    def llf(self) -> float:
+        """The log likelihood at the posterior mean of the coefficients and group effects."""
+        [rows] = self._pointwise(self._mean_parameters(), slice(None))
+        return float(rows @ self.spec.sample.weights)
+
+    def log_likelihood(self) -> Floats:
+        """Each respondent's log likelihood of all their outcomes together, draws by rows.
+
+        Under weights it is multiplied by the respondent's weight, on a mean of one.
+        """
+        draws, weights = self.uncertainty.values, self.spec.sample.unit_weights
+        limits.STORED.check(len(draws) * self.nobs, "The pointwise log likelihood")
+        result = np.empty((len(draws), self.nobs))
+        for rows in blocks(self.nobs, len(draws)):
+            result[:, rows] = self._pointwise(draws, rows) * weights[rows]
+        return result
+
+    @cached_property
+    def loo(self) -> Loo:
+        """Leave-one-out cross-validation, one respondent at a time."""
+        draws = self.uncertainty.values
+        parts = (self._pointwise(draws, rows) for rows in blocks(self.nobs, len(draws)))
+        efficiency = self.diagnostics.by_parameter["ess_bulk"].mean() / len(draws)
+        return Loo.of(parts, self.spec.sample.unit_weights, min(efficiency, 1))
+
+    @cached_property
+    def idata(self) -> Any:
+        """The result for ArviZ, with the pointwise log likelihood if it is under 800 MB."""
+        shape = (self.diagnostics.chains, self.diagnostics.draws)
+        draws = self.uncertainty.values.reshape(*shape, -1).copy()
+        posterior = inference_data.posterior(self.spec, draws)
+        groups = {
+            "posterior": posterior.assign_attrs(caveats=" ".join(self.caveats)),
+            "sample_stats": self._sample_stats,
+        }
+        if len(self.uncertainty.values) * self.nobs <= _LARGEST_IN_IDATA:
+            pointwise = self.log_likelihood().reshape(*shape, -1)
+            groups["log_likelihood"] = xr.Dataset(
+                {"outcomes": (("chain", "draw", "row"), pointwise)}
+            )
+        coords = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
+        return backend.inference_data(
+            {name: group.assign_coords(coords) for name, group in groups.items()}
+        )
+
+    def group_effects(
+        self, group: str, outcome: str | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """Summarise the intercept of each level of one group term.
+
+        Parameters
+        ----------
+        group
+            The term's name, such as ``"state"``.
+        outcome
+            The equation, if there are two; by default both.
+        level
+            Of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            A row for each level, with its number of ``respondents``.
+        """
+        tables = {}
+        for k, equation in enumerate(self.spec.equations):
+            own = equation.split(self.spec.of_equation(k, self.uncertainty.values))
+            for found, effects in zip(equation.groups, own.effects, strict=True):
+                if found.term.name == group and outcome in (None, equation.outcome.name):
+                    levels = pd.DataFrame(list(found.levels), columns=list(found.term.columns))
+                    sd = np.zeros(len(effects))
+                    totals = found.effects(levels, effects, sd, seed=0, outcome="")
+                    table = pd.concat([levels, summarise_draws(totals, level)], axis=1)
+                    tables[equation.outcome.name] = table.assign(respondents=found.respondents)
+        if not tables:
+            names = [known.term.name for known in self.spec.groups]
+            raise OptionError(
+                f"{outcome or 'The model'} has no (1 | {group}). {suggestion(group, names)}"
+            )
+        table = pd.concat(tables, names=["equation"]).reset_index("equation")
+        return noted(table.reset_index(drop=True), self.caveats)
+
+    def predictive_check(
+        self,
+        by: str | None = None,
+        *,
+        prior: bool = False,
+        draws: int = 500,
+        seed: int = seeds.DEFAULT_SEED,
+    ) -> predictive.PredictiveCheck:
+        """Set the observed share of each outcome, or range of them, beside replicated surveys'.
+
+        Parameters
+        ----------
+        by
+            A column within whose levels to compare. It need not be in the model.
+        prior
+            Replicate from the priors alone, not from the posterior.
+        draws, seed
+            How many replicates, and their seed.
+
+        Returns
+        -------
+        PredictiveCheck
+        """
+        limits.check_count("draws", draws, least=2)
+        limits.DRAWS.check(draws, "This check")
+        rng = seeds.stream(seed, "replicates")
+        if prior:
+            parameters = self._model_on(None).prior_draws(draws, rng)
+        else:
+            parameters = self.uncertainty.draws(draws, seed)
+        data, family = self.spec.sample.data, self.spec.family
+        replicates = (
+            (rows, family.draw(self._indices(parameters, data.iloc[rows]), rng))
+            for rows in blocks(self.nobs, draws)
+        )
+        return predictive.compare(self, replicates, by, "Prior" if prior else "Posterior")
+
+    def checks(self) -> Table:
+        return replace(self.diagnostics.summary(), facts=self.caveats)
+
+    def _diagnostics(self, level: float) -> Iterator[Diagnostic]:
+        yield from super()._diagnostics(level)
+        yield Diagnostic("predictive", self.predictive_check().summary())
+
+    def _estimates(self, level: float) -> pd.DataFrame:
+        reported = ~self.spec.of_kind("effect")
+        checks = self.diagnostics.by_parameter[reported]
+        table = summarise_draws(self.uncertainty.values[:, reported], level)
+        table = pd.concat([table.set_axis(checks.index), checks], axis=1)
+        ancillary = self.spec.ancillary_of(self.uncertainty.values)
+        for one, draws in zip(self.spec.family.ancillary, ancillary.T, strict=True):
+            if one.transformed:
+                row = summarise_draws(one.transformed.function(draws)[:, None], level).iloc[0]
+                table.loc[one.transformed.name] = row.combine_first(table.loc[one.name])
+        table.attrs["std_error"] = "SD"
+        return table
+
+    def _error_notes(self, derived: bool = False) -> list[str]:
+        sampling = self.spec.sample.sampling
+        count = len(self.uncertainty.values)
+        notes = [f"Posterior means from {count:,} draws; intervals are central."]
+        if sampling.weights:
+            notes.append(
+                f"Sampling weights: {sampling.weights}. A pseudo-posterior, widened to the "
+                "sandwich."
+            )
+        if sampling.cluster:
+            notes.append(f"Its spread allows for clusters: {sampling.cluster}.")
+        if sampling.robust_because:
+            notes.append(f"Its spread allows for this: {sampling.robust_because}.")
+        if sampling.subpopulation:
+            notes.append(f"Only respondents with {sampling.subpopulation}.")
+        return notes
+
+    def _heading(self, level: float) -> Heading:
+        groups = self.spec.groups
+        notes = [*self._error_notes(), self._priors.describe(self.spec.family)]
+        for group in groups:
+            if unknown := self.nobs - sum(group.respondents):
+                notes.append(
+                    f"{unknown:,} rows of unknown {group.term.name} still inform the other terms."
+                )
+        if not groups:
+            return Heading(f"Bayesian {self.spec.family.description}", [], notes)
+        sizes = ", ".join(f"{group.term.name} ({len(group.levels):,})" for group in groups)
+        title = f"Bayesian multilevel {self.spec.family.description}"
+        return Heading(title, [f"Groups: {sizes}."], notes)
+
+
+def fit_class(family: Family) -> type[PosteriorFit]:
+    return family.posterior_fit() or PosteriorFit
+
+
+def sampled(model: PosteriorModel, given: Mapping[str, Any]) -> PosteriorFit:
+    """``given`` has the sampler's options among others."""
+    sampler = options.read(SamplerOptions, given)
+    model = model.allowing_for_misfit()
+    names: Sequence[str] = model.spec.parameters.index
+    posterior = reuse.recall(
+        lambda: [model.inputs, vars(sampler) | {"progress": None}],
+        lambda: sample_posterior(model.target(), names, sampler),
+    )
+    draws, sample_stats, diagnostics = Diagnostics.unpacked(posterior, names)
+    return fit_class(model.spec.family)(
+        spec=model.spec,
+        uncertainty=Sampled(model.under_design(draws, sampler.seed)),
+        diagnostics=diagnostics,
+        _priors=model.priors,
+        _sampler=sampler,
+        _sample_stats=sample_stats,
+    )

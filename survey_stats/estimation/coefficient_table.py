@@ -1,0 +1,73 @@
+"""A fit's estimates as a table for people: labels, levels under their variable, references."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import pandas as pd
+
+from survey_stats.designs.sample import Sample
+from survey_stats.display.cells import fixed, interval, level_text, number, p_value
+from survey_stats.display.table import Row, Table
+from survey_stats.formula.model_matrix import ModelMatrix
+from survey_stats.models.regression import Regression
+from survey_stats.models.term_labels import coefficient_labels, stubs
+
+_FORMATS: dict[str, tuple[str, Callable[[float], str]]] = {
+    "std_error": ("Std. error", number),
+    "statistic": ("z", partial(fixed, decimals=2)),
+    "p_value": ("p", p_value),
+    "r_hat": ("R-hat", partial(fixed, decimals=3)),
+    "ess_bulk": ("ESS", fixed),
+}
+
+
+def term_rows(
+    model_matrix: ModelMatrix, sample: Sample, cells: dict[str, tuple[str, ...]]
+) -> list[Row]:
+    """One row per name in ``cells``; a factor's levels come under a heading with its reference."""
+    labels = coefficient_labels(model_matrix, sample, {})
+    rows = [
+        replace(row, cells=(*row.cells, *cells[term.names[0]])) if term else row
+        for row, term in stubs(list(labels.values()))
+    ]
+    return rows + _closing_rows({name: row for name, row in cells.items() if name not in labels})
+
+
+def _closing_rows(cells: dict[str, tuple[str, ...]]) -> list[Row]:
+    return [Row((name, *cells[name]), "plain" if i else "footer") for i, name in enumerate(cells)]
+
+
+def coefficient_table(
+    estimates: pd.DataFrame, spec: Regression, frame: Table, level: float
+) -> Table:
+    """Fill ``frame``, which has the title, notes and first two headings, with tidy estimates."""
+    shown = {
+        name: style
+        for name, style in _FORMATS.items()
+        if name in estimates and estimates[name].notna().any()
+    }
+
+    def cells(part: pd.DataFrame) -> dict[str, tuple[str, ...]]:
+        return {
+            row["term"]: (
+                number(row["estimate"]),
+                interval(number(row["conf_low"]), number(row["conf_high"])),
+                *(render(row[name]) for name, (_, render) in shown.items()),
+            )
+            for row in part.to_dict("records")
+        }
+
+    rows: list[Row] = []
+    left = estimates
+    for equation in spec.equations:
+        name = equation.outcome.name
+        if len(spec.equations) > 1:
+            rows.append(Row((spec.sample.provenance.label(name),), "panel"))
+        own = (left["equation"] == name) & ~left["term"].isin(spec.ancillary_names)
+        rows += term_rows(equation.model_matrix, spec.sample, cells(left[own]))
+        left = left[~own]
+    rows += _closing_rows(cells(left))
+    headings = [estimates.attrs.get(name, heading) for name, (heading, _) in shown.items()]
+    header = (*frame.header, f"{level_text(level)} interval", *headings)
+    return replace(frame, header=header, rows=tuple(rows))

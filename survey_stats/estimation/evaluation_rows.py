@@ -1,0 +1,165 @@
+"""The rows at which an average is evaluated: the respondents' own, or one at their means."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+
+from survey_stats.core import frames, limits, seeds
+from survey_stats.core.arrays import Floats, Ints
+from survey_stats.formula.model_matrix import ModelMatrix
+from survey_stats.formula.usage import usage
+from survey_stats.models.equation import Equation
+from survey_stats.models.setting import Setting
+
+_SUBGROUPS_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class EvaluationRows(ABC):
+    data: pd.DataFrame
+    weights: Floats
+    """Rows by subgroups."""
+    subgroups: slice
+
+    @abstractmethod
+    def matrix(self, model_matrix: ModelMatrix, setting: Setting, columns: Ints) -> Floats:
+        """Some whole terms' columns under a setting; one row if it is the same for everyone."""
+
+    @abstractmethod
+    def group_effects(
+        self, equation: Equation, parameters: Floats, setting: Setting
+    ) -> Floats | float:
+        """The sum of an equation's group effects, draws by rows."""
+
+    def beyond_columns(
+        self, equation: Equation, parameters: Floats, setting: Setting
+    ) -> Floats | float:
+        """All of an equation's index that has no coefficient: its group effects and offset."""
+        total = self.group_effects(equation, parameters, setting)
+        if offset := equation.offset:
+            total = total + self.matrix(offset, setting, np.arange(len(offset.columns))).sum(axis=1)
+        return total
+
+
+def _group_effects(
+    equation: Equation, parameters: Floats, data: pd.DataFrame, chosen: Sequence[bool]
+) -> Floats | float:
+    _, sd, effects = equation.split(parameters)
+    return sum(
+        group.effects(data, effects[k], sd[:, k], seeds.DEFAULT_SEED, equation.outcome.name)
+        for k, group in enumerate(equation.groups)
+        if chosen[k]
+    )
+
+
+@dataclass(frozen=True)
+class RespondentRows(EvaluationRows):
+    def matrix(self, model_matrix: ModelMatrix, setting: Setting, columns: Ints) -> Floats:
+        names = {name for j in columns for name in model_matrix.columns[j].variables}
+        alike = names <= dict(setting.values).keys()
+        return model_matrix.build(
+            setting.apply(self.data[:1] if alike else self.data, names), columns
+        )
+
+    def group_effects(
+        self, equation: Equation, parameters: Floats, setting: Setting
+    ) -> Floats | float:
+        data = setting.apply(self.data, equation.formula.group_columns)
+        return _group_effects(equation, parameters, data, [True] * len(equation.groups))
+
+
+@dataclass(frozen=True)
+class MeanRow(EvaluationRows):
+    """As in Stata: numbers at their means, and each level's indicator at its share.
+
+    So age² is the square of the mean age, and an interaction is a product of means.
+    """
+
+    shares: Mapping[str, pd.Series]
+    """The weight on each value of each variable that has levels."""
+    _known: dict[object, Floats] = field(default_factory=dict)
+
+    def _term(self, model_matrix: ModelMatrix, setting: Setting, columns: Ints) -> Floats:
+        names = model_matrix.columns[columns[0]].variables
+        key = (id(model_matrix), columns[0], setting if setting.names & {*names} else None)
+        if key not in self._known:
+            varying = [name for name in names if name in self.shares and name not in setting.names]
+            sizes = [len(self.shares[name]) for name in varying]
+            count = int(np.prod(sizes, dtype=float))
+            limits.CELLS.check(count, "This term at the means", "Use average effects.")
+            grid = self.data.iloc[np.zeros(count, int)].reset_index(drop=True)
+            weight = 1.0
+            for name, codes in zip(varying, np.indices(sizes), strict=True):
+                chosen = self.shares[name].iloc[codes.ravel()]
+                grid[name] = chosen.index
+                weight = weight * chosen.to_numpy()
+            x = model_matrix.build(setting.apply(grid, names), columns)
+            self._known[key] = np.sum(x.T * weight, axis=1)
+        return self._known[key]
+
+    def matrix(self, model_matrix: ModelMatrix, setting: Setting, columns: Ints) -> Floats:
+        terms = groupby(columns, lambda j: model_matrix.columns[j].term)
+        return np.hstack([self._term(model_matrix, setting, np.array([*js])) for _, js in terms])[
+            None
+        ]
+
+    def group_effects(
+        self, equation: Equation, parameters: Floats, setting: Setting
+    ) -> Floats | float:
+        """The mean person is in a typical group, unless the setting names one."""
+        chosen = [bool(setting.names & {*group.term.columns}) for group in equation.groups]
+        return _group_effects(equation, parameters, setting.apply(self.data), chosen)
+
+
+def mean_rows(
+    data: pd.DataFrame, weights: Floats, subgroup: Ints, model_matrices: Sequence[ModelMatrix]
+) -> Iterator[EvaluationRows]:
+    """One mean person for each subgroup."""
+    names = dict.fromkeys(
+        name for model_matrix in model_matrices for name in model_matrix.variables
+    )
+    with_levels = [name for name in names if usage(name, model_matrices, data).kind == "levels"]
+    for k in range(subgroup.max() + 1):
+        rows = data[subgroup == k]
+        own = weights[subgroup == k] / weights[subgroup == k].sum()
+        means = {name: own @ frames.as_floats(rows[name]) for name in names.keys() - with_levels}
+        shares = {name: pd.Series(own).groupby(rows[name].to_numpy()).sum() for name in with_levels}
+        yield MeanRow(rows[:1].assign(**means), np.ones((1, 1)), slice(k, k + 1), shares)
+
+
+def kinds(data: pd.DataFrame, *others: np.ndarray) -> tuple[Ints, Ints]:
+    """Each row's kind, rows of a kind being equal, and the first row of each kind."""
+    kind = np.zeros(len(data), np.intp)
+    for column in (*others, *(data[name] for name in data.columns)):
+        kind = pd.factorize(kind * (len(data) + 1) + pd.factorize(column)[0] + 1)[0]
+    return kind, np.unique(kind, return_index=True)[1]
+
+
+def merge_alike(
+    data: pd.DataFrame, weights: Floats, subgroup: Ints
+) -> tuple[pd.DataFrame, Floats, Ints]:
+    """One row for each kind of person. A row of unknown group has an effect of its own."""
+    alone = np.where(data.isna().any(axis=1), np.arange(len(data)), -1)
+    kind, first = kinds(data, subgroup, alone)
+    return data.iloc[first], np.bincount(kind, weights).astype(float), subgroup[first]
+
+
+def row_blocks(
+    data: pd.DataFrame, weights: Floats, subgroup: Ints, size: int
+) -> Iterator[EvaluationRows]:
+    """The rows in order of subgroup, in blocks that each hold few subgroups."""
+    if subgroup.any():
+        order = np.argsort(subgroup, kind="stable")[np.sum(subgroup < 0) :]
+        data, weights, subgroup = data.iloc[order], weights[order], subgroup[order]
+    start = 0
+    while start < len(data):
+        low = subgroup[start]
+        stop = min(start + size, int(np.searchsorted(subgroup, low + _SUBGROUPS_AT_ONCE)))
+        present = np.arange(low, subgroup[stop - 1] + 1)
+        table = (subgroup[start:stop, None] == present) * weights[start:stop, None]
+        yield RespondentRows(data.iloc[start:stop], table, slice(low, present[-1] + 1))
+        start = stop

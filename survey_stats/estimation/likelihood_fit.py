@@ -1,0 +1,307 @@
+"""Fits by maximum likelihood: their covariance, tests and information criteria."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NoReturn, Self
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from survey_stats.core import options
+from survey_stats.core.answers import listed
+from survey_stats.core.archive import Tree
+from survey_stats.core.arrays import Floats
+from survey_stats.core.errors import FormulaError, SeparationError
+from survey_stats.designs import linearisation
+from survey_stats.designs.linearisation import Test
+from survey_stats.designs.sampling import Sampling
+from survey_stats.designs.survey import Data, as_design
+from survey_stats.display.table import Table
+from survey_stats.estimation.fit import checks_table
+from survey_stats.estimation.likelihood import Likelihood, Maximum, check_separation, maximise
+from survey_stats.estimation.regression_fit import Heading, RegressionFit, sentence_case
+from survey_stats.estimation.uncertainty import Asymptotic
+from survey_stats.formula.model_matrix import INTERCEPT
+from survey_stats.models.family import Family
+from survey_stats.models.naming import parameters_named
+from survey_stats.models.regression import Prepared, Regression, specify
+
+
+def _separated_together() -> NoReturn:
+    raise SeparationError("together they predict the outcome perfectly.")
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class LikelihoodFit(RegressionFit):
+    """A regression by maximum likelihood. A family with more to do or to say extends it."""
+
+    uncertainty: Asymptotic
+    llf: float
+    """The log likelihood, without any penalty; under weights, their raw weighted sum."""
+    aic: float | None
+    """Under weights, the design-based AIC of Lumley and Scott (2015)."""
+
+    # Estimating.
+
+    @classmethod
+    def _estimated(cls, prepared: Prepared) -> Self:
+        spec = prepared.spec
+        whitened = [x @ own for x, own in zip(prepared.matrices, prepared.whitening, strict=True)]
+        likelihood = Likelihood.of(spec, whitened)
+        maximum = cls._maximum(likelihood, partial(check_separation, spec))
+        if spec.sample.sampling.is_classical and not spec.sample.sampling.vce:
+            spec = spec.robust_because(spec.family.why_robust(likelihood.index(maximum.point)))
+        return cls(spec=spec, **cls._inference(spec, maximum, prepared.whiten))
+
+    @classmethod
+    def _maximum(cls, likelihood: Likelihood, explain: Any) -> Maximum:
+        """``explain`` raises the error that names the cause, if there is no maximum."""
+        return maximise(likelihood, likelihood.start(), explain)
+
+    @classmethod
+    def _small_sample(cls, spec: Regression) -> tuple[float, int | None]:
+        """What the covariance is multiplied by, and the degrees of freedom of t tests, if any."""
+        return 1.0, linearisation.design_df(spec.sample)
+
+    @classmethod
+    def _inference(cls, spec: Regression, maximum: Maximum, whiten: Floats) -> dict[str, Any]:
+        """The fields ``uncertainty``, ``llf`` and ``aic``.
+
+        Under weights the AIC's penalty is the sum of the design effects of all but the
+        intercepts, as R's survey package has it.
+        """
+        sample = spec.sample
+        naive = np.linalg.inv(maximum.information)
+        variance = naive if sample.sampling.is_classical else maximum.sandwich(sample)
+        penalty = float(np.sum(~spec.of_kind("dispersion")))
+        if sample.sampling.weights:
+            counted = (spec.parameters["term"] != INTERCEPT).to_numpy()
+            block = np.ix_(counted, counted)
+            penalty = float(np.trace(np.linalg.solve(naive[block], variance[block])))
+        factor, df = cls._small_sample(spec)
+        root = linearisation.square_root(factor * variance, naive, whiten, spec.parameters.index)
+        return {
+            "uncertainty": Asymptotic(whiten @ maximum.point, root, df),
+            "llf": float(maximum.value * sample.weights.mean()),
+            "aic": -2 * maximum.value + 2 * penalty,
+        }
+
+    def _on_columns(self, matrices: Sequence[Floats]) -> Maximum:
+        """The maximum for the same rows, with other columns that are orthogonal, of size one."""
+        scaled = [x * self.spec.family.link.scale for x in matrices]
+        return self._maximum(Likelihood.of(self.spec, scaled), _separated_together)
+
+    def _refit(self, data: Data, changes: Mapping[str, Any]) -> Any:
+        family = self.spec.family
+        given = options.values(family.options) | dict(changes)
+        return fit(type(family), self.spec.texts, data, given)
+
+    def _saved(self) -> tuple[Tree, Tree]:
+        normal = self.uncertainty
+        estimates = {
+            "names": list(self.spec.parameters.index),
+            "centre": normal.centre,
+            "root": normal.root,
+            "df": normal.df,
+            "llf": self.llf,
+            "aic": self.aic,
+        }
+        return self._call(self.spec.family.name, {}), estimates
+
+    @classmethod
+    def _restored(cls, prepared: Prepared, saved: Tree, **fields: Any) -> Self:
+        normal = Asymptotic(saved["centre"], saved["root"], saved["df"])
+        return cls(
+            spec=prepared.spec, uncertainty=normal, llf=saved["llf"], aic=saved["aic"], **fields
+        )
+
+    # Statistics and tests.
+
+    @property
+    def bic(self) -> float | None:
+        """None under weights, where BIC exists only against a model that nests the others."""
+        if self.spec.sample.sampling.weights:
+            return None
+        return float(-2 * self.llf + len(self.params) * np.log(self.nobs))
+
+    @property
+    def design_df(self) -> int | None:
+        """The degrees of freedom of its t and F tests; None if they are z and χ²."""
+        return self.uncertainty.df
+
+    @property
+    def tvalues(self) -> pd.Series:
+        return self._estimates(0.95)["statistic"][self.params.index].rename(None)
+
+    @property
+    def pvalues(self) -> pd.Series:
+        return self._estimates(0.95)["p_value"][self.params.index].rename(None)
+
+    def wald_test(self, names: str | Sequence[str]) -> Test | None:
+        """Test that some coefficients are all zero.
+
+        Parameters
+        ----------
+        names
+            Coefficients, terms or variables.
+
+        Returns
+        -------
+        Test or None
+            Its ``statistic``, ``df`` and ``p_value``; None if there are too few clusters.
+        """
+        names = listed(names)
+        if not set(names) <= set(self.params.index):
+            names = parameters_named(self.spec, names)
+        block = self.cov_params().loc[names, names].to_numpy()
+        if not len(names) or np.isnan(block).any():
+            return None
+        return self._wald(self.params[names].to_numpy(), block)
+
+    def _wald(self, estimates: Floats, covariance: Floats) -> Test | None:
+        return linearisation.wald_test(estimates, covariance, self.spec.sample, self.design_df)
+
+    @property
+    def _has_likelihood_ratio(self) -> bool:
+        """Whether likelihood-ratio tests hold for it."""
+        return self.spec.sample.sampling.is_classical
+
+    @property
+    def model_test(self) -> Test | None:
+        """The test that every slope is zero: likelihood ratio, or Wald where that is invalid."""
+        slopes = self.spec.slopes
+        has_intercepts = all(equation.formula.intercept for equation in self.spec.equations)
+        if slopes and has_intercepts and self._has_likelihood_ratio:
+            return Test("LR", max(2 * (self.llf - self.llnull), 0), len(slopes))
+        return self.wald_test(slopes)
+
+    @cached_property
+    def llnull(self) -> float:
+        """The log likelihood with no slopes."""
+        spec, weights = self.spec, self.spec.sample.weights
+        if spec.family.is_categorical and not spec.has_offsets:
+            totals = np.bincount(spec.family.bin_of(spec.y), weights)
+            return float(special.xlogy(totals, totals / totals.sum()).sum())
+        ones = [np.full((self.nobs, 1), spec.family.link.scale) for _ in spec.equations]
+        likelihood = Likelihood.of(spec, ones)
+        return float(maximise(likelihood, likelihood.start(), lambda: None).value * weights.mean())
+
+    @property
+    def prsquared(self) -> float | None:
+        """McFadden's pseudo R²."""
+        return 1 - self.llf / self.llnull
+
+    def _statistics(self) -> dict[str, Any]:
+        return super()._statistics() | {
+            "llf": self.llf,
+            "wald": self.wald_test(self.spec.slopes),
+            "aic": self.aic,
+            "bic": self.bic,
+            "df": len(self.params),
+            "pseudo_r2": self.prsquared,
+        }
+
+    def _statistic_names(self) -> dict[str, str]:
+        sampling = self.spec.sample.sampling
+        return {
+            "llf": "Log likelihood" if sampling.is_classical else "Log pseudolikelihood",
+            "wald": "Wald χ²" if self.design_df is None else "Wald F",
+            "aic": "Design-based AIC" if sampling.weights else "AIC",
+            "bic": "Design-based BIC" if sampling.weights else "BIC",
+        }
+
+    # Showing.
+
+    def _estimates(self, level: float) -> pd.DataFrame:
+        normal, shown = self.uncertainty, self._in_params
+        table = normal.wald(normal.centre[shown], normal.errors[shown], level)
+        table.index = self.spec.parameters.index[shown]
+        for one in self.spec.family.ancillary:
+            if one.transformed and not one.is_dispersion:
+                own = table.loc[one.name]
+                row = own[["estimate", "conf_low", "conf_high"]].map(one.transformed.function)
+                row["std_error"] = one.transformed.derivative(own["estimate"]) * own["std_error"]
+                table.loc[one.transformed.name] = row
+        table.attrs["statistic"] = "z" if self.design_df is None else "t"
+        return table
+
+    def _goodness_of_fit(self) -> list[str]:
+        """What the summary gives between the log likelihood and the AIC."""
+        return [f"pseudo R2 = {self.prsquared:.4f}"]
+
+    def _heading(self, level: float) -> Heading:
+        weighted = self.spec.sample.sampling.weights
+        likelihood = "Log pseudolikelihood" if weighted else "Log likelihood"
+        figures = [f"{likelihood} = {self.llf:,.3f}", *self._goodness_of_fit()]
+        criteria = {"design-based AIC" if weighted else "AIC": self.aic, "BIC": self.bic}
+        figures += [f"{name} = {x:,.2f}" for name, x in criteria.items() if x is not None]
+        facts = [", ".join(figures) + "."]
+        if test := self.model_test:
+            facts.append(f"{test}.")
+        elif self.spec.slopes and self.uncertainty.known:
+            facts.append("No joint test: there are too few clusters for this many slopes.")
+        return Heading(sentence_case(self.spec.family.description), facts, self._error_notes())
+
+    def _error_notes(self, derived: bool = False) -> list[str]:
+        sample, notes = self.spec.sample, []
+        if self.uncertainty.known:
+            notes.append(linearisation.describe_errors(sample, derived, self.design_df))
+        if reason := sample.sampling.robust_because:
+            notes.append(
+                f'They are robust because {reason}; vce="classical" gives Stata\'s default.'
+            )
+        if sample.sampling.weights:
+            notes.append(f"Sampling weights: {sample.sampling.weights}.")
+        if sample.sampling.subpopulation:
+            notes.append(f"Only respondents with {sample.sampling.subpopulation}.")
+        return notes
+
+    def _check_rows(self) -> list[tuple[str, str]]:
+        rows = [("Optimiser", "converged"), ("Collinearity", "none exact")]
+        if self.spec.family.rising_towards() is not None:
+            rows.append(("Separation", "none"))
+        return rows
+
+    def checks(self) -> Table:
+        sample = self.spec.sample
+        index = self._indices(self._mean_parameters(), sample.data).for_likelihood()
+        own = self.spec.family.checks([x[0] for x in index], len(self.params))
+        rows = [*self._check_rows(), *own]
+        if sample.sampling.weights:
+            size = f"{sample.effective_size:,.0f}"
+            rows.append(("Effective sample size under the weights (Kish)", size))
+        return checks_table("Estimation checks", rows, self.caveats)
+
+
+def prepare(
+    family: type[Family], texts: Sequence[str], data: Any, given: Mapping[str, Any]
+) -> Prepared:
+    """Raise any error that a fit would raise before it starts to estimate."""
+    options.check_names(
+        given, [*options.descriptions(Sampling), *options.descriptions(family.Options)]
+    )
+    own = options.read(family.Options, given)
+    design = as_design(data, options.among(Sampling, given))
+    formulas = design.read_formulas(family.with_options(texts, own), offsets=family.takes_offsets)
+    if groups := [group.name for formula in formulas for group in formula.groups]:
+        raise FormulaError(
+            f"(1 | {groups[0]}) is a group term, which needs the Bayesian fit: "
+            f"ss.bayes.{family.name}. Here, use cluster={groups[0]!r} or factor({groups[0]})."
+        )
+    sample = design.sample(formulas)
+    if not sample.sampling.is_classical:
+        linearisation.check_units(sample)
+    return specify(family, own, texts=texts, formulas=formulas, sample=sample)
+
+
+def fit_class(family: Family) -> type[LikelihoodFit]:
+    return family.likelihood_fit() or LikelihoodFit
+
+
+def fit(
+    family: type[Family], texts: Sequence[str], data: Any, given: Mapping[str, Any]
+) -> LikelihoodFit:
+    prepared = prepare(family, texts, data, given)
+    return fit_class(prepared.spec.family)._estimated(prepared)

@@ -1,0 +1,1 @@
+"""The kinds of regression, a file or folder each, and their registry."""

@@ -1,0 +1,1 @@
+"""Logit and probit."""

@@ -1,0 +1,1 @@
+"""Random effects: their terms and priors, the place model's, and the solver that fits them."""

@@ -1,0 +1,285 @@
+"""What every kind of fit must do alike. A registered family is tested with no edit here.
+
+It is fitted to each of the simulated outcomes that it accepts.
+"""
+
+import dataclasses
+import inspect
+import pickle
+import re
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from typer.testing import CliRunner
+
+import survey_stats as ss
+from survey_stats.cli import app
+from survey_stats.estimation.likelihood import Likelihood
+from survey_stats.families import registry
+
+TERMS = "informed + income + age"
+OUTCOMES = ("prepared", "supplies", "spent")
+
+
+def simulated():
+    """The example survey, with a count, an amount in dollars and a design."""
+    survey, rng = ss.examples.preparedness(seed=1).survey, np.random.default_rng(14)
+    index = 0.5 * (survey.informed == "Yes") + 0.01 * (survey.age - 45)
+    return survey.assign(
+        supplies=rng.poisson(np.exp(0.7 + index)),
+        spent=900 + 400 * index + rng.normal(0, 250, len(survey)),
+        leaflets=(survey.informed == "Yes") + rng.normal(0, 0.6, len(survey)),
+        w=rng.lognormal(0, 0.4, len(survey)),
+        psu=rng.integers(0, 8, len(survey)),
+        stratum=rng.integers(0, 6, len(survey)),
+    )
+
+
+SURVEY = simulated()
+DESIGN = {"weights": "w", "cluster": "psu", "strata": "stratum"}
+
+
+def formulas(name, outcome, more=""):
+    """With two, the first is of a treatment."""
+    count = len(registry.kind(name).family.formulas)
+    return ["informed ~ experience + age", f"{outcome} ~ {TERMS}{more}"][-count:]
+
+
+def accepted(name):
+    found = []
+    for outcome in OUTCOMES:
+        try:
+            registry.kind(name).specify(formulas(name, outcome), SURVEY, {})
+        except ss.errors.FormulaError:
+            continue
+        found.append(outcome)
+    return found
+
+
+def natural(name):
+    """The last outcome for which the family sees no reason to doubt its own likelihood."""
+    *others, last = accepted(name)
+    while others and model(name, last)(SURVEY).spec.sample.sampling.robust_because:
+        last = others.pop()
+    return last
+
+
+def tuned(name, grid, data):
+    options = {"models": name, "grids": {name: grid}, "folds": 3, "bootstraps": 20}
+    return ss.classify(f"prepared ~ {TERMS}", data, **options).best
+
+
+def model(kind, outcome, more="", **options):
+    return partial(registry.function(kind), *formulas(kind, outcome, more), **options)
+
+
+CASES = [(name, outcome) for name in registry.FAMILIES for outcome in accepted(name)]
+BY_LIKELIHOOD = {f"{name}-{outcome}": model(name, outcome) for name, outcome in CASES}
+REGRESSIONS = {
+    **BY_LIKELIHOOD,
+    **{f"bayes.{name}": model(f"bayes.{name}", natural(name)) for name in registry.FAMILIES},
+    "stratified": model(
+        "probit", "prepared", cluster="county", strata="state", lonely_psu="centered"
+    ),
+    "firth": model("logit", "prepared", penalty="firth"),
+    "multilevel": model("bayes.probit", "prepared", " + (1 | state)"),
+    "unrelated": partial(ss.bayes.biprobit, "informed ~ experience", "prepared ~ age"),
+}
+MODELS = REGRESSIONS | {
+    "xgboost": partial(tuned, "xgboost", {"max_depth": [1, 2], "n_estimators": [40]}),
+    "knn": partial(tuned, "knn", {"n_neighbors": [45]}),
+}
+FITTED = {}
+
+
+@pytest.fixture(params=MODELS)
+def fit(request):
+    if request.param not in FITTED:
+        FITTED[request.param] = MODELS[request.param](SURVEY)
+    return FITTED[request.param]
+
+
+regressions = pytest.mark.parametrize("fit", REGRESSIONS, indirect=True)
+by_likelihood = pytest.mark.parametrize("fit", BY_LIKELIHOOD, indirect=True)
+each_case = pytest.mark.parametrize(("name", "outcome"), CASES)
+
+
+def outcome_of(fit):
+    return fit.spec.outcomes[-1]
+
+
+@pytest.mark.parametrize("name", registry.FAMILIES)
+def test_a_family_has_documented_functions_and_accepts_some_outcome(name):
+    assert registry.kind(name).family.name == name and accepted(name)
+    for function in (getattr(ss, name), getattr(ss.bayes, name)):
+        assert pickle.loads(pickle.dumps(function)) is function
+        for part in ("Parameters", "Returns", "Examples", *inspect.signature(function).parameters):
+            assert re.search(rf"^{part}$", function.__doc__, re.MULTILINE), part
+
+
+@by_likelihood
+def test_the_derivatives_are_those_of_the_log_likelihood(fit):
+    spec, estimate = fit.spec, fit.uncertainty.centre
+    x = [equation.model_matrix.build(spec.sample.data) for equation in spec.equations]
+    likelihood = Likelihood.of(spec, x)
+    _, score, information = likelihood.objective(estimate)
+    assert likelihood.value(estimate) == pytest.approx(fit.llf)
+    steps = np.diag(1e-4 / np.sqrt(np.diag(information)))
+    assert np.abs(steps @ score).max() < 1e-9
+    bends = [
+        likelihood.objective(estimate - h)[1] - likelihood.objective(estimate + h)[1] for h in steps
+    ]
+    assert_allclose(np.array(bends) @ steps / 2, steps @ information @ steps, atol=1e-13)
+    away = estimate + 3e3 * np.diag(steps)
+    rises = [likelihood.value(away + h) - likelihood.value(away - h) for h in steps]
+    assert_allclose(
+        np.array(rises) / 2, steps @ likelihood.objective(away)[1], rtol=1e-4, atol=1e-10
+    )
+
+
+@by_likelihood
+def test_drawn_outcomes_have_the_predicted_mean(fit):
+    parameters = np.repeat(fit.uncertainty.typical(), 200, axis=0)
+    drawn = fit.spec.family.draw(fit._indices(parameters, SURVEY), np.random.default_rng(1))
+    observed = fit.spec.quantity(outcome_of(fit)).observed(drawn)
+    expected = fit.predict(outcome=outcome_of(fit)).mean()
+    assert abs(observed.mean() - expected) < 4 * observed.std() / np.sqrt(observed.size)
+
+
+@each_case
+def test_a_design_is_the_same_as_its_keywords(name, outcome):
+    declared = model(name, outcome)(ss.design(SURVEY, **DESIGN))
+    pd.testing.assert_frame_equal(declared.tidy(), model(name, outcome, **DESIGN)(SURVEY).tidy())
+    assert declared.design_df == 6 * 8 - 6
+
+
+@each_case
+def test_a_study_and_the_command_line_fit_it(name, outcome, tmp_path):
+    texts, file = formulas(name, outcome), tmp_path / "survey.csv"
+    SURVEY.to_csv(file, index=False)
+    written = f'formula = "{texts[0]}"' if len(texts) == 1 else f"formulas = {texts}"
+    (tmp_path / "study.toml").write_text(
+        f'title = "Simulated"\nsurvey.file = "survey.csv"\nformats.tables = ["md"]\n'
+        f'design.weights = "w"\n[models.main]\nkind = "{name}"\n{written}\n'
+        '[tables.main]\nkind = "models"\nmodels = "main"\neffects = true\n'
+    )
+    expected = model(name, outcome, weights="w")(ss.read(file))
+    assert repr(ss.run_study(tmp_path / "study.toml", tmp_path / "out").fits["main"]) == repr(
+        expected
+    )
+    shown = CliRunner().invoke(app, ["fit", *texts, str(file), "--model", name, "--weights", "w"])
+    assert shown.output.strip() == repr(expected).strip()
+
+
+@pytest.mark.parametrize("name", registry.FAMILIES)
+def test_the_posterior_agrees_with_maximum_likelihood(name):
+    texts = [x.replace("experience", "leaflets") for x in formulas(name, natural(name))]
+    best, posterior = (registry.function(x)(*texts, SURVEY) for x in (name, f"bayes.{name}"))
+    assert (np.abs(posterior.params - best.params) < 0.5 * best.bse).all()
+    assert_allclose(posterior.bse, best.bse, rtol=0.2)
+    check = posterior.predictive_check().tidy()
+    assert check.observed.between(check.conf_low, check.conf_high).mean() > 0.6
+
+
+@regressions
+def test_tidy_has_the_standard_columns(fit):
+    table = fit.tidy()
+    assert outcome_of(fit) in set(table.equation)
+    assert ((table.conf_low < table.estimate) & (table.estimate < table.conf_high)).all()
+    terms = set(fit.spec.parameters.loc[fit.params.index, "term"])
+    coefficients = table[table.term.isin(terms)]
+    assert_allclose(coefficients[["estimate", "std_error"]].T, [fit.params, fit.bse])
+    assert_allclose(np.diag(fit.cov_params()), fit.bse**2)
+    assert (fit.conf_int(0.5)[0] > fit.conf_int()[0]).all()
+
+
+def test_the_mean_prediction_is_the_observed_mean(fit):
+    observed = fit.spec.observed(fit.spec.quantity(outcome_of(fit)))
+    predicted = fit.predict(outcome=outcome_of(fit)).mean()
+    assert predicted == pytest.approx(observed.mean(), abs=0.006 * observed.std())
+    assert fit.average()["estimate"] == pytest.approx(fit.predict().mean())
+
+
+def test_a_prediction_depends_on_its_own_row_alone(fit):
+    rows = SURVEY.drop(columns=list(OUTCOMES)).iloc[[900, 3, 3]]
+    pd.testing.assert_series_equal(fit.predict(rows), fit.predict().iloc[[900, 3, 3]])
+    assert fit.predict(rows.assign(age=[30, np.nan, 30])).isna().tolist() == [False, True, False]
+    assert fit.predict(rows.head(0)).empty
+
+
+def test_draws_repeat_by_seed_and_agree_with_the_summary(fit):
+    draws = fit.probability_draws(draws=2000, seed=3)
+    assert_array_equal(draws, fit.probability_draws(draws=2000, seed=3))
+    assert not np.array_equal(draws, fit.probability_draws(draws=2000, seed=4))
+    assert draws.mean(axis=1).std() == pytest.approx(fit.average()["std_error"], rel=0.12)
+
+
+def test_an_intervention_sets_everyone(fit):
+    everyone = fit.predict(SURVEY.assign(age=40)).mean()
+    assert fit.average({"age": 40})["estimate"] == pytest.approx(everyone)
+    with pytest.raises(ss.SurveyStatsError, match="Did you mean 'age'"):
+        fit.average({"agee": 40})
+
+
+def test_effects_are_differences_between_predictions(fit):
+    changes, outcome = {"age": [30, 60]}, outcome_of(fit)
+    found = ss.effects(fit, outcome=outcome, variables=changes, by="sex")
+    low, high = (fit.predict(outcome=outcome, at={"age": age}) for age in changes["age"])
+    table = found.tidy()
+    assert_allclose(table.estimate, (high - low).groupby(SURVEY.sex).mean())
+    assert ((table.conf_low < table.estimate) & (table.estimate < table.conf_high)).all()
+    for view in (repr(found), table.to_csv(), ss.table(found).summary().latex()):
+        assert "Simulated data" in view
+        assert outcome in view
+
+
+def test_a_fit_cannot_be_changed(fit):
+    before = fit.tidy()
+    if hasattr(fit, "params"):
+        params, table = fit.params, fit.cov_params()
+        params.iloc[0], table.iloc[0, 0] = 99, 99
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        fit.uncertainty = None
+    pd.testing.assert_frame_equal(fit.tidy(), before)
+
+
+def test_a_fit_shows_only_what_the_manual_lists(fit, root):
+    manual = "".join(page.read_text(encoding="utf-8") for page in (root / "docs").glob("*.md"))
+    shown = [name for name in dir(fit) if not name.startswith("_")]
+    assert [name for name in shown if not re.search(rf"[`.]{name}[`(]", manual)] == []
+
+
+def test_a_refit_uses_the_other_rows(fit):
+    other = fit.refit(SURVEY.head(900))
+    assert (type(other), other.nobs) == (type(fit), 900)
+    assert other.spec.variables.keys() == fit.spec.variables.keys()
+
+
+def test_every_view_says_that_the_data_are_simulated(fit):
+    for view in (repr(fit), fit._repr_html_(), fit.tidy().to_csv(), str(fit.checks())):
+        assert "Simulated data" in view
+
+
+def test_simulating_the_fitted_people_gives_their_average(fit):
+    people = SURVEY[[*fit.spec.variables, "state"]].assign(town="all", n=1)
+    town = ss.Population.from_cells(people, area="town", count="n")
+    simulated = ss.simulate(fit, town, area_sd=0, draws=400, seed=1)["all"]
+    assert_allclose(simulated, fit.probability_draws(draws=400, seed=1).mean(axis=1))
+
+
+def test_a_loaded_fit_predicts_and_simulates_the_same_numbers(fit, counties, tmp_path):
+    loaded, outcome = ss.load(fit.save(tmp_path / "model.fit")), outcome_of(fit)
+    bands = counties.tidy().query("variable == 'age'").level.unique()
+    years = dict(zip(bands, range(20, 90, 10), strict=True))
+    some = counties.recode({"age": {"values": years}}).where(state="State of Fable")
+    area_sd = 0.3 if fit.spec.groups else None
+    for ask in (
+        lambda f: f.tidy(),
+        lambda f: ss.effects(f, outcome=outcome).tidy(),
+        lambda f: ss.simulate(f, some, outcome=outcome, draws=20, area_sd=area_sd).draws,
+    ):
+        pd.testing.assert_frame_equal(ask(loaded), ask(fit), check_exact=True)
+    assert repr(loaded) == repr(fit) and repr(loaded.checks()) == repr(fit.checks())
