@@ -15,6 +15,7 @@ FAMILIES = {
     "logit": "binary.family:Logit",
     "probit": "binary.family:Probit",
     "biprobit": "bivariate.family:Biprobit",
+    "poisson": "poisson:Poisson",
 }
 
 BAYES = "bayes."

@@ -1,0 +1,120 @@
+"""Poisson regression: log E(y) = index, for counts, rates and risk ratios."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from survey_stats.core.arrays import Floats
+from survey_stats.core.options import option
+from survey_stats.formula.outcome import Outcome, read_number
+from survey_stats.formula.terms import Formula
+from survey_stats.models import units
+from survey_stats.models.family import Derivatives, Family
+from survey_stats.models.links import LOG
+from survey_stats.models.quantities import Indices
+
+_OVERDISPERSED = special.ndtri(0.95)
+"""The score statistic above which counts vary too much for classical errors."""
+
+
+@dataclass(frozen=True)
+class PoissonOptions:
+    exposure: str | None = option(
+        None, "The column of time, or size, at risk. Its log enters with a coefficient of one."
+    )
+    offset: str | None = option(None, "A column that enters with a coefficient of one.")
+
+
+class Poisson(Family):
+    """Fit a Poisson regression by maximum likelihood.
+
+    The formula may have ``offset(log(years))``. The exponentiated coefficients, ``fit.ratios()``,
+    are rate ratios; for a yes/no outcome they are risk ratios (Zou 2004). Errors are robust for a
+    yes/no outcome, and for counts that vary more than Poisson counts do.
+
+    Examples
+    --------
+    >>> import pandas as pd, survey_stats as ss
+    >>> towns = pd.DataFrame({"coast": [0, 0, 1, 1], "floods": [1, 3, 7, 9], "years": [2, 2, 4, 4]})
+    >>> ss.poisson("floods ~ coast", towns, exposure="years").ratios()["estimate"].round(3).tolist()
+    [1.0, 2.0]
+    """
+
+    name = "poisson"
+    title = "Poisson regression"
+    Options = PoissonOptions
+    link = LOG
+    ratio = "Rate ratio"
+
+    @staticmethod
+    def read_outcome(formula: Formula, data: pd.DataFrame) -> tuple[Outcome, Floats]:
+        outcome, y = read_number(formula, data)
+        if y.min() < 0:
+            raise formula.outcome.error(
+                f"A count cannot be negative, but this is in {np.sum(y < 0):,} rows, such as "
+                f"{y.min():g}. If that is a code for no answer, declare it missing."
+            )
+        return outcome, y
+
+    @classmethod
+    def with_options(cls, texts: Sequence[str], options: PoissonOptions) -> list[str]:
+        [text] = texts
+        if options.exposure:
+            text = f"{text} + offset(log(`{options.exposure}`))"
+        if options.offset:
+            text = f"{text} + offset(`{options.offset}`)"
+        return [text]
+
+    def log_likelihood(self, y: Floats, index: Sequence[Floats]) -> Floats:
+        log_factorial = self._log_factorial if y is self.y else special.gammaln(y[0] + 1)
+        return y[0] * index[0] - np.exp(index[0]) - log_factorial
+
+    @cached_property
+    def _log_factorial(self) -> Floats:
+        return special.gammaln(self.y[0] + 1)
+
+    def derivatives(self, y: Floats, index: Sequence[Floats]) -> Derivatives:
+        mean = np.exp(index[0])
+        return Derivatives(slopes=[y[0] - mean], curvature=[[mean]])
+
+    def draw(self, indices: Indices, rng: np.random.Generator) -> Floats:
+        mean = np.exp(indices().clip(max=40))  # A prior's draws can be beyond any count.
+        if self.outcomes[0].is_event:
+            return np.array([rng.random(mean.shape) < mean], dtype=float)
+        return np.array([rng.poisson(mean)], dtype=float)
+
+    def rising_towards(self) -> Floats:
+        return np.where(self.y == 0, -1.0, 0.0)
+
+    @property
+    def ratio_name(self) -> str:
+        return "Risk ratio" if self.outcomes[0].is_event else "Rate ratio"
+
+    @property
+    def unit(self) -> units.Unit:
+        if self.outcomes[0].is_event:
+            return units.PROBABILITY
+        return units.amount("expected count", sd=float(self.y.std()))
+
+    def why_robust(self, index: Sequence[Floats]) -> str | None:
+        [y], mean = self.y, np.exp(index[0])
+        if self.outcomes[0].is_event:
+            return "the outcome is yes/no, and so no Poisson count"
+        if (y % 1).any():
+            return "the outcome is not a whole number, and so no Poisson count"
+        # Dean and Lawless's (1989) score test against a variance that grows faster than the mean.
+        if np.sum((y - mean) ** 2 - y) / np.sqrt(2 * np.sum(mean**2)) > _OVERDISPERSED:
+            return "the counts vary more than Poisson counts do"
+        return None
+
+    def checks(self, index: Sequence[Floats], coefficients: int) -> list[tuple[str, str]]:
+        [y], mean = self.y, np.exp(index[0])
+        pearson = np.sum((y - mean) ** 2 / mean) / max(len(y) - coefficients, 1)
+        return [
+            ("Pearson's dispersion, which is 1 for Poisson counts", f"{pearson:,.2f}"),
+            ("Range of fitted means", f"{mean.min():,.3f} to {mean.max():,.3f}"),
+        ]
