@@ -16,6 +16,7 @@ FAMILIES = {
     "probit": "binary.family:Probit",
     "biprobit": "bivariate.family:Biprobit",
     "poisson": "poisson:Poisson",
+    "linear": "linear:Linear",
 }
 
 BAYES = "bayes."
