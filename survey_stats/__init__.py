@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from survey_stats.classifiers.classify import classify as classify
     from survey_stats.classifiers.experiment import experiment as experiment
     from survey_stats.classifiers.network import Network as Network
-    from survey_stats.classifiers.screened import screen_items as screen_items
+    from survey_stats.classifiers.screen_items import screen_items as screen_items
     from survey_stats.core import errors as errors
     from survey_stats.core.errors import SurveyStatsError as SurveyStatsError
     from survey_stats.core.parallel import cluster as cluster
@@ -79,7 +79,7 @@ _HOMES = {
     "zip_counties": "geography.us.zips",
     "classify": "classifiers.classify",
     "experiment": "classifiers.experiment",
-    "screen_items": "classifiers.screened",
+    "screen_items": "classifiers.screen_items",
     "Network": "classifiers.network",
     "reliability": "inference.reliability",
     "paths": "inference.paths",

@@ -23,37 +23,56 @@ class Calibration:
     @classmethod
     def learn(cls, scores: Floats, y: Ints, weights: Floats) -> "Calibration":
         """From scores on unseen rows. Any that point the wrong way are noise, and get no slope."""
-        scores, classes = scores - scores.mean(axis=1, keepdims=True), scores.shape[1]
-        weights, spread = weights / weights.mean(), np.sqrt(np.mean(scores**2)) or 1.0
-        scores, totals = scores / spread, np.bincount(y, weights, classes)
-        own = weights @ scores[np.arange(len(y)), y]
+        classes = scores.shape[1]
+        weights = weights / weights.mean()
+        scores = scores - scores.mean(axis=1, keepdims=True)
+        spread = np.sqrt(np.mean(scores**2)) or 1.0
+        scores = scores / spread
+        # These are sufficient for the shifts and for the slope.
+        class_totals = np.bincount(y, weights, classes)
+        observed_score = weights @ scores[np.arange(len(y)), y]
 
-        def objective(point: Floats) -> tuple[float, Floats, Floats]:
-            index = point[0] * scores + point[1:]
-            top = index.max(axis=1)
-            p = np.exp(index - top[:, None])
-            mass = p.sum(axis=1)
-            p /= mass[:, None]
-            mean, weighted = np.sum(p * scores, axis=1), p * weights[:, None]
-            centred, expected = scores - mean[:, None], weighted.sum(axis=0)
-            curvature = _RIDGE * np.eye(classes + 1)
-            curvature[0, 0] += np.sum(weighted * centred**2)
-            curvature[0, 1:] = curvature[1:, 0] = np.sum(weighted * centred, axis=0)
-            curvature[1:, 1:] += np.diag(expected) - weighted.T @ p
-            value = point[0] * own + totals @ point[1:] - weights @ (top + np.log(mass))
-            gradient = np.append(own - weights @ mean, totals - expected) - _RIDGE * point
-            return float(value - _RIDGE * point @ point / 2), gradient, curvature
+        def penalised_likelihood(point: Floats) -> tuple[float, Floats, Floats]:
+            """Its value, gradient and negative Hessian, at the slope followed by the shifts."""
+            slope = point[0]
+            shifts = point[1:]
+            index = slope * scores + shifts
+            largest = index.max(axis=1)
+            p = np.exp(index - largest[:, None])
+            normaliser = p.sum(axis=1)
+            p /= normaliser[:, None]
+            log_normaliser = largest + np.log(normaliser)
+            value = slope * observed_score + class_totals @ shifts - weights @ log_normaliser
 
-        flat = np.log(totals + _RIDGE) - np.log(totals + _RIDGE).mean()
-        point = newton.maximise(objective, np.append(0, flat), negligible_gain=1e-10)[0]
-        return cls(float(point[0] / spread), point[1:]) if point[0] > 0 else cls(0.0, flat)
+            mean_score = np.sum(p * scores, axis=1)
+            weighted = p * weights[:, None]
+            expected_totals = weighted.sum(axis=0)
+            gradient = np.append(
+                observed_score - weights @ mean_score, class_totals - expected_totals
+            )
+
+            centred = scores - mean_score[:, None]
+            information = _RIDGE * np.eye(classes + 1)
+            information[0, 0] += np.sum(weighted * centred**2)
+            information[0, 1:] = information[1:, 0] = np.sum(weighted * centred, axis=0)
+            information[1:, 1:] += np.diag(expected_totals) - weighted.T @ p
+            penalty = _RIDGE * point @ point / 2
+            return float(value - penalty), gradient - _RIDGE * point, information
+
+        log_totals = np.log(class_totals + _RIDGE)
+        null_shifts = log_totals - log_totals.mean()
+        start = np.append(0, null_shifts)
+        point = newton.maximise(penalised_likelihood, start, negligible_gain=1e-10)[0]
+        if point[0] > 0:
+            return cls(slope=float(point[0] / spread), shifts=point[1:])
+        return cls(slope=0.0, shifts=null_shifts)
 
     def matched(self, scores: Floats, weights: Floats, shares: Floats) -> "Calibration":
         """With the shifts at which these rows' mean probabilities are these shares."""
-        found = self
+        current = self
         for _ in range(200):
-            change = np.log(shares / np.average(found(scores), axis=0, weights=weights))
-            found = Calibration(self.slope, found.shifts + change)
+            change = np.log(shares / np.average(current(scores), axis=0, weights=weights))
+            current = Calibration(self.slope, current.shifts + change)
             if np.abs(change).max() < 1e-6:
                 break
-        return found
+        return current

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from survey_stats.classifiers import holdout
+from survey_stats.classifiers.comparison import ClassifierComparison
 from survey_stats.classifiers.fit import ClassifierFit
 from survey_stats.classifiers.learners import Grid, Models
 from survey_stats.classifiers.plan import ClassifierOptions, ClassifierPlan
-from survey_stats.classifiers.race import Race
 from survey_stats.core import options, seeds
 from survey_stats.designs.sampling import Sampling
 from survey_stats.designs.survey import Data, as_design
@@ -29,7 +29,7 @@ def classify(
     seed: int = seeds.DEFAULT_SEED,
     progress: bool | None = None,
     **design: Any,
-) -> Race:
+) -> ClassifierComparison:
     """Tune, calibrate and score classifiers of a yes/no or many-level outcome.
 
     Parameters
@@ -63,15 +63,16 @@ def classify(
 
     Returns
     -------
-    Race
+    ClassifierComparison
         The learners' scores. Each learner, and ``best``, is a fit.
 
     Examples
     --------
     >>> import survey_stats as ss
     >>> survey = ss.examples.preparedness().survey
-    >>> race = classify("prepared ~ income + informed + age", survey, models=["logistic", "tree"])
-    >>> race.winner, bool(race.tidy()["auc"].min() > 0.7)
+    >>> formula = "prepared ~ income + informed + age"
+    >>> comparison = ss.classify(formula, survey, models=["logistic", "tree"])
+    >>> comparison.winner, bool(comparison.tidy()["auc"].min() > 0.7)
     ('logistic', True)
     """
     chosen = ClassifierOptions(
@@ -86,6 +87,6 @@ def classify(
         progress=progress,
     )
     plan = ClassifierPlan.of(formula, as_design(data, design), chosen, test)
-    fold, tunings = plan.tuned(nested=plan.test is None)
+    tunings = plan.tune(nested=plan.test is None)
     fits = {name: ClassifierFit._trained_as(plan, name, tunings[name]) for name in plan.learners}
-    return Race(fits, fold, plan.test)
+    return ClassifierComparison(caveats=plan.caveats, fold=plan.fold, _fits=fits, _test=plan.test)

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Mapping, Sequence
 from itertools import cycle
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,17 +12,29 @@ from sklearn.metrics import auc, roc_curve
 
 from survey_stats.classifiers.features import Features
 from survey_stats.classifiers.fit import ClassifierFit
-from survey_stats.classifiers.trained import Trained
+from survey_stats.classifiers.problem import Cases
+from survey_stats.classifiers.trained import TrainedLearner
 from survey_stats.core import parallel
 from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.settings import settings
 from survey_stats.display import charts, plots
 
-Series = Mapping[str, tuple[Mask, Floats]]
-"""For each curve, which rows had the event, and their probabilities of it."""
+_TRAINING_SHARES = (0.1, 0.2, 0.35, 0.5, 0.75, 1)
 
 
-def _square(title: str, x: str, y: str, caveats: Sequence[str]) -> tuple[plots.Plot, Axes]:
+class PredictedEvent(NamedTuple):
+    """What one curve is drawn from."""
+
+    observed: Mask
+    probability: Floats
+
+
+class _Accuracies(NamedTuple):
+    training: float
+    left_out: float
+
+
+def _square(title: str, *, x: str, y: str, caveats: Sequence[str]) -> tuple[plots.Plot, Axes]:
     figure = plots.new_figure(4.8, caveats)
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], color=plots.GREY, linewidth=0.8, linestyle=":")
@@ -30,41 +43,50 @@ def _square(title: str, x: str, y: str, caveats: Sequence[str]) -> tuple[plots.P
     return figure, axes
 
 
-def roc(series: Series, weights: Floats, title: str, caveats: Sequence[str]) -> plots.Plot:
+def roc(
+    series: Mapping[str, PredictedEvent], weights: Floats, *, title: str, caveats: Sequence[str]
+) -> plots.Plot:
     with plots.styled():
         figure, axes = _square(
-            f"ROC curves on unseen rows. {title}", "1 − specificity", "Sensitivity", caveats
+            f"ROC curves on unseen rows. {title}",
+            x="1 − specificity",
+            y="Sensitivity",
+            caveats=caveats,
         )
         styles = zip(series.items(), cycle(plots.SERIES), cycle(plots.DASHES), strict=False)
-        for (name, (event, p)), colour, dash in styles:
-            if event.any():
-                false, true, _ = roc_curve(event, p, sample_weight=weights)
-                label = f"{textwrap.shorten(name, 30)} (AUC {auc(false, true):.3f})"
-                axes.plot(false, true, dash, color=colour, linewidth=1.3, label=label)
+        for (name, (observed, p)), colour, dash in styles:
+            if observed.any():
+                false_positives, true_positives, _ = roc_curve(observed, p, sample_weight=weights)
+                label = (
+                    f"{textwrap.shorten(name, 30)} (AUC {auc(false_positives, true_positives):.3f})"
+                )
+                axes.plot(
+                    false_positives, true_positives, dash, color=colour, linewidth=1.3, label=label
+                )
         figure.legend(loc="outside right center")
     return figure
 
 
-def calibration(series: Series, weights: Floats, title: str, caveats: Sequence[str]) -> plots.Plot:
+def calibration(
+    series: Mapping[str, PredictedEvent], weights: Floats, *, title: str, caveats: Sequence[str]
+) -> plots.Plot:
     """Up to ten bins of about equal counts, with ties together, and none of very few people."""
     count = int(np.clip(len(weights) // (3 * settings.min_cell), 1, 10))
     with plots.styled():
         figure, axes = _square(
             f"Calibration on unseen rows. {title}",
-            "Predicted probability",
-            "Observed share",
-            caveats,
+            x="Predicted probability",
+            y="Observed share",
+            caveats=caveats,
         )
         styles = zip(series.items(), cycle(plots.SERIES), cycle(plots.MARKERS), strict=False)
-        for (name, (event, p)), colour, marker in styles:
-            place = np.searchsorted(np.quantile(p, np.arange(1, count) / count), p)
-            bins = [place == k for k in range(count) if np.sum(place == k) >= settings.min_cell]
-            x, y = (
-                [np.average(v[rows], weights=weights[rows]) for rows in bins] for v in (p, event)
-            )
+        for (name, (observed, p)), colour, marker in styles:
+            bin_of_row = np.searchsorted(np.quantile(p, np.arange(1, count) / count), p)
+            bins = [bin_of_row == k for k in range(count)]
+            bins = [rows for rows in bins if rows.sum() >= settings.min_cell]
             axes.plot(
-                x,
-                y,
+                [np.average(p[rows], weights=weights[rows]) for rows in bins],
+                [np.average(observed[rows], weights=weights[rows]) for rows in bins],
                 marker=marker,
                 color=colour,
                 linewidth=1.1,
@@ -75,53 +97,61 @@ def calibration(series: Series, weights: Floats, title: str, caveats: Sequence[s
     return figure
 
 
-def training_curve(fit: ClassifierFit, fold: Ints) -> pd.DataFrame:
-    """Accuracy in the training rows and in a third of the folds, by epoch or by rows trained on."""
-    problem, left_out = fit.spec.problem, fold % 3 == 0
-    cases, unseen = problem.cases[~left_out], problem.cases[left_out]
+def _accuracies(model: TrainedLearner, training: Cases, left_out: Cases) -> _Accuracies:
+    return _Accuracies(
+        training=model.accuracy(model.features.matrix(training.data), training),
+        left_out=model.accuracy(model.features.matrix(left_out.data), left_out),
+    )
 
-    def accuracy(model: Trained, seen: Mask | slice) -> list[float]:
-        return [
-            float(
-                np.average(
-                    model.raw_probabilities(model.features.matrix(rows.data)).argmax(axis=1)
-                    == rows.y,
-                    weights=rows.weights,
-                )
-            )
-            for rows in (cases[seen], unseen)  # type: ignore[index]
-        ]
 
-    rows = {}
-    with parallel.single_threaded():
-        features, x = Features.learn(problem, cases, fit._learner.scaling)
-        if by_epoch := hasattr(fit.estimator, "stages") and x.shape[1] > 0:
-            network = fit._learner.estimator(
-                fit.settings, fit.nobs, int(problem.stream("curve").integers(2**31))
+def _by_epoch(fit: ClassifierFit, cases: Cases, left_out: Cases) -> dict[int, _Accuracies]:
+    """Empty unless the learner trains in epochs, and has inputs."""
+    if not hasattr(fit.estimator, "stages"):
+        return {}
+    problem = fit.spec.problem
+    features, x = Features.learn(problem, cases, fit._learner.scaling)
+    if not x.shape[1]:
+        return {}
+    seed = int(problem.stream("curve").integers(2**31))
+    network = fit._learner.estimator(fit.settings, rows=fit.nobs, seed=seed)
+    curve = {}
+    for epoch, stage in enumerate(network.stages(x, cases.y, cases.weights), start=1):
+        model = TrainedLearner(
+            features=features, estimator=stage, present=stage.classes_, shares=fit._trained.shares
+        )
+        curve[epoch] = _accuracies(model, cases, left_out)
+    return curve
+
+
+def _by_training_size(fit: ClassifierFit, cases: Cases, left_out: Cases) -> dict[int, _Accuracies]:
+    problem = fit.spec.problem
+    curve = {}
+    for share in _TRAINING_SHARES:
+        some = cases if share == 1 else cases[cases.training(share, problem.stream("curve"))]
+        if len(some) >= settings.min_cell:
+            model = TrainedLearner.of(
+                problem, fit._learner, fit.settings, cases=some, purpose="curve"
             )
-            for epoch, stage in enumerate(network.stages(x, cases.y, cases.weights), 1):
-                rows[epoch] = accuracy(
-                    Trained(features, stage, stage.classes_, fit._trained.shares), slice(None)
-                )
-        for share in () if by_epoch else (0.1, 0.2, 0.35, 0.5, 0.75, 1):
-            seen = cases.training(share, problem.stream("curve")) | (share == 1)
-            if seen.sum() >= settings.min_cell:
-                rows[int(seen.sum())] = accuracy(
-                    Trained.of(problem, fit._learner, fit.settings, cases[seen], "curve"), seen
-                )
-    table = pd.DataFrame.from_dict(rows, "index", columns=["Training rows", "Left-out rows"])
-    return table.rename_axis("Epoch" if by_epoch else "Rows trained on")
+            curve[len(some)] = _accuracies(model, some, left_out)
+    return curve
 
 
 def training(fit: ClassifierFit, fold: Ints) -> plots.Plot:
-    table = training_curve(fit, fold)
+    """Accuracy in the training rows and in a third of the folds, by epoch or by rows trained on."""
+    is_left_out = fold % 3 == 0
+    cases = fit.spec.problem.cases[~is_left_out]
+    left_out = fit.spec.problem.cases[is_left_out]
+    with parallel.single_threaded():
+        by_epoch = _by_epoch(fit, cases, left_out)
+        curve = by_epoch or _by_training_size(fit, cases, left_out)
+    table = pd.DataFrame.from_dict(curve, "index", columns=["Training rows", "Left-out rows"])
     series = {
-        name: pd.DataFrame(dict.fromkeys(["estimate", "conf_low", "conf_high"], table[name]))
-        for name in table
+        name: pd.DataFrame({"estimate": accuracy, "conf_low": accuracy, "conf_high": accuracy})
+        for name, accuracy in table.items()
     }
     return charts.curves(
         series,
-        table.index.name,
-        f"{fit._learner.label}: accuracy during training",
-        fit.spec.sample.provenance.caveats,
+        x_label="Epoch" if by_epoch else "Rows trained on",
+        y_label=f"{fit._learner.label}: accuracy during training",
+        caveats=fit.spec.sample.provenance.caveats,
     )

@@ -1,191 +1,117 @@
 """Repeating a grid of settings over random splits, split ratios and sets of predictors."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
-from itertools import product
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
-import joblib
 import numpy as np
 import pandas as pd
 
-from survey_stats import __version__
 from survey_stats.classifiers import metrics
+from survey_stats.classifiers.experiment_plan import ExperimentPlan, ExperimentTask, Predictors
+from survey_stats.classifiers.experiment_result import SCORES, Experiment
 from survey_stats.classifiers.features import Features
-from survey_stats.classifiers.journal import Scores, journal
-from survey_stats.classifiers.learners import Grid, Learner, LearnerSettings, Models, read_learners
-from survey_stats.classifiers.problem import ClassificationProblem
-from survey_stats.classifiers.runs import SCORES, Experiment
-from survey_stats.classifiers.trained import Trained
-from survey_stats.core import limits, options, parallel, reuse, seeds
-from survey_stats.core.answers import listed
+from survey_stats.classifiers.learners import Grid, Learner, Models
+from survey_stats.classifiers.problem import Cases, ClassificationProblem
+from survey_stats.classifiers.trained import TrainedLearner
+from survey_stats.core import options, parallel, reuse, seeds
 from survey_stats.core.archive import Tree
-from survey_stats.core.arrays import Floats, Ints
-from survey_stats.core.errors import DataError, OptionError, listing
-from survey_stats.core.provenance import Provenance
+from survey_stats.core.arrays import Floats
 from survey_stats.designs.sampling import Sampling
-from survey_stats.designs.survey import Data, SurveyDesign, as_design
-from survey_stats.formula.expression import columns_in
-from survey_stats.formula.terms import Formula
+from survey_stats.designs.survey import Data
 
-Predictors = str | Sequence[str] | Mapping[str, str] | None
-_SETTINGS_AT_ONCE = 30
-
-
-class _Task(NamedTuple):
-    model: str
-    predictors: str
-    split: float
-    run: int
-    settings: list[LearnerSettings]
+_FIGURES = (*SCORES, "test_ratio")
+_TaskFigures = list[list[float]]
+"""A task's settings by `_FIGURES`."""
 
 
-def _agreement(y: Ints, p: Floats, weights: Floats, points: Floats | None) -> list[float]:
-    """The correlation of predicted with observed, and their ratio of SDs.
+class _TaylorStatistics(NamedTuple):
+    """Of the predicted against the observed."""
 
-    Classes with an order are compared by their expected points, and others by their indicators.
-    """
-    observed, w = np.eye(p.shape[1])[y], weights / weights.sum()
+    correlation: float
+    sd_ratio: float
+
+
+def _taylor_statistics(p: Floats, cases: Cases, points: Floats | None) -> _TaylorStatistics:
+    """Ordered classes are compared by their expected points, and others by their indicators."""
+    weights = cases.weights / cases.weights.sum()
+    predicted = p
+    observed = np.eye(p.shape[1])[cases.y]
     if points is not None:
-        p, observed = p @ points[:, None], observed @ points[:, None]
-    a, b = p - w @ p, observed - w @ observed
-    ours, theirs, both = (float(w @ np.sum(product, axis=1)) for product in (a * a, b * b, a * b))
-    if not theirs:
-        return [np.nan, np.nan]
-    return [both / np.sqrt(ours * theirs) if ours > 1e-20 else 0.0, np.sqrt(ours / theirs)]
+        predicted = predicted @ points[:, None]
+        observed = observed @ points[:, None]
+
+    def covariance(a: Floats, b: Floats) -> float:
+        return float(weights @ np.sum(a * b, axis=1))
+
+    predicted = predicted - weights @ predicted
+    observed = observed - weights @ observed
+    predicted_variance = covariance(predicted, predicted)
+    observed_variance = covariance(observed, observed)
+    if not observed_variance:
+        return _TaylorStatistics(np.nan, np.nan)
+    correlation = 0.0
+    if predicted_variance > 1e-20:
+        sd_product = np.sqrt(predicted_variance * observed_variance)
+        correlation = covariance(predicted, observed) / sd_product
+    return _TaylorStatistics(correlation, np.sqrt(predicted_variance / observed_variance))
 
 
-def _alone(formula: Formula, name: str) -> str:
-    """The terms that one variable has to itself, as a right-hand side."""
-    own = (term for term in formula.terms if columns_in(term) == (name,))
-    return (
-        " + ".join(
-            ":".join(f"`{name}`" if node.kind == "name" else node.text for node in term)
-            for term in own
-        )
-        or f"`{name}`"
-    )
-
-
-def _run(work: tuple[ClassificationProblem, Learner, _Task]) -> Scores:
+def _run(work: tuple[ClassificationProblem, Learner, ExperimentTask]) -> _TaskFigures:
     """Every setting and set of predictors has the same splits, so their runs are paired."""
     problem, learner, task = work
-    training = problem.cases.training(task.split, problem.stream("split", task.run))
-    seen, unseen = problem.cases[training], problem.cases[~training]
-    inputs = Features.learn(problem, seen, learner.scaling)
-    x, rows = inputs[0].own_rows(problem, unseen.data), []
+    is_training = problem.cases.training(task.split, problem.stream("split", task.run))
+    cases = problem.cases[is_training]
+    test = problem.cases[~is_training]
+    training = Features.learn(problem, cases, learner.scaling)
+    test_x = training.features.own_rows(problem, test.data)
+    rows = []
     for settings in task.settings:
-        model = Trained.of(problem, learner, settings, seen, ("run", task.run), inputs)
-        own, p = model.raw_probabilities(inputs[1]), model.raw_probabilities(x)
-        scores = metrics.overall(unseen.y, p, unseen.weights)
-        fitted = np.average(own.argmax(axis=1) == seen.y, weights=seen.weights)
-        found = [
-            fitted,
-            *(scores[name][0] for name in SCORES[1:4]),
-            *_agreement(unseen.y, p, unseen.weights, problem.classes.points),
-        ]
-        rows.append([*map(float, found), len(unseen) / len(seen)])
+        model = TrainedLearner.of(
+            problem, learner, settings, cases=cases, purpose=("run", task.run), training=training
+        )
+        p = model.raw_probabilities(test_x)
+        figures = {name: x[0] for name, x in metrics.overall(test.y, p, test.weights).items()}
+        figures |= _taylor_statistics(p, test, problem.classes.points)._asdict()
+        figures["train_accuracy"] = model.accuracy(training.x, cases)
+        figures["test_ratio"] = len(test) / len(cases)
+        rows.append([float(figures[name]) for name in _FIGURES])
     return rows
 
 
-@dataclass(frozen=True)
-class Schedule:
-    """A call of `experiment`, checked."""
+def _run_all(plan: ExperimentPlan, progress: bool | None) -> list[_TaskFigures]:
+    key = plan.cache_key
 
-    problems: Mapping[str, ClassificationProblem]
-    learners: Mapping[str, Learner]
-    tasks: list[_Task]
-    record: Provenance
-
-    @classmethod
-    def of(
-        cls,
-        formula: str,
-        data: Data,
-        *,
-        models: Models = "tree",
-        grids: Mapping[str, Grid] | None = None,
-        splits: float | Sequence[float] = 0.8,
-        predictors: Predictors = None,
-        runs: int = 10,
-        scaling: str | None = None,
-        screen: bool | Mapping[str, float] = False,
-        seed: int = seeds.DEFAULT_SEED,
-        **design: Any,
-    ) -> "Schedule":
-        limits.check_count("runs", runs, least=2)
-        learners = read_learners(models, grids, scaling, tuned=False)
-        whole, sample = ClassificationProblem.of(formula, as_design(data, design), screen, seed)
-        shares = list(dict.fromkeys(listed(splits)))
-        if not shares or not all(isinstance(x, Real) and 0 < float(x) < 1 for x in shares):
-            raise OptionError(
-                f"splits= takes the shares to train on, such as [0.7, 0.8]; got {splits!r}."
-            )
-        if min(min(shares), 1 - max(shares)) * len(whole.cases) < limits.FEWEST_ROWS - 1e-9:
-            raise DataError(
-                f"Each side of a split needs {limits.FEWEST_ROWS} of the {len(whole.cases):,} rows."
-            )
-        problems = {"All": whole}
-        if predictors is not None:
-            parsed, labels = whole.model_matrix.formula, sample.provenance.labels
-            if isinstance(predictors, str) and predictors == "each":
-                predictors = {labels.get(x, x): _alone(parsed, x) for x in parsed.predictor_columns}
-            sets = (
-                predictors
-                if isinstance(predictors, Mapping)
-                else {x: x for x in listed(predictors)}
-            )
-            outcome = parsed.text.partition("~")[0]
-            problems = {
-                str(name): ClassificationProblem.of(
-                    f"{outcome} ~ {x}", SurveyDesign.of_sample(sample), screen, seed
-                )[0]
-                for name, x in sets.items()
-            }
-            if others := [
-                name for name, own in problems.items() if len(own.cases) != len(whole.cases)
-            ]:
-                raise DataError(
-                    f"{listing(others)} would lose rows that the others keep. Put its variables in "
-                    "the formula too."
-                )
-        candidates = {name: learner.check(len(whole.cases)) for name, learner in learners.items()}
-        count = sum(map(len, candidates.values())) * len(problems) * len(shares) * runs
-        limits.RUNS.check(count, "This experiment")
-        tasks = [
-            _Task(name, chosen, float(share), run, own[start : start + _SETTINGS_AT_ONCE])
-            for run, share, chosen, (name, own) in product(
-                range(runs), shares, problems, candidates.items()
-            )
-            for start in range(0, len(own), _SETTINGS_AT_ONCE)
-        ]
-        if not tasks:
-            raise OptionError("predictors= is empty.")
-        return cls(problems, learners, tasks, sample.provenance)
-
-    @property
-    def fingerprint(self) -> str:
-        """Whatever could change a score."""
-        problems = [problem.inputs for problem in self.problems.values()]
-        learners = [
-            (x.scaling, repr(x.estimator({}, 0, 0).get_params()), repr(type(x.estimator({}, 0, 0))))
-            for x in self.learners.values()
-        ]
-        return str(joblib.hash([__version__, problems, learners, repr(self.tasks)]))
-
-
-def _run_all(schedule: Schedule, progress: bool | None) -> Tree:
-    with journal(schedule.fingerprint) as kept:
-        left = [i for i in range(len(schedule.tasks)) if i not in kept.done]
+    def run_from(start: int) -> Iterator[_TaskFigures]:
         work = [
-            (schedule.problems[t.predictors], schedule.learners[t.model], t)
-            for t in map(schedule.tasks.__getitem__, left)
+            (plan.problems[task.predictors], plan.learners[task.model], task)
+            for task in plan.tasks[start:]
         ]
-        for i, scores in zip(left, parallel.map_fits(_run, work, "Running", progress), strict=True):
-            kept.add(i, scores)
-    return {"scores": [kept.done[i] for i in range(len(schedule.tasks))]}
+        return parallel.map_fits(_run, work, "Running", progress)
+
+    def run() -> Tree:
+        return {"figures": reuse.checkpointed(key, run_from)}
+
+    # The code of a user's own estimator may change, so its finished results are not kept.
+    built_in = all(learner.kind for learner in plan.learners.values())
+    return list(reuse.recall(lambda: key if built_in else None, run)["figures"])
+
+
+def _runs_table(tasks: Sequence[ExperimentTask], results: Sequence[_TaskFigures]) -> pd.DataFrame:
+    """One row per run: what was varied, then its number, then its figures."""
+    rows = []
+    for task, of_task in zip(tasks, results, strict=True):
+        for settings, figures in zip(task.settings, of_task, strict=True):
+            row = {"model": task.model, "predictors": task.predictors, "split": task.split}
+            for name, value in settings.items():
+                row[name] = value if isinstance(value, Real | str) else str(value)
+            row["run"] = task.run + 1
+            row.update(zip(_FIGURES, figures, strict=True))
+            rows.append(row)
+    table = pd.DataFrame(rows, dtype=object)
+    factors = table.columns.drop(["run", *_FIGURES])
+    types = {"split": float, "run": int} | dict.fromkeys(_FIGURES, float)
+    return table[[*factors, "run", *_FIGURES]].astype(types)
 
 
 @options.taking(Sampling)
@@ -210,6 +136,11 @@ def experiment(
 
     Parameters
     ----------
+    formula
+        The outcome and the predictors.
+    data
+        A frame or a design. Weights count in fitting and scoring, and clusters stay whole within
+        splits.
     models, grids, scaling, screen
         As for `classify`, but a model without a grid keeps its estimator's own defaults.
     splits
@@ -218,16 +149,25 @@ def experiment(
         "each", for one variable at a time; or right-hand sides, in a list or by name.
     runs
         How many random splits each combination gets.
+    seed, progress
+        The seed, and whether to show a bar.
+    **design
+
+    Returns
+    -------
+    Experiment
+        Every run's scores, with their means, tests of what was varied, and plots.
 
     Examples
     --------
     >>> import survey_stats as ss
-    >>> survey, depths = ss.examples.preparedness().survey, {"tree": {"max_depth": [2, 6]}}
-    >>> found = experiment("prepared ~ informed + age", survey, grids=depths, splits=[0.6, 0.8])
-    >>> len(found.runs), found.tests().tidy()["factor"].tolist()
+    >>> survey = ss.examples.preparedness().survey
+    >>> depths = {"tree": {"max_depth": [2, 6]}}
+    >>> result = ss.experiment("prepared ~ informed + age", survey, grids=depths, splits=[0.6, 0.8])
+    >>> len(result.runs), result.factors
     (40, ['split', 'max_depth'])
     """
-    schedule = Schedule.of(
+    plan = ExperimentPlan.of(
         formula,
         data,
         models=models,
@@ -240,27 +180,9 @@ def experiment(
         seed=seed,
         **design,
     )
-    built_in = all(learner.kind for learner in schedule.learners.values())
-    done = reuse.recall(
-        lambda: schedule.fingerprint if built_in else None, partial(_run_all, schedule, progress)
-    )["scores"]
-    rows = [
-        {"model": task.model, "predictors": task.predictors, "split": task.split}
-        | {
-            name: str(value) if not isinstance(value, Real | str) else value
-            for name, value in settings.items()
-        }
-        | {"run": task.run + 1}
-        | dict(zip([*SCORES, "test_ratio"], scores, strict=True))
-        for i, task in enumerate(schedule.tasks)
-        for settings, scores in zip(task.settings, done[i], strict=True)
-    ]
-    last = ["run", *SCORES, "test_ratio"]
-    table = pd.DataFrame(rows, dtype=object)
-    table = table[[*table.columns.drop(last), *last]].astype(
-        dict.fromkeys(["split", *last[1:]], float) | {"run": int}
-    )
-    labels = {name: learner.label for name, learner in schedule.learners.items()}
     return Experiment(
-        next(iter(schedule.problems.values())).classes.label, labels, schedule.record, table
+        caveats=plan.caveats,
+        _outcome=plan.outcome,
+        _model_labels={name: learner.label for name, learner in plan.learners.items()},
+        _runs=_runs_table(plan.tasks, _run_all(plan, progress)),
     )

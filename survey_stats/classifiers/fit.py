@@ -3,28 +3,30 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from survey_stats.classifiers import learners, metrics
-from survey_stats.classifiers.bands import as_mixtures, banded_numbers
+from survey_stats.classifiers.interpolation import as_mixtures, banded_numbers
 from survey_stats.classifiers.learners import Learner, LearnerSettings
 from survey_stats.classifiers.plan import ClassifierOptions, ClassifierPlan
-from survey_stats.classifiers.refits import bootstrap_refit, refit_without, score_spread
+from survey_stats.classifiers.refits import (
+    BootstrapRefit,
+    OriginalFit,
+    bootstrap_refit,
+    refit_without,
+)
 from survey_stats.classifiers.rules import TreeRules
-from survey_stats.classifiers.screened import Screened
+from survey_stats.classifiers.screen_items import ScreeningResult
 from survey_stats.classifiers.specification import ClassifierSpecification, ClassProbability
-from survey_stats.classifiers.trained import Trained
+from survey_stats.classifiers.trained import TrainedLearner
 from survey_stats.classifiers.tuning import Tuning
 from survey_stats.core import frames, parallel
 from survey_stats.core.archive import Tree
 from survey_stats.core.arrays import Floats, Ints
-from survey_stats.core.errors import (
-    OptionError,
-    listing,
-)
+from survey_stats.core.errors import OptionError, listing
 from survey_stats.core.provenance import noted
 from survey_stats.designs.survey import Data, as_design
 from survey_stats.display.cells import fixed
@@ -52,6 +54,7 @@ class _ClassPredictor(Predictor):
     quantity: ClassProbability
     fit: "ClassifierFit"
     draws: Sequence[int]
+    """Which bootstrap refits; a negative number is the fit itself."""
 
     def values(self, data: pd.DataFrame) -> Floats:
         """Surveys repeat themselves, so each kind of person is predicted once."""
@@ -59,33 +62,30 @@ class _ClassPredictor(Predictor):
         names = [name for name in spec.problem.cases.data if name in spec.variables or name in data]
         columns = pd.DataFrame({name: frames.column(data, name).array for name in names})
         kind, first = evaluation_rows.kinds(columns)
-        if not (bands := self.fit._bands):
-            return self._of_each(columns.iloc[first])[:, kind]
-        rows, shares = as_mixtures(columns.iloc[first], spec.problem.model_matrix, bands)
-        part, first = evaluation_rows.kinds(rows)
-        return np.asarray(self._of_each(rows.iloc[first])[:, part] @ shares)[:, kind]
+        people = columns.iloc[first]
+        if not self.fit._bands:
+            return self._of_each(people)[:, kind]
+        mixtures = as_mixtures(people, spec.problem.model_matrix, self.fit._bands)
+        kind_of_row, first_row = evaluation_rows.kinds(mixtures.rows)
+        on_bands = self._of_each(mixtures.rows.iloc[first_row])[:, kind_of_row]
+        return np.asarray(on_bands @ mixtures.shares)[:, kind]
 
     def _of_each(self, distinct: pd.DataFrame) -> Floats:
         fit = self.fit
-        draws, places = np.unique(self.draws, return_inverse=True)
-        models = [fit._trained if draw < 0 else fit._refits.models[draw] for draw in draws]
+        draws, positions = np.unique(self.draws, return_inverse=True)
+        models = [fit._trained if draw < 0 else fit._refits[draw].model for draw in draws]
         # Without screening, every refit has the same inputs.
         shared = None if fit.spec.problem.screen else fit._trained.features.matrix(distinct)
 
-        def probability(model: Trained) -> Floats:
+        def probability(model: TrainedLearner) -> Floats:
             x = model.features.matrix(distinct) if shared is None else shared
-            return model.calibrated(x)[:, self.quantity.place]
+            return model.calibrated(x)[:, self.quantity.code]
 
         with parallel.single_threaded_blas():
             found = np.array(parallel.map_blocks(probability, models))
         missing = [frames.is_missing(distinct[name]) for name in fit.spec.variables]
         found[:, np.any(missing, axis=0)] = np.nan
-        return np.asarray(found[places])
-
-
-class _Refits(NamedTuple):
-    models: list[Trained]
-    failures: int
+        return np.asarray(found[positions])
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -99,16 +99,19 @@ class ClassifierFit(Fit):
     """The learner's, among the ``models``."""
     _learner: Learner
     _tuning: Tuning
-    _trained: Trained
+    _trained: TrainedLearner
     _drift: float = 0
     """For a loaded fit, how far its probabilities are from those that were saved."""
 
     @classmethod
     def _trained_as(cls, plan: ClassifierPlan, name: str, tuning: Tuning) -> Self:
-        problem, learner = plan.spec.problem, plan.learners[name]
-        settings = learner.candidates[tuning.final.best]
+        problem = plan.spec.problem
+        learner = plan.learners[name]
+        settings = learner.candidates[tuning.final.index]
         with parallel.single_threaded():
-            trained = Trained.of(problem, learner, settings, problem.cases, "all")
+            trained = TrainedLearner.of(
+                problem, learner, settings, cases=problem.cases, purpose="all"
+            )
         return cls(
             spec=plan.spec,
             uncertainty=Bootstrap(plan.options.bootstraps),
@@ -126,7 +129,7 @@ class ClassifierFit(Fit):
         [formula] = self.spec.formulas
         plan = ClassifierPlan.of(formula, design, replace(self._options, **own))
         plan = replace(plan, learners={self._name: plan.learners[self._name]})
-        _, tunings = plan.tuned(nested=False)
+        tunings = plan.tune(nested=False)
         return self._trained_as(plan, self._name, tunings[self._name])
 
     def _first_probabilities(self) -> Floats:
@@ -155,7 +158,7 @@ class ClassifierFit(Fit):
     @property
     def settings(self) -> LearnerSettings:
         """The candidate that cross-validation chose."""
-        return self._learner.candidates[self._tuning.final.best]
+        return self._learner.candidates[self._tuning.final.index]
 
     @property
     def estimator(self) -> Any:
@@ -164,10 +167,12 @@ class ClassifierFit(Fit):
 
     @property
     def feature_names(self) -> list[str]:
+        """The estimator's inputs, in order."""
         return [column.name for column in self._trained.features.columns]
 
     @property
     def classes(self) -> tuple[str, ...]:
+        """The outcome's classes. For yes/no they are "No" and "Yes"."""
         return self.spec.problem.classes.levels
 
     @property
@@ -179,7 +184,7 @@ class ClassifierFit(Fit):
                 f"its probabilities by up to {self._drift:.2g}."
             )
         chosen = self._tuning.final
-        if chosen.merits and chosen.calibration.slope == 0:
+        if chosen.criteria and chosen.calibration.slope == 0:
             found.append(
                 f"{self._learner.label} found nothing that holds in unseen rows, so it gives "
                 "everyone the same probability. That does not show that there are no effects."
@@ -194,18 +199,18 @@ class ClassifierFit(Fit):
         return banded_numbers(problem.model_matrix, problem.cases.data)
 
     @cached_property
-    def _refits(self) -> _Refits:
+    def _refits(self) -> list[BootstrapRefit]:
         """The bootstrap's, made when first needed."""
-        problem, trained = self.spec.problem, self._trained
-        cases = problem.cases
-        mean = np.average(trained.probabilities(cases.data), axis=0, weights=cases.weights)
-        spread = score_spread(trained.scores(trained.features.matrix(cases.data)), cases.weights)
-        original = (self._tuning.scores, spread, mean / trained.shares)
-        work = partial(bootstrap_refit, problem, self._learner, self.settings, original)
-        runs = range(self.uncertainty.count)
-        found = parallel.map_fits(work, runs, "Bootstrap", self._options.progress)
-        models, failures = zip(*found, strict=True)
-        return _Refits(list(models), sum(failures))
+        problem = self.spec.problem
+        work = partial(
+            bootstrap_refit,
+            problem=problem,
+            learner=self._learner,
+            settings=self.settings,
+            original=OriginalFit.of(self._trained, problem.cases, self._tuning.scores),
+        )
+        draws = range(self.uncertainty.count)
+        return list(parallel.map_fits(work, draws, "Bootstrap", self._options.progress))
 
     def _predictor(self, quantity: Quantity, parameters: Floats, seed: int) -> Predictor:
         assert isinstance(quantity, ClassProbability)
@@ -217,17 +222,43 @@ class ClassifierFit(Fit):
     def _left_out(self, fold: Ints, quantity: Quantity) -> Floats:
         """Where a refit fails, its rows keep the whole fit's probabilities."""
         assert isinstance(quantity, ClassProbability)
-        problem, calibration = self.spec.problem, self._tuning.final.calibration
-        work = partial(refit_without, problem, self._learner, self.settings, calibration)
-        tasks = [(k, fold == k) for k in range(fold.max() + 1)]
-        found = self._trained.probabilities(problem.cases.data)
-        for k, p in enumerate(parallel.map_fits(work, tasks, "Refitting", False)):
-            if p is not None:
-                found[fold == k] = p[fold == k]
-        return found[:, quantity.place]
+        problem = self.spec.problem
+        work = partial(
+            refit_without,
+            fold=fold,
+            problem=problem,
+            learner=self._learner,
+            settings=self.settings,
+            calibration=self._tuning.final.calibration,
+        )
+        probabilities = self._trained.probabilities(problem.cases.data)
+        refitted = parallel.map_fits(work, range(fold.max() + 1), "Refitting", progress=False)
+        for k, without_fold in enumerate(refitted):
+            if without_fold is not None:
+                probabilities[fold == k] = without_fold[fold == k]
+        return probabilities[:, quantity.code]
 
     def predict_classes(self, data: Data | None = None) -> pd.DataFrame:
-        """Each row's probability of each class; by default for the rows that were fitted."""
+        """Give each row's calibrated probability of each class.
+
+        Parameters
+        ----------
+        data
+            A frame or a design; by default the rows that were fitted.
+
+        Returns
+        -------
+        DataFrame
+            A column for each of the ``classes``; NaN where a predictor is missing.
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> survey = ss.examples.preparedness().survey
+        >>> comparison = ss.classify("prepared ~ age", survey, models="logistic", folds=3)
+        >>> comparison.best.predict_classes().columns.tolist()
+        ['No', 'Yes']
+        """
         return pd.DataFrame({level: self.predict(data, outcome=level) for level in self.classes})
 
     def _at_means(self, subgroup: np.ndarray) -> pd.DataFrame:
@@ -239,7 +270,8 @@ class ClassifierFit(Fit):
         names = [name for name in data if usage(name, spec.model_matrices, data).kind != "levels"]
         rescored = self._trained.features.rescored(cases.data)
         totals = rescored[names].mul(weights, axis=0).groupby(subgroup).transform("sum")
-        return data.assign(**totals.div(weights.groupby(subgroup).transform("sum"), axis=0))
+        means = totals.div(weights.groupby(subgroup).transform("sum"), axis=0)
+        return data.assign(**means)
 
     def _averages(self, question: Question) -> Floats:
         cases = self.spec.problem.cases
@@ -266,8 +298,9 @@ class ClassifierFit(Fit):
         if sampling.cluster:
             note += f" of whole clusters ({sampling.cluster})"
         note += ", with the settings held fixed."
-        if "_refits" in vars(self) and self._refits.failures:
-            note += f" {self._refits.failures} more failed."
+        refits_so_far = vars(self).get("_refits", [])
+        if failures := sum(refit.failures for refit in refits_so_far):
+            note += f" {failures} more failed."
         notes = [note, *self._screening_notes]
         if sampling.weights:
             notes.append(f"Sampling weights: {sampling.weights}.")
@@ -279,7 +312,7 @@ class ClassifierFit(Fit):
     def _screening_notes(self) -> list[str]:
         features = self._trained.features
         label = self.spec.sample.provenance.label
-        used = {name for column in features.columns for name in column.variables}
+        used = features.variables
         dropped = [label(name) for name in self.spec.variables if name not in used]
         changed = [
             label(name)
@@ -296,12 +329,31 @@ class ClassifierFit(Fit):
         return notes
 
     def tidy(self, level: float = 0.95) -> pd.DataFrame:
-        """One row per candidate: its settings, its ``score``, and whether it was ``chosen``."""
-        choice = self._tuning.final
+        """List the candidate settings, with their cross-validated scores.
+
+        Parameters
+        ----------
+        level
+            Unused: these scores have no intervals.
+
+        Returns
+        -------
+        DataFrame
+            One row per candidate: its settings, its ``score``, and whether it was ``chosen``.
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> survey = ss.examples.preparedness().survey
+        >>> comparison = ss.classify("prepared ~ age", survey, models="logistic", folds=3)
+        >>> comparison.best.tidy()["C"].tolist()
+        [0.01, 0.1, 1.0, 10.0]
+        """
+        chosen = self._tuning.final
         sign = -1 if self._options.metric in metrics.LOSSES else 1
-        table = pd.DataFrame(self._learner.candidates, range(len(choice.merits)))
-        table["score"] = [sign * merit[0] for merit in choice.merits]
-        table["chosen"] = table.index == choice.best
+        table = pd.DataFrame(self._learner.candidates, index=range(len(chosen.criteria)))
+        table["score"] = [sign * criterion.value for criterion in chosen.criteria]
+        table["chosen"] = table.index == chosen.index
         return noted(table, self.caveats)
 
     def _candidate_rows(self) -> list[Row]:
@@ -314,6 +366,7 @@ class ClassifierFit(Fit):
     def summary(
         self, level: float = 0.95, odds_ratios: bool = False, *, ratios: bool = False
     ) -> Table:
+        """The candidates of `tidy`, as a table. The options apply only to regressions."""
         event = f"Event: {self.spec.quantity().label}. N = {self.nobs:,}."
         return Table(
             title=self._learner.label,
@@ -324,6 +377,7 @@ class ClassifierFit(Fit):
         )
 
     def checks(self) -> Table:
+        """How it was trained: its inputs, scaling, weights and calibration."""
         if not self.spec.sample.sampling.weights or self.estimator is None:
             weighting = "none"
         elif learners.weight_argument(self.estimator):
@@ -339,12 +393,33 @@ class ClassifierFit(Fit):
         return checks_table("Training checks", rows, self.caveats)
 
     @property
-    def screening(self) -> Screened:
+    def screening(self) -> ScreeningResult:
         """Which items passed the screen, in all the training rows."""
-        return Screened.of(self.spec.problem, self._trained.features, self.spec.sample.provenance)
+        return ScreeningResult.of(
+            self.spec.problem, self._trained.features, self.spec.sample.provenance
+        )
 
     def tree(self, depth: int = 4) -> TreeRules:
-        """A decision tree, or a forest's most representative one, as rules down to this depth."""
+        """Show a decision tree, or a forest's most representative one, as rules.
+
+        Parameters
+        ----------
+        depth
+            The most splits in a rule.
+
+        Returns
+        -------
+        TreeRules
+            A table in the variables' own units, with ``tidy()`` and ``plot()``.
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> survey = ss.examples.preparedness().survey
+        >>> comparison = ss.classify("prepared ~ informed + age", survey, models="tree", folds=3)
+        >>> comparison["tree"].tree(depth=1).tidy()["rule"].nunique()
+        2
+        """
         return TreeRules.of(
             self.spec, self._trained, depth=depth, caveats=self.caveats, notes=self._screening_notes
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from numbers import Real
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,24 +23,36 @@ from survey_stats.formula.usage import usage
 TestRows: TypeAlias = Data | float | str | None
 
 
+class HeldOut(NamedTuple):
+    """The test set."""
+
+    cases: Cases
+    sample: Sample
+
+
+def _beyond_chance(count: int, rows: int, chance: float) -> bool:
+    """A binomial test. The chance is only an estimate, so it is more than doubled."""
+    return bool(stats.binom.sf(count - 1, rows, min(2 * chance + 0.002, 1)) < 1e-6)
+
+
 def _repeats(train: pd.DataFrame, test: pd.DataFrame, names: Sequence[str]) -> int:
     """How many test rows are training rows on these columns, if chance cannot explain that."""
     both = pd.concat([train[names], test[names]], ignore_index=True)
-    kind = pd.Series(
-        kinds(pd.DataFrame({name: frames.as_answers(both[name]).codes for name in names}))[0]
-    )
-    ours, theirs = kind[: len(train)], kind[len(train) :]
-    placed = [
-        pd.MultiIndex.from_arrays([rows.index.to_flat_index(), own])
-        for rows, own in ((train, ours), (test, theirs))
-    ]
-    for count, chance in (
-        (theirs.isin(ours).sum(), ours.duplicated(keep=False).mean()),
-        (placed[1].isin(placed[0]).sum(), np.sum(ours.value_counts(normalize=True) ** 2)),
-    ):
-        if stats.binom.sf(count - 1, len(test), min(2 * chance + 0.002, 1)) < 1e-6:
-            return int(count)
-    return 0
+    codes = pd.DataFrame({name: frames.as_answers(both[name]).codes for name in names})
+    pattern = pd.Series(kinds(codes)[0])
+    in_train = pattern[: len(train)]
+    in_test = pattern[len(train) :]
+
+    same_answers = int(in_test.isin(in_train).sum())
+    if _beyond_chance(same_answers, len(test), chance=in_train.duplicated(keep=False).mean()):
+        return same_answers
+
+    # Where many respondents answer alike, copies still show by sharing their index too.
+    train_keys = pd.MultiIndex.from_arrays([train.index.to_flat_index(), in_train])
+    test_keys = pd.MultiIndex.from_arrays([test.index.to_flat_index(), in_test])
+    same_index = int(test_keys.isin(train_keys).sum())
+    chance = np.sum(in_train.value_counts(normalize=True) ** 2)
+    return same_index if _beyond_chance(same_index, len(test), chance) else 0
 
 
 def _clusters(rows: pd.DataFrame, sampling: Sampling) -> set[tuple[str, ...]]:
@@ -52,28 +64,31 @@ def _clusters(rows: pd.DataFrame, sampling: Sampling) -> set[tuple[str, ...]]:
 
 
 def _check_apart(
-    formula: str, train: pd.DataFrame, test: pd.DataFrame, sampling: Sampling, copies: bool
+    formula: str, train: pd.DataFrame, test: pd.DataFrame, *, sampling: Sampling, may_repeat: bool
 ) -> None:
+    """Refuse shared clusters and, if the test rows ``may_repeat`` training rows, such copies."""
     [parsed] = SurveyDesign(train, sampling).read_formulas([formula])
-    names = [*parsed.outcome_columns, *parsed.predictor_columns, *sampling.columns]
-    train, test = frames.respelt(train, names), frames.respelt(test, names)
-    shared = list(train.columns[~train.columns.duplicated(keep=False)].intersection(test.columns))
-    used = [name for name in shared if name in (*parsed.outcome_columns, *parsed.predictor_columns)]
-    for names in (shared, used) if copies and used and len(train) and len(test) else ():
-        if count := _repeats(train.dropna(subset=used), test.dropna(subset=used), names):
+    in_formula = [*parsed.outcome_columns, *parsed.predictor_columns]
+    train = frames.respelt(train, [*in_formula, *sampling.columns])
+    test = frames.respelt(test, [*in_formula, *sampling.columns])
+    unambiguous = train.columns[~train.columns.duplicated(keep=False)]
+    shared = list(unambiguous.intersection(test.columns))
+    used = [name for name in shared if name in in_formula]
+    if may_repeat and used and len(train) and len(test):
+        complete = (train.dropna(subset=used), test.dropna(subset=used))
+        if count := _repeats(*complete, shared) or _repeats(*complete, used):
             raise DataError(
                 f"{count:,} of the test rows are also training rows, so scores on them would "
                 "flatter the models. Take them out of the training data."
             )
-    if sampling.cluster in shared:
-        ours, theirs = (_clusters(rows, sampling) for rows in (train, test))
-        if both := len(ours & theirs):
-            raise DataError(
-                f"{both:,} clusters of {sampling.cluster!r} are in both the training rows and the "
-                "test set. Keep each on one "
-                "side, or renumber them if they are different units. To score the same clusters at "
-                "a later time, leave cluster= out."
-            )
+    if sampling.cluster not in shared:
+        return
+    if both := _clusters(train, sampling) & _clusters(test, sampling):
+        raise DataError(
+            f"{len(both):,} clusters of {sampling.cluster!r} are in both the training rows and the "
+            "test set. Keep each on one side, or renumber them if they are different units. To "
+            "score the same clusters at a later time, leave cluster= out."
+        )
 
 
 def _random_share(problem: ClassificationProblem, share: float) -> Mask:
@@ -81,32 +96,34 @@ def _random_share(problem: ClassificationProblem, share: float) -> Mask:
     cases = problem.cases
     training = cases.training(1 - share, problem.stream("test")).copy()
     for name in problem.model_matrix.variables:
-        if (
-            usage(name, [problem.model_matrix], cases.data).kind == "levels"
-            and cases.data[name].nunique() < len(cases) / 2
-        ):
-            training |= np.isin(
-                cases.units, cases.units[~cases.data[name].isin(cases.data[name][training])]
-            )
+        column = cases.data[name]
+        is_factor = usage(name, [problem.model_matrix], cases.data).kind == "levels"
+        if is_factor and column.nunique() < len(cases) / 2:
+            has_new_level = ~column.isin(column[training])
+            training |= np.isin(cases.units, cases.units[has_new_level])
     return ~training
 
 
 def set_aside(
-    formula: str, design: SurveyDesign, test: TestRows, seed: int
+    formula: str, design: SurveyDesign, test: TestRows, *, seed: int
 ) -> tuple[SurveyDesign, SurveyDesign | None]:
     """The training rows and the test rows."""
-    data, sampling = design.data, design.sampling
+    data = design.data
+    sampling = design.sampling
     if test is None:
         return design, None
     if isinstance(test, SurveyDesign) or hasattr(test, "columns"):
         if not isinstance(test, SurveyDesign):
             test = SurveyDesign(frames.as_frame(test, "The test set"), sampling)
-        _check_apart(formula, data[design.kept], test.data[test.kept], sampling, copies=True)
+        _check_apart(
+            formula, data[design.kept], test.data[test.kept], sampling=sampling, may_repeat=True
+        )
         return design, test
     if isinstance(test, str):
         aside = screened_filter(test, data).to_numpy(dtype=bool, na_value=False)
-        training, testing = (data[design.kept & rows] for rows in (~aside, aside))
-        _check_apart(formula, training, testing, sampling, copies=False)
+        training = data[design.kept & ~aside]
+        testing = data[design.kept & aside]
+        _check_apart(formula, training, testing, sampling=sampling, may_repeat=False)
     elif isinstance(test, Real) and 0 < float(test) < 1:
         problem, sample = ClassificationProblem.of(formula, design, screen=False, seed=seed)
         aside = sample.rows.copy()
@@ -119,17 +136,21 @@ def set_aside(
     return design.without(aside, "Set aside for testing"), design.without(~aside, "For training")
 
 
-def held_out_cases(problem: ClassificationProblem, test: SurveyDesign) -> tuple[Cases, Sample]:
+def held_out(problem: ClassificationProblem, test: SurveyDesign) -> HeldOut:
     try:
         sample = test.sample([problem.model_matrix.formula])
-        cases = problem.cases_in(sample)
+        cases = Cases.of(
+            sample,
+            model_matrix=problem.model_matrix,
+            classes=problem.classes,
+            scales=problem.scales,
+        )
         problem.model_matrix.build(cases.data)
-    except SurveyStatsError as problem_:
-        raise DataError(f"In the test set: {problem_}") from None
+    except SurveyStatsError as error:
+        raise DataError(f"In the test set: {error}") from None
     if len(cases) < limits.FEWEST_ROWS or not np.ptp(cases.y) or not np.ptp(cases.units):
         raise DataError(
             f"The test set has {len(cases):,} usable rows. It needs {limits.FEWEST_ROWS}, with "
-            "more "
-            "than one outcome and, if there are clusters, more than one of those."
+            "more than one outcome and, if there are clusters, more than one of those."
         )
-    return cases, sample
+    return HeldOut(cases, sample)

@@ -12,18 +12,18 @@ from survey_stats.classifiers import metrics
 from survey_stats.classifiers.fit import ClassifierFit
 from survey_stats.classifiers.learners import Learner
 from survey_stats.classifiers.problem import Cases, ClassificationProblem
-from survey_stats.classifiers.trained import Trained
-from survey_stats.classifiers.tuning import Choice
+from survey_stats.classifiers.trained import TrainedLearner
+from survey_stats.classifiers.tuning import ChosenCandidate
 from survey_stats.core import parallel
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import OptionError
-from survey_stats.core.provenance import Provenance, noted
+from survey_stats.core.provenance import Provenance
 from survey_stats.display.cells import fixed, level_text
-from survey_stats.display.table import Publishable, Row, Span, Table
+from survey_stats.display.result import FrameResult
+from survey_stats.display.table import Row, Span, Table
 from survey_stats.estimation.uncertainty import Asymptotic
 
 if TYPE_CHECKING:
-    from survey_stats.classifiers.race import Race
     from survey_stats.display.plots import Plot
 
 _SHUFFLES = 5
@@ -31,187 +31,178 @@ _MOST_DRAWN = 25
 PATHS = "paths"
 
 
-def _increases(
-    problem: ClassificationProblem, model: Trained, cases: Cases, donors: Cases, purpose: object
+def _loss_increases(
+    problem: ClassificationProblem,
+    model: TrainedLearner,
+    *,
+    cases: Cases,
+    donors: Cases,
+    purpose: object,
 ) -> Floats:
     """Rows by variables. A row takes the variable, and its items, from a weighted random donor.
 
     The donors are all the scored rows, so that a variable that a cluster shares can still change.
     """
-    used = {name for column in model.features.columns for name in column.variables}
     before = metrics.log_losses(cases.y, model.probabilities(cases.data))
     repeated = cases[np.tile(np.arange(len(cases)), _SHUFFLES)]
     chances = donors.weights / donors.weights.sum()
-    given = donors.data.iloc[
-        problem.stream("shuffle", purpose).choice(len(donors), len(repeated), p=chances)
-    ]
-    found = np.zeros((len(cases), len(problem.model_matrix.variables)))
+    drawn = problem.stream("shuffle", purpose).choice(len(donors), len(repeated), p=chances)
+    donated = donors.data.iloc[drawn]
+    used = model.features.variables
+    increases = np.zeros((len(cases), len(problem.model_matrix.variables)))
     for j, name in enumerate(problem.model_matrix.variables):
-        if name in used:
-            names = [name, *(problem.scales[name].items if name in problem.scales else ())]
-            shuffled = repeated.data.assign(**{x: given[x].array for x in names})
-            after = metrics.log_losses(repeated.y, model.probabilities(shuffled))
-            found[:, j] = after.reshape(_SHUFFLES, -1).mean(axis=0) - before
-    return found
+        if name not in used:
+            continue
+        items = problem.scales[name].items if name in problem.scales else ()
+        shuffled = repeated.data.assign(**{x: donated[x].array for x in (name, *items)})
+        after = metrics.log_losses(repeated.y, model.probabilities(shuffled))
+        increases[:, j] = after.reshape(_SHUFFLES, -1).mean(axis=0) - before
+    return increases
 
 
-def _in_fold(
-    problem: ClassificationProblem, learner: Learner, fold: Ints, task: tuple[int, Choice]
+def _increases_in_fold(
+    task: tuple[int, ChosenCandidate],
+    *,
+    problem: ClassificationProblem,
+    learner: Learner,
+    fold: Ints,
 ) -> Floats:
-    i, choice = task
-    model = Trained.of(
-        problem, learner, learner.candidates[choice.best], problem.cases[fold != i], (i,)
-    )
-    return _increases(
-        problem,
-        replace(model, calibration=choice.calibration),
-        problem.cases[fold == i],
-        problem.cases,
-        i,
-    )
+    i, chosen = task
+    cases = problem.cases
+    settings = learner.candidates[chosen.index]
+    model = TrainedLearner.of(problem, learner, settings, cases=cases[fold != i], purpose=(i,))
+    model = replace(model, calibration=chosen.calibration)
+    return _loss_increases(problem, model, cases=cases[fold == i], donors=cases, purpose=i)
 
 
-def shuffled_losses(fit: ClassifierFit, fold: Ints, test: Cases | None) -> Floats:
-    """The rise in each scored row's log loss: rows by variables."""
+def permutation_losses(fit: ClassifierFit, fold: Ints, test: Cases | None) -> Floats:
+    """The rise in each scored row's log loss when a variable is shuffled: rows by variables."""
+    problem = fit.spec.problem
     if test is not None:
-        return _increases(fit.spec.problem, fit._trained, test, test, "test")
-    found = np.empty((len(fold), len(fit.spec.variables)))
-    work, tasks = (
-        partial(_in_fold, fit.spec.problem, fit._learner, fold),
-        list(enumerate(fit._tuning.by_fold)),
-    )
+        return _loss_increases(problem, fit._trained, cases=test, donors=test, purpose="test")
+    work = partial(_increases_in_fold, problem=problem, learner=fit._learner, fold=fold)
+    tasks = list(enumerate(fit._tuning.by_fold))
+    increases = np.empty((len(fold), len(fit.spec.variables)))
     for i, part in enumerate(parallel.map_fits(work, tasks, "Shuffling", fit._options.progress)):
-        found[fold == i] = part
-    return found
+        increases[fold == i] = part
+    return increases
 
 
 def _gains(fit: ClassifierFit) -> list[float] | float:
     """Each variable's share of the total gain. An interaction's is split evenly."""
     if not hasattr(fit.estimator, "get_booster"):
         return np.nan
-    by_input, found = (
-        fit.estimator.get_booster().get_score(importance_type="total_gain"),
-        dict.fromkeys(fit.spec.variables, 0.0),
-    )
+    by_input = fit.estimator.get_booster().get_score(importance_type="total_gain")
+    gains = dict.fromkeys(fit.spec.variables, 0.0)
     for j, column in enumerate(fit._trained.features.columns):
         for name in column.variables:
-            found[name] += by_input.get(f"f{j}", 0) / len(column.variables)
-    return [gain / (sum(found.values()) or 1) for gain in found.values()]
+            gains[name] += by_input.get(f"f{j}", 0) / len(column.variables)
+    total = sum(gains.values()) or 1
+    return [gain / total for gain in gains.values()]
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Importances(Publishable):
-    labels: Mapping[str, str]
-    """The models' names for readers, the winner first."""
-    record: Provenance
-    level: float
-    caveats: tuple[str, ...]
-    source: str
-    _table: pd.DataFrame
+def importance_figures(
+    fit: ClassifierFit, losses: Floats, *, cases: Cases, level: float
+) -> pd.DataFrame:
+    """By variable: the mean of its losses, with a linearised error by sampling unit; and gain."""
+    shares = cases.weights / cases.weights.sum()
+    mean = shares @ losses
+    influence = (losses - mean) * shares[:, None]
+    by_unit = pd.DataFrame(influence).groupby(cases.units).sum()
+    error = np.sqrt(len(by_unit) * by_unit.var().to_numpy())
+    table = Asymptotic(mean, np.diag(error), len(by_unit) - 1).wald(mean, error, level)
+    table = table.drop(columns=["statistic", "p_value"]).assign(gain=_gains(fit))
+    return table.set_axis(list(fit.spec.variables))
 
-    @classmethod
-    def of(
-        cls, race: "Race", losses: Mapping[str, Floats], paths: Any, level: float
-    ) -> "Importances":
-        cases, parts = race.cases, {}
-        names = sorted(losses, key=lambda name: name != race.winner)
-        shares = cases.weights / cases.weights.sum()
-        for name in names:
-            mean = shares @ losses[name]
-            totals = (
-                pd.DataFrame((losses[name] - mean) * shares[:, None]).groupby(cases.units).sum()
-            )
-            error = np.sqrt(len(totals) * totals.var().to_numpy())
-            table = Asymptotic(mean, np.diag(error), len(totals) - 1).wald(mean, error, level)
-            parts[name] = (
-                table.drop(columns=["statistic", "p_value"])
-                .assign(gain=_gains(race[name]))
-                .set_axis(list(race[name].spec.variables))
-            )
-        labels = {name: race[name]._learner.label for name in names}
-        if paths is not None:
-            if not hasattr(paths, "total_effects"):
-                raise OptionError(
-                    f"paths= takes the result of ss.paths; got {type(paths).__name__}."
-                )
-            if (outcome := race.best.spec.model_matrices[0].formula.outcome).kind != "name":
-                raise OptionError(
-                    f"The path model's effects are on a column, not on {outcome.text}. Make that a "
-                    "column with ss.recode."
-                )
-            totals = paths.total_effects(outcome.value, level)
-            parts[PATHS], labels[PATHS] = (
-                totals.reindex(list(race.best.spec.variables)),
-                "Path model",
-            )
-        table = pd.concat(parts, names=["model", "variable"]).reset_index()
-        size = table["estimate"].where(table["model"] != PATHS, table["estimate"].abs())
-        table["rank"] = size.groupby(table["model"]).rank(ascending=False, method="min")
-        return cls(
-            labels,
-            race.best.spec.sample.provenance,
-            level,
-            race.caveats,
-            " ".join([race.source, *race.best._screening_notes[:1]]),
-            table,
+
+def total_effects(paths: Any, fit: ClassifierFit, level: float) -> pd.DataFrame:
+    """A path model's total effects of this fit's variables on its outcome."""
+    if not hasattr(paths, "total_effects"):
+        raise OptionError(f"paths= takes the result of ss.paths; got {type(paths).__name__}.")
+    outcome = fit.spec.problem.model_matrix.formula.outcome
+    if outcome.kind != "name":
+        raise OptionError(
+            f"The path model's effects are on a column, not on {outcome.text}. Make that a "
+            "column with ss.recode."
         )
+    return paths.total_effects(outcome.value, level).reindex(list(fit.spec.variables))
 
-    def tidy(self) -> pd.DataFrame:
-        """Per ``model`` and ``variable``: the ``estimate``, its interval, ``gain`` and ``rank``."""
-        return noted(self._table, self.caveats)
+
+def ranked(by_model: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """The models' figures in one frame, with ranks. A path model's go by the effects' sizes."""
+    table = pd.concat(by_model, names=["model", "variable"]).reset_index()
+    size = table["estimate"].where(table["model"] != PATHS, table["estimate"].abs())
+    return table.assign(rank=size.groupby(table["model"]).rank(ascending=False, method="min"))
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Importances(FrameResult):
+    """Per ``model`` and ``variable``: the ``estimate``, its interval, ``gain`` and ``rank``."""
+
+    _labels: Mapping[str, str]
+    """The models' names for readers, the winner first."""
+    _provenance: Provenance
+    _level: float
+    _evaluation_note: str
 
     @property
-    def _ranked(self) -> list[str]:
-        first = self._table[self._table["model"] == next(iter(self.labels))]
+    def _variables(self) -> list[str]:
+        """In the first model's order of importance."""
+        first = self._figures[self._figures["model"] == next(iter(self._labels))]
         return list(first.sort_values("rank", kind="stable")["variable"])
 
+    def _of_model(self, model: str) -> pd.DataFrame:
+        figures = self._figures[self._figures["model"] == model]
+        return figures.set_index("variable").loc[self._variables]
+
     def summary(self) -> Table:
-        header, spans, columns = [""], [Span("")], []
-        for name, label in self.labels.items():
-            part = self._table[self._table["model"] == name].set_index("variable").loc[self._ranked]
-            shown = [
-                ("Total effect" if name == PATHS else "Loss", "estimate", 3),
-                ("Rank", "rank", 0),
-            ]
-            shown += [("Gain", "gain", 2)] * bool(part["gain"].notna().any())
-            header += [heading for heading, _, _ in shown]
-            columns += [[fixed(x, digits) for x in part[key]] for _, key, digits in shown]
+        header = [""]
+        spans = [Span("")]
+        columns = [[self._provenance.label(name) for name in self._variables]]
+        for model, label in self._labels.items():
+            figures = self._of_model(model)
+            measure = "Total effect" if model == PATHS else "Loss"
+            shown = {
+                measure: [fixed(x, 3) for x in figures["estimate"]],
+                "Rank": [fixed(x, 0) for x in figures["rank"]],
+            }
+            if figures["gain"].notna().any():
+                shown["Gain"] = [fixed(x, 2) for x in figures["gain"]]
+            header.extend(shown)
+            columns.extend(shown.values())
             spans.append(Span(label, len(shown)))
-        rows = tuple(map(Row, zip(map(self.record.label, self._ranked), *columns, strict=True)))
+        rows = [Row(cells) for cells in zip(*columns, strict=True)]
         notes = [
             "Loss is the rise in log loss on unseen rows when the variable is shuffled. Correlated "
             "variables share their credit.",
-            self.source,
+            self._evaluation_note,
         ]
-        notes += ["Gain is the share of XGBoost's improvement in its training rows."] * (
-            "Gain" in header
-        )
-        notes += [
-            "Total effects are standardised, and include indirect paths, which shuffling does not."
-        ] * (PATHS in self.labels)
-        return Table(
-            "Importance of each variable",
-            tuple(header),
-            rows,
-            self.caveats,
-            tuple(notes),
-            spans=(tuple(spans),),
+        if "Gain" in header:
+            notes.append("Gain is the share of XGBoost's improvement in its training rows.")
+        if PATHS in self._labels:
+            notes.append(
+                "Total effects are standardised, and include indirect paths, which shuffling does "
+                "not."
+            )
+        return self._laid_out(
+            "Importance of each variable", header, rows, notes=notes, spans=[spans]
         )
 
     def plot(self) -> "Plot":
-        """The most important variables, with intervals."""
+        """Draw the most important variables, with intervals.
+
+        Returns
+        -------
+        Plot
+            A Matplotlib figure, with a series for each learner.
+        """
         from survey_stats.display import charts
 
-        names, table = self._ranked[:_MOST_DRAWN], self._table.set_index(["model", "variable"])
-        series = {
-            label: [
-                tuple(table.loc[(model, name), ["estimate", "conf_low", "conf_high"]])
-                for name in names
-            ]
-            for model, label in self.labels.items()
-            if model != PATHS
-        }
-        axis = f"Rise in log loss when shuffled, with {level_text(self.level)} interval"
-        return charts.intervals(
-            [Row((self.record.label(name),)) for name in names], series, axis, self.caveats
-        )
+        series = {}
+        for model, label in self._labels.items():
+            if model != PATHS:
+                figures = self._of_model(model)[["estimate", "conf_low", "conf_high"]]
+                series[label] = list(figures.head(_MOST_DRAWN).itertuples(index=False, name=None))
+        rows = [Row((self._provenance.label(name),)) for name in self._variables[:_MOST_DRAWN]]
+        axis = f"Rise in log loss when shuffled, with {level_text(self._level)} interval"
+        return charts.intervals(rows, series, axis, self.caveats)

@@ -33,8 +33,8 @@ _MOST_FOR_EXACT_SVM = 2000
 
 def _set(estimator: Any, settings: LearnerSettings) -> Any:
     known = estimator.get_params()
-    for name in (name for name in settings if name not in known):
-        raise OptionError(f"it has no setting {name!r}. {suggestion(name, known)}")
+    if unknown := [name for name in settings if name not in known]:
+        raise OptionError(f"it has no setting {unknown[0]!r}. {suggestion(unknown[0], known)}")
     return estimator.set_params(**settings)
 
 
@@ -44,15 +44,18 @@ def _copy(estimator: Any, settings: LearnerSettings, rows: int) -> Any:
 
 def _logistic(settings: LearnerSettings, rows: int) -> Any:
     """From version 1.10, scikit-learn takes the penalty as ``alpha``, which is 1 / C."""
-    estimator, settings = LogisticRegression(max_iter=1000), dict(settings)
-    if hasattr(estimator, "alpha") and isinstance(c := settings.get("C"), Real) and float(c) > 0:
+    estimator = LogisticRegression(max_iter=1000)
+    settings = dict(settings)
+    c = settings.get("C")
+    if hasattr(estimator, "alpha") and isinstance(c, Real) and float(c) > 0:
         settings["alpha"] = 1 / settings.pop("C")
     return _set(estimator, settings)
 
 
 def _forest(settings: LearnerSettings, rows: int) -> Any:
     settings = dict(settings)
-    check_choice("splitter", splitter := settings.pop("splitter", "best"), ["best", "random"])
+    splitter = settings.pop("splitter", "best")
+    check_choice("splitter", splitter, ["best", "random"])
     forest = RandomForestClassifier if splitter == "best" else ExtraTreesClassifier
     return _set(forest(bootstrap=True), settings)
 
@@ -60,8 +63,8 @@ def _forest(settings: LearnerSettings, rows: int) -> Any:
 def _xgboost(settings: LearnerSettings, rows: int) -> Any:
     try:
         from xgboost import XGBClassifier
-    except (ImportError, OSError, ValueError) as problem:  # Its own error is a ValueError.
-        cause = next(iter(str(problem).strip().splitlines()), type(problem).__name__)
+    except (ImportError, OSError, ValueError) as error:  # Its own error is a ValueError.
+        cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
         raise OptionError(
             f"XGBoost cannot be loaded: {cause.rstrip('.')}. On macOS, run brew install libomp. "
             "Otherwise install it again, or name the other learners in models=."
@@ -89,7 +92,14 @@ def _network(settings: LearnerSettings, rows: int) -> Any:
     return _set(Network(), settings)
 
 
-@dataclass(frozen=True)
+def _values_to_try(given: Any) -> list[Any]:
+    """A dict or an estimator is one value, though it may be iterable."""
+    if isinstance(given, Mapping) or hasattr(given, "get_params"):
+        return [given]
+    return listed(given)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Learner:
     label: str
     make: Callable[[LearnerSettings, int], Any]
@@ -108,13 +118,7 @@ class Learner:
             raise OptionError(
                 f"{self.label}: a grid is a dict of settings, each with a list of values."
             )
-        options = [
-            {
-                name: [x] if isinstance(x, Mapping) or hasattr(x, "get_params") else listed(x)
-                for name, x in grid.items()
-            }
-            for grid in grids
-        ]
+        options = [{name: _values_to_try(x) for name, x in grid.items()} for grid in grids]
         count = sum(math.prod(map(len, grid.values())) for grid in options)
         limits.CANDIDATES.check(count, f"The grid of {self.label}")
         if not count:
@@ -123,8 +127,8 @@ class Learner:
             dict(zip(grid, x, strict=True)) for grid in options for x in product(*grid.values())
         ]
 
-    def failure(self, settings: LearnerSettings, problem: Exception) -> OptionError:
-        cause = str(problem).strip().partition("\n")[0]
+    def failure(self, settings: LearnerSettings, error: Exception) -> OptionError:
+        cause = str(error).strip().partition("\n")[0]
         hints = {
             "Negative values": ' Try scaling="minmax".',
             "dataframes": " A learner is given the formula's columns as a plain matrix.",
@@ -135,115 +139,133 @@ class Learner:
     def check(self, rows: int) -> list[LearnerSettings]:
         """The candidates, once the estimator has accepted each value in the grid."""
         candidates = self.candidates
-        firsts = {
+        first_with_value = {
             (name, repr(value)): settings
-            for settings in candidates[::-1]
+            for settings in reversed(candidates)
             for name, value in settings.items()
         }
-        for settings in {repr(settings): settings for settings in firsts.values()}.values():
-            estimator = self.estimator(settings, rows, 0)
+        distinct = {repr(settings): settings for settings in first_with_value.values()}
+        for settings in distinct.values():
+            estimator = self.estimator(settings, rows=rows, seed=0)
             try:
                 if check := getattr(estimator, "check_settings", None):
                     check()
                 elif hasattr(estimator, "_parameter_constraints"):
                     estimator._validate_params()
-            except (ValueError, TypeError, SurveyStatsError) as problem:
-                raise self.failure(settings, problem) from None
+            except (ValueError, TypeError, SurveyStatsError) as error:
+                raise self.failure(settings, error) from None
         return candidates
 
     def estimator(self, settings: LearnerSettings, rows: int, seed: int) -> Any:
         try:
             estimator = self.make(settings, rows)
-        except SurveyStatsError as problem:
-            raise self.failure(settings, problem) from None
-        seeds = [
-            k for k, x in estimator.get_params().items() if k.endswith("random_state") and x is None
-        ]
-        shapes = {k: "ovr" for k in estimator.get_params() if k.endswith("decision_function_shape")}
-        return estimator.set_params(**dict.fromkeys(seeds, seed), **shapes)
+        except SurveyStatsError as error:
+            raise self.failure(settings, error) from None
+        for name, value in estimator.get_params().items():
+            if name.endswith("random_state") and value is None:
+                estimator.set_params(**{name: seed})
+            elif name.endswith("decision_function_shape"):
+                estimator.set_params(**{name: "ovr"})  # Calibration needs one score for each class.
+        return estimator
 
 
 LEARNERS = {
-    "logistic": Learner("Logistic regression", _logistic, {"C": [0.01, 0.1, 1, 10]}),
+    "logistic": Learner(
+        label="Logistic regression", make=_logistic, grid={"C": [0.01, 0.1, 1, 10]}
+    ),
     "tree": Learner(
-        "Decision tree",
-        partial(_copy, DecisionTreeClassifier()),
-        {"max_depth": [2, 3, 4, 6], "min_samples_leaf": [10, 40]},
-        "none",
+        label="Decision tree",
+        make=partial(_copy, DecisionTreeClassifier()),
+        grid={"max_depth": [2, 3, 4, 6], "min_samples_leaf": [10, 40]},
+        scaling="none",
     ),
-    "forest": Learner("Random forest", _forest, {"min_samples_leaf": [5, 20, 60]}, "none"),
+    "forest": Learner(
+        label="Random forest", make=_forest, grid={"min_samples_leaf": [5, 20, 60]}, scaling="none"
+    ),
     "xgboost": Learner(
-        "XGBoost", _xgboost, {"max_depth": [1, 2, 3], "n_estimators": [50, 150]}, "none"
+        label="XGBoost",
+        make=_xgboost,
+        grid={"max_depth": [1, 2, 3], "n_estimators": [50, 150]},
+        scaling="none",
     ),
-    "svm": Learner("Support vector machine", _svm, {"C": [0.03, 0.3, 3]}),
-    "knn": Learner("Nearest neighbours", _neighbours, {"n_neighbors": [5, 15, 45, 135]}),
-    "network": Learner("Neural network", _network, {"hidden": [8, 32], "epochs": [25, 100]}),
+    "svm": Learner(label="Support vector machine", make=_svm, grid={"C": [0.03, 0.3, 3]}),
+    "knn": Learner(
+        label="Nearest neighbours", make=_neighbours, grid={"n_neighbors": [5, 15, 45, 135]}
+    ),
+    "network": Learner(
+        label="Neural network", make=_network, grid={"hidden": [8, 32], "epochs": [25, 100]}
+    ),
 }
 
 
 def settings_text(settings: LearnerSettings) -> str:
-    return (
-        ", ".join(
-            f"{name} = {float(f'{value:.4g}') if isinstance(value, float) else value}"
-            for name, value in settings.items()
-        )
-        or "its defaults"
-    )
+    parts = []
+    for name, value in settings.items():
+        rounded = float(f"{value:.4g}") if isinstance(value, float) else value
+        parts.append(f"{name} = {rounded}")
+    return ", ".join(parts) or "its defaults"
 
 
 def _learner(name: str, model: Any) -> Learner:
     if isinstance(model, str):
         check_choice("models", model, LEARNERS)
-        return replace(
-            LEARNERS[model], kind=model, label=LEARNERS[model].label if name == model else name
-        )
+        label = LEARNERS[model].label if name == model else name
+        return replace(LEARNERS[model], kind=model, label=label)
     if isinstance(model, type) or not hasattr(model, "get_params") or not is_classifier(model):
         raise OptionError(
             f"The model {name!r} must be a learner's name, or a scikit-learn classifier such as "
             "GaussianNB()."
         )
-    return Learner(name, partial(_copy, model), {})
+    return Learner(label=name, make=partial(_copy, model), grid={})
+
+
+def _by_name(models: Models) -> Mapping[str, Any]:
+    if isinstance(models, Mapping):
+        return models
+    if models is None:
+        return {name: name for name in LEARNERS}
+    given = models if isinstance(models, list | tuple) else [models]
+    named = {x if isinstance(x, str) else type(x).__name__: x for x in given}
+    if len(named) < len(given):
+        raise OptionError(
+            'Two models have the same name. Name them with a dict, as in {"Deep": …}.'
+        )
+    return named
 
 
 def read_learners(
-    models: Models, grids: Mapping[str, Grid] | None, scaling: str | None, tuned: bool = True
+    models: Models,
+    grids: Mapping[str, Grid] | None,
+    scaling: str | None,
+    *,
+    default_grids: bool = True,
 ) -> dict[str, Learner]:
     """The learners by name, with the user's grids and scaling in place of their own."""
-    if not isinstance(models, Mapping):
-        given = (
-            list(LEARNERS)
-            if models is None
-            else models
-            if isinstance(models, list | tuple)
-            else [models]
-        )
-        models = {x if isinstance(x, str) else type(x).__name__: x for x in given}
-        if len(models) < len(given):
-            raise OptionError(
-                'Two models have the same name. Name them with a dict, as in {"Deep": …}.'
-            )
+    models = _by_name(models)
     if not models:
         raise OptionError("Name at least one model.")
-    if not isinstance(grids := grids or {}, Mapping):
+    grids = grids or {}
+    if not isinstance(grids, Mapping):
         raise OptionError('grids= is a dict by model, such as {"forest": {"max_depth": [4, 8]}}.')
     for name in grids:
         check_choice("grids", name, models)
     if scaling is not None:
         check_choice("scaling", scaling, ["standard", "minmax", "none"])
-    found = {str(name): _learner(str(name), model) for name, model in models.items()}
-    return {
-        name: replace(
-            x, grid=grids.get(name, x.grid if tuned else {}), scaling=scaling or x.scaling
-        )
-        for name, x in found.items()
-    }
+    learners = {}
+    for key, model in models.items():
+        name = str(key)
+        learner = _learner(name, model)
+        grid = grids.get(name, learner.grid if default_grids else {})
+        learners[name] = replace(learner, grid=grid, scaling=scaling or learner.scaling)
+    return learners
 
 
 def weight_argument(estimator: Any) -> str | None:
     """The argument of ``fit`` that takes weights, if there is one."""
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
-        return (inner := weight_argument(last)) and f"{name}__{inner}"
+        inner = weight_argument(last)
+        return f"{name}__{inner}" if inner else None
     # A wrapper may accept weights that the classifier inside it never sees.
     wrapped = [x for x in estimator.get_params().values() if isinstance(x, ClassifierMixin)]
     if not all(has_fit_parameter(x, "sample_weight") for x in wrapped):
@@ -251,13 +273,14 @@ def weight_argument(estimator: Any) -> str | None:
     return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
 
 
-def train(estimator: Any, x: Floats, y: Ints, weights: Floats, rng: np.random.Generator) -> Any:
+def train(estimator: Any, x: Floats, y: Ints, *, weights: Floats, rng: np.random.Generator) -> Ints:
     """Fit to the classes that are present, numbered from zero; return those classes.
 
     An estimator that takes no weights gets a systematic resample, in which each row appears in
     proportion to its weight. The rows are shuffled, so that ties do not follow the file's order.
     """
-    rows, argument = rng.permutation(len(y)), weight_argument(estimator)
+    rows = rng.permutation(len(y))
+    argument = weight_argument(estimator)
     options = {}
     if np.ptp(weights) and argument:
         options = {argument: weights[rows] / weights.mean()}

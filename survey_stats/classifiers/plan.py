@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from survey_stats.classifiers import holdout, metrics, tuning
 from survey_stats.classifiers.learners import Grid, Learner, Models, read_learners
-from survey_stats.classifiers.problem import Cases, ClassificationProblem
+from survey_stats.classifiers.problem import ClassificationProblem
 from survey_stats.classifiers.specification import ClassifierSpecification
 from survey_stats.core import limits, seeds
 from survey_stats.core.arrays import Ints
 from survey_stats.core.errors import check_choice
-from survey_stats.designs.sample import Sample
 from survey_stats.designs.survey import SurveyDesign
 
 
@@ -44,7 +44,7 @@ class ClassifierPlan:
     spec: ClassifierSpecification
     options: ClassifierOptions
     learners: Mapping[str, Learner]
-    test: tuple[Cases, Sample] | None = None
+    test: holdout.HeldOut | None = None
 
     @classmethod
     def of(
@@ -55,20 +55,40 @@ class ClassifierPlan:
         test: holdout.TestRows = None,
     ) -> "ClassifierPlan":
         learners = options.learners()
-        training, testing = holdout.set_aside(formula, design, test, options.seed)
-        problem, sample = ClassificationProblem.of(formula, training, options.screen, options.seed)
+        training, testing = holdout.set_aside(formula, design, test, seed=options.seed)
+        problem, sample = ClassificationProblem.of(
+            formula, training, screen=options.screen, seed=options.seed
+        )
         for learner in learners.values():
             learner.check(len(problem.cases))
         return cls(
             spec=ClassifierSpecification(sample=sample, problem=problem),
             options=options,
             learners=learners,
-            test=None if testing is None else holdout.held_out_cases(problem, testing),
+            test=None if testing is None else holdout.held_out(problem, testing),
         )
 
-    def tuned(self, *, nested: bool) -> tuple[Ints, Mapping[str, tuning.Tuning]]:
-        """Each row's fold, and each learner's tuning. Nesting also gives scores on unseen rows."""
-        problem, options = self.spec.problem, self.options
-        fold = problem.cases.folds(options.folds, problem.stream("folds"))
-        found = tuning.tune(problem, self.learners, fold, options.metric, nested, options.progress)
-        return fold, found
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        """Those of the training rows and of the test rows."""
+        caveats = self.spec.sample.provenance.caveats
+        if self.test:
+            caveats += self.test.sample.provenance.caveats
+        return tuple(dict.fromkeys(caveats))
+
+    @cached_property
+    def fold(self) -> Ints:
+        """Each training row's fold."""
+        problem = self.spec.problem
+        return problem.cases.folds(self.options.folds, problem.stream("folds"))
+
+    def tune(self, *, nested: bool) -> Mapping[str, tuning.Tuning]:
+        """Each learner's tuning. Nesting also gives out-of-sample probabilities."""
+        return tuning.tune(
+            self.spec.problem,
+            self.learners,
+            fold=self.fold,
+            metric=self.options.metric,
+            nested=nested,
+            progress=self.options.progress,
+        )

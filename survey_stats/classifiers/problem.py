@@ -2,15 +2,14 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedGroupKFold
 
-from survey_stats.classifiers.screening import Screen
+from survey_stats.classifiers.screening import ScreeningRule
 from survey_stats.core import frames, limits, seeds
 from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import DataError, FormulaError, listing
@@ -49,8 +48,10 @@ class Classes:
         answers = values.answers(value).remove_unused_categories()
         if len(answers.categories) <= 2:
             outcome = read_event(formula, sample.data)[0]
-            return cls(outcome.name, outcome.label, ("No", "Yes"), np.arange(2.0))
-        levels, columns = tuple(answers.categories), formula.outcome_columns
+            return cls(
+                name=outcome.name, label=outcome.label, levels=("No", "Yes"), points=np.arange(2.0)
+            )
+        levels = tuple(answers.categories)
         limits.CLASSES.check(
             len(levels), f"The outcome {formula.outcome.text!r}", "Cut it into bands."
         )
@@ -58,27 +59,29 @@ class Classes:
         if doubtful and formula.outcome.kind == "name":
             raise DataError(
                 f"The outcome has {listing(doubtful)}, which would be a class. Declare that "
-                "missing "
-                f"or, if it is meant to be one, write factor({formula.outcome.text})."
+                f"missing or, if it is meant to be one, write factor({formula.outcome.text})."
             )
-        points = np.arange(len(levels), dtype=float) if answers.ordered else None
+        points: Floats | None = None
         if isinstance(value, np.ndarray):
             points = np.array(levels, dtype=float)
+        elif answers.ordered:
+            points = np.arange(len(levels), dtype=float)
+        columns = formula.outcome_columns
         name = columns[0] if len(columns) == 1 else formula.outcome.text
-        return cls(name, sample.provenance.label(name), levels, points)
+        return cls(name=name, label=sample.provenance.label(name), levels=levels, points=points)
 
     def codes(self, formula: Formula, data: pd.DataFrame) -> Ints:
         value = _answers(formula, data)
         if len(self.levels) == 2 and (coded := values.zero_one(value)) is not None:
             return coded.astype(np.intp)
         answers = values.answers(value).remove_unused_categories()
-        places = np.array(values.positions(self.levels, answers.categories), dtype=np.intp)
-        if (places < 0).any() or answers.isna().any():
+        positions = np.array(values.positions(self.levels, answers.categories), dtype=np.intp)
+        if (positions < 0).any() or answers.isna().any():
             raise DataError(
-                f"The outcome has {listing(answers.categories[places < 0])}, but the classes that "
-                f"were trained on are {listing(self.levels)}. Recode one side to match."
+                f"The outcome has {listing(answers.categories[positions < 0])}, but the classes "
+                f"that were trained on are {listing(self.levels)}. Recode one side to match."
             )
-        return places[answers.codes]
+        return positions[answers.codes]
 
 
 @dataclass(frozen=True)
@@ -90,17 +93,46 @@ class Cases:
     weights: Floats
     units: Ints
 
+    @classmethod
+    def of(
+        cls,
+        sample: Sample,
+        *,
+        model_matrix: ModelMatrix,
+        classes: Classes,
+        scales: Mapping[str, Scale],
+    ) -> "Cases":
+        """A sample's rows, with only the predictors and these scales' items."""
+        items = [item for scale in scales.values() for item in scale.items]
+        names = dict.fromkeys([*model_matrix.variables, *items])
+        data = pd.DataFrame({name: frames.column(sample.data, name) for name in names})
+        for name, variable in model_matrix.variables.items():
+            data[name] = variable.conform(data[name])
+        return cls(
+            data=data.reset_index(drop=True),
+            y=classes.codes(model_matrix.formula, sample.data),
+            weights=sample.unit_weights,
+            units=sample.units.of_row,
+        )
+
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: Mask | Ints) -> "Cases":
-        return Cases(self.data.iloc[rows], self.y[rows], self.weights[rows], self.units[rows])
+        return Cases(
+            data=self.data.iloc[rows],
+            y=self.y[rows],
+            weights=self.weights[rows],
+            units=self.units[rows],
+        )
 
     def folds(self, count: int, rng: np.random.Generator) -> Ints:
         """Each row's fold, with the classes spread evenly and each cluster whole."""
-        fold, units = np.empty(len(self), np.intp), len(np.unique(self.units))
+        fold = np.empty(len(self), np.intp)
+        units = len(np.unique(self.units))
         if units == len(self):
-            fold[np.lexsort((rng.random(len(self)), self.y))] = np.arange(len(self)) % count
+            shuffled_within_classes = np.lexsort((rng.random(len(self)), self.y))
+            fold[shuffled_within_classes] = np.arange(len(self)) % count
         elif units <= count:
             fold[:] = self.units
         else:
@@ -115,19 +147,24 @@ class Cases:
     def training(self, share: float, rng: np.random.Generator) -> Mask:
         """About this share of each class or, with clusters, of the rows in whole clusters."""
         _, unit = np.unique(self.units, return_inverse=True)
-        place = pd.Series(rng.random(unit.max() + 1)[unit])
+        draw = pd.Series(rng.random(unit.max() + 1)[unit])
         if unit.max() + 1 == len(self):
-            by_class = place.groupby(self.y)
-            return np.asarray((by_class.rank() - 0.5) / by_class.transform("size") < share)
-        middle = (place.rank() - 0.5) / len(self)
-        return np.asarray(((middle < share) | (place == place.min())) & (place < place.max()))
+            by_class = draw.groupby(self.y)
+            quantile = (by_class.rank() - 0.5) / by_class.transform("size")
+            return np.asarray(quantile < share)
+        quantile = (draw.rank() - 0.5) / len(self)
+        # Each side gets at least one cluster.
+        is_first = draw == draw.min()
+        is_last = draw == draw.max()
+        return np.asarray(((quantile < share) | is_first) & ~is_last)
 
     def resampled(self, rng: np.random.Generator, count: int = 1) -> Floats:
         """The weights under Rubin's Bayesian bootstrap of the units, which never loses a level."""
-        return self.weights * rng.standard_exponential((count, self.units.max() + 1))[:, self.units]
+        of_unit = rng.standard_exponential((count, self.units.max() + 1))
+        return self.weights * of_unit[:, self.units]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ClassificationProblem:
     """All that a training run needs. It holds only the columns that the formula uses."""
 
@@ -136,12 +173,12 @@ class ClassificationProblem:
     cases: Cases
     scales: Mapping[str, Scale]
     """The predictors that are means of items, if items are screened."""
-    screen: Screen | None
+    screen: ScreeningRule | None
     seed: int
 
     @classmethod
     def of(
-        cls, text: str, design: SurveyDesign, screen: Any, seed: int
+        cls, text: str, design: SurveyDesign, *, screen: bool | Mapping[str, float], seed: int
     ) -> tuple["ClassificationProblem", Sample]:
         [formula] = design.read_formulas([text])
         if formula.groups or not formula.terms:
@@ -150,26 +187,33 @@ class ClassificationProblem:
                 "within folds, use cluster=."
             )
         sample = design.sample([formula])
-        return cls.on(formula, sample, screen, seed), sample
+        return cls.on(formula, sample, screen=screen, seed=seed), sample
 
     @classmethod
     def on(
-        cls, formula: Formula, sample: Sample, screen: Any, seed: int
+        cls, formula: Formula, sample: Sample, *, screen: bool | Mapping[str, float], seed: int
     ) -> "ClassificationProblem":
-        chosen = Screen.of(screen)
-        known = Scale.of(sample.data) if chosen else {}
+        rule = ScreeningRule.of(screen)
+        known = Scale.of(sample.data) if rule else {}
         scales = {name: known[name] for name in formula.predictor_columns if name in known}
         for name, scale in scales.items():
             scale.check(name, sample.data)
         classes = Classes.learn(formula, sample)
-        problem = cls(ModelMatrix.learn(formula, sample.data), classes, None, scales, chosen, seed)  # type: ignore[arg-type]
-        problem = replace(problem, cases=problem.cases_in(sample))
+        model_matrix = ModelMatrix.learn(formula, sample.data)
+        problem = cls(
+            model_matrix=model_matrix,
+            classes=classes,
+            cases=Cases.of(sample, model_matrix=model_matrix, classes=classes, scales=scales),
+            scales=scales,
+            screen=rule,
+            seed=seed,
+        )
         problem._check(sample)
         problem.matrix  # noqa: B018  A term that is undefined is reported now.
         return problem
 
     def _check(self, sample: Sample) -> None:
-        self.stream("seed")
+        limits.check_count("seed", self.seed, least=0)
         counts = np.bincount(self.cases.y)
         if len(self.cases) < _FEWEST_ROWS:
             raise DataError(
@@ -192,22 +236,12 @@ class ClassificationProblem:
             raise DataError(
                 f"Cross-validation needs three clusters; {sample.sampling.cluster!r} has {units}."
             )
-        for name, variable in self.model_matrix.variables.items():
-            if len(variable.levels) > len(self.cases) / 2:
-                raise DataError(
-                    f"{name!r} has {len(variable.levels):,} levels, like an ID. Take it out of the "
-                    "formula."
-                )
-
-    def cases_in(self, sample: Sample) -> Cases:
-        """A sample's rows, with their classes as this problem has them."""
-        items = [item for scale in self.scales.values() for item in scale.items]
-        names = dict.fromkeys([*self.model_matrix.variables, *items])
-        data = pd.DataFrame({name: frames.column(sample.data, name) for name in names})
-        for name, variable in self.model_matrix.variables.items():
-            data[name] = variable.conform(data[name])
-        y = self.classes.codes(self.model_matrix.formula, sample.data)
-        return Cases(data.reset_index(drop=True), y, sample.unit_weights, sample.units.of_row)
+        sizes = {name: len(x.levels) for name, x in self.model_matrix.variables.items()}
+        if like_ids := [name for name, size in sizes.items() if size > len(self.cases) / 2]:
+            name = like_ids[0]
+            raise DataError(
+                f"{name!r} has {sizes[name]:,} levels, like an ID. Take it out of the formula."
+            )
 
     @cached_property
     def matrix(self) -> Floats:
@@ -215,16 +249,17 @@ class ClassificationProblem:
 
     @cached_property
     def design_effect(self) -> float:
+        """Kish's, for weights whose mean is one."""
         return float(np.mean(self.cases.weights**2))
 
     @property
-    def inputs(self) -> list[object]:
+    def cache_key(self) -> list[object]:
         """All of the problem that a score depends on."""
-        cases, model_matrix = self.cases, self.model_matrix
+        cases = self.cases
         rules = repr(
             [
-                model_matrix.formula.text,
-                model_matrix.variables,
+                self.model_matrix.formula.text,
+                self.model_matrix.variables,
                 self.screen,
                 self.scales,
                 self.classes.points,
@@ -233,4 +268,5 @@ class ClassificationProblem:
         return [rules, cases.data.to_csv(), cases.y, cases.weights, cases.units, self.seed]
 
     def stream(self, *purpose: object) -> np.random.Generator:
+        """The purpose's text picks the stream, so rewording one changes seeded results."""
         return seeds.stream(self.seed, "classifier", *map(str, purpose))

@@ -1,74 +1,106 @@
 """A tuned learner trained again: on bootstrap resamples, or without some places."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from survey_stats.classifiers.calibration import Calibration
 from survey_stats.classifiers.learners import Learner, LearnerSettings
-from survey_stats.classifiers.problem import ClassificationProblem
-from survey_stats.classifiers.trained import Trained
-from survey_stats.core.arrays import Floats, Mask
-from survey_stats.core.errors import (
-    ConvergenceError,
-    SurveyStatsError,
-)
+from survey_stats.classifiers.problem import Cases, ClassificationProblem
+from survey_stats.classifiers.trained import TrainedLearner
+from survey_stats.core.arrays import Floats, Ints
+from survey_stats.core.errors import ConvergenceError, SurveyStatsError
 
 _TRIES = 3
 
 
-def score_spread(scores: Floats, weights: Floats) -> float:
+class BootstrapRefit(NamedTuple):
+    model: TrainedLearner
+    failures: int
+    """How many tries failed first."""
+
+
+def _score_spread(scores: Floats, weights: Floats) -> float:
     centred = scores - scores.mean(axis=1, keepdims=True)
     return float(np.sqrt(np.trace(np.cov(centred, rowvar=False, aweights=weights))))
 
 
+@dataclass(frozen=True, kw_only=True)
+class OriginalFit:
+    """What a bootstrap refit takes over from the fit to the whole sample."""
+
+    cross_validated_scores: Floats
+    score_spread: float
+    predicted_over_observed: Floats
+    """Each class's mean probability, over its share of the rows."""
+
+    @classmethod
+    def of(
+        cls, trained: TrainedLearner, cases: Cases, cross_validated_scores: Floats
+    ) -> "OriginalFit":
+        x = trained.features.matrix(cases.data)
+        predicted = np.average(trained.calibrated(x), axis=0, weights=cases.weights)
+        return cls(
+            cross_validated_scores=cross_validated_scores,
+            score_spread=_score_spread(trained.scores(x), cases.weights),
+            predicted_over_observed=predicted / trained.shares,
+        )
+
+
+def _recalibrated(
+    trained: TrainedLearner, problem: ClassificationProblem, weights: Floats, original: OriginalFit
+) -> TrainedLearner:
+    """A heavy penalty hides how much a learner's strength varies, and calibration puts it back.
+
+    So a refit keeps the original's spread of scores, and its slope is learnt again from the
+    cross-validated scores under the resample's weights. Its mean moves with the resample's shares.
+    """
+    cases = problem.cases
+    scores = trained.scores(trained.features.own_rows(problem, cases.data))
+    calibration = Calibration.learn(original.cross_validated_scores, cases.y, weights)
+    spread = _score_spread(scores, cases.weights)
+    slope = calibration.slope * original.score_spread / spread if spread else 0.0
+    shares = original.predicted_over_observed * trained.shares
+    calibration = replace(calibration, slope=slope).matched(scores, weights, shares / shares.sum())
+    return replace(trained, calibration=calibration)
+
+
 def bootstrap_refit(
+    draw: int,
+    *,
     problem: ClassificationProblem,
     learner: Learner,
     settings: LearnerSettings,
-    original: tuple[Floats, float, Floats],
-    draw: int,
-) -> tuple[Trained, int]:
-    """One bootstrap refit, and how many tries failed first.
-
-    A heavy penalty hides how much a learner's strength varies, and calibration puts that strength
-    back. So a refit keeps the original's spread of scores, and its slope is learnt again from the
-    cross-validated scores under the resample's weights. Its mean moves with the resample's shares.
-    """
-    unseen, spread, lift = original
+    original: OriginalFit,
+) -> BootstrapRefit:
     for failures in range(_TRIES):
-        [weights] = problem.cases.resampled(problem.stream("bootstrap", draw, failures))
+        purpose = ("bootstrap", draw, failures)
+        [weights] = problem.cases.resampled(problem.stream(*purpose))
         cases = replace(problem.cases, weights=weights)
         try:
-            trained = Trained.of(problem, learner, settings, cases, ("bootstrap", draw, failures))
-        except SurveyStatsError as problem_:
-            last = problem_
-            continue
-        scores, found = (
-            trained.scores(trained.features.own_rows(problem, cases.data)),
-            Calibration.learn(unseen, cases.y, weights),
-        )
-        found = replace(
-            found,
-            slope=found.slope * spread / (score_spread(scores, problem.cases.weights) or np.inf),
-        )
-        shares = lift * trained.shares
-        return replace(
-            trained, calibration=found.matched(scores, weights, shares / shares.sum())
-        ), failures
-    raise ConvergenceError(f"A bootstrap refit failed {_TRIES} times running. {last}")
+            trained = TrainedLearner.of(problem, learner, settings, cases=cases, purpose=purpose)
+        except SurveyStatsError as error:
+            last_error = error
+        else:
+            return BootstrapRefit(_recalibrated(trained, problem, weights, original), failures)
+    raise ConvergenceError(f"A bootstrap refit failed {_TRIES} times running. {last_error}")
 
 
 def refit_without(
+    left_out: int,
+    *,
+    fold: Ints,
     problem: ClassificationProblem,
     learner: Learner,
     settings: LearnerSettings,
     calibration: Calibration,
-    task: tuple[int, Mask],
 ) -> Floats | None:
+    """Every row's probabilities from a refit without one fold; None if that fails."""
+    cases = problem.cases[fold != left_out]
     try:
-        trained = Trained.of(
-            problem, learner, settings, problem.cases[~task[1]], ("places", task[0])
+        trained = TrainedLearner.of(
+            problem, learner, settings, cases=cases, purpose=("places", left_out)
         )
     except SurveyStatsError:
         return None

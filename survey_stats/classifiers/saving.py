@@ -17,15 +17,19 @@ from survey_stats.designs.sample import Sample
 from survey_stats.formula.terms import Formula
 
 
+def _setting(saved: object) -> object:
+    """A setting that is a dict, such as ``class_weight``, was saved as its pairs."""
+    return dict(saved["pairs"]) if isinstance(saved, dict) else saved
+
+
 def restored(call: Tree, saved: Tree, formula: Formula, sample: Sample) -> ClassifierFit:
     name, kind = call["learner"]
     grid = [
-        {key: [dict(x["pairs"]) if isinstance(x, dict) else x] for key, x in candidate.items()}
-        for candidate in call["candidates"]
+        {key: [_setting(x)] for key, x in candidate.items()} for candidate in call["candidates"]
     ]
     given = call["options"] | {"models": {name: kind}, "grids": {name: grid}}
     options = ClassifierOptions(**{x.name: given[x.name] for x in fields(ClassifierOptions)})
-    problem = ClassificationProblem.on(formula, sample, options.screen, options.seed)
+    problem = ClassificationProblem.on(formula, sample, screen=options.screen, seed=options.seed)
     spec = ClassifierSpecification(sample=sample, problem=problem)
     plan = ClassifierPlan(spec=spec, options=options, learners=options.learners())
     fit = ClassifierFit._trained_as(plan, name, Tuning.unpacked(saved["tuning"]))

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from survey_stats.classifiers.problem import Classes, ClassificationProblem
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, suggestion
@@ -16,25 +18,26 @@ from survey_stats.models.specification import Specification
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ClassProbability(Quantity):
     classes: Classes
-    place: int
+    code: int
+    """The class's position among the ``classes``."""
 
     @classmethod
-    def of(cls, classes: Classes, place: int) -> "ClassProbability":
+    def of(cls, classes: Classes, code: int) -> "ClassProbability":
         if len(classes.levels) > 2:
-            label = f"{classes.label}: {classes.levels[place]}"
+            label = f"{classes.label}: {classes.levels[code]}"
         else:
-            label = classes.label if place else f"not {classes.label}"
-        return cls(label=label, classes=classes, place=place)
+            label = classes.label if code else f"not {classes.label}"
+        return cls(label=label, classes=classes, code=code)
 
     def observed(self, y: Floats) -> Floats:
-        return 1.0 * (y[0] == self.place)
+        return np.asarray(y[0] == self.code, dtype=float)
 
     @property
     def rivals(self) -> Sequence[Quantity]:
         count = len(self.classes.levels)
         if count == 2:
             return ()
-        return [self.of(self.classes, k) for k in range(count) if k != self.place]
+        return [self.of(self.classes, k) for k in range(count) if k != self.code]
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -62,13 +65,14 @@ class ClassifierSpecification(Specification):
 
     def estimand(self, request: Request) -> Estimand:
         """``outcome=`` names a class; by default the last."""
-        classes, outcome = self.problem.classes, request.outcome
-        place = len(classes.levels) - 1
+        classes = self.problem.classes
+        outcome = request.outcome
+        code = len(classes.levels) - 1
         if outcome not in (None, classes.name):
-            [place] = values.positions(classes.levels, [outcome])
-        if place < 0:
+            [code] = values.positions(classes.levels, [outcome])
+        if code < 0:
             raise OptionError(
                 f"outcome={outcome!r} is not one of the classes. "
                 f"{suggestion(outcome, classes.levels)}"
             )
-        return Estimand(quantity=ClassProbability.of(classes, place), variables=list(self.inputs))
+        return Estimand(quantity=ClassProbability.of(classes, code), variables=list(self.inputs))

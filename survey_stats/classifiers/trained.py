@@ -9,7 +9,7 @@ from scipy import special
 
 from survey_stats.classifiers import learners
 from survey_stats.classifiers.calibration import Calibration
-from survey_stats.classifiers.features import Features
+from survey_stats.classifiers.features import Features, TrainingMatrix
 from survey_stats.classifiers.learners import Learner, LearnerSettings
 from survey_stats.classifiers.problem import Cases, ClassificationProblem
 from survey_stats.core.arrays import Floats, Ints
@@ -19,13 +19,15 @@ _SMOOTHING = 0.005
 """Added to probabilities before their logs are taken, since a pure leaf is not a certainty."""
 
 
-@dataclass(frozen=True)
-class Trained:
+@dataclass(frozen=True, kw_only=True)
+class TrainedLearner:
     features: Features
     estimator: Any
     """None if there was nothing to learn from: no input, or one class."""
     present: Ints
+    """The classes that the estimator was shown."""
     shares: Floats
+    """Each class's weighted share of the training rows."""
     calibration: Calibration | None = None
 
     @classmethod
@@ -34,23 +36,37 @@ class Trained:
         problem: ClassificationProblem,
         learner: Learner,
         settings: LearnerSettings,
+        *,
         cases: Cases,
         purpose: object,
-        inputs: tuple[Features, Floats] | None = None,
-    ) -> "Trained":
-        """The ``purpose`` names the random stream, so no result depends on the order of work."""
-        features, x = inputs or Features.learn(problem, cases, learner.scaling)
-        rng, present = problem.stream("training", purpose), np.zeros(0, np.intp)
-        estimator = learner.estimator(settings, len(problem.cases), int(rng.integers(2**31)))
+        training: TrainingMatrix | None = None,
+    ) -> "TrainedLearner":
+        """The ``purpose`` names the random stream, so no result depends on the order of work.
+
+        Candidates that are trained on the same cases can share one ``training`` matrix.
+        """
+        features, x = training or Features.learn(problem, cases, learner.scaling)
+        rng = problem.stream("training", purpose)
+        seed = int(rng.integers(2**31))
+        estimator = learner.estimator(settings, rows=len(problem.cases), seed=seed)
+        present = np.zeros(0, np.intp)
         try:
             if x.shape[1]:
-                present = learners.train(estimator, x, cases.y, cases.weights, rng)
-        except (ValueError, TypeError, SurveyStatsError, np.linalg.LinAlgError) as problem_:
-            raise learner.failure(settings, problem_) from None
+                present = learners.train(estimator, x, cases.y, weights=cases.weights, rng=rng)
+        except (ValueError, TypeError, SurveyStatsError, np.linalg.LinAlgError) as error:
+            raise learner.failure(settings, error) from None
         totals = np.bincount(cases.y, cases.weights, len(problem.classes.levels))
         return cls(
-            features, estimator if len(present) > 1 else None, present, totals / totals.sum()
+            features=features,
+            estimator=estimator if len(present) > 1 else None,
+            present=present,
+            shares=totals / totals.sum(),
         )
+
+    def accuracy(self, x: Floats, cases: Cases) -> float:
+        """Of the uncalibrated predictions from these cases' inputs."""
+        predicted = self.raw_probabilities(x).argmax(axis=1)
+        return float(np.average(predicted == cases.y, weights=cases.weights))
 
     def raw_probabilities(self, x: Floats) -> Floats:
         """The estimator's own; or else the softmax of its decision values, or its hard choices."""
@@ -71,10 +87,12 @@ class Trained:
             return np.zeros((len(x), len(self.shares)))
         if not hasattr(self.estimator, "decision_function"):
             return np.log(self.raw_probabilities(x) + _SMOOTHING)
-        own = self.estimator.decision_function(x)
-        own = np.column_stack([-own / 2, own / 2]) if own.ndim == 1 else own
-        scores = np.repeat(own.min(axis=1, keepdims=True) - 2, len(self.shares), axis=1)
-        scores[:, self.present] = own
+        decisions = self.estimator.decision_function(x)
+        if decisions.ndim == 1:
+            decisions = np.column_stack([-decisions / 2, decisions / 2])
+        of_absent_class = decisions.min(axis=1, keepdims=True) - 2
+        scores = np.repeat(of_absent_class, len(self.shares), axis=1)
+        scores[:, self.present] = decisions
         return np.asarray(scores)
 
     def probabilities(self, data: pd.DataFrame) -> Floats:
@@ -82,7 +100,9 @@ class Trained:
         return self.calibrated(self.features.matrix(data))
 
     def calibrated(self, x: Floats) -> Floats:
-        known, p = ~np.isnan(x).any(axis=1), np.full((len(x), len(self.shares)), np.nan)
+        assert self.calibration is not None
+        known = ~np.isnan(x).any(axis=1)
+        p = np.full((len(x), len(self.shares)), np.nan)
         if known.any():
-            p[known] = self.calibration(self.scores(x[known]))  # type: ignore[misc]
+            p[known] = self.calibration(self.scores(x[known]))
         return p

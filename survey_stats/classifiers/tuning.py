@@ -16,143 +16,192 @@ from survey_stats.classifiers.calibration import Calibration
 from survey_stats.classifiers.features import Features
 from survey_stats.classifiers.learners import Learner
 from survey_stats.classifiers.problem import ClassificationProblem
-from survey_stats.classifiers.trained import Trained
+from survey_stats.classifiers.trained import TrainedLearner
 from survey_stats.core import limits, parallel, reuse
 from survey_stats.core.archive import Tree
 from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import OptionError
 
+Folds = tuple[int, ...]
+"""The one or two folds that are left out of training."""
+
 
 @dataclass(frozen=True)
-class Choice:
-    """The best candidate for some training rows, by its place in the grid."""
+class ChosenCandidate:
+    """The best candidate for some training rows."""
 
-    best: int
+    index: int
+    """Its position in the grid."""
     calibration: Calibration
-    merits: Sequence[tuple[float, float]]
+    criteria: Sequence[metrics.Criterion]
+    """Of all the candidates."""
 
     @property
-    def merit(self) -> tuple[float, float]:
-        return self.merits[self.best]
+    def criterion(self) -> metrics.Criterion:
+        return self.criteria[self.index]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Tuning:
-    final: Choice
-    by_fold: Sequence[Choice]
-    """For each fold, the choice made without it. Empty if there is a test set."""
+    final: ChosenCandidate
     scores: Floats
     """The final candidate's cross-validated scores, before calibration."""
-    unseen: Floats | None = None
+
+    # Only nested cross-validation gives the rest.
+    by_fold: Sequence[ChosenCandidate] = ()
+    """For each fold, the choice made without it."""
+    out_of_sample: Floats | None = None
     """Each row's probabilities from a procedure that never saw its fold."""
-    without: Floats | None = None
+    without_fold: Floats | None = None
     """The same with each other fold left out as well: folds by rows by classes."""
 
     def packed(self) -> Tree:
+        """The keys are those of saved fits."""
         choices = [
-            [x.best, x.calibration.slope, x.calibration.shifts.tolist(), x.merits]
+            [x.index, x.calibration.slope, x.calibration.shifts.tolist(), x.criteria]
             for x in (self.final, *self.by_fold)
         ]
         return {
             "choices": choices,
             "scores": self.scores,
-            "unseen": self.unseen,
-            "without": self.without,
+            "unseen": self.out_of_sample,
+            "without": self.without_fold,
         }
 
     @classmethod
     def unpacked(cls, tree: Tree) -> "Tuning":
         final, *by_fold = (
-            Choice(best, Calibration(slope, np.array(shifts)), [(a, b) for a, b in merits])
-            for best, slope, shifts, merits in tree["choices"]
+            ChosenCandidate(
+                index=index,
+                calibration=Calibration(slope, np.array(shifts)),
+                criteria=[metrics.Criterion(*pair) for pair in criteria],
+            )
+            for index, slope, shifts, criteria in tree["choices"]
         )
-        return cls(final, by_fold, tree["scores"], tree["unseen"], tree["without"])
+        return cls(
+            final=final,
+            scores=tree["scores"],
+            by_fold=by_fold,
+            out_of_sample=tree["unseen"],
+            without_fold=tree["without"],
+        )
 
 
 def _left_out_scores(
-    problem: ClassificationProblem, fold: Ints, task: tuple[Learner, tuple[int, ...]]
+    task: tuple[Learner, Folds], *, problem: ClassificationProblem, fold: Ints
 ) -> Floats:
     """Candidates by left-out rows by classes."""
     learner, left_out = task
-    out = np.isin(fold, left_out)
-    cases = problem.cases[~out]
-    inputs = Features.learn(problem, cases, learner.scaling)
-    x = inputs[0].own_rows(problem, problem.cases.data[out])
-    try:
-        return np.array(
-            [
-                Trained.of(problem, learner, s, cases, left_out, inputs).scores(x)
-                for s in learner.candidates
-            ]
+    is_left_out = np.isin(fold, left_out)
+    cases = problem.cases[~is_left_out]
+    training = Features.learn(problem, cases, learner.scaling)
+    x = training.features.own_rows(problem, problem.cases.data[is_left_out])
+    scores = []
+    for settings in learner.candidates:
+        model = TrainedLearner.of(
+            problem, learner, settings, cases=cases, purpose=left_out, training=training
         )
-    except ValueError as problem_:
-        raise OptionError(f"{learner.label} could not predict: {problem_}") from None
+        try:
+            scores.append(model.scores(x))
+        except ValueError as error:
+            raise OptionError(f"{learner.label} could not predict: {error}") from None
+    return np.array(scores)
 
 
-def _choose(problem: ClassificationProblem, scores: Floats, rows: Mask, metric: str) -> Choice:
-    y, weights = problem.cases.y[rows], problem.cases.weights[rows]
-    calibrations = [Calibration.learn(own[rows], y, weights) for own in scores]
-    merits = [
-        metrics.merit(metric, y, c(own[rows]), weights)
-        for c, own in zip(calibrations, scores, strict=True)
-    ]
-    best = merits.index(max(merits))
-    return Choice(best, calibrations[best], merits)
+def _choose(
+    problem: ClassificationProblem, scores: Floats, *, rows: Mask, metric: str
+) -> ChosenCandidate:
+    y = problem.cases.y[rows]
+    weights = problem.cases.weights[rows]
+    calibrations = []
+    criteria = []
+    for of_candidate in scores:
+        calibration = Calibration.learn(of_candidate[rows], y, weights)
+        calibrations.append(calibration)
+        criteria.append(metrics.criterion(metric, y, calibration(of_candidate[rows]), weights))
+    best = criteria.index(max(criteria))
+    return ChosenCandidate(best, calibrations[best], criteria)
+
+
+def _cross_validated(scores: Mapping[Folds, Floats], fold: Ints, without: Folds = ()) -> Floats:
+    """Candidates by rows by classes, from models that saw neither a row's fold nor these."""
+    candidates, _, classes = scores[(0,)].shape
+    gathered = np.zeros((candidates, len(fold), classes))
+    for j in range(fold.max() + 1):
+        if j not in without:
+            left_out = tuple(sorted({*without, j}))
+            fold_of_scored = fold[np.isin(fold, left_out)]
+            gathered[:, fold == j] = scores[left_out][:, fold_of_scored == j]
+    return gathered
 
 
 def _tuning(
-    problem: ClassificationProblem, fold: Ints, found: Mapping[tuple[int, ...], Floats], metric: str
+    problem: ClassificationProblem,
+    scores: Mapping[Folds, Floats],
+    *,
+    fold: Ints,
+    metric: str,
+    nested: bool,
 ) -> Tuning:
-    count, (candidates, _, classes) = fold.max() + 1, found[0,].shape
+    outer = _cross_validated(scores, fold)
+    final = _choose(problem, outer, rows=np.ones(len(fold), bool), metric=metric)
+    if not nested:
+        return Tuning(final=final, scores=outer[final.index])
 
-    def gathered(without: tuple[int, ...]) -> Floats:
-        scores = np.zeros((candidates, len(fold), classes))
-        for j in (j for j in range(count) if j not in without):
-            left_out = tuple(sorted({*without, j}))
-            scores[:, fold == j] = found[left_out][:, fold[np.isin(fold, left_out)] == j]
-        return scores
-
-    outer = gathered(())
-    final = _choose(problem, outer, fold >= 0, metric)
-    if len(found) == count and (0, 1) not in found:
-        return Tuning(final, (), outer[final.best])
-    by_fold = [_choose(problem, gathered((i,)), fold != i, metric) for i in range(count)]
-    without = np.empty((count, len(fold), classes))
-    for j in range(count):
-        inner = gathered((j,))
-        for i, choice in enumerate(by_fold):
-            without[j, fold == i] = choice.calibration(
-                (outer if i == j else inner)[choice.best, fold == i]
-            )
-    return Tuning(final, by_fold, outer[final.best], without[fold, np.arange(len(fold))], without)
+    folds = range(fold.max() + 1)
+    by_fold = []
+    for i in folds:
+        inner = _cross_validated(scores, fold, without=(i,))
+        by_fold.append(_choose(problem, inner, rows=fold != i, metric=metric))
+    without_fold = np.empty((len(folds), *outer.shape[1:]))
+    for j in folds:
+        inner = _cross_validated(scores, fold, without=(j,))
+        for i, chosen in enumerate(by_fold):
+            source = outer if i == j else inner
+            without_fold[j, fold == i] = chosen.calibration(source[chosen.index, fold == i])
+    return Tuning(
+        final=final,
+        scores=outer[final.index],
+        by_fold=by_fold,
+        out_of_sample=without_fold[fold, np.arange(len(fold))],
+        without_fold=without_fold,
+    )
 
 
 def tune(
     problem: ClassificationProblem,
     learners: Mapping[str, Learner],
+    *,
     fold: Ints,
     metric: str,
     nested: bool,
     progress: bool | None,
 ) -> dict[str, Tuning]:
-    splits = [x for size in range(1, 2 + nested) for x in combinations(range(fold.max() + 1), size)]
-    count = sum(len(learner.candidates) for learner in learners.values())
-    size = count * len(fold) * len(problem.classes.levels) * (fold.max() + 1 if nested else 1)
-    limits.STORED.check(size, "This tuning", "Use smaller grids, fewer folds, or test=.")
+    folds = range(fold.max() + 1)
+    splits: list[Folds] = [(i,) for i in folds]
+    candidates = sum(len(learner.candidates) for learner in learners.values())
+    stored = candidates * len(fold) * len(problem.classes.levels)
+    if nested:
+        splits += combinations(folds, 2)
+        stored *= len(folds)
+    limits.STORED.check(stored, "This tuning", "Use smaller grids, fewer folds, or test=.")
 
-    def inputs() -> object:
+    def cache_key() -> object:
+        if not all(learner.kind for learner in learners.values()):
+            return None  # The code of a user's own estimator may have changed.
         grids = repr([(name, x.kind, x.scaling, x.candidates) for name, x in learners.items()])
-        built_in = all(learner.kind for learner in learners.values())
-        return [problem.inputs, grids, fold, metric, nested] if built_in else None
+        return [problem.cache_key, grids, fold, metric, nested]
 
     def run() -> Tree:
         tasks = [(learner, split) for split in splits for learner in learners.values()]
-        work, found = partial(_left_out_scores, problem, fold), {}
+        work = partial(_left_out_scores, problem=problem, fold=fold)
         results = list(parallel.map_fits(work, tasks, "Tuning", progress))
+        packed = {}
         with parallel.single_threaded_blas():
             for k, name in enumerate(learners):
-                own = dict(zip(splits, results[k :: len(learners)], strict=True))
-                found[name] = _tuning(problem, fold, own, metric).packed()
-        return found
+                scores = dict(zip(splits, results[k :: len(learners)], strict=True))
+                tuning = _tuning(problem, scores, fold=fold, metric=metric, nested=nested)
+                packed[name] = tuning.packed()
+        return packed
 
-    return {name: Tuning.unpacked(tree) for name, tree in reuse.recall(inputs, run).items()}
+    return {name: Tuning.unpacked(tree) for name, tree in reuse.recall(cache_key, run).items()}

@@ -16,7 +16,7 @@ from threadpoolctl import ThreadpoolController
 
 from survey_stats.core.errors import OptionError
 from survey_stats.core.progress import progress_bar
-from survey_stats.core.reuse import SHELF, Shelf
+from survey_stats.core.reuse import ACTIVE_CACHE, ResultCache
 
 _WARM_UP = 10
 """Seconds that the first items may spend on imports and compiling."""
@@ -83,10 +83,10 @@ def _libraries_after(imports: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _alone(work: Callable[[Item], Result], item: Item, shelf: Shelf | None) -> Result:
+def _alone(work: Callable[[Item], Result], item: Item, kept: ResultCache | None) -> Result:
     import joblib
 
-    SHELF.set(shelf)
+    ACTIVE_CACHE.set(kept)
 
     with single_threaded(), joblib.parallel_config(backend="loky", n_jobs=1):
         return work(item)
@@ -107,7 +107,8 @@ def _spread(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[R
     import joblib
 
     workers, remote = _workers()
-    jobs = (joblib.delayed(_alone)(work, item, None if remote else SHELF.get()) for item in items)
+    kept = None if remote else ACTIVE_CACHE.get()
+    jobs = (joblib.delayed(_alone)(work, item, kept) for item in items)
     if remote:  # Dask cannot yield results in order as they come, so they come in batches.
         while batch := list(islice(jobs, _BATCH)):
             yield from joblib.Parallel(workers)(batch)
@@ -151,7 +152,7 @@ def map_fits(
                     saving = seconds_left - seconds_left / joblib.effective_n_jobs(workers)
                     if saving > _WORTH_WORKERS:
                         break
-                yield _alone(work, item, SHELF.get())
+                yield _alone(work, item, ACTIVE_CACHE.get())
                 done += 1
                 bar.advance(task)
         if done < len(items):

@@ -44,11 +44,12 @@ class Analyses:
         if place.startswith("paths."):  # A path model is so quick that it is its own check.
             self.plans[place] = ss.paths(data=self.survey, **given)
             return
-        from survey_stats.classifiers.experiment import Schedule  # scikit-learn is slow to load.
+        # scikit-learn is slow to load.
+        from survey_stats.classifiers.experiment_plan import ExperimentPlan
         from survey_stats.classifiers.plan import ClassifierOptions, ClassifierPlan
 
         if place.startswith("experiments."):
-            self.plans[place] = Schedule.of(data=self.survey, **given)
+            self.plans[place] = ExperimentPlan.of(data=self.survey, **given)
             return
         design = as_design(self.survey, options.among(Sampling, given))
         own = ClassifierOptions(

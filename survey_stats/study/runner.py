@@ -9,7 +9,7 @@ from typing import Any
 
 import survey_stats as ss
 from survey_stats.core.errors import StudyError, SurveyStatsError
-from survey_stats.core.reuse import Shelf
+from survey_stats.core.reuse import ResultCache
 from survey_stats.core.settings import using
 from survey_stats.estimation.fit import Fit
 from survey_stats.population.estimates import Estimates
@@ -50,18 +50,18 @@ def check_study(path: str | PathLike[str], data_dir: str | PathLike[str] | None 
 class _Run:
     inputs: Inputs
     say: Say
-    shelf: Shelf
+    cache: ResultCache
 
     @contextmanager
     def step(self, place: str, message: str = "") -> Iterator[None]:
-        before = self.shelf.reused
+        before = self.cache.reused
         if message:
             self.say(message)
         try:
             yield
         except SurveyStatsError as problem:
             raise StudyError(f"{place}: {problem}") from problem
-        if self.shelf.reused > before:
+        if self.cache.reused > before:
             self.say(f"Reused earlier work for {place}, which is unchanged")
 
     def fits(self, analyses: Analyses) -> dict[str, Fit]:
@@ -159,8 +159,8 @@ def run_study(
     for place in inputs.rows.attrs.get("unmatched", []):
         say(f"County left unknown: {place['place']!r} ({place['rows']:,} rows): {place['reason']}")
     analyses = Analyses(inputs.study, inputs.survey)
-    with using(inputs.study.min_cell), ss.reuse(fresh=fresh) as shelf:
-        run = _Run(inputs, say, shelf)
+    with using(inputs.study.min_cell), ss.reuse(fresh=fresh) as cache:
+        run = _Run(inputs, say, cache)
         fits = run.fits(analyses)
         report = run.report(fits, analyses)
         say("Writing the report")

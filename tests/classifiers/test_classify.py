@@ -1,3 +1,5 @@
+import re
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -35,10 +37,14 @@ def noise(seed):
 def test_screened_noise_scores_at_chance():
     """One such survey's honest AUC has an SD of 0.06 about a half, so a mean of eight has 0.02."""
     screen = {"p": 0.05, "r": 0}
-    races = [
+    comparisons = [
         ss.classify("y ~ .", noise(seed), grids=SMALL, screen=screen, folds=3) for seed in range(8)
     ]
-    means = pd.concat(race.tidy() for race in races).groupby("model")[["accuracy", "auc"]].mean()
+    means = (
+        pd.concat(comparison.tidy() for comparison in comparisons)
+        .groupby("model")[["accuracy", "auc"]]
+        .mean()
+    )
     assert set(means.index) == set(LEARNERS)
     assert means.stack().between(0.45, 0.55).all()
 
@@ -50,7 +56,7 @@ def test_screened_noise_scores_at_chance():
 def test_nothing_about_a_fold_reaches_its_own_predictions(survey):
     """Changing half of a fold's predictors would move knots, scales and the screen, if it could."""
 
-    def race(data):
+    def compare(data):
         return ss.classify(
             "y ~ ns(x, df = 3) + scale(age) + k",
             data,
@@ -60,35 +66,34 @@ def test_nothing_about_a_fold_reaches_its_own_predictions(survey):
             folds=4,
         )
 
-    first = race(survey)
+    first = compare(survey)
     changed, kept = (np.flatnonzero(first.fold == 0)[i::2] for i in (0, 1))
     other = survey.astype({"k": float})
     other.loc[changed, ["x", "age", "k"]] = np.outer(1 + survey.y[changed], [4.1, 70, 11.5])
-    second = race(other)
+    second = compare(other)
     for name in first:
-        assert_allclose(second.unseen[name][kept], first.unseen[name][kept], rtol=1e-9)
-        assert not np.allclose(
-            second.unseen[name][first.fold == 1], first.unseen[name][first.fold == 1]
-        )
+        before, after = (x.predictions(name)[["No", "Yes"]].to_numpy() for x in (first, second))
+        assert_allclose(after[kept], before[kept], rtol=1e-9)
+        assert not np.allclose(after[first.fold == 1], before[first.fold == 1])
 
 
 def test_the_test_set_has_no_say_in_the_settings_or_the_winner(survey):
     train, test = survey[:280], survey[280:]
-    races = [
+    comparisons = [
         ss.classify("y ~ x + age", train, models=["logistic", "tree"], test=t)
         for t in (test, test.assign(y=1 - test.y))
     ]
-    assert races[0].winner == races[1].winner
-    assert_array_equal(races[0].best.predict(test), races[1].best.predict(test))
-    assert_allclose(races[0].tidy().auc, 1 - races[1].tidy().auc)
+    assert comparisons[0].winner == comparisons[1].winner
+    assert_array_equal(comparisons[0].best.predict(test), comparisons[1].best.predict(test))
+    assert_allclose(comparisons[0].tidy().auc, 1 - comparisons[1].tidy().auc)
 
 
 @pytest.mark.parametrize("outcome", ["y", "g"])
 @pytest.mark.parametrize("weights", [None, "w"])
 def test_scores_equal_scikit_learns(survey, outcome, weights):
     data = survey.assign(z=(survey.g == "west") + survey.x / 2)
-    race = ss.classify(f"{outcome} ~ z + k", data, models="tree", weights=weights, folds=4)
-    rows, classes = race.predictions(), list(race.best.classes)
+    comparison = ss.classify(f"{outcome} ~ z + k", data, models="tree", weights=weights, folds=4)
+    rows, classes = comparison.predictions(), list(comparison.best.classes)
     y, p, w = (
         rows.observed.map(classes.index),
         rows[classes].to_numpy(),
@@ -106,19 +111,21 @@ def test_scores_equal_scikit_learns(survey, outcome, weights):
         "brier": metrics.brier_score_loss(y, p[:, 1] if binary else p, **w),
         "log_loss": metrics.log_loss(y, p, **w),
     }
-    assert race.tidy().iloc[0][list(wanted)].to_dict() == pytest.approx(wanted, abs=1e-12)
-    assert_allclose(race.by_class().tidy().f1, metrics.f1_score(y, chosen, average=None, **w))
+    assert comparison.tidy().iloc[0][list(wanted)].to_dict() == pytest.approx(wanted, abs=1e-12)
+    assert_allclose(comparison.by_class().tidy().f1, metrics.f1_score(y, chosen, average=None, **w))
     assert_allclose(
-        race.confusion().tidy()["count"], metrics.confusion_matrix(y, chosen, **w).ravel()
+        comparison.confusion().tidy()["count"], metrics.confusion_matrix(y, chosen, **w).ravel()
     )
-    assert race.baseline().accuracy == pytest.approx(rows.weight.groupby(y).sum().max() / len(y))
+    assert comparison.baseline().accuracy == pytest.approx(
+        rows.weight.groupby(y).sum().max() / len(y)
+    )
     if not weights:
-        race = ss.classify(f"{outcome} ~ z + k", data, models="tree", test=0.5, folds=4)
-        rows = race.predictions()
+        comparison = ss.classify(f"{outcome} ~ z + k", data, models="tree", test=0.5, folds=4)
+        rows = comparison.predictions()
         y, chosen = rows.observed, rows[classes].idxmax(axis=1)
         low, high = stats.beta.interval(0.95, (y == chosen).sum(), (y != chosen).sum())
         assert_allclose(
-            race.tidy()[["accuracy_low", "accuracy_high"]].iloc[0], [low, high], atol=0.008
+            comparison.tidy()[["accuracy_low", "accuracy_high"]].iloc[0], [low, high], atol=0.008
         )
 
 
@@ -160,15 +167,15 @@ def test_weights_reach_every_learner(model):
     y = rng.random(900) < special.expit(3 * np.where(heavy, x, -x))
     data = pd.DataFrame({"x": x, "y": y, "w": np.where(heavy, 20, 1)})
     grids = {model: SMALL[model]} if isinstance(model, str) else None
-    races = [
+    comparisons = [
         ss.classify(
             "y ~ x", data.assign(w=data.w * k), models=[model], grids=grids, weights="w", folds=3
         )
         for k in (1, 1024)
     ]
-    low, high = races[0].best.predict(pd.DataFrame({"x": [-1, 1]}))
+    low, high = comparisons[0].best.predict(pd.DataFrame({"x": [-1, 1]}))
     assert low < 0.4 < 0.6 < high
-    pd.testing.assert_frame_equal(races[0].tidy(), races[1].tidy())
+    pd.testing.assert_frame_equal(comparisons[0].tidy(), comparisons[1].tidy())
 
 
 class Overconfident(ClassifierMixin, BaseEstimator):
@@ -216,8 +223,8 @@ def test_a_factor_is_screened_as_a_whole(survey):
 
 def test_a_rare_level_is_never_left_to_the_test_share_alone(survey):
     data = survey.assign(g=survey.g.mask(survey.index < 20, "r" + survey.index.astype(str)))
-    race = ss.classify("y ~ x + g", data, models="logistic", test=0.3, folds=3)
-    assert set(race.best.spec.sample.data.g) == set(data.g)
+    comparison = ss.classify("y ~ x + g", data, models="logistic", test=0.3, folds=3)
+    assert set(comparison.best.spec.sample.data.g) == set(data.g)
 
 
 def test_any_class_of_many_is_an_event(likert):
@@ -269,10 +276,10 @@ def test_importances_are_per_raw_variable_and_on_unseen_rows(survey):
         g=survey.g.replace("west", "<w[e]st>"), id=np.random.default_rng(1).normal(size=400)
     )
     grids = {"xgboost": {"max_depth": [6], "n_estimators": [100]}}
-    race = ss.classify(
+    comparison = ss.classify(
         "y ~ poly(x, 2) + g + id", data, models=["logistic", "xgboost"], grids=grids, folds=5
     )
-    table = race.importances().tidy().set_index(["model", "variable"])
+    table = comparison.importances().tidy().set_index(["model", "variable"])
     assert table["rank"].xs("x", level=1).tolist() == [1, 1]
     noise = table.loc["xgboost", "id"]
     assert noise.conf_low < 0 < 0.2 < noise.gain
@@ -286,16 +293,16 @@ def test_rules_are_in_the_variables_own_units(survey, scaling):
         "tree": {"max_depth": [2]},
         "forest": {"n_estimators": [9], "max_features": [None], "bootstrap": [False]},
     }
-    race = ss.classify(
+    comparison = ss.classify(
         "y ~ log(cash) + g", data, models=["tree", "forest"], grids=grids, scaling=scaling, folds=3
     )
-    for name in race:
-        rules = race[name].tree().tidy().query("`class` == 'Yes'")
+    for name in comparison:
+        rules = comparison[name].tree().tidy().query("`class` == 'Yes'")
         [row] = rules.query("share > 0").itertuples()
         assert sorted(row.rule.split("; ")) == ["cash: over 40,000", "g: not south"]
         assert (row.respondents, row.share, rules.respondents.sum()) == (data.y.sum(), 1, 400)
     assert "over 40,000" in " ".join(
-        text.get_text() for text in race["tree"].tree().plot().axes[0].texts
+        text.get_text() for text in comparison["tree"].tree().plot().axes[0].texts
     )
 
 
@@ -305,20 +312,31 @@ def test_no_rule_describes_fewer_than_ten_respondents(survey):
 
 
 def test_curves_are_drawn_from_the_unseen_rows(survey):
-    race = ss.classify(
+    comparison = ss.classify(
         "y ~ x + age",
         survey,
         models=["logistic", "network"],
         grids={"network": SMALL["network"]},
         folds=3,
     )
-    x, y = race.plot("roc").axes[0].lines[1].get_data()
-    assert np.trapezoid(y, x) == pytest.approx(race.tidy().auc[0])
-    assert np.mean(race.plot("calibration").axes[0].lines[1].get_ydata()) == pytest.approx(
+    x, y = comparison.plot("roc").axes[0].lines[1].get_data()
+    assert np.trapezoid(y, x) == pytest.approx(comparison.tidy().auc[0])
+    assert np.mean(comparison.plot("calibration").axes[0].lines[1].get_ydata()) == pytest.approx(
         survey.y.mean(), abs=0.003
     )
-    assert len(race.plot("training", "network").axes[0].lines[0].get_xdata()) == 40
-    assert race.plot("training", "logistic").axes[0].get_xlabel() == "Rows trained on"
+    assert len(comparison.plot("training", "network").axes[0].lines[0].get_xdata()) == 40
+    assert comparison.plot("training", "logistic").axes[0].get_xlabel() == "Rows trained on"
+
+
+def test_results_show_only_what_the_manual_documents(root, survey):
+    manual = (root / "docs/classifiers.md").read_text(encoding="utf-8")
+    documented = set(re.findall(r"[`.](\w+)", manual))
+    comparison = ss.classify("y ~ x", survey, models="tree", folds=3)
+    experiment = ss.experiment("y ~ x", survey, runs=2)
+    common = {*dir(ss.Fit), "spec", "uncertainty"}
+    for result in (comparison, comparison.best, experiment):
+        shown = {name for name in dir(result) if not name.startswith("_")}
+        assert shown - common - documented == set()
 
 
 def test_workers_do_not_change_the_numbers(survey, monkeypatch):

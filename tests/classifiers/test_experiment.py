@@ -8,6 +8,7 @@ from statsmodels.stats.anova import anova_lm
 
 import survey_stats as ss
 from survey_stats.classifiers import experiment as module
+from survey_stats.core import reuse
 
 FORMULA = "intention ~ vulnerability + severity + control"
 GRID = {"tree": {"max_depth": [2, 7], "splitter": ["best", "random"]}}
@@ -71,29 +72,79 @@ def test_a_variable_keeps_its_terms_and_a_setting_is_tested_within_its_model(sur
     ]
 
 
-def test_an_interrupted_experiment_resumes(likert, cache, monkeypatch):
-    def run(data=likert):
+class Interruptible:
+    """An experiment of six tasks, which counts those that it starts."""
+
+    def __init__(self, data, monkeypatch):
+        self.data = data
+        self.run_task = module._run
+        monkeypatch.setattr(module, "_run", self.counted)
+
+    def counted(self, work):
+        self.started += 1
+        if self.started == self.stop_at:
+            self.stop()
+        return self.run_task(work)
+
+    def stop(self):
+        raise KeyboardInterrupt
+
+    def run(self, data=None, stop_at=None):
+        self.started = 0
+        self.stop_at = stop_at
+        data = self.data if data is None else data
         return ss.experiment(FORMULA, data, grids=GRID, splits=[0.5, 0.8], runs=3).runs
 
-    def counted(work):
-        calls.append(work)
-        if len(calls) == stop:
-            raise KeyboardInterrupt
-        return real(work)
+    def interrupt(self):
+        with pytest.raises(KeyboardInterrupt):
+            self.run(stop_at=5)
 
-    whole, real, calls, stop = run(), module._run, [], 5
-    monkeypatch.setattr(module, "_run", counted)
-    with pytest.raises(KeyboardInterrupt):
-        run()
-    [kept] = cache.iterdir()
-    kept.write_bytes(kept.read_bytes()[:-9])
 
-    # Other data share nothing with it. The same data need only the lost line and the rest.
-    calls, stop = [], None
-    run(likert.assign(control=likert.control[::-1].to_numpy()))
-    assert len(calls) == 6
-    pd.testing.assert_frame_equal(run(), whole)
-    assert (len(calls), list(cache.iterdir())) == (6 + 3, [])
+@pytest.fixture
+def experiment(likert, monkeypatch):
+    return Interruptible(likert, monkeypatch)
+
+
+def test_an_interrupted_experiment_resumes(experiment, likert, cache):
+    whole = experiment.run()
+    experiment.interrupt()
+    experiment.run(likert.assign(control=likert.control[::-1].to_numpy()))
+    assert experiment.started == 6  # Other data share nothing with it.
+    pd.testing.assert_frame_equal(experiment.run(), whole, check_exact=True)
+    assert experiment.started == 2
+    assert not list(cache.glob("fits/*"))
+
+
+def test_a_damaged_checkpoint_is_ignored(experiment, cache):
+    whole = experiment.run()
+    experiment.interrupt()
+    [checkpoint] = cache.glob("fits/*")
+    checkpoint.write_bytes(checkpoint.read_bytes()[:-9])
+    pd.testing.assert_frame_equal(experiment.run(), whole, check_exact=True)
+    assert experiment.started == 6
+
+
+def test_a_killed_experiment_resumes_from_its_last_checkpoint(experiment, cache, monkeypatch):
+    monkeypatch.setattr(reuse, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(reuse, "_WORK_PER_CHECKPOINT", 0)
+    left_by_a_kill = {}
+    experiment.stop = lambda: left_by_a_kill.update(
+        {path: path.read_bytes() for path in cache.glob("fits/*")}
+    )
+    whole = experiment.run(stop_at=4)
+    [(path, content)] = left_by_a_kill.items()
+    path.write_bytes(content)
+    pd.testing.assert_frame_equal(experiment.run(), whole, check_exact=True)
+    assert experiment.started == 3
+
+
+def test_within_reuse_an_experiment_resumes_and_is_then_kept(experiment):
+    with ss.reuse() as kept:
+        experiment.interrupt()
+        resumed = experiment.run()
+        assert (experiment.started, kept.reused) == (2, 0)
+        pd.testing.assert_frame_equal(experiment.run(), resumed, check_exact=True)
+        assert (experiment.started, kept.reused) == (0, 1)
 
 
 @pytest.mark.parametrize(
@@ -102,6 +153,7 @@ def test_an_interrupted_experiment_resumes(likert, cache, monkeypatch):
         ({"splits": [80]}, "shares to train on"),
         ({"splits": [0.999]}, "Each side"),
         ({"predictors": ["media1"]}, "would lose rows"),
+        ({"predictors": []}, "predictors= is empty"),
         ({"runs": 10**7}, "limit is 1,000,000"),
     ],
 )

@@ -34,13 +34,18 @@ def test_the_gradient_is_that_of_the_loss_written_out_in_numpy(activation, outpu
         each = LOSS[output](HIDDEN[activation](x @ first) @ second.T + p[88:], np.eye(3)[y])
         return np.mean(weights * each) + decay / 2 * (np.sum(first[:-1] ** 2) + np.sum(second**2))
 
-    gradient, kinds = (
-        np.empty_like(point),
-        (ACTIVATIONS.index(activation), OUTPUTS.index(output), 0),
-    )
+    gradient = np.empty_like(point)
     work = np.empty((3, 32, 11), np.float32)
     value = backpropagation.loss_and_gradient(
-        point, x, y, weights, kinds, np.float32(0.1), work, gradient
+        point,
+        x=x,
+        y=y,
+        weights=weights,
+        activation=ACTIVATIONS.index(activation),
+        output=OUTPUTS.index(output),
+        decay=np.float32(0.1),
+        work=work,
+        gradient=gradient,
     )
     numeric = [
         (loss(point + step, 0.1) - loss(point - step, 0.1)) / 2e-6 for step in 1e-6 * np.eye(91)
@@ -63,7 +68,7 @@ def test_predictions_come_from_the_network_that_was_trained(activation):
 def test_each_optimiser_follows_its_published_rule(optimizer):
     state, wanted, mean, square = np.zeros((3, 4), np.float32), 0, 0, 0
     for t, g in enumerate(np.random.default_rng(1).normal(size=(20, 4)).astype(np.float32), 1):
-        backpropagation.step(OPTIMIZERS.index(optimizer), 0.01, t, state, g)
+        backpropagation.step(state, g, optimizer=OPTIMIZERS.index(optimizer), rate=0.01, count=t)
         if optimizer == "adam":
             mean, square = 0.9 * mean + 0.1 * g, 0.999 * square + 0.001 * g**2
             wanted -= 0.01 * mean / (1 - 0.9**t) / np.sqrt(square / (1 - 0.999**t))

@@ -35,6 +35,13 @@ def boxes(
     return figure
 
 
+def _correlation_ticks(lowest: float) -> np.ndarray:
+    """From zero or, if some correlation is negative, from the last tick at or below it."""
+    ticks = np.array([-0.9, -0.6, -0.3, -0.1, 0, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
+    first = max(ticks[ticks <= lowest], default=-1) if lowest < 0 else 0
+    return np.asarray(ticks[ticks >= first])
+
+
 def taylor(points: Mapping[str, pd.Series], caveats: Sequence[str]) -> plots.Plot:
     """The angle is the correlation and the radius the ratio of SDs.
 
@@ -43,8 +50,7 @@ def taylor(points: Mapping[str, pd.Series], caveats: Sequence[str]) -> plots.Plo
     limits.POINTS_NAMED.check(len(points), "This diagram", "Name fewer factors in by=.")
     reach = max(1.2, *(1.1 * point["sd_ratio"] for point in points.values()))
     lowest = min(point["correlation"] for point in points.values())
-    ticks = np.array([-0.9, -0.6, -0.3, -0.1, 0, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
-    ticks = ticks[ticks >= max(ticks[ticks <= lowest], default=-1) if lowest < 0 else ticks >= 0]
+    ticks = _correlation_ticks(lowest)
     with plots.styled():
         figure = plots.new_figure(5.0, caveats)
         axes = figure.add_subplot(projection="polar")
