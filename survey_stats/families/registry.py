@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 FAMILIES = {
     "logit": "binary.family:Logit",
     "probit": "binary.family:Probit",
+    "cloglog": "cloglog:Cloglog",
     "biprobit": "bivariate.family:Biprobit",
     "poisson": "poisson:Poisson",
     "linear": "linear:Linear",

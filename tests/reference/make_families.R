@@ -17,6 +17,29 @@ risks <- glm(y ~ x + g, poisson, d, control = tight)
 lpm <- lm(y ~ x + g, d)
 with_offset <- glm(y ~ g + offset(x / 2), binomial, d, control = tight)
 
+# glm's errors use the expected Hessian. These use the observed one, by differences of the score.
+hazards <- function(formula, design = NULL) {
+  # With weights far above one, glm starts too near 0 and 1, and diverges.
+  d$weight <- if (is.null(design)) 1 else weights(design) / mean(weights(design))
+  environment(formula) <- environment()
+  family <- if (is.null(design)) binomial("cloglog") else quasibinomial("cloglog")
+  model <- glm(formula, family, d, weights = weight, control = tight)
+  X <- model.matrix(model)
+  index <- function(b) drop(X %*% b) + if (is.null(model$offset)) 0 else model$offset
+  loss <- function(b) -sum(d$weight * dbinom(model$y, 1, family$linkinv(index(b)), log = TRUE))
+  scores <- function(b) {
+    p <- family$linkinv(index(b))
+    X * (model$y - p) * family$mu.eta(index(b)) / family$variance(p)
+  }
+  bread <- solve(optimHess(coef(model), loss, function(b) -colSums(d$weight * scores(b)),
+                           control = list(ndeps = rep(1e-5, ncol(X)))))
+  if (!is.null(design)) {
+    return(figures(model, bread %*% vcov(svytotal(scores(coef(model)) / mean(weights(design)), design)) %*% bread))
+  }
+  figures(model, bread, llf = logLik(model)[1], aic = AIC(model), bic = BIC(model),
+          lr = model$null.deviance - model$deviance, fitted = unname(fitted(model)[1:5]))
+}
+
 jsonlite::write_json(list(
   linear = figures(ols, r2 = summary(ols)$r.squared, r2_adj = summary(ols)$adj.r.squared,
                    rmse = sigma(ols), f = summary(ols)$fstatistic[[1]], llf = logLik(ols)[1],
@@ -33,5 +56,8 @@ jsonlite::write_json(list(
                     lr = rates$null.deviance - rates$deviance, fitted = unname(fitted(rates)[1:5])),
   poisson_survey = figures(svyglm(k ~ x + g + offset(log(hh.size)), svy, family = quasipoisson(), control = tight)),
   poisson_risks = figures(risks, sandwich(risks) * n / (n - 1)),
+  cloglog = hazards(y ~ x + g),
+  cloglog_offset = hazards(y ~ x + g + offset(log(hh.size))),
+  cloglog_survey = hazards(y ~ x + g + offset(log(hh.size)), svy),
   logit_offset = figures(with_offset, lr = with_offset$null.deviance - with_offset$deviance)
 ), "r_families.json", digits = 12, auto_unbox = TRUE, pretty = TRUE)
