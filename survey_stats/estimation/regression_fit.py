@@ -185,6 +185,15 @@ class RegressionFit(Fit):
         table["std_error"] *= table["estimate"]
         return table
 
+    def _as_ratios(self, table: pd.DataFrame, level: float) -> tuple[pd.DataFrame, list[str]]:
+        """A tidy table with `ratios` in place of its coefficients, and the notes that it needs."""
+        ratios = self.ratios(level)
+        others = table.drop(ratios.index)
+        notes = ["Only the coefficients are exponentiated."] if len(others) else []
+        if isinstance(self.uncertainty, Sampled):
+            notes.append("A ratio is the exponential of its coefficient's posterior mean.")
+        return pd.concat([ratios, others]).sort_index(), notes
+
     def odds_ratios(self, level: float = 0.95) -> pd.DataFrame:
         """The `ratios`, if they are odds ratios, and otherwise an error."""
         check_ratios(self.spec.family, odds=True)
@@ -217,7 +226,8 @@ class RegressionFit(Fit):
         if odds_ratios or ratios:
             check_ratios(spec.family, odds=odds_ratios)
             column = str(spec.family.ratio_name)
-            estimates = self.ratios(level)
+            estimates, more = self._as_ratios(self.tidy(level), level)
+            notes += more
         else:
             column = "Estimate"
             estimates = self.tidy(level)

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import special
 
 from survey_stats.core.arrays import Floats
-from survey_stats.families.poisson import Poisson, PoissonOptions
 from survey_stats.families.yes_no import Binary
 from survey_stats.models.family import Derivatives
 from survey_stats.models.links import Link
+from survey_stats.models.offsets import OffsetOptions
 
 _LARGEST_INDEX = 300.0
 """The hazard stops growing here, so that its square and their sums stay finite."""
@@ -65,14 +65,9 @@ class Cloglog(Binary):
 
     name = "cloglog"
     title = "complementary log-log model"
-    Options = PoissonOptions
+    Options = OffsetOptions
     link = CLOGLOG
     ratio = "Hazard ratio"
-
-    @classmethod
-    def with_options(cls, texts: Sequence[str], options: PoissonOptions) -> list[str]:
-        # The event is that a Poisson count is above zero, so an exposure enters as it does there.
-        return Poisson.with_options(texts, options)
 
     def log_likelihood(self, y: Floats, index: Sequence[Floats]) -> Floats:
         hazard = _hazard(index[0])
@@ -89,7 +84,3 @@ class Cloglog(Binary):
             slopes=[np.where(event, slope, -hazard)],
             curvature=[[np.where(event, slope * decay, hazard)]],
         )
-
-    @property
-    def coefficient_name(self) -> str:
-        return "cloglog coefficient"

@@ -1,7 +1,6 @@
 """Poisson regression: log E(y) = index, for counts, rates and risk ratios."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,24 +8,16 @@ import pandas as pd
 from scipy import special
 
 from survey_stats.core.arrays import Floats
-from survey_stats.core.options import option
 from survey_stats.formula.outcome import Outcome, read_number
 from survey_stats.formula.terms import Formula
 from survey_stats.models import units
 from survey_stats.models.family import Derivatives, Family
 from survey_stats.models.links import LOG
+from survey_stats.models.offsets import OffsetOptions
 from survey_stats.models.quantities import Indices
 
 _OVERDISPERSED = special.ndtri(0.95)
 """The score statistic above which counts vary too much for classical errors."""
-
-
-@dataclass(frozen=True)
-class PoissonOptions:
-    exposure: str | None = option(
-        None, "The column of time, or size, at risk. Its log enters with a coefficient of one."
-    )
-    offset: str | None = option(None, "A column that enters with a coefficient of one.")
 
 
 class Poisson(Family):
@@ -46,7 +37,7 @@ class Poisson(Family):
 
     name = "poisson"
     title = "Poisson regression"
-    Options = PoissonOptions
+    Options = OffsetOptions
     link = LOG
     ratio = "Rate ratio"
 
@@ -59,15 +50,6 @@ class Poisson(Family):
                 f"{y.min():g}. If that is a code for no answer, declare it missing."
             )
         return outcome, y
-
-    @classmethod
-    def with_options(cls, texts: Sequence[str], options: PoissonOptions) -> list[str]:
-        [text] = texts
-        if options.exposure:
-            text = f"{text} + offset(log(`{options.exposure}`))"
-        if options.offset:
-            text = f"{text} + offset(`{options.offset}`)"
-        return [text]
 
     def log_likelihood(self, y: Floats, index: Sequence[Floats]) -> Floats:
         log_factorial = self._log_factorial if y is self.y else special.gammaln(y[0] + 1)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -216,3 +217,15 @@ def parse(source: str) -> Node:
     if parser.peek().kind != "end":
         raise parser.unexpected()
     return tree
+
+
+def quoted(name: str) -> str:
+    """A column's name as a formula must have it.
+
+    >>> quoted("age"), quoted("Q3 (score)"), quoted("not")
+    ('age', '`Q3 (score)`', '`not`')
+    """
+    with suppress(FormulaError):
+        if parse(name) == Node("name", name):
+            return name
+    return f"`{name}`"

@@ -23,6 +23,7 @@ from survey_stats.formula.terms import Formula
 from survey_stats.models import units
 from survey_stats.models.estimand import Estimand, Request
 from survey_stats.models.links import Link
+from survey_stats.models.offsets import OffsetOptions
 from survey_stats.models.quantities import IndexQuantity, Indices, Mean
 from survey_stats.multilevel.priors import Prior
 
@@ -190,6 +191,8 @@ class Family(ABC):
     @classmethod
     def with_options(cls, texts: Sequence[str], options: Any) -> list[str]:
         """The formulas, with any terms that the options stand for."""
+        if isinstance(options, OffsetOptions):
+            return [options.added_to(text) for text in texts]
         return list(texts)
 
     @classmethod
@@ -223,7 +226,7 @@ class Family(ABC):
     @property
     def coefficient_name(self) -> str:
         """What heads a column of its coefficients."""
-        return f"{self.title.removesuffix(' regression')} coefficient"
+        return f"{self.title.removesuffix(' regression').removesuffix(' model')} coefficient"
 
     @property
     def ratio_name(self) -> str | None:

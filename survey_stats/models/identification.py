@@ -115,5 +115,5 @@ def check_separation(
     raise SeparationError(
         f"{listing(np.array(names)[guilty & ~constant])} predicts {outcome} perfectly in "
         f"{settled.sum():,} of {len(x):,} rows, so maximum likelihood has no finite estimate. "
-        f"Use {remedy}, or merge the rare level with another."
+        f"Use {remedy}, or else leave that term out or merge its rare level with another."
     )

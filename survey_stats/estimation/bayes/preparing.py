@@ -15,25 +15,22 @@ from survey_stats.estimation import weighting
 from survey_stats.estimation.bayes.posterior_model import PosteriorModel
 from survey_stats.estimation.bayes.priors import choose_priors
 from survey_stats.estimation.bayes.sampler_options import BayesOptions, SamplerOptions, records
+from survey_stats.formula.syntax import quoted
 from survey_stats.formula.terms import Formula
 from survey_stats.models.family import Family
 from survey_stats.models.regression import specify
 from survey_stats.multilevel.place_terms import HasPlaces, PlaceOptions, PlaceTerms
 
 
-def _quoted(name: str) -> str:
-    return name if name.isidentifier() else f"`{name}`"
-
-
 def _place_terms_lacking(formula: Formula, terms: PlaceTerms, places: pd.DataFrame) -> list[str]:
     """The wave, and the place model's group terms, where the formula does not have them."""
     added = []
     if terms.time and terms.time not in formula.predictor_columns:
-        added.append(f"factor({_quoted(terms.time)})")
+        added.append(f"factor({quoted(terms.time)})")
     present = [set(group.columns) for group in formula.groups]
     for group in terms.groups(places):
         if set(group.term.columns) not in present and len(group.levels) > 1:
-            added.append(f"(1 | {':'.join(map(_quoted, group.term.columns))})")
+            added.append(f"(1 | {':'.join(map(quoted, group.term.columns))})")
     return added
 
 
