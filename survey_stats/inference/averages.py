@@ -1,8 +1,10 @@
 """What effects and predictions share: their keys, their joint uncertainty, and differences."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -10,26 +12,40 @@ import pandas as pd
 from survey_stats.core import frames, limits
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import OptionError, check_level
-from survey_stats.core.provenance import noted
 from survey_stats.core.settings import settings
 from survey_stats.display.cells import interval, level_text, number, p_value
-from survey_stats.display.table import Publishable
+from survey_stats.display.result import Result
 from survey_stats.estimation.fit import Fit
 from survey_stats.formula import values
 from survey_stats.inference.grid import Grid, value_text
 from survey_stats.models.quantities import Quantity
 
 
+class PrintedFigures(NamedTuple):
+    """The part of a summary that is to the right of its labels."""
+
+    header: list[str]
+    rows: list[list[str]]
+
+
+def predicted_noun(quantity: Quantity) -> str:
+    """What follows "predicted", which already says that a count is an expected one."""
+    return quantity.unit.noun.removeprefix("expected ")
+
+
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Averages(Publishable):
+class Averages(Result):
+    """Averages of a fit's quantity, or differences between them: one for each row of the keys."""
+
     fit: Fit
     grid: Grid
     level: float
     keys: pd.DataFrame
     _realised: Floats
+    """Realisations of the fit's uncertainty by estimates."""
     respondents: Ints
     """How many stand behind each estimate."""
-    fewest: Ints
+    rarest_count: Ints
     """How many have the rarest level that each estimate sets."""
     across: tuple[str, ...] = ()
     """The columns between whose values these are differences."""
@@ -47,37 +63,56 @@ class Averages(Publishable):
         return self.quantity.label
 
     @property
-    def caveats(self) -> tuple[str, ...]:
-        return self.fit.caveats
-
-    @property
     def conditions(self) -> list[str]:
         """The ``at`` and ``by`` columns."""
         return [*self.grid.at, *self.grid.by]
 
-    def _figures(self, level: float) -> pd.DataFrame:
+    def _summarised(self, level: float) -> pd.DataFrame:
         return self.fit.uncertainty.summarise(self._realised, level)
 
     def tidy(self, level: float | None = None) -> pd.DataFrame:
-        """One row per estimate. ``event`` says what it is about."""
-        table = pd.concat([self.keys, self._figures(level or self.level)], axis=1)
-        return noted(table if "event" in table else table.assign(event=self.event), self.caveats)
+        """Give the estimates as a frame.
+
+        Parameters
+        ----------
+        level
+            Of the intervals; by default the one that was first asked for.
+
+        Returns
+        -------
+        DataFrame
+            One row per estimate, with its keys, ``estimate``, ``std_error``, ``conf_low`` and
+            ``conf_high``. ``event`` says what it is about.
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> fit = ss.logit("prepared ~ informed + sex", ss.examples.preparedness().survey)
+        >>> ss.effects(fit).tidy(level=0.9)["variable"].tolist()
+        ['informed', 'sex']
+        """
+        table = pd.concat([self.keys, self.figures(level)], axis=1)
+        if "event" not in table:
+            table["event"] = self.event
+        return self._marked(table)
 
     def figures(self, level: float | None = None) -> pd.DataFrame:
-        return self._figures(level or self.level)
+        """The columns of `tidy` that are not keys."""
+        return self._summarised(level or self.level)
 
     @property
     def shown(self) -> np.ndarray:
         """Which rows may go into a table or a plot: not those of very small subgroups."""
-        return (self.respondents >= settings.min_cell) | (self.grid.by.shape[1] == 0)
+        return self.grid.is_shown(self.respondents)
 
     @property
     def rare(self) -> np.ndarray:
         """Which rows set a level that too few have for a report, or a plot, to show."""
-        return self.fewest < settings.min_cell
+        return self.rarest_count < settings.min_cell
 
     def _drawn(self) -> np.ndarray:
-        if not (drawn := self.shown & ~self.rare).any():
+        drawn = self.shown & ~self.rare
+        if not drawn.any():
             raise too_rare_to_draw()
         return np.asarray(drawn)
 
@@ -95,64 +130,77 @@ class Averages(Publishable):
         -------
         Effects or Predictions
             Their errors allow for the estimates' sharing one model.
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> fit = ss.logit("prepared ~ informed + sex", ss.examples.preparedness().survey)
+        >>> told = ss.predictions(fit, at={"informed": [0, 1]})
+        >>> told.differences().tidy()["informed"].tolist()
+        ['Yes vs No']
         """
         across = self.grid.difference_column(across, taken=self.across)
+        references, compared = np.array(self._pairs(across, pairwise=pairwise)).T
+        names = self.in_words(across).to_numpy(dtype=object)
+        keys = self.keys.iloc[compared].reset_index(drop=True)
+        keys[across] = names[compared] + " vs " + names[references]
+        return replace(
+            self,
+            keys=keys,
+            _realised=self._realised[:, compared] - self._realised[:, references],
+            respondents=np.minimum(self.respondents[references], self.respondents[compared]),
+            rarest_count=np.minimum(self.rarest_count[references], self.rarest_count[compared]),
+            across=(*self.across, across),
+        )
+
+    def _pairs(self, across: str, *, pairwise: bool) -> list[tuple[int, int]]:
+        """Each reference row, and a later row that differs from it in this column alone."""
+        # The constant column leaves something to group by when there is no other key.
         others = self.keys.drop(columns=across).assign(_all=0)
         first = self.keys[across].iloc[0]
         pairs: list[tuple[int, int]] = []
         for rows in others.groupby(list(others), sort=False).indices.values():
             if pairwise:
-                limits.SCENARIOS.check(len(rows) * (len(rows) - 1) // 2, "Comparing all pairs")
+                limits.SCENARIOS.check(math.comb(len(rows), 2), "Comparing all pairs")
                 pairs += combinations(rows, 2)
             elif self.keys[across].iloc[rows[0]] == first:
                 pairs += [(rows[0], row) for row in rows[1:]]
         if not pairs:
             raise OptionError(f"No two estimates differ in {across!r} alone.")
-        a, b = np.array(sorted(pairs, key=lambda pair: pair[::-1])).T
-        names = self.in_words(across).to_numpy(dtype=object)
-        keys = (
-            self.keys.iloc[b]
-            .reset_index(drop=True)
-            .assign(**{across: names[b] + " vs " + names[a]})
-        )
-        return replace(
-            self,
-            keys=keys,
-            _realised=self._realised[:, b] - self._realised[:, a],
-            respondents=np.minimum(self.respondents[a], self.respondents[b]),
-            fewest=np.minimum(self.fewest[a], self.fewest[b]),
-            across=(*self.across, across),
-        )
+        return sorted(pairs, key=lambda pair: (pair[1], pair[0]))
 
     def in_words(self, name: str) -> pd.Series:
         """A column of the keys as readers see it, with No and Yes for 0 and 1."""
         column = self.fit.spec.sample.data[name]
-        coded = frames.is_numeric(column) and values.zero_one(frames.as_floats(column)) is not None
-        words = {"0": "No", "1": "Yes"} if coded else self.grid.words.get(name, {})
+        if frames.is_numeric(column) and values.zero_one(frames.as_floats(column)) is not None:
+            words: Mapping[str, str] = {"0": "No", "1": "Yes"}
+        else:
+            words = self.grid.band_names.get(name, {})
         return self.keys[name].map(lambda value: words.get(text := value_text(value), text))
 
     def condition_names(self, columns: list[str] | None = None) -> list[str]:
         """Each row's values of these columns, in words."""
         label = self.fit.spec.sample.provenance.label
         names = self.conditions if columns is None else columns
+        if not names:
+            return [""] * len(self.keys)
         parts = [f"{label(name)}: " + self.in_words(name) for name in names]
-        return list(map("; ".join, zip(*parts, strict=True))) or [""] * len(self.keys)
+        return ["; ".join(row) for row in zip(*parts, strict=True)]
 
-    def _cells(self, digits: int) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
-        """The headings and cells of the summary's figures."""
+    def _printed(self, digits: int) -> PrintedFigures:
         figures = self.figures()
-        tested = "p_value" in figures and bool(figures["p_value"].notna().any())
-        header = ("Estimate", f"{level_text(self.level)} interval", self.fit.uncertainty.error_name)
-        cells = [
-            (
-                number(row.estimate, digits),
-                interval(number(row.conf_low, digits), number(row.conf_high, digits)),
-                number(row.std_error, digits),
-                *([p_value(row.p_value)] if tested else []),
-            )
-            for row in figures.itertuples()
-        ]
-        return (*header, "p") if tested else header, cells
+        is_tested = "p_value" in figures and figures["p_value"].notna().any()
+        header = ["Estimate", f"{level_text(self.level)} interval", self.fit.uncertainty.error_name]
+        if is_tested:
+            header.append("p")
+        rows = []
+        for row in figures.itertuples():
+            ends = interval(number(row.conf_low, digits), number(row.conf_high, digits))
+            cells = [number(row.estimate, digits), ends, number(row.std_error, digits)]
+            if is_tested:
+                cells.append(p_value(row.p_value))
+            rows.append(cells)
+        return PrintedFigures(header, rows)
 
     def notes(self) -> list[str]:
         notes = self.grid.notes()

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,9 +28,10 @@ class Change:
     name: str
     label: TermLabel
     ends: tuple[Any, Any]
+    """The two values if it is discrete; otherwise what is added to each respondent's own."""
     discrete: bool = False
-    per: float = 1.0
-    """What the difference is divided by."""
+    divisor: float = 1.0
+    """The distance between the ends for a slope, and otherwise 1."""
 
     def effect(self, grid: Grid, base: Setting, part: str) -> Difference:
         if self.discrete:
@@ -38,19 +39,23 @@ class Change:
         else:
             low, high = (base.moving(self.variable, end) if end else base for end in self.ends)
         difference = grid.estimand.difference(self.variable, low, high, part)
-        return [(multiple / self.per, scenario) for multiple, scenario in difference]
+        return [(multiple / self.divisor, scenario) for multiple, scenario in difference]
 
 
-def _between_levels(grid: Grid, name: str, use: Usage, given: object) -> Iterator[Change]:
+def _between_levels(grid: Grid, name: str, usage: Usage, given: object) -> Iterator[Change]:
     """Each level, or each value that is given, against the first."""
-    examples = use.examples if given is None else as_fitted(grid.spec, name, given)
-    levels = use.levels if given is None else [value_text(x) for x in examples]
+    if given is None:
+        examples: Sequence[object] = usage.examples
+        levels: Sequence[str] = usage.levels
+    else:
+        examples = as_fitted(grid.spec, name, given)
+        levels = [value_text(x) for x in examples]
     if len(levels) < 2:
         raise OptionError(f"Give two different values of {name!r}; got {given!r}.")
     words = grid.spec.sample.provenance.label(name)
     for level, example in zip(levels[1:], examples[1:], strict=True):
         label = TermLabel(name, level, reference=levels[0], label=words, names=(name,))
-        if len(levels) == len(use.levels) == 2:
+        if len(levels) == len(usage.levels) == 2:
             label = label.as_yes_no()
         is_rare = grid.is_rare(name, examples[0]) or grid.is_rare(name, example)
         yield Change(
@@ -64,28 +69,35 @@ def _between_levels(grid: Grid, name: str, use: Usage, given: object) -> Iterato
 
 def _changes(grid: Grid, name: str, given: object) -> Iterator[Change]:
     words = grid.spec.sample.provenance.label(name)
-    use = grid.spec.usage(name, wide=not grid.spec.is_smooth)
-    if given is None and use.kind == "smooth":
+    usage = grid.spec.usage(name, wide=not grid.spec.is_smooth)
+    if given is None and usage.kind == "smooth":
         label = TermLabel(name, label=words, names=(name,))
-        ends = (-use.step, use.step)
-        yield Change(variable=name, name="dy/dx", label=label, ends=ends, per=2 * use.step)
-    elif len(listed(given)) > 1 or (given is None and use.kind == "levels"):
-        yield from _between_levels(grid, name, use, given)
+        ends = (-usage.step, usage.step)
+        yield Change(variable=name, name="dy/dx", label=label, ends=ends, divisor=2 * usage.step)
+    elif len(listed(given)) > 1 or (given is None and usage.kind == "levels"):
+        yield from _between_levels(grid, name, usage, given)
     else:
-        amount, text = _amount(grid, name, 1 if given is None else given, use.kind != "levels")
+        if given is None:
+            given = 1
+        amount, text = _increment(grid, name, given, is_number=usage.kind != "levels")
         label = TermLabel(f"{name} {text}", label=f"{words} ({text})", names=(name,))
         yield Change(variable=name, name=text, label=label, ends=(0, amount))
 
 
-def _amount(grid: Grid, name: str, given: Any, is_number: bool) -> tuple[float, str]:
+class _Increment(NamedTuple):
+    amount: float
+    text: str
+
+
+def _increment(grid: Grid, name: str, given: Any, *, is_number: bool) -> _Increment:
     sample = grid.spec.sample
     if is_number and isinstance(given, str) and given == "sd":
         x = frames.as_floats(sample.data[name])
         variance = np.cov(x, aweights=sample.weights, ddof=0) * len(x) / (len(x) - 1)
-        return math.sqrt(variance), "+1 SD"
+        return _Increment(math.sqrt(variance), "+1 SD")
     if is_number and isinstance(given, Real) and given and math.isfinite(given):
         sign = "+" if float(given) > 0 else ""
-        return float(given), sign + value_text(given)
+        return _Increment(float(given), sign + value_text(given))
     forms = "a list of two or more values, the reference first"
     if is_number:
         forms = f'an amount, "sd", or {forms}'
@@ -93,6 +105,7 @@ def _amount(grid: Grid, name: str, given: Any, is_number: bool) -> tuple[float, 
 
 
 def read_changes(grid: Grid, variables: Variables) -> list[Change]:
+    """The changes that ``variables=`` asks for; by default one for each slope and level."""
     spec = grid.spec
     if variables is None:
         variables = [

@@ -3,137 +3,178 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from survey_stats.core.errors import OptionError, SurveyStatsError
-from survey_stats.core.provenance import noted
 from survey_stats.display.cells import fixed, p_value
-from survey_stats.display.table import Publishable, Row, Table
+from survey_stats.display.result import FrameResult
+from survey_stats.display.table import Row, Table
 from survey_stats.estimation.likelihood_fit import LikelihoodFit
 from survey_stats.estimation.regression_fit import RegressionFit
-from survey_stats.inference.nesting import Spanned, design_bic
-from survey_stats.inference.samples import line_up
+from survey_stats.inference.averages import predicted_noun
+from survey_stats.inference.nesting import AlignedFit, design_bic
+from survey_stats.inference.samples import Alignment, align_samples
 
 if TYPE_CHECKING:
     from survey_stats.display.plots import Plot
 
-_ONE, _TWO, _THREE = (partial(fixed, decimals=count) for count in (1, 2, 3))
-_ROWS: dict[str, tuple[str, Callable[[Any], str]]] = {
-    "nobs": ("N", fixed),
-    "df": ("df", fixed),
-    "llf": ("Log likelihood", _TWO),
-    "pseudo_r2": ("Pseudo R²", _THREE),
-    "r2": ("R²", _THREE),
-    "wald": ("Wald χ²", _TWO),
-    "wald_df": (" df", fixed),
-    "wald_p": (" p", p_value),
-    "aic": ("AIC", _TWO),
-    "aic_diff": (" Difference", _TWO),
-    "aic_weight": (" Weight", _THREE),
-    "bic": ("BIC", _TWO),
-    "bic_diff": (" Difference", _TWO),
-    "bic_weight": (" Weight", _THREE),
-    "against": ("Tested against", str),
-    "test": (" Test", str),
-    "statistic": (" Statistic", _TWO),
-    "test_df": (" df", fixed),
-    "p_value": (" p", p_value),
-    "elpd_loo": ("LOO log predictive density", _ONE),
-    "elpd_se": (" Std. error", _ONE),
-    "elpd_diff": (" Difference from the best", _ONE),
-    "elpd_diff_se": (" Std. error of the difference", _ONE),
-    "p_loo": (" Effective parameters", _ONE),
-    "pareto_k": (" Largest Pareto k", _TWO),
-    "high_k": (" Rows with too high a k", fixed),
+
+def _decimals(count: int) -> Callable[[Any], str]:
+    return partial(fixed, decimals=count)
+
+
+class _Statistic(NamedTuple):
+    """How a column of ``tidy()`` is shown as a row of the summary."""
+
+    label: str
+    printed: Callable[[Any], str]
+    role: Literal["plain", "indented", "footer"] = "plain"
+
+
+_STATISTICS = {
+    "nobs": _Statistic("N", fixed),
+    "df": _Statistic("df", fixed),
+    "llf": _Statistic("Log likelihood", _decimals(2)),
+    "pseudo_r2": _Statistic("Pseudo R²", _decimals(3)),
+    "r2": _Statistic("R²", _decimals(3)),
+    "wald": _Statistic("Wald χ²", _decimals(2)),
+    "wald_df": _Statistic("df", fixed, "indented"),
+    "wald_p": _Statistic("p", p_value, "indented"),
+    "aic": _Statistic("AIC", _decimals(2), "footer"),
+    "aic_diff": _Statistic("Difference", _decimals(2), "indented"),
+    "aic_weight": _Statistic("Weight", _decimals(3), "indented"),
+    "bic": _Statistic("BIC", _decimals(2)),
+    "bic_diff": _Statistic("Difference", _decimals(2), "indented"),
+    "bic_weight": _Statistic("Weight", _decimals(3), "indented"),
+    "against": _Statistic("Tested against", str, "footer"),
+    "test": _Statistic("Test", str, "indented"),
+    "statistic": _Statistic("Statistic", _decimals(2), "indented"),
+    "test_df": _Statistic("df", fixed, "indented"),
+    "p_value": _Statistic("p", p_value, "indented"),
+    "elpd_loo": _Statistic("LOO log predictive density", _decimals(1), "footer"),
+    "elpd_se": _Statistic("Std. error", _decimals(1), "indented"),
+    "elpd_diff": _Statistic("Difference from the best", _decimals(1), "indented"),
+    "elpd_diff_se": _Statistic("Std. error of the difference", _decimals(1), "indented"),
+    "p_loo": _Statistic("Effective parameters", _decimals(1), "indented"),
+    "pareto_k": _Statistic("Largest Pareto k", _decimals(2), "indented"),
+    "high_k": _Statistic("Rows with too high a k", fixed, "indented"),
 }
-_PLAIN = ("df", "pseudo_r2", "r2", "aic", "bic")
-_ALWAYS = ["nobs", "df", "llf", "aic", "bic"]
+_FROM_THE_FIT = ("df", "pseudo_r2", "r2", "aic", "bic")
+_ALWAYS_IN_TIDY = ("nobs", "df", "llf", "aic", "bic")
 
 
-def statistic_name(key: str, plain: str, names: Iterable[Mapping[str, str]]) -> str:
-    """What a statistic is called in a row that several fits share."""
-    found = {own[key] for own in names if key in own} or {plain}
-    return found.pop() if len(found) == 1 else "Wald χ² or F" if key == "wald" else plain
+def statistic_name(key: str, default: str, names: Iterable[Mapping[str, str]]) -> str:
+    """What a statistic is called in a row that several fits share, given each fit's names."""
+    distinct = {of_fit[key] for of_fit in names if key in of_fit}
+    if len(distinct) == 1:
+        return distinct.pop()
+    if distinct and key == "wald":
+        return "Wald χ² or F"
+    return default
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Comparison(Publishable):
-    """The result of `compare`."""
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Comparison(FrameResult):
+    """The result of `compare`.
+
+    ``tidy()`` has a row per ``model``. A difference is from the best fit of the same kind.
+    """
 
     fits: Mapping[str, RegressionFit]
-    caveats: tuple[str, ...]
     notes: tuple[str, ...]
-    _table: pd.DataFrame
 
-    def tidy(self) -> pd.DataFrame:
-        """One row per ``model``. A difference is from the best fit of the same kind."""
-        table = self._table.rename_axis("model").reset_index()
-        return noted(table, self.caveats)
+    def _known_statistics(self) -> pd.DataFrame:
+        """Models by those statistics that some model has."""
+        return self._figures.set_index("model").dropna(axis=1, how="all")
 
     def _label(self, key: str) -> str:
         names = (fit._statistic_names() for fit in self.fits.values())
-        return statistic_name(key, _ROWS[key][0], names)
+        return statistic_name(key, _STATISTICS[key].label, names)
 
     def summary(self) -> Table:
         rows = []
-        for key, values in self._table.dropna(axis=1, how="all").items():
-            label = self._label(key)
-            cells = ("" if pd.isna(x) else _ROWS[key][1](x) for x in values)
-            opens = key in ("aic", "against", "elpd_loo")
-            role: Any = "indented" if label[0] == " " else "footer" if opens else "plain"
-            rows.append(Row((label.strip(), *cells), role))
-        return Table(
-            title="Model comparison",
-            header=("", *self.fits),
-            rows=tuple(rows),
-            facts=self.caveats,
-            notes=self.notes,
-        )
+        for key, values in self._known_statistics().items():
+            statistic = _STATISTICS[key]
+            cells = ["" if pd.isna(x) else statistic.printed(x) for x in values]
+            rows.append(Row((self._label(key), *cells), statistic.role))
+        return self._laid_out("Model comparison", ("", *self.fits), rows, notes=self.notes)
 
     def plot(self) -> "Plot":
-        """The criteria, the Wald statistic, the likelihood and the mean prediction, by model."""
+        """Draw the criteria, the Wald statistic, the likelihood and the mean prediction, by model.
+
+        Returns
+        -------
+        Plot
+            A Matplotlib figure.
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> survey = ss.examples.preparedness().survey
+        >>> fits = [ss.logit(f"prepared ~ {x}", survey) for x in ("age", "age + informed")]
+        >>> compare(fits).plot().savefig(getfixture("tmp_path") / "fit.png")
+        """
         from survey_stats.display import charts
 
+        statistics = self._known_statistics()
         panels = {}
         for keys in (["aic", "bic"], ["wald"], ["llf"], ["elpd_loo"]):
-            part = self._table.reindex(columns=keys).dropna(axis=1, how="all")
-            if part.shape[1]:
-                part = part.rename(columns=self._label)
-                title = " and ".join(part)
-                panels[f"{title} (lower is better)" if "aic" in keys else title] = part
+            if known := [key for key in keys if key in statistics]:
+                panel = statistics[known].rename(columns=self._label)
+                title = " and ".join(panel.columns)
+                if "aic" in keys:
+                    title += " (lower is better)"
+                panels[title] = panel
+
         first = next(iter(self.fits.values())).spec
         outcome = first.family.default_outcome
         quantity = first.quantity(outcome)
+        decimals = quantity.unit.decimals + 3
         means = {
-            name: round(fit.average(outcome=outcome)["estimate"], 4)
+            name: round(fit.average(outcome=outcome)["estimate"], decimals)
             for name, fit in self.fits.items()
         }
-        panels[f"Predicted {quantity.unit.noun} of “{quantity.label}”"] = pd.Series(
-            means
-        ).to_frame()
+        title = f"Predicted {predicted_noun(quantity)} of “{quantity.label}”"
+        panels[title] = pd.Series(means).to_frame()
         return charts.small_multiples(panels, self.caveats)
 
 
-def _likelihood_rows(models: Mapping[str, Spanned], notes: list[str]) -> pd.DataFrame:
-    rows: dict[str, dict[str, object]] = {}
-    for name, model in models.items():
-        statistics = model.fit._statistics()
-        row = {key: statistics[key] for key in _PLAIN if statistics.get(key) is not None}
-        rows[name] = row
-        if test := statistics["wald"]:
-            row |= {"wald": test.statistic, "wald_df": test.df, "wald_p": test.p_value}
-        inner = [other for other in models if models[other].within(model)]
-        against = max(inner, key=lambda other: len(models[other].fit.params), default="")
-        if inner and (test := model.test_of(models[against])):
-            kind = test.name + (" χ²" if test.df_denominator is None else " F")
-            row |= {"against": against, "test": kind, "statistic": test.statistic}
-            row |= {"test_df": test.df, "p_value": test.p_value}
-    table = pd.DataFrame.from_dict(rows, "index")
+class _Ranking(NamedTuple):
+    """The statistics of the fits of one kind, and what must be said of them."""
+
+    table: pd.DataFrame
+    notes: Sequence[str]
+    caveats: Sequence[str] = ()
+
+
+def _likelihood_row(model: AlignedFit, models: Mapping[str, AlignedFit]) -> dict[str, object]:
+    statistics = model.fit._statistics()
+    row = {key: statistics[key] for key in _FROM_THE_FIT if statistics.get(key) is not None}
+    if wald := statistics["wald"]:
+        row.update(wald=wald.statistic, wald_df=wald.df, wald_p=wald.p_value)
+    if nested := [name for name, other in models.items() if other.is_nested_in(model)]:
+        largest = max(nested, key=lambda name: len(models[name].fit.params))
+        if test := model.test_against(models[largest]):
+            distribution = "χ²" if test.df_denominator is None else "F"
+            row.update(
+                against=largest,
+                test=f"{test.name} {distribution}",
+                statistic=test.statistic,
+                test_df=test.df,
+                p_value=test.p_value,
+            )
+    return row
+
+
+def _by_likelihood(models: Mapping[str, AlignedFit]) -> _Ranking:
+    rows = {name: _likelihood_row(model, models) for name, model in models.items()}
+    table = pd.DataFrame.from_dict(rows, orient="index")
     table[["aic", "bic"]] = table.reindex(columns=["aic", "bic"]).astype(float)
+    notes = []
     first, *others = models.values()
     if first.fit.spec.sample.sampling.weights:
         notes.append("AIC and BIC are the design-based ones of Lumley and Scott (2015).")
@@ -147,28 +188,30 @@ def _likelihood_rows(models: Mapping[str, Spanned], notes: list[str]) -> pd.Data
                 f"There is no BIC, which needs a fit of all the models' terms together: {problem}"
             )
     for key in ("aic", "bic"):
-        behind = table[key] - table[key].min()
-        if behind.count() > 1:
-            table[f"{key}_diff"] = behind
-            table[f"{key}_weight"] = np.exp(-behind / 2 - special.logsumexp(-behind.dropna() / 2))
+        difference = table[key] - table[key].min()
+        if difference.count() > 1:
+            log_total = special.logsumexp(-difference.dropna() / 2)
+            table[f"{key}_diff"] = difference
+            table[f"{key}_weight"] = np.exp(-difference / 2 - log_total)
     if "against" in table:
         notes.append("Each model is tested against the largest one that is nested in it.")
-    return table
+    return _Ranking(table, notes)
 
 
-def _loo_rows(
-    fits: Mapping[str, Any], rows: Mapping[str, np.ndarray], caveats: list[str]
-) -> pd.DataFrame:
-    found = {name: fit.loo for name, fit in fits.items()}
-    best = max(found, key=lambda name: found[name].elpd)
+def _by_loo(fits: Mapping[str, Any], alignments: Mapping[str, Alignment]) -> _Ranking:
+    loos = {name: fit.loo for name, fit in fits.items()}
+    best = max(loos, key=lambda name: loos[name].elpd)
+    best_pointwise = loos[best].pointwise[alignments[best].rows]
     table = {}
-    for name, loo in found.items():
-        behind = loo.pointwise[rows[name]] - found[best].pointwise[rows[best]]
+    caveats = []
+    for name, loo in loos.items():
+        rows = alignments[name].rows
+        differences = loo.pointwise[rows] - best_pointwise
         table[name] = {
             "elpd_loo": loo.elpd,
             "elpd_se": loo.std_error,
-            "elpd_diff": behind.sum(),
-            "elpd_diff_se": loo.error_of_sum(behind, rows[name]),
+            "elpd_diff": differences.sum(),
+            "elpd_diff_se": loo.error_of_sum(differences, rows),
             "p_loo": loo.parameters,
             "pareto_k": loo.pareto_k.max(),
             "high_k": loo.unreliable,
@@ -179,7 +222,36 @@ def _loo_rows(
                 f"{loo.highest_good_k:.2f}, so each sways the fit. Merge rare levels or tighten "
                 "the priors."
             )
-    return pd.DataFrame.from_dict(table, "index")
+    note = (
+        "LOO is Pareto-smoothed leave-one-out cross-validation; higher is better. A Bayesian "
+        "fit's log likelihood is at the posterior mean."
+    )
+    return _Ranking(pd.DataFrame.from_dict(table, orient="index"), [note], caveats)
+
+
+def _named(fits: object) -> dict[str, RegressionFit]:
+    if isinstance(fits, list | tuple):
+        fits = {f"Model {i}": fit for i, fit in enumerate(fits, 1)}
+    named = {str(name): fit for name, fit in fits.items()} if isinstance(fits, Mapping) else {}
+    if not named or not all(isinstance(fit, RegressionFit) for fit in named.values()):
+        raise OptionError('compare takes regressions, such as logits: {"Model 1": fit, …}.')
+    return named
+
+
+def _check_designs(fits: Iterable[LikelihoodFit]) -> None:
+    designs = [fit.spec.sample.sampling for fit in fits]
+    kinds = {(design.cluster, design.strata, bool(design.weights)) for design in designs}
+    if len(kinds) > 1 and any(design.weights for design in designs):
+        raise OptionError(
+            "Design-based AIC and BIC need weights, and the same cluster= and strata=, in every "
+            "fit."
+        )
+
+
+def _log_likelihoods(fits: Sequence[Any]) -> list[float]:
+    """On the first fit's scale of weights, so that a rescaled one does not look better."""
+    scale = fits[0].spec.sample.weights.mean()
+    return [fit.llf * (scale / fit.spec.sample.weights.mean()) for fit in fits]
 
 
 def compare(fits: Mapping[str, RegressionFit] | Sequence[RegressionFit]) -> Comparison:
@@ -206,56 +278,45 @@ def compare(fits: Mapping[str, RegressionFit] | Sequence[RegressionFit]) -> Comp
     >>> compare({"Age": small, "Both": large}).tidy().loc[1, ["against", "test"]].tolist()
     ['Age', 'LR χ²']
     """
-    if isinstance(fits, list | tuple):
-        fits = {f"Model {i}": fit for i, fit in enumerate(fits, 1)}
-    if not (
-        isinstance(fits, Mapping)
-        and fits
-        and all(isinstance(f, RegressionFit) for f in fits.values())
-    ):
-        raise OptionError('compare takes regressions, such as logits: {"Model 1": fit, …}.')
-    fits = {str(name): fit for name, fit in fits.items()}
-    # The union's sandwich follows the first fit, so a likelihood fit leads.
-    leading = dict(sorted(fits.items(), key=lambda item: not isinstance(item[1], LikelihoodFit)))
-    orders = line_up({name: fit.spec for name, fit in leading.items()})
-    likelihoods = {
-        name: Spanned(fit, orders[name].equations, fit.spec.sample.data.iloc[orders[name].rows])
-        for name, fit in fits.items()
-        if isinstance(fit, LikelihoodFit)
-    }
-    designs = [model.fit.spec.sample.sampling for model in likelihoods.values()]
-    kinds = {(design.cluster, design.strata, bool(design.weights)) for design in designs}
-    if len(kinds) > 1 and any(design.weights for design in designs):
-        raise OptionError(
-            "Design-based AIC and BIC need weights, and the same cluster= and strata=, in every "
-            "fit."
-        )
+    fits = _named(fits)
+    likelihoods = {name: fit for name, fit in fits.items() if isinstance(fit, LikelihoodFit)}
     posteriors = {name: fit for name, fit in fits.items() if name not in likelihoods}
-    caveats = _caveats(fits)
-    notes: list[str] = []
-    parts = [_likelihood_rows(likelihoods, notes)] if likelihoods else []
+    # The union's sandwich follows the first fit, so a likelihood fit leads.
+    alignments = align_samples({name: fits[name].spec for name in (*likelihoods, *posteriors)})
+    _check_designs(likelihoods.values())
+
+    rankings = []
+    if likelihoods:
+        aligned = {
+            name: AlignedFit(
+                fit=fit,
+                equation_order=alignments[name].equations,
+                rows=fit.spec.sample.data.iloc[alignments[name].rows],
+            )
+            for name, fit in likelihoods.items()
+        }
+        rankings.append(_by_likelihood(aligned))
     if posteriors:
-        parts.append(_loo_rows(posteriors, {name: x.rows for name, x in orders.items()}, caveats))
-        notes.append(
-            "LOO is Pareto-smoothed leave-one-out cross-validation; higher is better. A Bayesian "
-            "fit's log likelihood is at the posterior mean."
-        )
-    table = pd.concat(parts).reindex(list(fits))
-    # Each fit's own scale of weights would make a rescaled one look better.
-    scale = next(iter(fits.values())).spec.sample.weights.mean()
-    table["llf"] = [fit.llf * (scale / fit.spec.sample.weights.mean()) for fit in fits.values()]  # type: ignore[attr-defined]
+        rankings.append(_by_loo(posteriors, alignments))
+    table = pd.concat([ranking.table for ranking in rankings]).reindex(list(fits))
+    table["llf"] = _log_likelihoods(list(fits.values()))
     table["nobs"] = [fit.nobs for fit in fits.values()]
-    table = table.reindex(columns=[key for key in _ROWS if key in table or key in _ALWAYS])
-    return Comparison(fits, tuple(caveats), tuple(notes), table)
+    columns = [key for key in _STATISTICS if key in table or key in _ALWAYS_IN_TIDY]
+    return Comparison(
+        fits=fits,
+        caveats=(*_caveats(fits), *(x for ranking in rankings for x in ranking.caveats)),
+        notes=tuple(note for ranking in rankings for note in ranking.notes),
+        _figures=table.reindex(columns=columns).rename_axis("model").reset_index(),
+    )
 
 
-def _caveats(results: Mapping[str, Any]) -> list[str]:
-    """Every result's caveats, with its name on those that are not common to all."""
-    holders: dict[str, list[str]] = {}
-    for name, result in results.items():
-        for caveat in result.caveats:
-            holders.setdefault(caveat, []).append(name)
+def _caveats(fits: Mapping[str, RegressionFit]) -> list[str]:
+    """Every fit's caveats, with its name on those that are not common to all."""
+    fits_with: dict[str, list[str]] = {}
+    for name, fit in fits.items():
+        for caveat in fit.caveats:
+            fits_with.setdefault(caveat, []).append(name)
     return [
-        caveat if len(names) == len(results) else f"{', '.join(names)}: {caveat}"
-        for caveat, names in holders.items()
+        caveat if len(names) == len(fits) else f"{', '.join(names)}: {caveat}"
+        for caveat, names in fits_with.items()
     ]

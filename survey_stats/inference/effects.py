@@ -1,12 +1,13 @@
 """Marginal effects: change a raw variable, predict again, and average the difference."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from survey_stats.core.arrays import Floats
 from survey_stats.core.settings import settings
 from survey_stats.display.cells import level_text
 from survey_stats.display.table import Row, Table
@@ -59,16 +60,15 @@ class EffectsPlan:
         )
 
     @property
-    def sets(self) -> int:
+    def set_count(self) -> int:
         """How many sets of effects there are, one for each part, setting and subgroup shown."""
-        respondents = self.grid.respondents
-        shown = respondents >= settings.min_cell if self.grid.by.shape[1] else respondents > 0
+        shown = self.grid.is_shown(self.grid.respondents)
         return len(self.parts) * int(shown.sum())
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Effects(Averages):
-    """The result of `effects`."""
+    """The result of `effects`. Its keys are ``variable``, ``contrast`` and any conditions."""
 
     changes: Sequence[Change]
     baseline: float | None
@@ -80,7 +80,7 @@ class Effects(Averages):
         kind = f"Differences in {kind}" if self.across else kind.capitalize()
         return f"{kind} on the {self.quantity.unit.noun} of “{self.event}”"
 
-    def sets(self) -> Iterator[tuple[str, dict[Change, int]]]:
+    def sets(self) -> dict[str, dict[Change, int]]:
         """Each part, setting and subgroup by name, with the row of each of its changes."""
         names = self.condition_names()
         if "part" in self.keys:
@@ -93,7 +93,7 @@ class Effects(Averages):
         for row, (name, key) in enumerate(zip(names, keys, strict=True)):
             if shown[row]:
                 found.setdefault(name, {})[changes[key]] = row
-        yield from found.items()
+        return found
 
     def notes(self) -> list[str]:
         notes = super().notes()
@@ -105,55 +105,99 @@ class Effects(Averages):
         return notes + self.grid.estimand.effect_notes(variables, decomposed="part" in self.keys)
 
     def summary(self, digits: int = 4) -> Table:
-        header, cells = self._cells(digits)
+        """Lay the effects out as a table.
+
+        Parameters
+        ----------
+        digits
+            How many decimals.
+
+        Returns
+        -------
+        Table
+            With a panel for each part, setting and subgroup.
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> fit = ss.logit("prepared ~ informed + sex", ss.examples.preparedness().survey)
+        >>> effects(fit).summary(digits=2).header
+        ('', 'Estimate', '95% interval', 'Std. error', 'p')
+        """
+        printed = self._printed(digits)
         rows = []
-        for name, found in self.sets():
+        for name, positions in self.sets().items():
             if name:
                 rows.append(Row((name,), "panel"))
-            own = {change.label: row for change, row in found.items()}
-            for row, term in stubs([marked(one.label, one.discrete) for one in found]):
-                rows.append(replace(row, cells=(*row.cells, *cells[own[term]])) if term else row)
-        return Table(
-            title=self.title,
-            header=("", *header),
-            rows=tuple(rows),
-            facts=self.caveats,
-            notes=(
-                *mark_notes({one.discrete for one in self.changes}),
-                *self.notes(),
-                *self.fit._error_notes(derived=True),
-            ),
+            cells = {change.label: printed.rows[i] for change, i in positions.items()}
+            terms = [mark_discrete(change.label, change.discrete) for change in positions]
+            for stub, term in stubs(terms):
+                rows.append(replace(stub, cells=(*stub.cells, *cells[term])) if term else stub)
+        notes = (
+            *discrete_legend({change.discrete for change in self.changes}),
+            *self.notes(),
+            *self.fit._error_notes(derived=True),
         )
+        return self._laid_out(self.title, ("", *printed.header), rows, notes=notes)
 
     def plot(self) -> "Plot":
-        """Each effect and its interval, with a colour for each part, setting and subgroup."""
+        """Draw each effect and its interval.
+
+        Returns
+        -------
+        Plot
+            A Matplotlib figure, with a colour for each part, setting and subgroup.
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> fit = ss.logit("prepared ~ informed + sex", ss.examples.preparedness().survey)
+        >>> effects(fit).plot().savefig(getfixture("tmp_path") / "effects.png")
+        """
         from survey_stats.display import charts
 
-        ends = self.figures()[["estimate", "conf_low", "conf_high"]].to_numpy()
-        terms = [one.label for one in self.changes if not one.label.rare]
+        figures = self.figures()[["estimate", "conf_low", "conf_high"]].to_numpy()
+        terms = [change.label for change in self.changes if not change.label.rare]
         rows = list(stubs(terms, reference=None))
         if not rows:
             raise too_rare_to_draw()
         series = {}
-        for name, found in self.sets():
-            own = {change.label: tuple(ends[row]) for change, row in found.items()}
-            series[name] = [own.get(term) if term else None for _, term in rows]
+        for name, positions in self.sets().items():
+            points = {change.label: tuple(figures[i]) for change, i in positions.items()}
+            series[name] = [points.get(term) if term else None for _, term in rows]
         axis = f"{self.title}, with {level_text(self.level)} intervals"
         return charts.intervals([row for row, _ in rows], series, axis, self.caveats)
 
 
-def marked(term: TermLabel, discrete: bool) -> TermLabel:
+def mark_discrete(term: TermLabel, discrete: bool) -> TermLabel:
     return replace(term, label=f"{term.label} {DISCRETE}") if discrete else term
 
 
-def mark_notes(discrete: set[bool]) -> list[str]:
-    """The legend for effects of these kinds."""
-    if True not in discrete:
+def discrete_legend(discrete: Collection[bool]) -> list[str]:
+    """The note on the mark, given whether each effect is a discrete change."""
+    if not any(discrete):
         return []
     note = f"{DISCRETE} A discrete change, from no to yes or from the reference level."
-    if False in discrete:
+    if not all(discrete):
         note += " Other effects are per unit, or for the change shown."
     return [note]
+
+
+def _realised_effects(plan: EffectsPlan, averages: Floats) -> Floats:
+    """Realisations by effects, from averages that are scenarios by realisations by subgroups."""
+    of_scenario = dict(zip(plan.scenarios, averages, strict=True))
+    unchanged = averages[0]
+    magnitude = np.abs(unchanged[0]).clip(plan.grid.estimand.quantity.link.scale)
+    columns = []
+    for difference in plan.differences:
+        effect = np.zeros_like(unchanged)
+        for multiple, scenario in difference:
+            effect += multiple * of_scenario[scenario]
+        # What is left of equal averages is rounding, and must not be tested.
+        largest = max((abs(multiple) for multiple, _ in difference), default=0)
+        is_rounding = np.abs(effect).max(axis=0) < 1e-14 * largest * magnitude
+        columns.append(np.where(is_rounding, 0, effect))
+    return np.hstack(columns)
 
 
 def effects(
@@ -168,7 +212,7 @@ def effects(
     level: float = 0.95,
     as_stata: bool = False,
 ) -> Effects:
-    """Give each variable's average effect on a probability or a mean, through all its terms.
+    """Give each variable's average effect on a probability, count or mean, through all its terms.
 
     A number has a slope, a yes/no variable goes from no to yes, and each level of a factor is
     compared with the reference. Averages over a weighted fit are weighted.
@@ -220,32 +264,23 @@ def effects(
         as_stata=as_stata,
     )
     grid = plan.grid
-    found = grid.averages(fit, plan.scenarios).swapaxes(0, 1)
-    averages = dict(zip(plan.scenarios, found, strict=True))
-    unchanged = found[0]
-    columns = []
-    for difference in plan.differences:
-        effect = sum(
-            (x * averages[scenario] for x, scenario in difference), np.zeros_like(unchanged)
-        )
-        # What is left of equal averages is rounding, and must not be tested.
-        largest = max((abs(x) for x, _ in difference), default=0)
-        rounding = 1e-14 * largest * np.abs(unchanged[0]).clip(grid.estimand.quantity.link.scale)
-        columns.append(np.where(np.abs(effect).max(axis=0) < rounding, 0, effect))
-
+    averages = grid.averages(fit, plan.scenarios).swapaxes(0, 1)
     names = [(one.variable, one.name, part) for one in plan.changes for part in plan.parts]
     keys = pd.DataFrame(names, columns=["variable", "contrast", "part"])
     if not decompose:
         keys = keys.drop(columns="part")
-    baseline = fit.uncertainty.summarise(unchanged)["estimate"][0]
+    baseline = None
+    if not grid.has_conditions:
+        baseline = float(fit.uncertainty.summarise(averages[0])["estimate"][0])
     return Effects(
+        caveats=fit.caveats,
         fit=fit,
         grid=grid,
         level=level,
         keys=keys.join(grid.keys, how="cross"),
-        _realised=np.hstack(columns),
+        _realised=_realised_effects(plan, averages),
         respondents=np.tile(grid.respondents, len(names)),
-        fewest=np.tile(grid.fewest, len(names)),
+        rarest_count=np.tile(grid.rarest_count, len(names)),
         changes=tuple(plan.changes),
-        baseline=None if grid.keys.shape[1] else float(baseline),
+        baseline=baseline,
     )

@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames, limits
 from survey_stats.core.answers import answer_text, listed
-from survey_stats.core.arrays import Floats, Ints
+from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import FormulaError, OptionError, check_choice, listing
 from survey_stats.core.settings import settings
 from survey_stats.estimation.fit import Fit
@@ -27,11 +27,12 @@ from survey_stats.models.specification import Specification
 At = Mapping[str, Any] | str | None
 By = str | Sequence[str] | None
 
-_TAKEN = {"variable", "contrast", "part", "statistic", "p_value", "note", *FIGURES}
+_RESULT_COLUMNS = {"variable", "contrast", "part", "statistic", "p_value", "note", *FIGURES}
 _POINTS_ALONG = 25
 
 
 def value_text(value: object) -> str:
+    """A value as it is printed, without the noise in a float's last digits."""
     return answer_text(float(f"{value:.10g}") if isinstance(value, float) else value)
 
 
@@ -57,7 +58,7 @@ def as_fitted(spec: Specification, name: str, given: object) -> list[object]:
     """The values in the fitted column's own terms, so that "yes" is "Yes" and "40" is 40."""
     wanted = listed(given)
     for value in wanted:
-        spec.setting({name: value})
+        spec.setting({name: value})  # Refuses a name or a value that cannot be set.
     wanted = [spec.coded(name, value) for value in wanted]
     if not wanted:
         raise OptionError(f"No values are given for {name!r}.")
@@ -68,7 +69,7 @@ def as_fitted(spec: Specification, name: str, given: object) -> list[object]:
             return [levels[values.existing(levels, x)] for x in wanted]
         except values.Unsuitable as problem:
             raise OptionError(f"In {name!r}: {problem}") from None
-    if variable.kind == "number" and "mean" in [x for x in wanted if isinstance(x, str)]:
+    if variable.kind == "number" and any(isinstance(x, str) and x == "mean" for x in wanted):
         mean = np.average(frames.as_floats(column), weights=spec.sample.weights)
         wanted = [mean if x == "mean" else x for x in wanted]
     conformed = variable.conform(pd.Series(wanted, dtype=object, name=name))
@@ -79,10 +80,16 @@ def as_fitted(spec: Specification, name: str, given: object) -> list[object]:
     return list(dict.fromkeys(int(x) if x % 1 == 0 else x for x in conformed.tolist()))
 
 
-def _subgroups(data: pd.DataFrame, by: list[str]) -> tuple[Ints, pd.DataFrame]:
-    """Each row's subgroup, or -1, and the subgroups' values in their columns' order."""
+class _Subgroups(NamedTuple):
+    of_row: Ints
+    """Each row's subgroup, or -1 if that is unknown."""
+    keys: pd.DataFrame
+    """Each subgroup's values, in their columns' order."""
+
+
+def _subgroups(data: pd.DataFrame, by: list[str]) -> _Subgroups:
     if not by:
-        return np.zeros(len(data), dtype=np.intp), pd.DataFrame(index=[0])
+        return _Subgroups(np.zeros(len(data), dtype=np.intp), pd.DataFrame(index=[0]))
     columns = [frames.column(data, name) for name in by]
     answers = [frames.as_answers(column) for column in columns]
     codes = np.column_stack([found.codes for found in answers])
@@ -95,9 +102,20 @@ def _subgroups(data: pd.DataFrame, by: list[str]) -> tuple[Ints, pd.DataFrame]:
     subgroup[known] = inverse.ravel()
     keys = {}
     for name, column, found in zip(by, columns, answers, strict=True):
-        is_plain = frames.is_numeric(column) or frames.is_logical(column)
-        keys[name] = (column.iloc if is_plain else found)[known[first]].tolist()
-    return subgroup, pd.DataFrame(keys)
+        if frames.is_numeric(column) or frames.is_logical(column):
+            keys[name] = column.iloc[known[first]].tolist()
+        else:
+            keys[name] = found[known[first]].tolist()
+    return _Subgroups(subgroup, pd.DataFrame(keys))
+
+
+def _even_steps(distinct: Floats) -> Floats:
+    """Round numbers from the least of these sorted values to the greatest; whole if they are."""
+    low = distinct[0]
+    high = distinct[-1]
+    has_fractions = (distinct % 1).any()
+    decimals = 3 - math.floor(math.log10(high - low)) if has_fractions else 0
+    return np.linspace(low, high, _POINTS_ALONG).round(decimals).clip(low, high)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,9 +126,11 @@ class Grid:
     estimand: Estimand
     at: Mapping[str, list[object]]
     subgroup: Ints
+    """Each fitted row's subgroup, or -1 if that is unknown."""
     by: pd.DataFrame
+    """Each subgroup's values. Without ``by=`` it has one row and no columns."""
     at_means: bool
-    words: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    band_names: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """Names for values that stand for whole bands."""
 
     @classmethod
@@ -135,8 +155,8 @@ class Grid:
         if is_values or not all(isinstance(name, str) for name in listed(by or [])):
             raise OptionError('by= takes the names of columns, as in by="sex", not their values.')
         names = list(dict.fromkeys(listed(by or [])))
-        subgroup, keys = _subgroups(spec.sample.data, names)
-        if taken := [name for name in (*chosen, *names) if name in _TAKEN]:
+        subgroups = _subgroups(spec.sample.data, names)
+        if taken := [name for name in (*chosen, *names) if name in _RESULT_COLUMNS]:
             raise OptionError(
                 f"{taken[0]!r} is also a column of the result. Rename it in the data."
             )
@@ -150,8 +170,8 @@ class Grid:
                 Request(outcome=outcome, at=chosen, by=names, as_stata=as_stata)
             ),
             at=chosen,
-            subgroup=subgroup,
-            by=keys,
+            subgroup=subgroups.of_row,
+            by=subgroups.keys,
             at_means=at_means,
         )
 
@@ -162,19 +182,23 @@ class Grid:
         spec = self.spec
         check_choice("along", name, spec.settable)
         column = spec.sample.data[name]
-        words = {}
+        band_names = {}
         if not (name in spec.inputs and frames.is_numeric(column)):
             points: Any = frames.as_answers(column).remove_unused_categories().categories
-        elif (use := spec.usage(name)).kind == "levels":
-            points = use.examples
-            words = dict(zip(map(value_text, use.examples), use.levels, strict=True))
-        elif len(points := np.unique(frames.as_floats(column))) > _POINTS_ALONG:
-            low, high = points[0], points[-1]
-            digits = 3 - math.floor(math.log10(high - low)) if (points % 1).any() else 0
-            points = np.linspace(low, high, _POINTS_ALONG).round(digits).clip(low, high)
-        return replace(
-            self, at={name: as_fitted(spec, name, points), **self.at}, words={name: words}
-        )
+        elif (usage := spec.usage(name)).kind == "levels":
+            points = usage.examples
+            band_names = dict(zip(map(value_text, usage.examples), usage.levels, strict=True))
+        else:
+            points = np.unique(frames.as_floats(column))
+            if len(points) > _POINTS_ALONG:
+                points = _even_steps(points)
+        at = {name: as_fitted(spec, name, points), **self.at}
+        return replace(self, at=at, band_names={name: band_names})
+
+    @property
+    def has_conditions(self) -> bool:
+        """Whether there is any ``at`` or ``by``."""
+        return bool(self.at) or not self.by.columns.empty
 
     @cached_property
     def settings(self) -> list[Setting]:
@@ -192,25 +216,31 @@ class Grid:
         """How many respondents stand behind each row of the keys."""
         return np.tile(np.bincount(self.subgroup[self.subgroup >= 0]), len(self.settings))
 
+    def is_shown(self, respondents: Ints) -> Mask:
+        """Whether subgroups of these sizes may be shown. The whole sample always may."""
+        if self.by.columns.empty:
+            return np.ones(len(respondents), dtype=bool)
+        return respondents >= settings.min_cell
+
     @cached_property
-    def _counts(self) -> dict[str, Callable[[object], int]]:
+    def _level_counters(self) -> dict[str, Callable[[object], int]]:
         return {}
 
-    def holders(self, name: str, value: object) -> int:
+    def level_count(self, name: str, value: object) -> int:
         """How many respondents are in the level that this value is in; all, if it has no levels."""
-        if name not in self._counts:
-            spec = self.spec
-            self._counts[name] = level_counter(name, spec.model_matrices, spec.sample.data)
-        return self._counts[name](value)
+        counters = self._level_counters
+        if name not in counters:
+            counters[name] = level_counter(name, self.spec.model_matrices, self.spec.sample.data)
+        return counters[name](value)
 
     def is_rare(self, name: str, value: object) -> bool:
-        return self.holders(name, value) < settings.min_cell
+        return bool(self.level_count(name, value) < settings.min_cell)
 
     @property
-    def fewest(self) -> Ints:
+    def rarest_count(self) -> Ints:
         """For each row of the keys, the respondents in its rarest level of ``at``."""
-        counts = [[self.holders(name, x) for x in own] for name, own in self.at.items()]
-        least = [min(own, default=self.spec.nobs) for own in product(*counts)]
+        counts = [[self.level_count(name, x) for x in chosen] for name, chosen in self.at.items()]
+        least = [min(of_setting, default=self.spec.nobs) for of_setting in product(*counts)]
         return np.repeat(least, len(self.by))
 
     def difference_column(self, across: str | None, taken: Sequence[str] = ()) -> str:
@@ -219,8 +249,9 @@ class Grid:
         varying = [name for name in keys if name not in taken and keys[name].nunique() > 1]
         if not varying:
             raise OptionError("Differences need by=, or two or more values in at=.")
-        check_choice("across", across or varying[-1], varying)
-        return across or varying[-1]
+        across = across or varying[-1]
+        check_choice("across", across, varying)
+        return across
 
     def check(self, scenarios: Sequence[Scenario]) -> None:
         """Refuse scenarios that are too many, or in which the quantity means nothing."""
@@ -241,7 +272,7 @@ class Grid:
         with _explaining_terms():
             return fit._averages(question)
 
-    def rehearse(self, scenarios: Sequence[Scenario]) -> None:
+    def check_computable(self, scenarios: Sequence[Scenario]) -> None:
         """Build the columns that these scenarios change, to meet any error now and not later."""
         data = self.spec.sample.data[self.spec.settable].drop_duplicates()
         for setting in {setting for scenario in scenarios for setting in scenario}:
@@ -250,10 +281,11 @@ class Grid:
                 with _explaining_terms():
                     matrix.build(setting.apply(data, matrix.variables), np.flatnonzero(changed))
 
-    def _whom(self) -> str:
+    def _averaging_note(self) -> str:
         is_weighted = self.spec.sample.sampling.weights
         if not self.at_means:
-            return f"{'Weighted average' if is_weighted else 'Average'} over the respondents."
+            average = "Weighted average" if is_weighted else "Average"
+            return f"{average} over the respondents."
         means = "At the weighted means" if is_weighted else "At the means"
         if not self.spec.is_smooth:
             return f"{means}, averaged over the respondents' own levels."
@@ -262,7 +294,7 @@ class Grid:
 
     def notes(self) -> list[str]:
         """Whom the figures are about."""
-        notes = [self._whom()]
+        notes = [self._averaging_note()]
         if enclosing := sorted(self.settings[0].names - self.at.keys()):
             notes.append(f"Each place comes with its own {' and '.join(enclosing)}.")
         if unknown := int(np.sum(self.subgroup < 0)):

@@ -23,16 +23,16 @@ def _restrictions(small: Sequence[Floats], large: Sequence[Floats], ancillary: i
     return np.asarray(linalg.block_diag(*blocks, np.empty((0, ancillary))))
 
 
-@dataclass(frozen=True)
-class Spanned:
+@dataclass(frozen=True, kw_only=True)
+class AlignedFit:
     """A fit, with its equations in a stated order and on rows in a stated order."""
 
     fit: LikelihoodFit
-    order: Sequence[int]
+    equation_order: Sequence[int]
     rows: pd.DataFrame
 
     @cached_property
-    def _factored(self) -> list[tuple[Floats, Floats]]:
+    def _qr(self) -> list[tuple[Floats, Floats]]:
         return [
             linalg.qr(x.model_matrix.build(self.rows), mode="economic")
             for x in self.fit.spec.equations
@@ -40,18 +40,19 @@ class Spanned:
 
     @property
     def bases(self) -> list[Floats]:
-        return [self._factored[i][0] for i in self.order]
+        """An orthonormal basis of each equation's columns."""
+        return [self._qr[i][0] for i in self.equation_order]
 
-    def is_like(self, other: "Spanned") -> bool:
+    def is_like(self, other: "AlignedFit") -> bool:
         """Whether one model could nest both: they have the same family and offsets."""
-        ours, theirs = (
-            [one.fit.spec.equations[k].offset_in(one.rows) for k in one.order]
-            for one in (self, other)
-        )
         same_family = self.fit.spec.family.name == other.fit.spec.family.name
-        return same_family and np.allclose(ours, theirs)
+        return same_family and np.allclose(self._offsets(), other._offsets())
 
-    def within(self, other: "Spanned") -> bool:
+    def _offsets(self) -> Floats:
+        equations = [self.fit.spec.equations[k] for k in self.equation_order]
+        return np.array([equation.offset_in(self.rows) for equation in equations])
+
+    def is_nested_in(self, other: "AlignedFit") -> bool:
         """Whether this model is the other with some restrictions."""
         return (
             self.is_like(other)
@@ -59,7 +60,7 @@ class Spanned:
             and not any(beyond(a, b).size for a, b in zip(self.bases, other.bases, strict=True))
         )
 
-    def test_of(self, small: "Spanned") -> Test | None:
+    def test_against(self, small: "AlignedFit") -> Test | None:
         """Likelihood ratio where that is valid; otherwise Wald, from this fit."""
         fit = self.fit
         both = (fit, small.fit)
@@ -68,15 +69,16 @@ class Spanned:
         if all(one._has_likelihood_ratio for one in both):
             df = len(fit.params) - len(small.fit.params)
             return Test("LR", max(2 * (fit.llf - small.fit.llf), 0), df)
-        own_order = [small.bases[list(self.order).index(i)] for i in range(len(self.order))]
-        q, r = zip(*self._factored, strict=True)
+        in_fitted_order = [small.bases[k] for k in np.argsort(self.equation_order)]
+        q, r = zip(*self._qr, strict=True)
         ancillary = len(fit.spec.family.ancillary)
-        rows = _restrictions(own_order, q, ancillary) @ linalg.block_diag(*r, np.eye(ancillary))
-        root = rows @ fit.uncertainty.root
-        return fit._wald(rows @ fit.uncertainty.centre, root @ root.T)
+        to_bases = linalg.block_diag(*r, np.eye(ancillary))
+        restrictions = _restrictions(in_fitted_order, q, ancillary) @ to_bases
+        root = restrictions @ fit.uncertainty.root
+        return fit._wald(restrictions @ fit.uncertainty.centre, root @ root.T)
 
 
-def design_bic(models: Sequence[Spanned]) -> list[float]:
+def design_bic(models: Sequence[AlignedFit]) -> list[float]:
     """W + p log n + log det Δ + the union's deviance, as in R's survey package.
 
     W is the union's Wald statistic for what a model leaves out, and Δ is the design-effect matrix
@@ -92,16 +94,18 @@ def design_bic(models: Sequence[Spanned]) -> list[float]:
     maximum = first._on_columns([u * np.sqrt(first.nobs) for u in unions])
     naive = np.linalg.inv(maximum.information)
     variance = maximum.sandwich(first.spec.sample)
-    found = []
+    criteria = []
     for model in models:
-        rows = _restrictions(model.bases, unions, len(first.spec.family.ancillary))
-        estimate = rows @ maximum.point
-        spread = rows @ variance @ rows.T
-        if len(rows) and np.linalg.cond(spread) > 1e12:
+        restrictions = _restrictions(model.bases, unions, len(first.spec.family.ancillary))
+        left_out = restrictions @ maximum.point
+        covariance = restrictions @ variance @ restrictions.T
+        if len(restrictions) and np.linalg.cond(covariance) > 1e12:
             raise np.linalg.LinAlgError("there are too few clusters")
-        effects = np.linalg.slogdet(spread)[1] - np.linalg.slogdet(rows @ naive @ rows.T)[1]
-        penalty = len(model.fit.params) * np.log(first.nobs) + effects
-        found.append(
-            float(estimate @ np.linalg.solve(spread, estimate) + penalty - 2 * maximum.value)
+        naive_covariance = restrictions @ naive @ restrictions.T
+        log_design_effect = (
+            np.linalg.slogdet(covariance).logabsdet - np.linalg.slogdet(naive_covariance).logabsdet
         )
-    return found
+        penalty = len(model.fit.params) * np.log(first.nobs) + log_design_effect
+        wald = left_out @ np.linalg.solve(covariance, left_out)
+        criteria.append(float(wald + penalty - 2 * maximum.value))
+    return criteria

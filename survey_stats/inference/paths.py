@@ -17,18 +17,25 @@ from survey_stats.designs.sample import Sample
 from survey_stats.designs.sampling import Sampling
 from survey_stats.designs.survey import Data, as_design
 from survey_stats.display.cells import STARS, Stars, fixed
-from survey_stats.display.table import Publishable, Row, Table
-from survey_stats.estimation.uncertainty import Asymptotic
+from survey_stats.display.result import Result
+from survey_stats.display.table import Row, Table
+from survey_stats.estimation.uncertainty import FIGURES, Asymptotic
 from survey_stats.formula import screening, values
 from survey_stats.formula.terms import Formula
-from survey_stats.inference.respondents import design_notes, linearised
+from survey_stats.inference.respondents import (
+    as_numbers,
+    correlation_influence,
+    correlation_matrix,
+    design_notes,
+    linearised,
+)
 from survey_stats.models.identification import whitening
 
 _PARTS = ("direct", "indirect", "total")
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Paths(Publishable):
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Paths(Result):
     """The result of `paths`."""
 
     sample: Sample
@@ -40,47 +47,88 @@ class Paths(Publishable):
 
     def _effects(self, correlations: Floats) -> Floats:
         """Parts by outcomes by variables, with total = (I − direct)⁻¹ − I."""
-        size, place = len(self.names), {name: i for i, name in enumerate(self.names)}
-        r, direct = np.eye(size), np.zeros((size, size))
-        r[np.triu_indices(size, 1)] = r.T[np.triu_indices(size, 1)] = correlations
+        size = len(self.names)
+        position = {name: i for i, name in enumerate(self.names)}
+        r = correlation_matrix(correlations, size)
+        direct = np.zeros((size, size))
         for outcome, causes in self.causes.items():
-            own = [place[name] for name in causes]
-            direct[place[outcome], own] = np.linalg.solve(
-                r[np.ix_(own, own)], r[own, place[outcome]]
-            )
-        indirect = sum((np.linalg.matrix_power(direct, n) for n in range(2, size)), 0 * direct)
+            row = position[outcome]
+            columns = [position[name] for name in causes]
+            direct[row, columns] = np.linalg.solve(r[np.ix_(columns, columns)], r[columns, row])
+        indirect = 0 * direct
+        for steps in range(2, size):
+            indirect += np.linalg.matrix_power(direct, steps)
         return np.array([direct, indirect, direct + indirect])
 
     def tidy(self, level: float = 0.95) -> pd.DataFrame:
-        """Per ``outcome``, ``variable`` and ``part``(direct, indirect or total) that exists."""
+        """Give the standardised effects as a frame.
+
+        Parameters
+        ----------
+        level
+            Of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            A row per ``outcome``, ``variable`` and ``part`` (direct, indirect or total) that the
+            model has.
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> survey = ss.examples.preparedness().survey
+        >>> model = paths(["informed ~ age", "prepared ~ informed"], survey)
+        >>> model.tidy().query("outcome == 'prepared' and variable == 'age'")["part"].tolist()
+        ['indirect', 'total']
+        """
         realised = self.uncertainty.realise(
             lambda draws: np.array([self._effects(x).ravel() for x in draws])
         )
         keys = pd.MultiIndex.from_product(
             [_PARTS, self.names, self.names], names=["part", "outcome", "variable"]
         )
-        table = self.uncertainty.summarise(realised, level).set_axis(keys)[realised.any(axis=0)]
+        exists = realised.any(axis=0)
+        table = self.uncertainty.summarise(realised, level).set_axis(keys)[exists]
         table = table.reorder_levels(["outcome", "variable", "part"]).reset_index()
-        order = table["outcome"].map(list(self.names).index)
-        return self.sample.provenance.marked(
-            table.iloc[np.argsort(order, kind="stable")].reset_index(drop=True)
-        )
+        causal_order = np.argsort(table["outcome"].map(list(self.names).index), kind="stable")
+        return self._marked(table.iloc[causal_order].reset_index(drop=True))
 
     def total_effects(self, outcome: str, level: float = 0.95) -> pd.DataFrame:
-        """Each variable's total effect on one outcome, largest first."""
+        """Rank the variables by their total effects on one outcome.
+
+        Parameters
+        ----------
+        outcome
+            A variable that has a formula.
+        level
+            Of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            A row for each variable, the largest effect first.
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> survey = ss.examples.preparedness().survey
+        >>> model = paths(["informed ~ age", "prepared ~ informed"], survey)
+        >>> model.total_effects("prepared").index.tolist()
+        ['informed', 'age']
+        """
         check_choice("outcome", outcome, self.causes)
-        table = (
-            self.tidy(level).query("outcome == @outcome and part == 'total'").set_index("variable")
-        )
-        return table[["estimate", "std_error", "conf_low", "conf_high"]].sort_values(
-            "estimate", key=abs, ascending=False
-        )
+        table = self.tidy(level)
+        totals = table[(table["outcome"] == outcome) & (table["part"] == "total")]
+        figures = totals.set_index("variable")[FIGURES]
+        return figures.sort_values("estimate", key=abs, ascending=False)
 
     @property
     def r_squared(self) -> dict[str, float]:
-        r = np.zeros((len(self.names),) * 2)
-        r[np.triu_indices(len(r), 1)] = self.uncertainty.centre
-        explained = np.sum(self._effects(self.uncertainty.centre)[0] * r.T, axis=1)
+        """The share of each outcome's variance that its causes explain."""
+        r = correlation_matrix(self.uncertainty.centre, len(self.names))
+        direct = self._effects(self.uncertainty.centre)[_PARTS.index("direct")]
+        explained = np.sum(direct * r, axis=1)
         return {
             name: float(x)
             for name, x in zip(self.names, explained, strict=True)
@@ -88,53 +136,60 @@ class Paths(Publishable):
         }
 
     def summary(self, digits: int = 3, stars: Sequence[float] = STARS) -> Table:
-        marks, label, rows = Stars.of(stars), self.sample.provenance.label, []
+        """Lay the effects out as a table, with a panel for each outcome.
+
+        Parameters
+        ----------
+        digits
+            How many decimals.
+        stars
+            The significance levels; an empty list for none.
+
+        Returns
+        -------
+        Table
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> survey = ss.examples.preparedness().survey
+        >>> model = paths(["informed ~ age", "prepared ~ informed"], survey)
+        >>> model.summary(digits=2).header
+        ('', 'Direct', 'Indirect', 'Total')
+        """
+        marks = Stars.of(stars)
+        label = self.sample.provenance.label
         table = self.tidy().set_index(["outcome", "variable", "part"])
+        rows = []
         for outcome, explained in self.r_squared.items():
             rows.append(Row((f"{label(outcome)} (R² = {explained:.2f})",), "panel"))
             for name in self.total_effects(outcome).index:
-                own = table.reindex([(outcome, name, part) for part in _PARTS])
-                rows.append(
-                    Row(
-                        (
-                            label(name),
-                            *(
-                                fixed(x.estimate, digits, marks(x.p_value))
-                                for x in own.itertuples()
-                            ),
-                        )
-                    )
-                )
-                rows.append(
-                    Row(
-                        ("Std. error", *(fixed(x, digits, form="({})") for x in own["std_error"])),
-                        "continued",
-                    )
-                )
+                parts = table.reindex([(outcome, name, part) for part in _PARTS])
+                estimates = [
+                    fixed(x.estimate, digits, marks(x.p_value)) for x in parts.itertuples()
+                ]
+                errors = [fixed(x, digits, form="({})") for x in parts["std_error"]]
+                rows.append(Row((label(name), *estimates)))
+                rows.append(Row(("Std. error", *errors), "continued"))
         notes = (
             f"Standardised least squares on {len(self.sample.data):,} rows, ranked by total "
             "effect. Scores are taken to have no measurement error.",
             *design_notes(self.sample),
             *marks.notes,
         )
-        return Table(
-            "Path model",
-            ("", "Direct", "Indirect", "Total"),
-            tuple(rows),
-            self.sample.provenance.caveats,
-            notes,
-        )
+        return self._laid_out("Path model", ("", "Direct", "Indirect", "Total"), rows, notes=notes)
+
+
+def _has_plain_columns(formula: Formula) -> bool:
+    has_main_effects_only = {len(term) for term in formula.terms} == {1}
+    are_names = all(node.kind == "name" for node in (formula.outcome, *formula.factors))
+    return has_main_effects_only and are_names and not formula.groups
 
 
 def _causes(formulas: Sequence[Formula]) -> dict[str, list[str]]:
     causes: dict[str, list[str]] = {}
     for formula in formulas:
-        nodes = [formula.outcome, *formula.factors]
-        if (
-            formula.groups
-            or {len(term) for term in formula.terms} != {1}
-            or any(n.kind != "name" for n in nodes)
-        ):
+        if not _has_plain_columns(formula):
             raise FormulaError(
                 f"A path's formula has plain columns, as in y ~ a + b; got {formula.text}. Make "
                 "others with ss.recode."
@@ -149,12 +204,12 @@ def _causes(formulas: Sequence[Formula]) -> dict[str, list[str]]:
 
 def _scores(name: str, data: pd.DataFrame) -> Floats:
     value = values.from_column(data[name])
-    x = values.zero_one(value) if values.is_text(value) else values.numbers(value)
+    x = as_numbers(value)
     if x is None:
-        value = value.remove_unused_categories()
-        screening.screen_scale(name, value)
-        if value.ordered or (values.has_codes(value) and len(value.categories) == 2):
-            x = values.from_column(data[name]).codes.astype(float)
+        used = value.remove_unused_categories()
+        screening.screen_scale(name, used)
+        if used.ordered or (values.has_codes(used) and len(used.categories) == 2):
+            x = value.codes.astype(float)
     if x is None or not np.isfinite(x).all() or not np.ptp(x):
         raise DataError(
             f"{name!r} must be numbers, yes/no or ordered levels, and must vary, to be in a path "
@@ -211,15 +266,22 @@ def paths(
     limits.PATH_VARIABLES.check(len(names), "This path model")
     sample = survey.sample(parsed)
     linearisation.check_units(sample)
-    x, w = (
-        np.column_stack([_scores(name, sample.data) for name in names]),
-        sample.weights / sample.weights.sum(),
-    )
-    x = (x - w @ x) / np.sqrt(w @ (x - w @ x) ** 2)
-    for own in causes.values():
-        whitening(x[:, [names.index(name) for name in own]], own)
-    a, b = (x[:, side] for side in np.triu_indices(len(names), 1))
-    r = w @ (a * b)
+    weights = sample.weights / sample.weights.sum()
+    scores = np.column_stack([_scores(name, sample.data) for name in names])
+    centred = scores - weights @ scores
+    standardised = centred / np.sqrt(weights @ centred**2)
+    for predictors in causes.values():
+        columns = [names.index(name) for name in predictors]
+        whitening(standardised[:, columns], predictors)  # Refuses collinear causes.
+    first, second = np.triu_indices(len(names), 1)
+    a = standardised[:, first]
+    b = standardised[:, second]
+    r = weights @ (a * b)
+    influence = weights[:, None] * correlation_influence(a, b, r)
     return Paths(
-        sample, causes, names, linearised(r, w[:, None] * (a * b - r * (a**2 + b**2) / 2), sample)
+        caveats=sample.provenance.caveats,
+        sample=sample,
+        causes=causes,
+        names=names,
+        uncertainty=linearised(r, influence, sample),
     )

@@ -11,7 +11,7 @@ from survey_stats.core.errors import OptionError, check_choice
 from survey_stats.display.cells import level_text
 from survey_stats.display.table import Row, Table
 from survey_stats.estimation.fit import Fit
-from survey_stats.inference.averages import Averages
+from survey_stats.inference.averages import Averages, predicted_noun
 from survey_stats.inference.grid import At, By, Grid, spec_of
 from survey_stats.models.specification import Specification
 
@@ -23,39 +23,75 @@ if TYPE_CHECKING:
 class Predictions(Averages):
     """The result of `predictions`."""
 
-    def _figures(self, level: float) -> pd.DataFrame:
+    def _summarised(self, level: float) -> pd.DataFrame:
         if self.across:
-            return super()._figures(level)
+            return super()._summarised(level)
         return self.fit.uncertainty.summarise_on(self.quantity.averages_link, self._realised, level)
 
     @property
     def title(self) -> str:
         kind = "Differences in the predicted" if self.across else "Predicted"
-        return f"{kind} {self.quantity.unit.noun} of “{self.event}”"
+        return f"{kind} {predicted_noun(self.quantity)} of “{self.event}”"
 
     def summary(self, digits: int = 4) -> Table:
-        header, cells = self._cells(digits)
-        names = tuple(map(self.fit.spec.sample.provenance.label, self.conditions)) or ("",)
-        keys = list(zip(*map(self.in_words, self.conditions), strict=True)) or [("Everyone",)]
-        rows = (
-            Row((*key, *figures), rare=bool(rare))
-            for key, figures, shown, rare in zip(keys, cells, self.shown, self.rare, strict=True)
-            if shown
-        )
-        notes = (*self.notes(), *self.fit._error_notes(derived=True))
-        return Table(
-            title=self.title,
-            header=(*names, *header),
-            rows=tuple(rows),
-            facts=self.caveats,
-            notes=notes,
+        """Lay the predictions out as a table.
+
+        Parameters
+        ----------
+        digits
+            How many decimals.
+
+        Returns
+        -------
+        Table
+            With a row for each setting and subgroup.
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> fit = ss.logit("prepared ~ informed + sex", ss.examples.preparedness().survey)
+        >>> len(predictions(fit, at={"informed": [0, 1]}).summary(digits=2).rows)
+        2
+        """
+        printed = self._printed(digits)
+        if self.conditions:
+            names = [self.fit.spec.sample.provenance.label(name) for name in self.conditions]
+            keys = list(zip(*map(self.in_words, self.conditions), strict=True))
+        else:
+            names = [""]
+            keys = [("Everyone",)]
+        rare = self.rare
+        rows = [
+            Row((*keys[i], *printed.rows[i]), rare=bool(rare[i]))
+            for i in np.flatnonzero(self.shown)
+        ]
+        return self._laid_out(
+            self.title,
+            (*names, *printed.header),
+            rows,
+            notes=(*self.notes(), *self.fit._error_notes(derived=True)),
             stub=len(names),
         )
 
     def plot(self, x: str | None = None) -> "Plot":
-        """The prediction against one column, with a curve for each value of the others.
+        """Draw the prediction against one column, with a curve for each value of the others.
 
-        By default that is the first column in ``at`` or ``by`` that varies.
+        Parameters
+        ----------
+        x
+            The column; by default the first in ``along``, ``at`` or ``by`` that varies.
+
+        Returns
+        -------
+        Plot
+            A Matplotlib figure.
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> fit = ss.logit("prepared ~ informed + sex", ss.examples.preparedness().survey)
+        >>> figure = predictions(fit, along="informed", by="sex").plot()
+        >>> figure.savefig(getfixture("tmp_path") / "predictions.png")
         """
         from survey_stats.display import charts
 
@@ -63,21 +99,25 @@ class Predictions(Averages):
         varying = [name for name in self.conditions if self.keys[name].nunique() > 1]
         x = x or (varying or self.conditions)[0]
         check_choice("x", x, self.conditions)
-        place = self.keys[x]
-        if not frames.is_numeric(place) or place.nunique() < 3 or self._has_levels(x):
-            place = self.in_words(x)
-        figures = self.figures().set_axis(place.tolist())
-        names = np.array(self.condition_names([name for name in varying if name != x]))
-        fixed = self.condition_names(
-            [name for name in self.conditions if name not in (x, *varying)]
-        )
+        positions = self.keys[x]
+        if not frames.is_numeric(positions) or positions.nunique() < 3 or self._has_levels(x):
+            positions = self.in_words(x)
+        figures = self.figures().set_axis(positions.tolist())
+
+        curve_of_row = np.array(self.condition_names([name for name in varying if name != x]))
+        drawn = self._drawn()
+        curves = {
+            name: figures[(curve_of_row == name) & drawn]
+            for name in dict.fromkeys(curve_of_row[drawn])
+        }
         title = f"{self.title}, with {level_text(self.level)} intervals"
-        shown = self._drawn()
+        if constant := [name for name in self.conditions if name not in (x, *varying)]:
+            title += f" ({self.condition_names(constant)[0]})"
         return charts.curves(
-            {name: figures[(names == name) & shown] for name in dict.fromkeys(names[shown])},
-            self.fit.spec.sample.provenance.label(x),
-            f"{title} ({fixed[0]})" if fixed[0] else title,
-            self.caveats,
+            curves,
+            x_label=self.fit.spec.sample.provenance.label(x),
+            y_label=title,
+            caveats=self.caveats,
             shares=self.quantity.unit.is_share and not self.across,
         )
 
@@ -87,7 +127,7 @@ class Predictions(Averages):
 
 
 def check_plotted(grid: Grid) -> None:
-    if not grid.keys.shape[1]:
+    if not grid.has_conditions:
         raise OptionError("A plot of predictions needs along=, at= or by=.")
 
 
@@ -111,7 +151,7 @@ def predictions(
     level: float = 0.95,
     as_stata: bool = False,
 ) -> Predictions:
-    """Average a probability or a mean, after giving everyone the same values of some variables.
+    """Average a probability, count or mean, with some variables set to the same values for all.
 
     Parameters
     ----------
@@ -146,11 +186,12 @@ def predictions(
     )
     averages = grid.averages(fit, [(setting,) for setting in grid.settings])
     return Predictions(
+        caveats=fit.caveats,
         fit=fit,
         grid=grid,
         level=level,
         keys=grid.keys,
         _realised=averages.reshape(len(averages), -1),
         respondents=grid.respondents,
-        fewest=grid.fewest,
+        rarest_count=grid.rarest_count,
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,6 @@ from survey_stats.core import frames, options
 from survey_stats.core.answers import yes_no
 from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import FormulaError
-from survey_stats.core.provenance import Provenance
 from survey_stats.core.settings import settings
 from survey_stats.designs import linearisation
 from survey_stats.designs.linearisation import Test
@@ -20,56 +19,81 @@ from survey_stats.designs.sample import Sample
 from survey_stats.designs.sampling import Sampling
 from survey_stats.designs.survey import Data, SurveyDesign
 from survey_stats.display.cells import STARS, Stars, fixed, interval, level_text, p_value
-from survey_stats.display.table import Publishable, Row, Table
+from survey_stats.display.table import Row, Table
 from survey_stats.estimation.fit import Fit
 from survey_stats.estimation.uncertainty import Asymptotic
 from survey_stats.formula import screening, values
 from survey_stats.formula.expression import Evaluator, columns_in
 from survey_stats.formula.outcome import read_event
 from survey_stats.formula.syntax import Node
-from survey_stats.inference.respondents import MOST_LEVELS, design_notes, linearised, respondents
+from survey_stats.inference.respondents import (
+    MOST_LEVELS,
+    SampleStatistics,
+    design_notes,
+    linearised,
+    respondents,
+)
 from survey_stats.models.term_labels import in_words
 
+_MOST_NUMBERS_AS_LEVELS = 12
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Proportions(Publishable):
-    """The result of `proportions`. ``tests`` has each variable's test that its shares are equal."""
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Proportions(SampleStatistics):
+    """The result of `proportions`.
+
+    ``tidy()`` has the ``share`` per ``variable`` and ``level``. Its ``estimate`` is the difference
+    from the first level.
+    """
 
     event: str
     level: float
     tests: Mapping[str, Test | None]
+    """Each variable's test that its shares are equal."""
     labels: Mapping[str, str]
-    record: Provenance
-    notes: tuple[str, ...]
-    _table: pd.DataFrame
-
-    def tidy(self) -> pd.DataFrame:
-        """Per ``variable`` and ``level``: the ``share``; ``estimate`` is its difference."""
-        return self.record.marked(self._table)
 
     def summary(self, digits: int = 3, stars: Sequence[float] = STARS) -> Table:
-        marks, rows = Stars.of(stars), []
-        for name, part in self._table.groupby("variable", sort=False):
+        """Lay the shares and their differences out as a table.
+
+        Parameters
+        ----------
+        digits
+            How many decimals.
+        stars
+            The significance levels; an empty list for none.
+
+        Returns
+        -------
+        Table
+
+        Examples
+        --------
+        >>> survey = pd.DataFrame({"a": [0, 0, 0, 1, 1, 1] * 2, "b": [0, 0, 1, 0, 1, 1] * 2})
+        >>> shares = proportions("b ~ a", pd.concat([survey] * 2))
+        >>> shares.summary(digits=2).rows[2].cells[:4]
+        ('Yes', '12', '0.67', '0.33')
+        """
+        marks = Stars.of(stars)
+        header = ("", "N", "Share", "Difference", f"{level_text(self.level)} interval", "p")
+        rows = []
+        for name, part in self._figures.groupby("variable", sort=False):
             test = self.tests[name] if len(part) > 2 else None
-            rows.append(
-                Row(
-                    (self.labels[name], *[""] * 4, p_value(test.p_value) if test else ""), "heading"
-                )
-            )
+            joint_p = p_value(test.p_value) if test else ""
+            rows.append(Row((self.labels[name], "", "", "", "", joint_p), "heading"))
             for i, row in enumerate(part.itertuples()):
-                difference = fixed(row.estimate, digits, marks(row.p_value)) if i else "(reference)"
-                ends = interval(fixed(row.conf_low, digits), fixed(row.conf_high, digits))
+                if row.nobs < settings.min_cell:
+                    continue
                 cells = (
+                    row.level,
                     fixed(row.nobs),
                     fixed(row.share, digits),
-                    difference,
-                    ends,
+                    fixed(row.estimate, digits, marks(row.p_value)) if i else "(reference)",
+                    interval(fixed(row.conf_low, digits), fixed(row.conf_high, digits)),
                     p_value(row.p_value),
                 )
-                rows += [Row((row.level, *cells), "indented")] * (row.nobs >= settings.min_cell)
-        header = ("", "N", "Share", "Difference", f"{level_text(self.level)} interval", "p")
+                rows.append(Row(cells, "indented"))
         title = f"Differences in the proportion with “{self.event}”"
-        return Table(title, header, tuple(rows), self.record.caveats, (*self.notes, *marks.notes))
+        return self._laid_out(title, header, rows, notes=(*self.notes, *marks.notes))
 
 
 def _known(data: pd.DataFrame, names: Sequence[str]) -> Mask:
@@ -80,7 +104,9 @@ def _levels(node: Node, data: pd.DataFrame) -> pd.Categorical:
     evaluator = Evaluator.on(data, columns_in([node]))
     screening.screen(node, evaluator)
     value = evaluator(node)
-    if isinstance(value, np.ndarray) and (value.ndim != 1 or len(np.unique(value)) > 12):
+    if isinstance(value, np.ndarray) and (
+        value.ndim != 1 or len(np.unique(value)) > _MOST_NUMBERS_AS_LEVELS
+    ):
         raise node.error(
             "Shares are compared between levels. Make bands, as in cut(age, c(17, 44, 64, Inf))."
         )
@@ -90,46 +116,101 @@ def _levels(node: Node, data: pd.DataFrame) -> pd.Categorical:
             f"This has {len(answers.categories):,} levels; it needs from 2 to {MOST_LEVELS}."
         )
     if (coded := yes_no(answers.categories)) and sorted(coded) == [0, 1]:
-        return answers.rename_categories([("No", "Yes")[int(x)] for x in coded])
+        return answers.rename_categories(["Yes" if x else "No" for x in coded])
     return answers
 
 
-def _compare(
-    y: Floats, answers: pd.Categorical, rows: Mask, sample: Sample, level: float
-) -> tuple[pd.DataFrame, Test | None]:
-    codes, weights = answers.codes, sample.weights[rows]
-    counts, totals = np.bincount(codes), np.bincount(codes, weights)
-    shares = np.bincount(codes, weights * y) / totals
-    differences = shares[1:] - shares[0]
-    if sample.sampling.method == "classical":
+class _Tested(NamedTuple):
+    table: pd.DataFrame
+    """A row for each difference, or for each level."""
+    joint: Test | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Shares:
+    """An outcome's share at each level of one variable, among the rows that have both."""
+
+    rows: Mask
+    y: Floats
+    codes: np.ndarray
+    counts: np.ndarray
+    totals: np.ndarray
+    """Of the weights."""
+    shares: Floats
+
+    @property
+    def differences(self) -> Floats:
+        return self.shares[1:] - self.shares[0]
+
+    def classical_tests(self, level: float) -> _Tested:
+        """Intervals from each level's own variance, z tests from the pooled share, and χ²."""
+        shares = self.shares
+        counts = self.counts
+        differences = self.differences
         variances = shares * (1 - shares) / counts
         errors = np.sqrt(variances[1:] + variances[0])
         table = Asymptotic(differences, np.diag(errors)).wald(differences, errors, level)
         pooled = (shares[1:] * counts[1:] + shares[0] * counts[0]) / (counts[1:] + counts[0])
         with np.errstate(divide="ignore", invalid="ignore"):
             z = differences / np.sqrt(pooled * (1 - pooled) * (1 / counts[1:] + 1 / counts[0]))
-            pearson = counts @ (shares - y.mean()) ** 2 / y.var()
+            pearson = counts @ (shares - self.y.mean()) ** 2 / self.y.var()
         table = table.assign(statistic=z, p_value=2 * special.ndtr(-abs(z)))
-        test: Test | None = Test("Pearson", float(pearson), len(differences))
-    else:
-        influence = np.zeros((len(rows), len(shares)))
-        influence[rows, codes] = weights * (y - shares[codes]) / totals[codes]
-        spread = linearised(differences, influence[:, 1:] - influence[:, :1], sample)
-        errors = np.linalg.norm(spread.root, axis=1)
+        return _Tested(table, Test("Pearson", float(pearson), len(differences)))
+
+    def design_based_tests(self, sample: Sample, level: float) -> _Tested:
+        """Wald tests, by linearisation."""
+        codes = self.codes
+        differences = self.differences
+        residuals = self.y - self.shares[codes]
+        influence = np.zeros((len(self.rows), len(self.shares)))
+        influence[self.rows, codes] = sample.weights[self.rows] * residuals / self.totals[codes]
+        uncertainty = linearised(differences, influence[:, 1:] - influence[:, :1], sample)
+        errors = uncertainty.errors
         # A level within one cluster has no variance that the design can show.
-        lone = pd.Series(sample.units.of_row[rows]).groupby(codes).nunique().to_numpy() < 2
-        errors[lone[1:] | lone[0] | (errors < 1e-9)] = np.nan
-        table = spread.wald(differences, errors, level)
-        test = (
-            None
-            if np.isnan(errors).any()
-            else linearisation.wald_test(differences, spread.root @ spread.root.T, sample)
-        )
-    table = table.set_axis(range(1, len(shares))).reindex(range(len(shares)))
+        clusters = pd.Series(sample.units.of_row[self.rows]).groupby(codes).nunique().to_numpy()
+        in_one_cluster = clusters < 2
+        errors[in_one_cluster[1:] | in_one_cluster[0] | (errors < 1e-9)] = np.nan
+        table = uncertainty.wald(differences, errors, level)
+        if np.isnan(errors).any():
+            return _Tested(table, None)
+        covariance = uncertainty.root @ uncertainty.root.T
+        return _Tested(table, linearisation.wald_test(differences, covariance, sample))
+
+
+def _compare(
+    y: Floats, answers: pd.Categorical, *, rows: Mask, sample: Sample, level: float
+) -> _Tested:
+    """Each level's share, and its difference from the first level's."""
+    codes = answers.codes
+    weights = sample.weights[rows]
+    counts = np.bincount(codes)
+    totals = np.bincount(codes, weights)
+    shares = np.bincount(codes, weights * y) / totals
+    by_level = _Shares(rows=rows, y=y, codes=codes, counts=counts, totals=totals, shares=shares)
+    if sample.sampling.method == "classical":
+        tested = by_level.classical_tests(level)
+    else:
+        tested = by_level.design_based_tests(sample, level)
+    after_reference = tested.table.set_axis(range(1, len(shares)))
+    differences = after_reference.reindex(range(len(shares)))
     few = counts < settings.min_cell
-    table[few | few[0]] = np.nan
+    differences[few | few[0]] = np.nan
     keys = {"level": answers.categories, "nobs": counts, "share": np.where(few, np.nan, shares)}
-    return pd.DataFrame(keys).join(table), test
+    return _Tested(pd.DataFrame(keys).join(differences), tested.joint)
+
+
+def _notes(table: pd.DataFrame, sample: Sample) -> list[str]:
+    if sample.sampling.method == "classical":
+        notes = ["Each variable is taken alone. z tests use the pooled share."]
+        joint_test = "Pearson"
+    else:
+        notes = ["Each variable is taken alone. Tests are design-based."]
+        joint_test = "Wald"
+    if table["variable"].value_counts().max() > 2:
+        notes.append(f"The p beside a variable is for all its levels ({joint_test}).")
+    if table["share"].isna().any():
+        notes.append(f"Levels of fewer than {settings.min_cell} respondents are not shown.")
+    return notes + design_notes(sample)
 
 
 @options.taking(Sampling)
@@ -158,6 +239,7 @@ def proportions(
     Returns
     -------
     Proportions
+        Its ``tidy()`` has each level's ``share``; ``estimate`` is the difference from the first.
 
     Examples
     --------
@@ -173,33 +255,31 @@ def proportions(
             "Proportions take one variable at a time, as in y ~ a + b, with no interactions or "
             "groups."
         )
-    answered, y = _known(sample.data, parsed.outcome_columns), np.full(len(sample.data), np.nan)
+    answered = _known(sample.data, parsed.outcome_columns)
     if not answered.any():
         raise parsed.outcome.error("The outcome is missing in every row.")
     outcomes = Evaluator.on(sample.data, parsed.outcome_columns)
     screening.screen(parsed.outcome, outcomes, answered)
-    outcome, y[answered] = read_event(parsed, sample.data[answered])
-    parts, tests = [], {}
+    outcome, observed = read_event(parsed, sample.data[answered])
+    y = np.full(len(sample.data), np.nan)
+    y[answered] = observed
+
+    parts = []
+    tests = {}
     for node in parsed.factors:
         rows = answered & _known(sample.data, columns_in([node]))
-        part, tests[node.text] = _compare(
-            y[rows], _levels(node, sample.data[rows]), rows, sample, level
-        )
-        part.insert(0, "variable", node.text)
-        parts.append(part)
-    table, classical = pd.concat(parts, ignore_index=True), sample.sampling.method == "classical"
-    notes = [
-        "Each variable is taken alone. "
-        + ("z tests use the pooled share." if classical else "Tests are design-based.")
-    ]
-    if any(len(part) > 2 for part in parts):
-        notes.append(
-            f"The p beside a variable is for all its levels ({'Pearson' if classical else 'Wald'})."
-        )
-    if table["share"].isna().any():
-        notes.append(f"Levels of fewer than {settings.min_cell} respondents are not shown.")
-    record = sample.provenance
-    labels = {node.text: in_words(node, record.labels) for node in parsed.factors}
-    return Proportions(
-        outcome.label, level, tests, labels, record, (*notes, *design_notes(sample)), table
+        answers = _levels(node, sample.data[rows])
+        compared = _compare(y[rows], answers, rows=rows, sample=sample, level=level)
+        compared.table.insert(0, "variable", node.text)
+        parts.append(compared.table)
+        tests[node.text] = compared.joint
+    table = pd.concat(parts, ignore_index=True)
+    return Proportions._of(
+        sample,
+        table,
+        _notes(table, sample),
+        event=outcome.label,
+        level=level,
+        tests=tests,
+        labels={node.text: in_words(node, sample.provenance.labels) for node in parsed.factors},
     )

@@ -3,18 +3,22 @@
 A row that lacks an answer stays in the design, and adds nothing to that variable's totals.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from survey_stats.core import frames
 from survey_stats.core.answers import listed
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, listing
+from survey_stats.core.provenance import Provenance
 from survey_stats.designs import linearisation
 from survey_stats.designs.sample import Sample
 from survey_stats.designs.survey import Data, as_design
+from survey_stats.display.result import FrameResult
 from survey_stats.estimation.fit import Fit
 from survey_stats.estimation.uncertainty import Asymptotic
 from survey_stats.formula import screening, values
@@ -24,14 +28,34 @@ from survey_stats.models.specification import Specification
 MOST_LEVELS = 60
 
 
-def _model(source: object) -> Specification | None:
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class SampleStatistics(FrameResult):
+    """Figures that describe a sample, with its variables' labels and the notes for their table."""
+
+    notes: tuple[str, ...]
+    _provenance: Provenance
+
+    @classmethod
+    def _of(
+        cls, sample: Sample, figures: pd.DataFrame, notes: Iterable[str], **fields: Any
+    ) -> Self:
+        return cls(
+            caveats=sample.provenance.caveats,
+            notes=tuple(notes),
+            _provenance=sample.provenance,
+            _figures=figures,
+            **fields,
+        )
+
+
+def _specification(source: object) -> Specification | None:
     source = source.spec if isinstance(source, Fit) else source
     return source if isinstance(source, Specification) else None
 
 
 def respondents(source: Data | Fit, design: Mapping[str, Any]) -> Sample:
     """A fit's own rows, or those of data under the design that the keywords declare."""
-    if spec := _model(source):
+    if spec := _specification(source):
         if given := [name for name, value in design.items() if value]:
             raise OptionError(
                 f"A fit brings its own rows and design, so leave out {listing(given)}."
@@ -47,14 +71,14 @@ def chosen_columns(
     source: Data | Fit, sample: Sample, variables: str | Sequence[str] | None
 ) -> dict[str, Value]:
     """By default a fit's variables, or those with labels, or else all but the design's."""
-    data, labelled = sample.data, sample.provenance.labels
-    spec = _model(source)
+    data = sample.data
+    spec = _specification(source)
     if variables is not None:
         names = listed(variables)
     elif spec:
         names = [*spec.outcome_columns, *spec.variables]
     else:
-        names = [name for name in labelled if name in data.columns]
+        names = [name for name in sample.provenance.labels if name in data.columns]
         names = names or [name for name in data.columns if name not in sample.sampling.columns]
     columns = {name: values.from_column(frames.column(data, name)) for name in names}
     for name, x in columns.items():
@@ -71,7 +95,8 @@ def linearised(estimate: Floats, influence: Floats, sample: Sample) -> Asymptoti
     return Asymptotic(estimate, root, linearisation.design_df(sample))
 
 
-def design_notes(sample: Sample, errors: bool = True) -> list[str]:
+def design_notes(sample: Sample, *, errors: bool = True) -> list[str]:
+    """What a table must say of the design; with ``errors``, of its standard errors too."""
     sampling = sample.sampling
     notes = []
     if errors and not sampling.is_classical:
@@ -83,9 +108,32 @@ def design_notes(sample: Sample, errors: bool = True) -> list[str]:
     return notes
 
 
-def moments(x: Floats, weights: Floats) -> tuple[float, float]:
+class Moments(NamedTuple):
+    mean: float
+    sd: float
+
+
+def moments(x: Floats, weights: Floats) -> Moments:
     """The weighted mean, and the standard deviation with the factor n / (n − 1)."""
     mean = np.average(x, weights=weights)
-    return float(mean), float(
-        np.sqrt(np.average((x - mean) ** 2, weights=weights) * len(x) / (len(x) - 1))
-    )
+    variance = np.average((x - mean) ** 2, weights=weights) * len(x) / (len(x) - 1)
+    return Moments(float(mean), float(np.sqrt(variance)))
+
+
+def as_numbers(value: Value) -> Floats | None:
+    """A column's numbers, or 0 and 1 for no and yes; None for any other answers."""
+    return values.zero_one(value) if values.is_text(value) else values.numbers(value)
+
+
+def correlation_influence(a: Floats, b: Floats, r: Floats | float) -> Floats:
+    """Each row's influence on the correlation r of standardised a and b: ab − r (a² + b²) / 2."""
+    return a * b - r * (a**2 + b**2) / 2
+
+
+def correlation_matrix(above: Floats, size: int) -> Floats:
+    """The whole matrix, from its elements above the diagonal, row by row."""
+    matrix = np.eye(size)
+    upper = np.triu_indices(size, 1)
+    matrix[upper] = above
+    matrix.T[upper] = above
+    return matrix

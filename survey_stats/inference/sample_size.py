@@ -11,6 +11,18 @@ def yamane(population: float, error: float = 0.05) -> int:
 
     It is for a simple random sample and a share near one half, within ±e about 95% of the time.
 
+    Parameters
+    ----------
+    population
+        N, the number of people from whom the sample is drawn.
+    error
+        e, the margin of error, as a share: 0.05 is five points.
+
+    Returns
+    -------
+    int
+        The number of respondents.
+
     Examples
     --------
     >>> yamane(62_600_000), yamane(2000, error=0.03)

@@ -24,7 +24,8 @@ class Alignment(NamedTuple):
 
 
 def _same_values(a: pd.Series, b: pd.Series) -> bool:
-    return bool(np.array_equal(*(frames.as_answers(x).astype(object).astype(str) for x in (a, b))))
+    texts = [frames.as_answers(column).astype(object).astype(str) for column in (a, b)]
+    return bool(np.array_equal(*texts))
 
 
 def _same_respondents(first: Regression, others: pd.DataFrame) -> bool:
@@ -35,7 +36,8 @@ def _same_respondents(first: Regression, others: pd.DataFrame) -> bool:
         return all(alike)
     # A predictor may have been recoded in place. Equal outcomes show the rows to be the same,
     # unless they are sorted.
-    return bool(np.count_nonzero(np.diff(first.y)) > 20 or shared.empty or any(alike))
+    is_unsorted = np.count_nonzero(np.diff(first.y)) > 20
+    return bool(is_unsorted or shared.empty or any(alike))
 
 
 def _align(pair: str, first: Regression, other: Regression) -> Alignment:
@@ -48,12 +50,14 @@ def _align(pair: str, first: Regression, other: Regression) -> Alignment:
         if sorted(first.outcomes) != sorted(other.outcomes):
             raise different_outcomes
         missing = first.sample.missing
-        lost = listing(missing.keys() ^ other.sample.missing.keys() or missing)
+        missing_in_one = missing.keys() ^ other.sample.missing.keys()
+        lost = listing(missing_in_one or missing)
         raise OptionError(
             f"{pair} use different rows ({first.nobs:,} and {other.nobs:,}; columns with missing "
             f"values: {lost}), so they cannot be ranked against each other. {_REMEDY}"
         )
-    ours, theirs = first.sample.data.index, other.sample.data.index
+    ours = first.sample.data.index
+    theirs = other.sample.data.index
     rows = np.arange(first.nobs)
     if ours.is_unique and theirs.is_unique and ours.isin(theirs).all():
         rows = theirs.get_indexer(ours)
@@ -73,10 +77,10 @@ def _align(pair: str, first: Regression, other: Regression) -> Alignment:
             f"{pair} have likelihoods that differ in kind: one is a density, and the other a "
             "probability. They cannot be ranked against each other."
         )
-    return Alignment(rows, [places[0] for places in matches])
+    return Alignment(rows=rows, equations=[candidates[0] for candidates in matches])
 
 
-def line_up(specs: Mapping[str, Regression]) -> dict[str, Alignment]:
+def align_samples(specs: Mapping[str, Regression]) -> dict[str, Alignment]:
     """Each model's alignment with the first.
 
     Models of other outcomes, rows or weights have likelihoods that cannot be compared.
@@ -118,9 +122,11 @@ def common_sample(
     for formula in parsed:
         if formula.groups:
             usable &= design.sample([formula]).rows
-    is_design = isinstance(data, SurveyDesign)
-    if not (is_design or subpop) and (usable == sample.rows).all():
+    is_plain_frame = not (isinstance(data, SurveyDesign) or subpop)
+    if is_plain_frame and (usable == sample.rows).all():
         return sample.data
     lacking = design.sample([]).rows & ~usable
     step = "Missing in some model of the set"
-    return data.without(lacking, step) if is_design else design.without(lacking, step).data
+    if isinstance(data, SurveyDesign):
+        return data.without(lacking, step)
+    return design.without(lacking, step).data

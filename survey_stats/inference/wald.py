@@ -7,10 +7,10 @@ import pandas as pd
 
 from survey_stats.core.answers import listed
 from survey_stats.core.errors import OptionError
-from survey_stats.core.provenance import noted
 from survey_stats.designs.linearisation import Test
 from survey_stats.display.cells import fixed, p_value
-from survey_stats.display.table import Publishable, Row, Table
+from survey_stats.display.result import FrameResult
+from survey_stats.display.table import Row, Table
 from survey_stats.estimation.likelihood_fit import LikelihoodFit
 from survey_stats.formula.model_matrix import INTERCEPT
 from survey_stats.models.naming import coefficients, parameters_named
@@ -19,20 +19,16 @@ from survey_stats.models.regression import Regression
 Terms = str | Sequence[str | Sequence[str]] | Mapping[str, str | Sequence[str]] | None
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class WaldTests(Publishable):
-    """The result of `wald`."""
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class WaldTests(FrameResult):
+    """The result of `wald`.
+
+    ``tidy()`` has a row per ``term``. Its statistic is χ², or F where it has a ``df_denominator``.
+    """
 
     fit: LikelihoodFit
     tests: Mapping[str, Test]
-    named: bool
-
-    def tidy(self) -> pd.DataFrame:
-        """One row per ``term``. The statistic is χ², or F where there is a ``df_denominator``."""
-        rows = [(k, t.statistic, t.df, t.df_denominator, t.p_value) for k, t in self.tests.items()]
-        names = ["term", "statistic", "df", "df_denominator", "p_value"]
-        table = pd.DataFrame(rows, columns=names).astype({"df_denominator": float})
-        return noted(table, self.fit.caveats)
+    _terms_were_named: bool
 
     def summary(self) -> Table:
         is_f = self.fit.design_df is not None
@@ -43,15 +39,20 @@ class WaldTests(Publishable):
             term = ": ".join(map(label, name.split(": ")))
             rows.append(Row((term, fixed(test.statistic, 2), *df, p_value(test.p_value))))
         note = "Each test is that all the row's coefficients are zero."
-        if self.named:
+        if self._terms_were_named:
             note += " A variable's name covers its interactions and powers too."
-        return Table(
-            title="Joint Wald tests",
-            header=("", "F", "df", "Denominator df", "p") if is_f else ("", "χ²", "df", "p"),
-            rows=tuple(rows),
-            facts=self.fit.caveats,
-            notes=(note, *self.fit._error_notes()),
-        )
+        header = ("", "F", "df", "Denominator df", "p") if is_f else ("", "χ²", "df", "p")
+        notes = (note, *self.fit._error_notes())
+        return self._laid_out("Joint Wald tests", header, rows, notes=notes)
+
+
+def _as_frame(tests: Mapping[str, Test]) -> pd.DataFrame:
+    rows = [
+        (term, test.statistic, test.df, test.df_denominator, test.p_value)
+        for term, test in tests.items()
+    ]
+    table = pd.DataFrame(rows, columns=["term", "statistic", "df", "df_denominator", "p_value"])
+    return table.astype({"df_denominator": float})
 
 
 def choose_terms(spec: Regression, terms: Terms) -> dict[str, list[str]]:
@@ -84,6 +85,7 @@ def wald(fit: LikelihoodFit, terms: Terms = None) -> WaldTests:
     Returns
     -------
     WaldTests
+        Its ``tidy()`` has each ``term``'s ``statistic``, ``df`` and ``p_value``.
 
     Examples
     --------
@@ -106,4 +108,10 @@ def wald(fit: LikelihoodFit, terms: Terms = None) -> WaldTests:
                 "clusters. Name other terms with terms=."
             )
         tests[name] = test
-    return WaldTests(fit, tests, terms is not None)
+    return WaldTests(
+        caveats=fit.caveats,
+        _figures=_as_frame(tests),
+        fit=fit,
+        tests=tests,
+        _terms_were_named=terms is not None,
+    )

@@ -1,8 +1,8 @@
 """Results of statsmodels and linearmodels as columns of a publication table."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,16 @@ from survey_stats.formula import values
 from survey_stats.formula.expression import columns_in
 from survey_stats.formula.syntax import parse
 from survey_stats.models.term_labels import TermFactor, TermLabel, term_label
-from survey_stats.report.columns import CONSTANT, Entry, Panel, TableColumn, entries_of
+from survey_stats.report.columns import (
+    CONSTANT,
+    FIGURES_OF_ENTRY,
+    Entry,
+    Panel,
+    TableColumn,
+    entries_of,
+)
 
-_NAMED = re.compile(r"^(.*?)(?:\[([^\[\]]*|T\..*)\])?$", re.DOTALL)
+_NAME_AND_SUFFIX = re.compile(r"^(.*?)(?:\[([^\[\]]*|T\..*)\])?$", re.DOTALL)
 _FACTORS = re.compile(r"(?:\[[^\[\]]*\]|[^:])+")
 _ERRORS = {"nonrobust": "classical", "unadjusted": "classical", "cluster": "clustered"}
 _STATISTICS = {
@@ -34,151 +41,207 @@ def is_adaptable(result: object) -> bool:
 
 
 def is_logit(result: Any) -> bool:
+    """Whether it is a Logit, a GLM with the logit link, or an ordered logit."""
     model = getattr(result, "model", None)
     link = getattr(getattr(model, "family", None), "link", model)
-    return (
-        type(link).__name__ == "Logit"
-        or type(getattr(model, "distr", None)).__name__ == "logistic_gen"
-    )
+    distribution = getattr(model, "distr", None)
+    return type(link).__name__ == "Logit" or type(distribution).__name__ == "logistic_gen"
 
 
-def _part(text: str, names: list[str], frame: Any) -> TermFactor:
+def _split(text: str) -> tuple[str, str]:
+    """``g[T.b]`` as ``g`` and ``T.b``."""
+    return _NAME_AND_SUFFIX.findall(text)[0]
+
+
+def _levels(factor: str, column: pd.Series, names: Sequence[str]) -> list[str]:
+    """The reference and then the levels with coefficients; none if the reference is unclear."""
+    parts = [_split(text) for name in names for text in _FACTORS.findall(name)]
+    suffixes = [suffix for name, suffix in parts if name == factor and suffix.startswith("T.")]
+    estimated = list(dict.fromkeys(answer_text(x.removeprefix("T.")) for x in suffixes))
+    observed = frames.as_answers(column).remove_unused_categories().categories
+    positions = values.positions(estimated, observed)
+    omitted = [level for level, i in zip(observed, positions, strict=True) if i < 0]
+    return [*omitted, *estimated] if len(omitted) == 1 else []
+
+
+def _term_factor(text: str, names: Sequence[str], frame: Any) -> TermFactor:
     """A name does not give a factor's reference, but the model's own data may."""
-    factor, suffix = _NAMED.findall(text)[0]
-    node, levels = parse(factor), []
+    factor, suffix = _split(text)
+    node = parse(factor)
     columns = columns_in([node])
-    if (
-        suffix.startswith("T.")
-        and len(columns) == 1
-        and columns[0] in getattr(frame, "columns", ())
-    ):
-        shown = [_NAMED.findall(x)[0] for name in names for x in _FACTORS.findall(name)]
-        levels = list(
-            dict.fromkeys(
-                answer_text(s[2:]) for f, s in shown if f == factor and s.startswith("T.")
-            )
-        )
-        found = frames.as_answers(frame[columns[0]]).remove_unused_categories().categories
-        others = [x for x, i in zip(found, values.positions(levels, found), strict=True) if i < 0]
-        levels = [*others, *levels] if len(others) == 1 else []
-    return TermFactor(node, suffix, levels)
+    is_in_frame = len(columns) == 1 and columns[0] in getattr(frame, "columns", ())
+    if suffix.startswith("T.") and is_in_frame:
+        return TermFactor(node, suffix, _levels(factor, frame[columns[0]], names))
+    return TermFactor(node, suffix, [])
 
 
-def _line(
-    name: str, names: list[str], frame: Any, labels: Mapping[str, str], chosen: Mapping[str, str]
+def _term_label(
+    name: str,
+    *,
+    names: Sequence[str],
+    frame: Any,
+    labels: Mapping[str, str],
+    chosen: Mapping[str, str],
 ) -> TermLabel:
     if name in ("Intercept", "const"):
         return CONSTANT
     try:
-        parts = [_part(text, names, frame) for text in _FACTORS.findall(name)]
-        return term_label(parts, labels, (name, *columns_in(part.node for part in parts)), chosen)
+        factors = [_term_factor(text, names, frame) for text in _FACTORS.findall(name)]
+        aliases = (name, *columns_in(factor.node for factor in factors))
+        return term_label(factors, labels, aliases, chosen)
     except (SurveyStatsError, IndexError):  # Any column name, or a function that we do not have.
         return TermLabel(name, label=labels.get(name, name), names=(name,))
 
 
 def _panel(outcome: str | list[str], labels: Mapping[str, str]) -> Panel:
     """statsmodels' GLM takes the first of two named levels, often "No", for the event."""
-    name, level = _NAMED.findall(outcome if isinstance(outcome, str) else outcome[0])[0]
+    name, level = _split(outcome if isinstance(outcome, str) else outcome[0])
+    label = labels.get(name, name)
     if level and yes_no([level]) != [1]:
-        return Panel(name, f"{labels.get(name, name)} = {level}", f"{name} = {level}")
-    return Panel(name, labels.get(name, name), name)
+        return Panel(name, label=f"{label} = {level}", event=f"{name} = {level}")
+    return Panel(name, label=label, event=name)
 
 
 def _untested(estimate: float, error: float, level: float) -> Entry:
     margin = special.ndtri((1 + level) / 2) * error
-    return Entry(estimate, error, estimate - margin, estimate + margin)
+    return Entry(estimate, error, conf_low=estimate - margin, conf_high=estimate + margin)
 
 
 def _cutpoints(result: Any, level: float) -> dict[TermLabel, Entry]:
     """OrderedModel keeps the first threshold, and the logs of the steps to the others."""
     count = result.model.k_levels - 1
-    own = np.asarray(result.params)[-count:]
-    slopes = np.tril(np.tile([1, *np.exp(own[1:])], (count, 1)))
-    covariance = slopes @ np.asarray(result.cov_params())[-count:, -count:] @ slopes.T
-    points = np.cumsum([own[0], *np.exp(own[1:])])
-    return {
-        TermLabel(name, label=f"Threshold {name}", names=(name, "cut")): _untested(
-            point, error, level
-        )
-        for name, point, error in zip(
-            result.model.exog_names[-count:], points, np.sqrt(np.diag(covariance)), strict=True
-        )
-    }
+    first, *log_steps = np.asarray(result.params)[-count:]
+    steps = np.exp(log_steps)
+    jacobian = np.tril(np.tile([1, *steps], (count, 1)))
+    covariance = jacobian @ np.asarray(result.cov_params())[-count:, -count:] @ jacobian.T
+    names = result.model.exog_names[-count:]
+    points = np.cumsum([first, *steps])
+    errors = np.sqrt(np.diag(covariance))
+    entries = {}
+    for name, point, error in zip(names, points, errors, strict=True):
+        term = TermLabel(name, label=f"Threshold {name}", names=(name, "cut"))
+        entries[term] = _untested(point, error, level)
+    return entries
 
 
-def _variances(result: Any, level: float) -> dict[TermLabel, Entry]:
+def _variances(result: Any) -> dict[TermLabel, Entry]:
     """MixedLM keeps its variances, and their errors, in units of the residual variance."""
-    first, scale, names = len(result.fe_params), result.scale, result.model.data.param_names
-    found = {}
-    figures = np.column_stack([result.params, result.bse])[first:] * scale
-    for name, (estimate, error) in zip(names[first:], figures, strict=True):
-        label = re.sub(" Cov$", " covariance", re.sub(" Var$", " variance", name))
-        found[TermLabel(name, label=label, names=(name,))] = Entry(estimate, error, np.nan, np.nan)
-    residual = TermLabel("Scale", label="Residual variance", names=("Scale",))
-    return found | {residual: Entry(scale, np.nan, np.nan, np.nan)}
+    first = len(result.fe_params)
+    names = result.model.data.param_names[first:]
+    figures = np.column_stack([result.params, result.bse])[first:] * result.scale
+    entries = {}
+    for name, (estimate, error) in zip(names, figures, strict=True):
+        label = re.sub(" Var$", " variance", name)
+        label = re.sub(" Cov$", " covariance", label)
+        entries[TermLabel(name, label=label, names=(name,))] = Entry(estimate, error)
+    entries[TermLabel("Scale", label="Residual variance", names=("Scale",))] = Entry(result.scale)
+    return entries
 
 
-def _other_parameters(result: Any, level: float) -> tuple[int | None, dict[TermLabel, Entry]]:
-    """How many of the parameters are coefficients, and the rest as readers know them."""
+class _Ancillary(NamedTuple):
+    start: int | None
+    """How many coefficients come before them; None if all the parameters are coefficients."""
+    entries: dict[TermLabel, Entry]
+
+
+def _ancillary(result: Any, level: float) -> _Ancillary:
+    """The parameters that are not coefficients, as readers know them."""
     if hasattr(result, "fe_params"):
-        return len(result.fe_params), _variances(result, level)
+        return _Ancillary(len(result.fe_params), _variances(result))
     if hasattr(result.model, "transform_threshold_params"):
-        return result.model.k_vars, _cutpoints(result, level)
-    return None, {}
+        return _Ancillary(result.model.k_vars, _cutpoints(result, level))
+    return _Ancillary(None, {})
+
+
+class _Parameters(NamedTuple):
+    """What the two libraries keep under different names."""
+
+    names: list[str]
+    outcome: str | list[str]
+    figures: pd.DataFrame
+    bic: float | None = None
+
+
+def _figures(result: Any, *, errors: Any, ends: Any, statistics: Any) -> pd.DataFrame:
+    columns = np.column_stack([result.params, errors, ends, statistics, result.pvalues])
+    return pd.DataFrame(columns, columns=FIGURES_OF_ENTRY)
+
+
+def _of_statsmodels(result: Any, level: float) -> _Parameters:
+    names = getattr(result.params, "index", result.model.exog_names)
+    ends = result.conf_int(1 - level)
+    return _Parameters(
+        names=list(map(str, names)),
+        outcome=result.model.endog_names,
+        figures=_figures(result, errors=result.bse, ends=ends, statistics=result.tvalues),
+        bic=getattr(result, "bic_llf", None) or getattr(result, "bic", None),
+    )
+
+
+def _of_linearmodels(result: Any, level: float) -> _Parameters:
+    dependent = getattr(result.model, "dependent", None)
+    outcomes = getattr(dependent, "cols", None) or getattr(dependent, "vars", [""])
+    ends = result.conf_int(level)
+    return _Parameters(
+        names=list(map(str, result.params.index)),
+        outcome=next(iter(outcomes)),
+        figures=_figures(result, errors=result.std_errors, ends=ends, statistics=result.tstats),
+    )
+
+
+def _exponentiated(figures: pd.DataFrame) -> pd.DataFrame:
+    """With errors by the delta method, and the same tests."""
+    ratios = figures.copy()
+    columns = ["estimate", "conf_low", "conf_high"]
+    ratios[columns] = np.exp(figures[columns])
+    ratios["std_error"] *= ratios["estimate"]
+    return ratios
 
 
 def adapted_column(
     path: tuple[str, ...],
     result: Any,
+    *,
     known: Mapping[str, str],
     chosen: Mapping[str, str],
     level: float,
     odds: bool,
 ) -> TableColumn:
     """``known`` are the labels of other columns' variables, and ``chosen`` the user's."""
-    labels = {**known, **chosen}
     if np.ndim(getattr(result, "params", 0)) != 1 or not hasattr(result, "model"):
         raise OptionError(
             f"{path[-1]!r} is not a fitted result with one coefficient for each term."
         )
-    if hasattr(result, "bse"):
-        names, outcome = list(result.model.exog_names), result.model.endog_names
-        names = list(getattr(result.params, "index", names))
-        errors, statistic, ends = result.bse, result.tvalues, result.conf_int(1 - level)
-        criteria = {"bic": getattr(result, "bic_llf", None) or getattr(result, "bic", None)}
-    else:
-        dependent = getattr(result.model, "dependent", None)
-        names = list(result.params.index)
-        outcome = next(iter(getattr(dependent, "cols", None) or getattr(dependent, "vars", [""])))
-        errors, statistic, ends = result.std_errors, result.tstats, result.conf_int(level)
-        criteria = {}
-    figures = np.column_stack([result.params, errors, ends, statistic, result.pvalues])
-    if odds:
-        figures[:, [0, 2, 3]] = np.exp(figures[:, [0, 2, 3]])
-        figures[:, 1] *= figures[:, 0]
-    table = pd.DataFrame(
-        figures, columns=["estimate", "std_error", "conf_low", "conf_high", "statistic", "p_value"]
-    )
-    frame, names = (
-        getattr(getattr(result.model, "data", None), "frame", None),
-        list(map(str, names)),
-    )
-    count, others = _other_parameters(result, level)
-    lines = [_line(name, names, frame, labels, chosen) for name in names[:count]]
-    statistics = {key: getattr(result, name, None) for key, name in _STATISTICS.items()} | criteria
-    kind = getattr(result, "cov_type", None) or getattr(result, "_cov_type", "as fitted")
-    panel = _panel(outcome, labels)
+    read = _of_statsmodels if hasattr(result, "bse") else _of_linearmodels
+    parameters = read(result, level)
+    figures = _exponentiated(parameters.figures) if odds else parameters.figures
+    ancillary = _ancillary(result, level)
+
+    labels = {**known, **chosen}
+    frame = getattr(getattr(result.model, "data", None), "frame", None)
+    terms = [
+        _term_label(name, names=parameters.names, frame=frame, labels=labels, chosen=chosen)
+        for name in parameters.names[: ancillary.start]
+    ]
+    coefficients = dict(zip(terms, entries_of(figures), strict=False))
+    statistics = {key: getattr(result, name, None) for key, name in _STATISTICS.items()}
+    statistics["bic"] = parameters.bic
+
+    panel = _panel(parameters.outcome, labels)
     model = type(result.model).__name__
-    estimates = "Odds ratio" if odds else f"{'Logit' if is_logit(result) else model} coefficient"
+    if odds:
+        kind = "Odds ratio"
+        description = f"{model} of “{panel.label}”, as odds ratios."
+    else:
+        kind = "Logit coefficient" if is_logit(result) else f"{model} coefficient"
+        description = f"{model} of “{panel.label}”."
+    errors = getattr(result, "cov_type", None) or getattr(result, "_cov_type", "as fitted")
     return TableColumn(
         path=path,
-        kind=estimates,
+        kind=kind,
         is_ratio=odds,
-        entries={panel: dict(zip(lines, entries_of(table), strict=False)) | others},
+        entries={panel: coefficients | ancillary.entries},
         statistics={k: x for k, x in statistics.items() if isinstance(x, int | float | np.number)},
         statistic_names={"aic": "AIC", "bic": "BIC"},
-        notes=(
-            f"{model} of “{panel.label}”{', as odds ratios' if odds else ''}.",
-            f"Standard errors: {_ERRORS.get(str(kind).lower(), kind)}.",
-        ),
+        notes=(description, f"Standard errors: {_ERRORS.get(str(errors).lower(), errors)}."),
     )

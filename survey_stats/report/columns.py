@@ -13,10 +13,12 @@ import pandas as pd
 from survey_stats.estimation.regression_fit import RegressionFit, sentence_case
 from survey_stats.estimation.uncertainty import Sampled
 from survey_stats.formula.model_matrix import INTERCEPT
+from survey_stats.inference.averages import predicted_noun
 from survey_stats.inference.changes import Change
 from survey_stats.inference.effects import Effects, EffectsPlan
 from survey_stats.inference.grid import Grid
 from survey_stats.models.equation import Equation
+from survey_stats.models.family import Ancillary
 from survey_stats.models.regression import Regression
 from survey_stats.models.term_labels import TermLabel, coefficient_labels
 
@@ -25,6 +27,8 @@ EFFECT = "Marginal effect"
 
 
 class Panel(NamedTuple):
+    """The part of a table that is about one outcome."""
+
     name: str
     label: str
     event: str
@@ -36,6 +40,8 @@ JOINT = Panel("", "", "")
 
 
 class Entry(NamedTuple):
+    """One term's figures in one column."""
+
     estimate: float = math.nan
     std_error: float = math.nan
     conf_low: float = math.nan
@@ -60,8 +66,11 @@ class TableColumn:
     statistic_names: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
-    bayesian: bool = False
+    is_effect: bool = False
+    is_bayesian: bool = False
     fit: RegressionFit | None = None
+    ancillary_equations: Mapping[str, str] = field(default_factory=dict)
+    """The ``equation`` in ``tidy()`` of each ancillary parameter, by its name."""
 
     @property
     def name(self) -> str:
@@ -74,7 +83,8 @@ def entries_of(table: pd.DataFrame) -> list[Entry]:
 
 def _panel(spec: Regression, equation: Equation, labels: Mapping[str, str]) -> Panel:
     name = equation.outcome.name
-    return Panel(name, labels.get(name, spec.quantity(name).label), equation.formula.outcome.text)
+    label = labels.get(name, spec.quantity(name).label)
+    return Panel(name, label=label, event=equation.formula.outcome.text)
 
 
 def _equation_terms(
@@ -96,6 +106,10 @@ def _equation_terms(
     return terms
 
 
+def _shown_name(parameter: Ancillary) -> str:
+    return parameter.transformed.name if parameter.transformed else parameter.name
+
+
 def _entries(
     spec: Regression, found: Mapping[tuple[str, str], Entry] | None, chosen: Mapping[str, str]
 ) -> dict[Panel, dict[TermLabel, Entry]]:
@@ -107,13 +121,13 @@ def _entries(
             label: Entry() if found is None else found[equation.outcome.name, term]
             for term, label in _equation_terms(spec, equation, chosen).items()
         }
-    home = JOINT if len(entries) > 1 else next(iter(entries))
+    ancillary_panel = JOINT if len(entries) > 1 else next(iter(entries))
     for one in spec.family.ancillary:
-        name = one.transformed.name if one.transformed else one.name
+        name = _shown_name(one)
         entry = Entry() if found is None else found.get((one.equation, name))
         if entry is not None:
             label = TermLabel(name, label=one.label, names=(name,), is_ancillary=True)
-            entries.setdefault(home, {})[label] = entry
+            entries.setdefault(ancillary_panel, {})[label] = entry
     return entries
 
 
@@ -149,18 +163,21 @@ def regression_column(
         statistic_names=model._statistic_names(),
         notes=(f"{shown} for {events}.", *notes),
         caveats=model.caveats,
-        bayesian=isinstance(model.uncertainty, Sampled),
+        is_bayesian=isinstance(model.uncertainty, Sampled),
         fit=model,
+        ancillary_equations={_shown_name(one): one.equation for one in family.ancillary},
     )
 
 
 def _effects_panel(grid: Grid, labels: Mapping[str, str]) -> Panel:
     """That of an equation, if the effects are on its outcome."""
-    spec, event = grid.spec, grid.estimand.quantity.label
-    for equation in spec.equations if isinstance(spec, Regression) else ():
-        if spec.quantity(equation.outcome.name).label == event:
-            return _panel(spec, equation, labels)  # type: ignore[arg-type]
-    return Panel(event, event, event)
+    spec = grid.spec
+    event = grid.estimand.quantity.label
+    if isinstance(spec, Regression):
+        for equation in spec.equations:
+            if spec.quantity(equation.outcome.name).label == event:
+                return _panel(spec, equation, labels)
+    return Panel(event, label=event, event=event)
 
 
 def _change_label(grid: Grid, change: Change, labels: Mapping[str, str]) -> TermLabel:
@@ -177,8 +194,10 @@ def effect_columns(
     panel = _effects_panel(grid, labels)
     if isinstance(effects, EffectsPlan):
         blank = {_change_label(grid, change, labels): Entry() for change in effects.changes}
-        for k in range(effects.sets):
-            yield TableColumn(path=(*path, str(k)), kind=EFFECT, entries={panel: blank})
+        for k in range(effects.set_count):
+            yield TableColumn(
+                path=(*path, str(k)), kind=EFFECT, is_effect=True, entries={panel: blank}
+            )
         return
 
     figures = entries_of(effects.figures(level))
@@ -187,14 +206,16 @@ def effect_columns(
         *effects.notes(),
         *effects.fit._error_notes(derived=True),
     )
-    unit = effects.quantity.unit
-    predicted = "Predicted probability of yes" if unit.is_share else f"Predicted {unit.noun}"
-    for heading, found in effects.sets():
+    if effects.quantity.unit.is_share:
+        predicted = "Predicted probability of yes"
+    else:
+        predicted = f"Predicted {predicted_noun(effects.quantity)}"
+    for heading, positions in effects.sets().items():
         entries = {
             _change_label(grid, change, labels): figures[row]._replace(discrete=change.discrete)
-            for change, row in found.items()
+            for change, row in positions.items()
         }
-        respondents = effects.respondents[max(found.values())]
+        respondents = effects.respondents[max(positions.values())]
         yield TableColumn(
             path=(*path, heading) if heading else path,
             kind="Difference in effects" if effects.across else EFFECT,
@@ -206,5 +227,6 @@ def effect_columns(
             statistic_names={"predicted": predicted},
             notes=notes,
             caveats=effects.caveats,
-            bayesian=isinstance(effects.fit.uncertainty, Sampled),
+            is_effect=True,
+            is_bayesian=isinstance(effects.fit.uncertainty, Sampled),
         )

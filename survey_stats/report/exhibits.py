@@ -33,14 +33,16 @@ OWN_NAMES = (
 FOLDERS = ("tables", "figures")
 
 
+def _folder(exhibit: Exhibit) -> str:
+    return "figures" if isinstance(exhibit.content, Figure) else "tables"
+
+
 def as_files(
     exhibits: Sequence[Exhibit], table_formats: Sequence[str], figure_formats: Sequence[str]
 ) -> dict[str, bytes]:
     """Each exhibit in each format, by its path within an output folder."""
     files: dict[str, bytes] = {}
-    stems = distinct(
-        f"{FOLDERS[isinstance(x.content, Figure)]}/{file_stem(x.name)}" for x in exhibits
-    )
+    stems = distinct(f"{_folder(exhibit)}/{file_stem(exhibit.name)}" for exhibit in exhibits)
     for stem, exhibit in zip(stems, exhibits, strict=True):
         if isinstance(content := exhibit.content, Figure):
             files |= {f"{stem}.{kind}": exhibit.drawn(kind) for kind in figure_formats}
@@ -65,6 +67,7 @@ def effects(method: Method, level: float) -> Iterator[Block]:
 
 
 def flows(fits: Mapping[str, Fit]) -> Iterator[Exhibit]:
+    """Each distinct sample flow, under the names of the fits that have it."""
     sharing: dict[Table, list[str]] = {}
     for name, fit in fits.items():
         sharing.setdefault(sample_flow(fit).summary(), []).append(name)
@@ -94,31 +97,32 @@ def diagnostics(fits: Mapping[str, Fit], level: float) -> Iterator[Exhibit]:
                 yield Exhibit(f"{kind}-{name}", content, caption)
 
 
+def _of_classifiers(name: str, comparison: Any, level: float) -> Iterator[Exhibit]:
+    yield Exhibit(f"{name}-scores", comparison.summary(level))
+    yield Exhibit(f"{name}-settings", comparison.candidates().summary())
+    if len(comparison.best.classes) > 2:
+        yield Exhibit(f"{name}-classes", comparison.by_class(level=level).summary())
+    yield Exhibit(f"{name}-confusion", comparison.confusion().summary())
+    caption = "A curve that bows further from the diagonal ranks people better."
+    yield Exhibit(f"{name}-roc", comparison.plot("roc"), caption)
+    caption = "On the diagonal, predicted probabilities come true as often as they say."
+    yield Exhibit(f"{name}-calibration", comparison.plot("calibration"), caption)
+
+
+def _of_other(name: str, result: Any) -> Iterator[Exhibit]:
+    yield Exhibit(f"{name}-table", result.summary())
+    if getattr(result, "factors", None):  # An experiment that varies something.
+        yield Exhibit(f"{name}-tests", result.tests().summary())
+        yield Exhibit(f"{name}-boxes", result.plot(), "Test accuracy in every run, by each factor.")
+
+
 def usual(name: str, label: str | None, result: Any, level: float) -> Iterator[Exhibit]:
     """What is always shown of a set of classifiers, an experiment or a path model."""
-    found: dict[str, tuple[Table | Figure, str]] = {}
     if hasattr(result, "winner"):
-        found["scores"], found["settings"] = (
-            (result.summary(level), ""),
-            (result.candidates().summary(), ""),
-        )
-        if len(result.best.classes) > 2:
-            found["classes"] = result.by_class(level=level).summary(), ""
-        found["confusion"] = result.confusion().summary(), ""
-        found["roc"] = (
-            result.plot("roc"),
-            "A curve that bows further from the diagonal ranks people better.",
-        )
-        found["calibration"] = (
-            result.plot("calibration"),
-            "On the diagonal, predicted probabilities come true as often as they say.",
-        )
+        exhibits = _of_classifiers(name, result, level)
     else:
-        found["table"] = result.summary(), ""
-        if getattr(result, "factors", None):
-            found["tests"] = result.tests().summary(), ""
-            found["boxes"] = result.plot(), "Test accuracy in every run, by each factor."
-    for part, (content, caption) in found.items():
-        if label and isinstance(content, Table):
-            content = replace(content, title=f"{label}: {content.title}")
-        yield Exhibit(f"{name}-{part}", content, caption)
+        exhibits = _of_other(name, result)
+    for exhibit in exhibits:
+        if label and isinstance(table := exhibit.content, Table):
+            exhibit = replace(exhibit, content=replace(table, title=f"{label}: {table.title}"))
+        yield exhibit

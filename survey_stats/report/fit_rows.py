@@ -1,92 +1,127 @@
 """The rows of fit statistics at the foot of a publication table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from survey_stats.core.errors import OptionError, check_choice
 from survey_stats.display.cells import Stars, fixed, p_value
 from survey_stats.display.table import Row
 from survey_stats.estimation.likelihood_fit import LikelihoodFit
 from survey_stats.inference.comparison import compare, statistic_name
-from survey_stats.inference.samples import line_up
+from survey_stats.inference.samples import align_samples
 from survey_stats.report.columns import TableColumn
 
+
+class _Statistic(NamedTuple):
+    label: str
+    decimals: int
+
+
 _STATISTICS = {
-    "predicted": ("Predicted value", 3),
-    "nobs": ("N", 0),
-    "llf": ("Log likelihood", 2),
-    "wald": ("Wald χ²", 2),
-    "aic": ("AIC", 2),
-    "bic": ("BIC", 2),
-    "df": ("df", 0),
-    "r2": ("R²", 3),
-    "pseudo_r2": ("Pseudo R²", 3),
-    "loo": ("LOO log predictive density", 1),
+    "predicted": _Statistic("Predicted value", 3),
+    "nobs": _Statistic("N", 0),
+    "llf": _Statistic("Log likelihood", 2),
+    "wald": _Statistic("Wald χ²", 2),
+    "aic": _Statistic("AIC", 2),
+    "bic": _Statistic("BIC", 2),
+    "df": _Statistic("df", 0),
+    "r2": _Statistic("R²", 3),
+    "pseudo_r2": _Statistic("Pseudo R²", 3),
+    "loo": _Statistic("LOO log predictive density", 1),
 }
 _DEFAULT = [key for key in _STATISTICS if key not in ("pseudo_r2", "loo")]
+_NOT_COMPARABLE = (
+    "AIC and BIC cannot be compared between columns with different rows, weights or outcomes, or "
+    "between a density and a probability."
+)
 
 
-def _with_criteria(columns: Sequence[TableColumn], notes: list[str]) -> list[TableColumn]:
-    """Weighted fits get their BIC from each other, and fits that cannot be ranked a warning."""
-    fits = {str(i): c.fit for i, c in enumerate(columns) if isinstance(c.fit, LikelihoodFit)}
-    scored = [c for c in columns if c.statistics.get("aic") is not None]
-    counts = {
-        (c.statistics.get("nobs"), c.statistic_names["aic"], frozenset(p.event for p in c.entries))
-        for c in scored
-    }
-    if len({c.statistic_names["aic"] for c in scored}) > 1:
+class StatisticRow(NamedTuple):
+    """A statistic in each column, and perhaps its p-values or errors to go with it."""
+
+    row: Row
+    second: Sequence[str] = ()
+    second_name: str = ""
+
+
+class FitRows(NamedTuple):
+    rows: list[StatisticRow]
+    notes: list[str]
+
+
+class _Criteria(NamedTuple):
+    notes: Sequence[str] = ()
+    design_bic: Mapping[int, float] | None = None
+    """By the column's position. Weighted fits get their BIC from each other."""
+
+
+def _criteria(columns: Sequence[TableColumn]) -> _Criteria:
+    """What must be said of the columns' AIC and BIC, such as that they cannot be ranked."""
+    with_aic = [column for column in columns if column.statistics.get("aic") is not None]
+    notes = []
+    if len({column.statistic_names["aic"] for column in with_aic}) > 1:
         notes.append("The AIC of a weighted fit is design-based.")
-    columns = list(columns)
-    try:
-        if len(counts) > 1:
-            raise OptionError
-        if len(fits) > 1 and all(fit.spec.sample.sampling.weights for fit in fits.values()):
-            comparison = compare(fits)
-            notes += comparison.notes[:2]
-            for i, bic in zip(map(int, fits), comparison.tidy()["bic"], strict=True):
-                columns[i] = replace(columns[i], statistics={**columns[i].statistics, "bic": bic})
-        elif fits:
-            line_up({name: fit.spec for name, fit in fits.items()})
-    except OptionError:
-        notes.append(
-            "AIC and BIC cannot be compared between columns with different rows, weights or "
-            "outcomes, or between a density and a probability."
+    kinds = {
+        (
+            column.statistics.get("nobs"),
+            column.statistic_names["aic"],
+            frozenset(panel.event for panel in column.entries),
         )
-    return columns
+        for column in with_aic
+    }
+    if len(kinds) > 1:
+        return _Criteria([*notes, _NOT_COMPARABLE])
+
+    fits = {i: x.fit for i, x in enumerate(columns) if isinstance(x.fit, LikelihoodFit)}
+    try:
+        if len(fits) > 1 and all(fit.spec.sample.sampling.weights for fit in fits.values()):
+            comparison = compare(list(fits.values()))
+            on_criteria = comparison.notes[:2]
+            bic = dict(zip(fits, comparison.tidy()["bic"], strict=True))
+            return _Criteria([*notes, *on_criteria], design_bic=bic)
+        if fits:
+            align_samples({str(i): fit.spec for i, fit in fits.items()})
+    except OptionError:
+        notes.append(_NOT_COMPARABLE)
+    return _Criteria(notes)
 
 
-def fit_rows(
-    columns: Sequence[TableColumn], wanted: Sequence[str] | None, stars: Stars
-) -> tuple[list[Row], list[str]]:
+def _loo(column: TableColumn) -> Any:
+    return getattr(column.fit, "loo", None)
+
+
+def _statistic_row(key: str, columns: Sequence[TableColumn], stars: Stars) -> StatisticRow:
+    default, decimals = _STATISTICS[key]
+    label = statistic_name(key, default, (column.statistic_names for column in columns))
+    if key == "loo":
+        loos = [_loo(column) for column in columns]
+        cells = [fixed(loo.elpd, decimals) if loo else "" for loo in loos]
+        errors = [fixed(loo.std_error, decimals, form="({})") if loo else "" for loo in loos]
+        return StatisticRow(Row((label, *cells)), second=errors, second_name="Std. error")
+    figures = [column.statistics.get(key) for column in columns]
+    if key == "wald":
+        cells = [fixed(x.statistic, decimals, stars(x.p_value)) if x else "" for x in figures]
+        p_values = [p_value(x.p_value, "({})") if x else "" for x in figures]
+        return StatisticRow(Row((f"{label} (p)", *cells)), second=p_values, second_name="p")
+    return StatisticRow(Row((label, *(fixed(x, decimals) for x in figures))))
+
+
+def fit_rows(columns: Sequence[TableColumn], wanted: Sequence[str] | None, stars: Stars) -> FitRows:
     """The rows for which some column has a figure, and notes on them."""
-    wanted, rows, notes = _DEFAULT if wanted is None else wanted, [], []  # type: ignore[var-annotated]
+    if wanted is None:
+        wanted = _DEFAULT
     for key in wanted:
         check_choice("statistics", key, _STATISTICS)
-    if {"aic", "bic"} & set(wanted):
-        columns = _with_criteria(columns, notes)
-    for key in wanted:
-        label, decimals = _STATISTICS[key]
-        label = statistic_name(key, label, (c.statistic_names for c in columns))
-        found: list[Any] = [c.statistics.get(key) for c in columns]
-        if key == "loo":
-            found = [getattr(c.fit, "loo", None) for c in columns]
-            notes += [
-                f"The LOO of {c.name} is unreliable (high Pareto k)."
-                for c, x in zip(columns, found, strict=True)
-                if x and x.unreliable
-            ]
-            cells = [fixed(x and x.elpd, decimals) for x in found]
-            below = (
-                "Std. error",
-                *(fixed(x and x.std_error, decimals, form="({})") for x in found),
-            )
-        elif key == "wald":
-            label += " (p)"
-            cells = [fixed(x.statistic, decimals, stars(x.p_value)) if x else "" for x in found]
-            below = ("p", *(p_value(x and x.p_value, "({})") for x in found))
-        else:
-            cells, below = [fixed(x, decimals) for x in found], ()
-        if any(cells):
-            rows += [Row((label, *cells)), *[Row(below, "continued")] * bool(below)]
-    return rows, notes
+    columns = list(columns)
+    notes: list[str] = []
+    if "aic" in wanted or "bic" in wanted:
+        criteria = _criteria(columns)
+        notes += criteria.notes
+        for i, bic in (criteria.design_bic or {}).items():
+            columns[i] = replace(columns[i], statistics={**columns[i].statistics, "bic": bic})
+    if "loo" in wanted:
+        unreliable = [x.name for x in columns if (loo := _loo(x)) and loo.unreliable]
+        notes += [f"The LOO of {name} is unreliable (high Pareto k)." for name in unreliable]
+    rows = [_statistic_row(key, columns, stars) for key in wanted]
+    return FitRows([one for one in rows if any(one.row.cells[1:])], notes)

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle, zip_longest
 from numbers import Integral, Real
 from string import ascii_uppercase
+from typing import NamedTuple
 
 from survey_stats.core.answers import listed
 from survey_stats.core.errors import OptionError
@@ -18,21 +20,23 @@ from survey_stats.display.cells import (
     p_value,
 )
 from survey_stats.display.table import Row, Span
-from survey_stats.inference.effects import mark_notes, marked
-from survey_stats.models.term_labels import TermLabel, stubs
-from survey_stats.report.arrangement import grouped, shared_notes
-from survey_stats.report.columns import (
-    JOINT,
-    Entry,
-    Panel,
-    TableColumn,
-)
-
-Panels = Mapping[Panel, Sequence[tuple[TermLabel, Sequence[Entry | None]]]]
+from survey_stats.inference.effects import discrete_legend, mark_discrete
+from survey_stats.models.term_labels import stubs
+from survey_stats.report.arrangement import Panels, TermRow, group_headings, shared_notes
+from survey_stats.report.columns import JOINT, Entry, TableColumn
+from survey_stats.report.fit_rows import StatisticRow
 
 
-@dataclass(frozen=True)
-class Style:
+class EntryCells(NamedTuple):
+    estimate: str = ""
+    second: str = ""
+    """Its error, interval, p-value or test statistic."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableStyle:
+    """The options of ``ss.table`` that say how figures are printed."""
+
     show: str
     beside: bool
     digits: int
@@ -40,7 +44,8 @@ class Style:
     level: float
 
     @property
-    def heading(self) -> str:
+    def second_name(self) -> str:
+        """What the figures under or beside the estimates are called."""
         names = {
             "se": "Std. error",
             "interval": f"{level_text(self.level)} interval",
@@ -48,122 +53,162 @@ class Style:
         }
         return names.get(self.show, self.show)
 
-    def cells(self, entry: Entry | None) -> tuple[str, str]:
-        if entry is None or entry.estimate == entry.std_error == 0:  # A path that the model lacks.
-            return "", ""
-        # A figure is never rounded so far that its error vanishes.
+    def _decimals(self, entry: Entry) -> int:
+        """A figure is never rounded so far that its error vanishes."""
         scale = entry.std_error if entry.std_error > 0 else abs(entry.estimate)
-        hidden = 0 < scale < 0.5 * 10**-self.digits
-        decimals = 1 - math.floor(math.log10(scale)) if hidden else self.digits
+        would_vanish = 0 < scale < 0.5 * 10**-self.digits
+        return 1 - math.floor(math.log10(scale)) if would_vanish else self.digits
+
+    def cells(self, entry: Entry | None) -> EntryCells:
+        if entry is None or entry.estimate == entry.std_error == 0:  # A path that the model lacks.
+            return EntryCells()
+        decimals = self._decimals(entry)
 
         def figure(value: float, stars: str = "", form: str = "{}") -> str:
             if decimals > max(self.digits, 8) or abs(value) >= 1e7:
                 return number(value, self.digits, stars, form)
             return fixed(value, decimals, stars, form)
 
-        second = {
+        seconds = {
             "se": figure(entry.std_error, form="({})"),
             "interval": interval(figure(entry.conf_low), figure(entry.conf_high)),
             "p": p_value(entry.p_value, "({})"),
             "t": fixed(entry.statistic, 2, form="({})"),
         }
-        return figure(entry.estimate, self.stars(entry.p_value)), second.get(self.show, "")
+        estimate = figure(entry.estimate, self.stars(entry.p_value))
+        return EntryCells(estimate, second=seconds.get(self.show, ""))
 
-    def rows(self, row: Row, below: Sequence[str], name: str) -> list[Row]:
+    def rows(self, row: Row, second: Sequence[str] = (), second_name: str = "") -> list[Row]:
         """A row, with its second figures beside its first or under them."""
         if self.beside:
-            pairs = zip(row.cells[1:], [*below, *[""] * len(row.cells)], strict=False)
-            return [replace(row, cells=(row.cells[0], *(x for pair in pairs for x in pair)))]
-        return [row, *[Row((name, *below), "continued", row.rare)] * any(below)]
+            label, *first = row.cells
+            pairs = zip_longest(first, second, fillvalue="")
+            return [replace(row, cells=(label, *(cell for pair in pairs for cell in pair)))]
+        if any(second):
+            return [row, Row((second_name, *second), "continued", rare=row.rare)]
+        return [row]
 
 
-def body_rows(
-    panels: Panels, columns: Sequence[TableColumn], style: Style, references: bool
+def _panel_rows(
+    terms: Sequence[TermRow], style: TableStyle, *, references: bool, is_joint: bool
 ) -> list[Row]:
-    rows: list[Row] = []
-    for letter, (panel, lines) in zip(ascii_uppercase * 4, panels.items(), strict=False):
-        if panel != JOINT and any(len(column.entries) > 1 for column in columns):
-            rows.append(Row((f"Panel {letter}: {panel.label}",), "panel"))
-        named = [marked(line, any(e and e.discrete for e in entries)) for line, entries in lines]
-        done = 0
-        for row, line in stubs(named, "" if references else None):
-            first, below = zip(*map(style.cells, lines[done][1]), strict=True)
-            if line:
-                role = "footer" if panel == JOINT else row.role
-                rows += style.rows(
-                    Row((row.cells[0], *first), role, row.rare), below, style.heading
-                )
-                done += 1
-            elif row.role == "indented":
-                rows += style.rows(
-                    Row((row.cells[0], *(x and "ref." for x in first)), row.role, row.rare), (), ""
-                )
-            else:
-                rows.append(row)
+    labels = [
+        mark_discrete(term, any(entry.discrete for entry in entries if entry))
+        for term, entries in terms
+    ]
+    rows = []
+    position = 0  # Of the next term. A heading or a reference level comes just before its term.
+    for stub, term in stubs(labels, reference="" if references else None):
+        cells = [style.cells(entry) for entry in terms[position].entries]
+        label = stub.cells[0]
+        if term:
+            role = "footer" if is_joint else stub.role
+            row = Row((label, *(cell.estimate for cell in cells)), role, rare=stub.rare)
+            rows += style.rows(row, [cell.second for cell in cells], style.second_name)
+            position += 1
+        elif stub.role == "indented":
+            marks = ["ref." if cell.estimate else "" for cell in cells]
+            rows += style.rows(replace(stub, cells=(label, *marks)))
+        else:
+            rows.append(stub)
     return rows
 
 
-def footer_rows(
-    statistics: list[Row], extra: Mapping[str, Sequence[object]], count: int, style: Style
+def body_rows(
+    panels: Panels, columns: Sequence[TableColumn], style: TableStyle, *, references: bool
 ) -> list[Row]:
-    def cell(value: object) -> str:
-        if isinstance(value, bool) or not isinstance(value, Real):
-            return {"True": "Yes", "False": "No", "None": ""}.get(str(value), str(value))
-        return fixed(float(value), 0 if isinstance(value, Integral) else style.digits)
+    """The estimates, under lettered panels if some model has several equations."""
+    is_lettered = any(len(column.entries) > 1 for column in columns)
+    rows = []
+    for letter, (panel, terms) in zip(cycle(ascii_uppercase), panels.items()):
+        if is_lettered and panel != JOINT:
+            rows.append(Row((f"Panel {letter}: {panel.label}",), "panel"))
+        rows += _panel_rows(terms, style, references=references, is_joint=panel == JOINT)
+    return rows
 
-    rows: list[Row] = []
-    for label, cells in extra.items():
-        if len(listed(cells)) != count:
-            raise OptionError(f"The row {label!r} needs {count} values, one for each column.")
-        rows += style.rows(Row((str(label), *map(cell, listed(cells)))), (), "")
-    for row, following in zip(statistics, [*statistics[1:], Row(())], strict=False):
-        if row.role != "continued":
-            name, *below = following.cells if following.role == "continued" else [""]
-            rows += style.rows(row, below, name)
+
+def _own_cell(value: object, digits: int) -> str:
+    """A value in one of the user's own rows."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return {"True": "Yes", "False": "No", "None": ""}.get(str(value), str(value))
+    return fixed(float(value), 0 if isinstance(value, Integral) else digits)
+
+
+def footer_rows(
+    statistics: Sequence[StatisticRow],
+    own_rows: Mapping[str, Sequence[object]],
+    style: TableStyle,
+    *,
+    width: int,
+) -> list[Row]:
+    """The user's own rows, each of ``width`` values, and then the fit statistics."""
+    rows = []
+    for label, values in own_rows.items():
+        cells = [_own_cell(value, style.digits) for value in listed(values)]
+        if len(cells) != width:
+            raise OptionError(f"The row {label!r} needs {width} values, one for each column.")
+        rows += style.rows(Row((str(label), *cells)))
+    for statistic in statistics:
+        rows += style.rows(statistic.row, statistic.second, statistic.second_name)
     return [
         Row(tuple(map(centred, row.cells)), row.role if i else "footer")
         for i, row in enumerate(rows)
     ]
 
 
-def table_notes(columns: Sequence[TableColumn], panels: Panels, style: Style) -> list[str]:
-    notes = shared_notes(columns, lambda column: column.notes)
-    bayesian = [column.bayesian for column in columns]
-    posterior = " (posterior SDs for Bayesian fits)" * any(bayesian)
-    legend = {
-        "se": "Posterior SDs" if all(bayesian) else f"Standard errors{posterior}",
-        "p": "p-values",
-        "t": "z or t statistics",
-    }
+def _second_figure_notes(columns: Sequence[TableColumn], style: TableStyle) -> list[str]:
     if style.show == "interval":
-        notes.append(f"{style.heading}s are in brackets.")
-    elif style.show == "se" or (style.show != "none" and not all(bayesian)):
-        notes.append(f"{legend[style.show]} are in parentheses.")
-    shown = [e for lines in panels.values() for _, entries in lines for e in entries if e]
-    marks = mark_notes({entry.discrete for entry in shown})
-    if marks and any(not column.kind.endswith(("effect", "effects")) for column in columns):
-        marks = [f"For effects: {marks[0]}"]
-    if not all(math.isnan(entry.p_value) for entry in shown):
-        marks += [
-            note + " Bayesian fits have no stars." * any(bayesian) for note in style.stars.notes
-        ]
-    return notes + marks
+        return [f"{style.second_name}s are in brackets."]
+    if all(column.is_bayesian for column in columns):
+        names = {"se": "Posterior SDs"}
+    else:
+        names = {"se": "Standard errors", "p": "p-values", "t": "z or t statistics"}
+        if any(column.is_bayesian for column in columns):
+            names["se"] += " (posterior SDs for Bayesian fits)"
+    return [f"{names[style.show]} are in parentheses."] if style.show in names else []
 
 
-def headings(
-    columns: Sequence[TableColumn], style: Style
-) -> tuple[tuple[str, ...], list[tuple[Span, ...]]]:
+def table_notes(columns: Sequence[TableColumn], panels: Panels, style: TableStyle) -> list[str]:
+    """The columns' own notes, and then what the brackets, marks and stars mean."""
+    notes = shared_notes(columns, lambda column: column.notes)
+    notes += _second_figure_notes(columns, style)
+    entries = [
+        entry for terms in panels.values() for row in terms for entry in row.entries if entry
+    ]
+    only_effects = all(column.is_effect for column in columns)
+    for legend in discrete_legend({entry.discrete for entry in entries}):
+        notes.append(legend if only_effects else f"For effects: {legend}")
+    if not all(math.isnan(entry.p_value) for entry in entries):
+        any_bayesian = any(column.is_bayesian for column in columns)
+        for legend in style.stars.notes:
+            notes.append(f"{legend} Bayesian fits have no stars." if any_bayesian else legend)
+    return notes
+
+
+class ColumnHeadings(NamedTuple):
+    header: tuple[str, ...]
+    spans: list[tuple[Span, ...]]
+    """The rows above the header."""
+
+
+def headings(columns: Sequence[TableColumn], style: TableStyle) -> ColumnHeadings:
     """Columns also name their outcomes and kinds of estimate, where nothing else would."""
     paths = [column.path for column in columns]
-    events = [next(iter(column.entries)).label for column in columns]
-    one_panel = all(len(column.entries) == 1 for column in columns)
-    if one_panel and len(set(events)) > 1 and max(map(len, paths)) == 1:
-        paths = [(event, *path) for event, path in zip(events, paths, strict=True)]
+    outcomes = [next(iter(column.entries)).label for column in columns]
+    has_one_panel = all(len(column.entries) == 1 for column in columns)
+    has_groups = max(map(len, paths)) > 1
+    if has_one_panel and len(set(outcomes)) > 1 and not has_groups:
+        paths = [(outcome, *path) for outcome, path in zip(outcomes, paths, strict=True)]
+    groups = group_headings(paths, width=2 if style.beside else 1)
+    spans = [row for row in groups if any(span.text for span in row)]
+
     kinds = [column.kind for column in columns]
-    spans = [line for line in grouped(paths, 1 + style.beside) if any(text for text, _ in line)]
+    kinds_differ = len(set(kinds)) > 1
     if style.beside:
-        first = kinds if len(set(kinds)) > 1 else ["Estimate"] * len(kinds)
-        return ("", *(x for kind in first for x in (kind, style.heading))), spans
-    if len(set(kinds)) > 1 or not spans:
-        return ("", *kinds), spans
-    return ("", *(path[-1] for path in paths)), spans[:-1]
+        header = [""]
+        for kind in kinds:
+            header += [kind if kinds_differ else "Estimate", style.second_name]
+        return ColumnHeadings(tuple(header), spans)
+    if kinds_differ or not spans:
+        return ColumnHeadings(("", *kinds), spans)
+    return ColumnHeadings(("", *(path[-1] for path in paths)), spans[:-1])

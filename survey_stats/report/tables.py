@@ -2,28 +2,24 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
 from survey_stats.core import limits
 from survey_stats.core.answers import answer_text, listed
 from survey_stats.core.errors import OptionError, check_choice, check_level
-from survey_stats.core.provenance import noted
 from survey_stats.core.settings import settings
-from survey_stats.display.cells import (
-    STARS,
-    Stars,
-    level_text,
-)
+from survey_stats.display.cells import STARS, Stars, level_text
+from survey_stats.display.result import Result
 from survey_stats.display.table import Publishable, Row, Table
 from survey_stats.estimation.fit import Fit
 from survey_stats.estimation.regression_fit import ODDS_RATIO, RegressionFit
 from survey_stats.inference.effects import Effects, EffectsPlan
 from survey_stats.models.regression import Regression
-from survey_stats.models.term_labels import stubs
+from survey_stats.models.term_labels import TermLabel, stubs
 from survey_stats.report import adapters
-from survey_stats.report.arrangement import TermSelection, shared_notes
+from survey_stats.report.arrangement import Panels, TermSelection, shared_notes
 from survey_stats.report.columns import (
     CONSTANT,
     EFFECT,
@@ -37,8 +33,7 @@ from survey_stats.report.columns import (
 )
 from survey_stats.report.fit_rows import fit_rows
 from survey_stats.report.table_cells import (
-    Panels,
-    Style,
+    TableStyle,
     body_rows,
     footer_rows,
     headings,
@@ -52,8 +47,14 @@ Names = str | Sequence[str]
 _OURS = (RegressionFit, Regression, Effects, EffectsPlan)
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class ResultsTable(Publishable):
+class PlottedRow(NamedTuple):
+    stub: Row
+    entries: Sequence[Entry | None]
+    """One for each column."""
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class ResultsTable(Result):
     """The result of `table`."""
 
     _table: Table
@@ -65,73 +66,100 @@ class ResultsTable(Publishable):
         return self._table
 
     def tidy(self) -> pd.DataFrame:
-        """One row for each ``column``, ``equation`` and ``term`` that has an estimate."""
-        rows = [
-            (column.name, own, line.label, line.level, column.kind, *entry[:-1])
-            for panel, lines in self._panels.items()
-            for line, entries in lines
-            for column, entry in zip(self._columns, entries, strict=True)
-            if entry and (own := _own_panel(column, panel).name or "correlation")
-        ]
-        table = pd.DataFrame(
-            rows, columns=["column", "equation", "term", "level", "kind", *FIGURES_OF_ENTRY]
-        )
-        return noted(table, self._table.facts)
+        """Give the table's estimates, unrounded.
 
-    def plotted_terms(self) -> tuple[list[Row], list[Sequence[Entry | None]]]:
-        """The rows of `plot` and their entries, or an error if there can be no plot."""
+        Returns
+        -------
+        DataFrame
+            One row for each ``column``, ``equation`` and ``term`` that has an estimate.
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> fit = ss.logit("prepared ~ informed", ss.examples.preparedness().survey)
+        >>> table({"Logit": fit}).tidy()["kind"].tolist()
+        ['Logit coefficient', 'Logit coefficient']
+        """
+        rows = []
+        for panel, terms in self._panels.items():
+            for term, entries in terms:
+                for column, entry in zip(self._columns, entries, strict=True):
+                    if entry:
+                        keys = (column.name, _equation(column, panel, term), term.label, term.level)
+                        figures = [getattr(entry, name) for name in FIGURES_OF_ENTRY]
+                        rows.append((*keys, column.kind, *figures))
+        names = ["column", "equation", "term", "level", "kind", *FIGURES_OF_ENTRY]
+        return self._marked(pd.DataFrame(rows, columns=names))
+
+    def _is_plotted(self, term: TermLabel) -> bool:
+        if term == CONSTANT or term.rare:
+            return False
+        is_coefficient = not (term.is_ancillary or term.subject.startswith("sd("))
+        return is_coefficient or not self._columns[0].is_ratio
+
+    def plotted_rows(self) -> list[PlottedRow]:
+        """The rows of `plot`, or an error if there can be no plot."""
         kinds = list(dict.fromkeys(column.kind for column in self._columns))
-        if len({kind.split()[-1] for kind in kinds}) > 1:
+        scales = {kind.split()[-1] for kind in kinds}  # Such as "coefficient" and "ratio".
+        if len(scales) > 1:
             raise OptionError(f"{' and '.join(kinds[:2])} have different scales. Plot them apart.")
-        ratio = self._columns[0].is_ratio
-        rows: list[Row] = []
-        entries: list[Sequence[Entry | None]] = []
-        for panel, lines in self._panels.items():
-            own = [
-                (line, x)
-                for line, x in lines
-                if line != CONSTANT
-                and not line.rare
-                and not (ratio and (line.is_ancillary or line.subject.startswith("sd(")))
-            ]
+        blank = [None] * len(self._columns)
+        rows = []
+        for panel, terms in self._panels.items():
             if len(self._panels) > 1 and panel != JOINT:
-                rows.append(Row((panel.label,), "panel"))
-                entries.append([None] * len(self._columns))
-            cells = (x for _, x in own)
-            for row, line in stubs([line for line, _ in own], reference=None):
-                rows.append(row)
-                entries.append(next(cells) if line else [None] * len(self._columns))
+                rows.append(PlottedRow(Row((panel.label,), "panel"), blank))
+            plotted = [row for row in terms if self._is_plotted(row.term)]
+            entries = (row.entries for row in plotted)
+            for stub, term in stubs([row.term for row in plotted], reference=None):
+                rows.append(PlottedRow(stub, next(entries) if term else blank))
         if not rows:
             raise OptionError("There is nothing to plot but constants.")
-        return rows, entries
+        return rows
 
     def plot(self) -> "Plot":
-        """The same estimates and their intervals, without the constants."""
+        """Draw the same estimates and their intervals, without the constants.
+
+        Returns
+        -------
+        Plot
+            A Matplotlib figure. Ratios are on a log scale.
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> fit = ss.logit("prepared ~ informed", ss.examples.preparedness().survey)
+        >>> table(fit, odds_ratios=True).plot().savefig(getfixture("tmp_path") / "odds.png")
+        """
         from survey_stats.display import charts
 
-        rows, entries = self.plotted_terms()
-        kinds = dict.fromkeys(column.kind for column in self._columns)
-        series = {
-            column.name: [
-                (e.estimate, e.conf_low, e.conf_high) if (e := x[i]) else None for x in entries
+        rows = self.plotted_rows()
+        series = {}
+        for i, column in enumerate(self._columns):
+            entries = [row.entries[i] for row in rows]
+            series[column.name] = [
+                (x.estimate, x.conf_low, x.conf_high) if x else None for x in entries
             ]
-            for i, column in enumerate(self._columns)
-        }
-        events = dict.fromkeys(panel.label for c in self._columns for panel in c.entries)
-        about = f" ({'; '.join(events)})" if len(self._panels) == 1 else ""
-        axis = f"{' or '.join(kinds)}{about}, with {level_text(self._level)} interval"
+        axis = " or ".join(dict.fromkeys(column.kind for column in self._columns))
+        if len(self._panels) == 1:
+            outcomes = (panel.label for column in self._columns for panel in column.entries)
+            axis += f" ({'; '.join(dict.fromkeys(outcomes))})"
+        axis += f", with {level_text(self._level)} interval"
         return charts.intervals(
-            rows, series, axis, self._table.facts, ratio=self._columns[0].is_ratio
+            [row.stub for row in rows], series, axis, self.caveats, ratio=self._columns[0].is_ratio
         )
 
 
-def _own_panel(column: TableColumn, panel: Panel) -> Panel:
-    return panel if len(column.entries) > 1 else next(iter(column.entries))
+def _equation(column: TableColumn, panel: Panel, term: TermLabel) -> str:
+    """The name of a term's equation in its own model, whose panel other outcomes may share."""
+    if len(column.entries) == 1:
+        return next(iter(column.entries)).name
+    return column.ancillary_equations[term.subject] if panel == JOINT else panel.name
 
 
 def _flattened(
     results: object, path: tuple[str, ...] = ()
 ) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Each result, after its path: the names of its groups, and then its own."""
     if isinstance(results, list | tuple):
         results = {f"({i})": result for i, result in enumerate(results, 1)}
     if isinstance(results, Mapping):
@@ -161,20 +189,20 @@ def _ratio_of(result: Any) -> str | None:
 
 
 def _exponentiated(
-    able: Sequence[tuple[str, ...]], option: str, chosen: bool | Collection[str]
+    eligible: Sequence[tuple[str, ...]], option: str, chosen: bool | Collection[str]
 ) -> list[tuple[str, ...]]:
-    """Of the columns that are able to be, those that an option chooses."""
+    """Of the columns that could be exponentiated, those that an option chooses."""
     if chosen is False:
         return []
-    if not able and option == "odds_ratios":
+    if not eligible and option == "odds_ratios":
         raise OptionError("Odds ratios need a logit, and no column is one.")
-    if not able:
+    if not eligible:
         raise OptionError("No column has coefficients that are the logs of ratios.")
     if chosen is True:
-        return list(able)
+        return list(eligible)
     for name in listed(chosen):
-        check_choice(option, name, dict.fromkeys(x for path in able for x in path))
-    return [path for path in able if set(path) & set(listed(chosen))]
+        check_choice(option, name, dict.fromkeys(x for path in eligible for x in path))
+    return [path for path in eligible if set(path) & set(listed(chosen))]
 
 
 def _columns(
@@ -189,8 +217,9 @@ def _columns(
     if not items:
         raise OptionError("A table needs at least one column.")
     logits = [path for path, x in items if _ratio_of(x) == ODDS_RATIO]
+    with_ratios = [path for path, x in items if _ratio_of(x)]
     exponentiated = _exponentiated(logits, "odds_ratios", odds_ratios)
-    exponentiated += _exponentiated([path for path, x in items if _ratio_of(x)], "ratios", ratios)
+    exponentiated += _exponentiated(with_ratios, "ratios", ratios)
     made = {}
     known_labels: dict[str, str] = {}
     for path, x in items:
@@ -201,13 +230,15 @@ def _columns(
             made[path] = [regression_column(path, x, labels=labels, level=level, ratios=is_ratio)]
             spec = x.spec if isinstance(x, RegressionFit) else x
             known_labels = spec.sample.provenance.labels | known_labels
+    # Other libraries' results come last, to borrow the labels of ours.
     for path, x in items:
         if path not in made:
             column = adapters.adapted_column(
                 path, x, known=known_labels, chosen=labels, level=level, odds=path in exponentiated
             )
             made[path] = [column]
-    if not (columns := [column for path, _ in items for column in made[path]]):
+    columns = [column for path, _ in items for column in made[path]]
+    if not columns:
         raise OptionError(f"Every subgroup has fewer than {settings.min_cell} respondents.")
     limits.TABLE_COLUMNS.check(len(columns), "This table", "Split it, or use the results' tidy().")
     return columns
@@ -240,6 +271,8 @@ def table(
     results
         The columns by name: fits, effects, or results of statsmodels or linearmodels. A dict within
         the dict is a group of columns.
+    title
+        By default "Estimates", or "Marginal effects".
     show, beside
         What goes under each estimate, or beside it: "se", "interval", "p", "t" or "none".
     odds_ratios
@@ -248,6 +281,10 @@ def table(
         The same for every model whose coefficients are logs of ratios, such as rate ratios.
     stars
         The significance levels; an empty list for none. Bayesian columns never have any.
+    digits
+        How many decimals; more are shown where an error would otherwise round to zero.
+    level
+        Of the intervals; by default that of the first effects, or else 0.95.
     labels
         New words for variables, levels, coefficients or outcomes.
     keep, drop, order
@@ -259,6 +296,11 @@ def table(
         "predicted".
     rows, notes
         Your own rows, with a value for each column, and your own notes.
+
+    Returns
+    -------
+    ResultsTable
+        With ``save()``, ``tidy()`` and ``plot()``.
 
     Examples
     --------
@@ -274,34 +316,43 @@ def table(
     check_choice("show", show, ["se", "interval", "p", "t", "none"])
     limits.check_count("digits", digits, least=0)
     limits.DIGITS.check(digits, "This table")
-    for option, value, example in (
-        ("labels", labels, '{"age": "Age"}'),
-        ("rows", rows, '{"Controls": [False, True]}'),
-    ):
-        if not isinstance(value, Mapping | None):
-            raise OptionError(f"{option}= is a dict, such as {example}.")
+    if not isinstance(labels, Mapping | None):
+        raise OptionError('labels= is a dict, such as {"age": "Age"}.')
+    if not isinstance(rows, Mapping | None):
+        raise OptionError('rows= is a dict, such as {"Controls": [False, True]}.')
     labels = {answer_text(name): str(label) for name, label in (labels or {}).items()}
-    style = Style(show, beside and show != "none", digits, Stars.of(stars), level)
-    columns = _columns(results, labels=labels, level=level, odds_ratios=odds_ratios, ratios=ratios)
-    panels = TermSelection(
-        None if keep is None else listed(keep), listed(drop or ()), listed(order or ()), labels
-    ).panels(columns)
-    figures, on_figures = fit_rows(
-        columns, None if statistics is None else listed(statistics), style.stars
+    style = TableStyle(
+        show=show,
+        beside=beside and show != "none",
+        digits=digits,
+        stars=Stars.of(stars),
+        level=level,
     )
-    header, spans = headings(columns, style)
+    selection = TermSelection(
+        keep=None if keep is None else listed(keep),
+        drop=listed(drop or ()),
+        order=listed(order or ()),
+        labels=labels,
+    )
+
+    columns = _columns(results, labels=labels, level=level, odds_ratios=odds_ratios, ratios=ratios)
+    panels = selection.panels(columns)
+    foot = fit_rows(columns, None if statistics is None else listed(statistics), style.stars)
+    head = headings(columns, style)
     if title is None:
         kinds = {column.kind for column in columns}
         title = "Marginal effects" if kinds == {EFFECT} else "Estimates"
-    made = Table(
-        title,
-        header,
-        (
-            *body_rows(panels, columns, style, references),
-            *footer_rows(figures, rows or {}, len(columns), style),
+    laid_out = Table(
+        title=title,
+        header=head.header,
+        spans=tuple(head.spans),
+        rows=(
+            *body_rows(panels, columns, style, references=references),
+            *footer_rows(foot.rows, rows or {}, style, width=len(columns)),
         ),
-        tuple(shared_notes(columns, lambda column: column.caveats)),
-        (*table_notes(columns, panels, style), *on_figures, *map(str, listed(notes or ()))),
-        spans=tuple(spans),
+        facts=tuple(shared_notes(columns, lambda column: column.caveats)),
+        notes=(*table_notes(columns, panels, style), *foot.notes, *map(str, listed(notes or ()))),
     )
-    return ResultsTable(made, columns, panels, level)
+    return ResultsTable(
+        caveats=laid_out.facts, _table=laid_out, _columns=columns, _panels=panels, _level=level
+    )

@@ -12,7 +12,7 @@ from survey_stats.estimation.fit import Fit
 from survey_stats.formula.syntax import parse
 from survey_stats.inference.effects import EffectsPlan
 from survey_stats.inference.predictions import check_plotted, prediction_grid
-from survey_stats.inference.samples import line_up
+from survey_stats.inference.samples import align_samples
 from survey_stats.inference.wald import choose_terms
 from survey_stats.models.specification import Specification
 from survey_stats.report.pages import Exhibit
@@ -133,7 +133,7 @@ class Exhibits:
 
         def planned(spec: Specification, options: dict[str, Any]) -> EffectsPlan:
             plan = EffectsPlan.of(spec, **options)
-            plan.grid.rehearse(plan.scenarios)
+            plan.grid.check_computable(plan.scenarios)
             if keys.differences:
                 plan.grid.difference_column(_across(keys))
             return plan
@@ -145,12 +145,12 @@ class Exhibits:
         elif keys.kind in ("models", "effects"):
             shell = self._table(keys, self.specs, planned)
             if is_figure:
-                shell.plotted_terms()
+                shell.plotted_rows()
         elif keys.kind == "comparison":
-            line_up(self._compared(keys, self.specs))
+            align_samples(self._compared(keys, self.specs))
         elif keys.kind == "predictions":
             grid = prediction_grid(spec, **keys.given(*GRID, "along"))
-            grid.rehearse([(setting,) for setting in grid.settings])
+            grid.check_computable([(setting,) for setting in grid.settings])
             if keys.differences:
                 grid.difference_column(_across(keys))
             if is_figure:
