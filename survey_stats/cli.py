@@ -41,7 +41,8 @@ TableFile = Annotated[
 
 
 @contextmanager
-def _plain_errors(reading: bool = False) -> Iterator[None]:
+def _plain_errors(*, reading: bool = False) -> Iterator[None]:
+    """Print an error without a traceback; with ``reading``, also the flags that would settle it."""
     try:
         yield
     except (SurveyStatsError, MemoryError) as problem:
@@ -75,9 +76,8 @@ def main(
     """From a survey file to county estimates and a report."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every console has χ².
-    signal.signal(
-        signal.SIGTERM, signal.default_int_handler
-    )  # So that unfinished output is undone.
+    # Being terminated then counts as an interrupt, which undoes unfinished output.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 @app.command()
@@ -179,7 +179,8 @@ def run(
 ) -> None:
     """Check a study, fit its models, write the results, and print the report's path."""
     gc.set_threshold(20_000)  # The default spends seconds on scanning the libraries' objects.
-    folder, say = out or Path("out", study.stem), partial(typer.echo, err=True)
+    folder = out or Path("out", study.stem)
+    say = partial(typer.echo, err=True)
     with _plain_errors(), ss.cluster(scheduler):
         result = ss.run_study(study, folder, data_dir=data_dir, fresh=fresh, say=say)
     typer.echo(result.report.resolve())

@@ -31,6 +31,7 @@ def _as_flag(annotation: Any) -> type | None:
 
 @cache
 def _parameters() -> list[Any]:
+    """Typer makes parameters only from a function's signature, so an empty one is given them."""
     flags = {}
     for record in registry.option_records():
         for name, annotation in options.annotations(record).items():

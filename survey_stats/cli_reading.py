@@ -67,6 +67,11 @@ def as_flags(message: str) -> str:
     """How the options that an error names are written on the command line."""
     flags = []
     for name, value in re.findall(rf"\b({'|'.join(_OPTIONS)})=(False|\{{)?", message):
-        flag = "missing-in COLUMN=ANSWER" if value == "{" else name.replace("_", "-")
-        flags.append(f"--no-{flag}" if value == "False" else f"--{flag}")
+        flag = name.replace("_", "-")
+        if value == "{":
+            flags.append("--missing-in COLUMN=ANSWER")
+        elif value == "False":
+            flags.append(f"--no-{flag}")
+        else:
+            flags.append(f"--{flag}")
     return f"On the command line, use {' or '.join(dict.fromkeys(flags))}." if flags else ""

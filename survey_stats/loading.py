@@ -28,7 +28,8 @@ def _formulas(texts: list[str], sample: Sample) -> list[Formula]:
 
 
 def _regression(call: Tree, estimates: Tree, sample: Sample) -> Fit:
-    kind, given = registry.kind(call["kind"]), call["options"]
+    kind = registry.kind(call["kind"])
+    given = call["options"]
     own = options.read(kind.family.Options, given)
     prepared = specify(
         kind.family,
@@ -44,7 +45,8 @@ def _regression(call: Tree, estimates: Tree, sample: Sample) -> Fit:
 
 
 def _rebuilt(tree: Tree) -> Fit:
-    call, estimates = tree["model"], tree["estimates"]
+    call = tree["model"]
+    estimates = tree["estimates"]
     sample = rows.unpack(tree["rows"], _sampling(call["options"]))
     if call["kind"] in registry.KINDS:
         return _regression(call, estimates, sample)

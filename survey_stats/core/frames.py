@@ -60,10 +60,11 @@ def respelt(data: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     """The frame with these columns spelt as they are asked for."""
     asked: dict[str, str] = {}
     for name in names:
-        if (own := spelling(name, data.columns)) and asked.setdefault(own, name) != name:
-            raise DataError(
-                f"One column is written both as {listing([asked[own], name])}. Choose one."
-            )
+        if not (own := spelling(name, data.columns)):
+            continue
+        first = asked.setdefault(own, name)
+        if first != name:
+            raise DataError(f"One column is written both as {listing([first, name])}. Choose one.")
     if all(own == name for own, name in asked.items()):
         return data
     return Provenance.of(data).renamed(asked).attach(data.rename(columns=asked))
@@ -118,6 +119,7 @@ def as_floats(values: pd.Series) -> Floats:
 
 
 def _level_key(text: str) -> str:
+    """Equal for spellings of one answer. The space sets apart those that keep their case."""
     keeps_case = isinstance(text, Label) or (len(text) == 1 and text.isalpha())
     return f" {text}" if keeps_case else answer_key(text)
 
@@ -131,7 +133,8 @@ def as_answers(values: pd.Series, as_spelt: bool = False) -> pd.Categorical:
     """
     declared = isinstance(values.dtype, pd.CategoricalDtype)
     if declared:
-        codes, distinct = values.cat.codes.to_numpy(), values.cat.categories
+        codes = values.cat.codes.to_numpy()
+        distinct = values.cat.categories
     else:
         if values.dtype == object and not (is_numeric(values) or is_logical(values)):
             values = values.map(answer_text, na_action="ignore")
@@ -141,12 +144,12 @@ def as_answers(values: pd.Series, as_spelt: bool = False) -> pd.Categorical:
     texts = [answer_text(value) if pd.notna(value) else "" for value in distinct]
     keys = texts if as_spelt else list(map(_level_key, texts))
     counts = np.bincount(codes[codes >= 0], minlength=len(texts))
-    spelling = {keys[i]: texts[i] for i in np.argsort(counts, kind="stable")}
-    levels = [spelling[key] for key in dict.fromkeys(keys) if key]
+    commonest = {keys[i]: texts[i] for i in np.argsort(counts, kind="stable")}
+    levels = [commonest[key] for key in dict.fromkeys(keys) if key]
     if not (declared or is_numeric(values)):
         levels.sort(key=lambda level: (level.casefold(), level))
     position = {level: i for i, level in enumerate(levels)}
-    lookup = np.array([position.get(spelling[key], -1) for key in keys] + [-1])
+    lookup = np.array([position.get(commonest[key], -1) for key in keys] + [-1])
     return with_levels(lookup[codes], levels, ordered=declared and values.cat.ordered)
 
 

@@ -15,6 +15,8 @@ from survey_stats.core.errors import DataError
 
 _KEY = "survey_stats"
 SIMULATED_NOTE = "Simulated data: these figures describe no real people."
+BY_COLUMN = ("labels", "descriptions", "scales", "codes", "changes")
+"""The fields of a `Provenance` that are keyed by column."""
 
 
 def noted(table: pd.DataFrame, caveats: Sequence[str]) -> pd.DataFrame:
@@ -68,12 +70,14 @@ class Provenance:
         return record
 
     def after(self, name: str, left: int) -> "Provenance":
+        """With one more step, after which this many rows are left."""
         return replace(self, steps=(*self.steps, Step(name, left)))
 
     def noting(self, *notes: str) -> "Provenance":
         return replace(self, notes=tuple(dict.fromkeys((*self.notes, *notes))))
 
     def changing(self, changes: Mapping[str, Iterable[str]]) -> "Provenance":
+        """With these sentences added to what is said of each column."""
         found = dict(self.changes)
         for name, notes in changes.items():
             if own := list(dict.fromkeys([*found.get(name, ()), *notes])):
@@ -98,12 +102,14 @@ class Provenance:
     def renamed(self, names: dict[str, str]) -> "Provenance":
         parts: dict[str, Any] = {
             part: {names.get(name, name): x for name, x in getattr(self, part).items()}
-            for part in ("labels", "descriptions", "scales", "codes", "changes")
+            for part in BY_COLUMN
         }
         blanked = tuple(names.get(x, x) for x in self.blanked)
-        return replace(self, blanked=blanked, time=names.get(self.time or "", self.time), **parts)
+        time = names.get(self.time, self.time) if self.time else None
+        return replace(self, blanked=blanked, time=time, **parts)
 
     def check_held(self, name: str) -> None:
+        """Explain a column's absence, if a saved fit left it out."""
         if name.casefold() in map(str.casefold, self.withheld):
             raise DataError(
                 f"This fit was saved without the column {name!r}. Save it with columns=[{name!r}]."
@@ -122,6 +128,5 @@ class Provenance:
     def flow(self) -> pd.DataFrame:
         left = np.array([step.left for step in self.steps])
         names = [step.name for step in self.steps]
-        return pd.DataFrame(
-            {"step": names, "removed": -np.diff(left, prepend=left[0]), "left": left}
-        )
+        removed = -np.diff(left, prepend=left[0])
+        return pd.DataFrame({"step": names, "removed": removed, "left": left})

@@ -1,5 +1,6 @@
 """What each column of a file holds, and what in it may need declaring missing."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
@@ -20,7 +21,8 @@ from survey_stats.data import numerals
 from survey_stats.data.labels import with_code
 from survey_stats.designs.survey import Data, rows_of
 from survey_stats.display.cells import fixed
-from survey_stats.display.table import Figures, Row, Table
+from survey_stats.display.result import FrameResult
+from survey_stats.display.table import Row, Table
 from survey_stats.formula import values
 
 _MOST_SHOWN = 12
@@ -134,8 +136,37 @@ def entry(column: pd.Series) -> CodebookEntry:
     )
 
 
-def codebook(data: Data) -> Figures:
-    """Each column's label, type, missing count and values, with likely codes for no answer.
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Codebook(FrameResult):
+    """The result of `codebook`. ``tidy()`` has a row per ``variable``."""
+
+    _rows: Sequence[Row]
+    _size: str
+    _notes: Sequence[str]
+
+    def summary(self) -> Table:
+        header = ("Variable", "Type", "Holds", "Missing")
+        return self._laid_out(
+            "Codebook", header, self._rows, facts=[self._size], notes=self._notes, stub=3
+        )
+
+
+def _holds(column: pd.Series, own: CodebookEntry, label: str, record: Provenance) -> list[str]:
+    """The lines of a column's cell under "Holds"."""
+    lines = [label] if label else []
+    lines += own.holds
+    if frames.is_numeric(column):
+        value_labels = record.codes.get(column.name, {})
+        lines += [with_code(Label(text, [code])) for code, text in value_labels.items()]
+    lines += record.changes.get(column.name, ())
+    if own.likely_missing:
+        lines.append(f"! likely missing: {listing(own.likely_missing)}")
+    lines += [f"! {doubt}" for doubt in own.doubts]
+    return lines or [""]
+
+
+def codebook(data: Data) -> Codebook:
+    """List each column's label, type, missing count and values, and likely codes for no answer.
 
     Parameters
     ----------
@@ -144,7 +175,7 @@ def codebook(data: Data) -> Figures:
 
     Returns
     -------
-    Figures
+    Codebook
         A table to print or ``save``. Its ``tidy()`` has a row for each column of the data, with
         ``variable``, ``label``, ``type``, ``missing``, ``values``, ``likely_missing`` and
         ``doubts``.
@@ -163,39 +194,29 @@ def codebook(data: Data) -> Figures:
         own = entry(column)
         missing = int(frames.is_missing(column).sum())
         label = record.labels.get(name) or record.descriptions.get(name, "")
-        value_labels = record.codes.get(name, {}) if frames.is_numeric(column) else {}
-        lines = [label] if label else []
-        lines += own.holds
-        lines += [with_code(Label(text, [code])) for code, text in value_labels.items()]
-        lines += record.changes.get(name, ())
-        if own.likely_missing:
-            lines.append(f"! likely missing: {listing(own.likely_missing)}")
-        lines += [f"! {doubt}" for doubt in own.doubts]
-        first, *rest = lines or [""]
+        first, *rest = _holds(column, own, label, record)
         rows.append(Row((name, own.kind, first, fixed(missing))))
         rows += [Row(("", "", line)) for line in rest]
         found.append(
-            (
-                name,
-                label,
-                own.kind,
-                missing,
-                "; ".join(own.holds),
-                list(own.likely_missing),
-                "; ".join(own.doubts),
-            )
+            {
+                "variable": name,
+                "label": label,
+                "type": own.kind,
+                "missing": missing,
+                "values": "; ".join(own.holds),
+                "likely_missing": list(own.likely_missing),
+                "doubts": "; ".join(own.doubts),
+            }
         )
     columns = ["variable", "label", "type", "missing", "values", "likely_missing", "doubts"]
     tidy = pd.DataFrame(found, columns=columns)
     notes = [*record.notes, *record.layout]
     if any(tidy["likely_missing"]):
         notes.append("Declare a code for no answer with missing=.")
-    table = Table(
-        title="Codebook",
-        header=("Variable", "Type", "Holds", "Missing"),
-        rows=tuple(rows),
-        facts=(*record.caveats, f"{len(data):,} rows and {data.shape[1]:,} columns."),
-        notes=tuple(notes),
-        stub=3,
+    return Codebook(
+        caveats=record.caveats,
+        _figures=tidy,
+        _rows=rows,
+        _size=f"{len(data):,} rows and {data.shape[1]:,} columns.",
+        _notes=notes,
     )
-    return Figures(table, record.marked(tidy))

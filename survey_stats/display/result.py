@@ -50,5 +50,18 @@ class FrameResult(Result):
     _figures: pd.DataFrame
 
     def tidy(self) -> pd.DataFrame:
-        """The figures, as a DataFrame."""
+        """Give the figures, unrounded.
+
+        Returns
+        -------
+        DataFrame
+            A copy. It has a ``note`` column if there are caveats, such as that the data are
+            simulated.
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> ss.descriptives(pd.DataFrame({"age": [20, 40] * 5})).tidy()["mean"].tolist()
+        [30.0]
+        """
         return self._marked(self._figures)

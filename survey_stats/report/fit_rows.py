@@ -13,22 +13,22 @@ from survey_stats.inference.samples import align_samples
 from survey_stats.report.columns import TableColumn
 
 
-class _Statistic(NamedTuple):
+class _RowFormat(NamedTuple):
     label: str
     decimals: int
 
 
 _STATISTICS = {
-    "predicted": _Statistic("Predicted value", 3),
-    "nobs": _Statistic("N", 0),
-    "llf": _Statistic("Log likelihood", 2),
-    "wald": _Statistic("Wald χ²", 2),
-    "aic": _Statistic("AIC", 2),
-    "bic": _Statistic("BIC", 2),
-    "df": _Statistic("df", 0),
-    "r2": _Statistic("R²", 3),
-    "pseudo_r2": _Statistic("Pseudo R²", 3),
-    "loo": _Statistic("LOO log predictive density", 1),
+    "predicted": _RowFormat("Predicted value", 3),
+    "nobs": _RowFormat("N", 0),
+    "llf": _RowFormat("Log likelihood", 2),
+    "wald": _RowFormat("Wald χ²", 2),
+    "aic": _RowFormat("AIC", 2),
+    "bic": _RowFormat("BIC", 2),
+    "df": _RowFormat("df", 0),
+    "r2": _RowFormat("R²", 3),
+    "pseudo_r2": _RowFormat("Pseudo R²", 3),
+    "loo": _RowFormat("LOO log predictive density", 1),
 }
 _DEFAULT = [key for key in _STATISTICS if key not in ("pseudo_r2", "loo")]
 _NOT_COMPARABLE = (

@@ -13,10 +13,12 @@ from survey_stats.display.formats import TABLE_FORMATS
 from survey_stats.models.specification import Specification
 from survey_stats.store import places, rows
 
-FORMAT, VERSION = "survey_stats fit", 2
+FORMAT = "survey_stats fit"
+VERSION = 2
 
 
 def _contents(content: bytes) -> Tree | None:
+    """None if it is not a saved fit."""
     try:
         tree = archive.unpack(content)
     except ValueError:
@@ -29,10 +31,11 @@ def packed(spec: Specification, call: Tree, estimates: Tree, columns: Sequence[s
     data = spec.sample.data
     needed = [*spec.columns, *spec.other_columns]
     if terms := spec.place_terms:
-        call = call | {"options": call["options"] | {"population": places.pack(terms)}}
+        options = call["options"] | {"population": places.pack(terms)}
+        call = call | {"options": options}
         needed += terms.units.columns.tolist()
     for name in listed(columns):
-        frames.column(data, name)
+        frames.column(data, name)  # Refuses a name that is not a column.
         needed.append(str(frames.spelling(name, data.columns)))
     tree = {
         "format": FORMAT,

@@ -24,8 +24,13 @@ def pack(terms: PlaceTerms) -> Tree:
     }
 
 
+def _index(values: list[str], name: str | None) -> pd.Index:
+    return pd.Index(values, name=name)
+
+
 def unpack(saved: Tree) -> PlaceTerms:
-    codes, regions = (pd.Index(x, name=name) for x, name in (saved["codes"], saved["regions"]))
+    codes = _index(*saved["codes"])
+    regions = _index(*saved["regions"])
     return PlaceTerms(
         features=AreaFeatures(codes=codes, regions=regions, **{x: saved[x] for x in _ARRAYS}),
         units=rows.unpack_frame(saved["units"]).reindex(range(len(codes))).set_axis(codes),

@@ -1,7 +1,6 @@
 """The respondents' rows that a saved fit holds: only the columns that it needs."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,10 @@ import pandas as pd
 from survey_stats.core import frames
 from survey_stats.core.answers import Label
 from survey_stats.core.archive import Tree
-from survey_stats.core.provenance import Provenance, Step
+from survey_stats.core.provenance import BY_COLUMN, Provenance, Step
 from survey_stats.designs.sample import Sample, Units
 from survey_stats.designs.sampling import Sampling
 from survey_stats.geography.territory import PLACE_COLUMNS
-
-_BY_COLUMN = ("labels", "descriptions", "scales", "codes", "changes")
 
 
 def _column(name: str, column: pd.Series) -> Tree:
@@ -25,17 +22,24 @@ def _column(name: str, column: pd.Series) -> Tree:
         kind = "logical" if frames.is_logical(column) else "plain"
         return {"name": name, "kind": kind, "values": frames.as_floats(column)}
     answers = frames.as_answers(column).remove_unused_categories()
-    declared = isinstance(column.dtype, pd.CategoricalDtype)
-    kind = "ordered" if answers.ordered else "levels" if declared else "text"
+    if answers.ordered:
+        kind = "ordered"
+    elif isinstance(column.dtype, pd.CategoricalDtype):
+        kind = "levels"
+    else:
+        kind = "text"
     levels = list(answers.categories)
     codes = {str(level): level.codes for level in levels if isinstance(level, Label)}
     return {"name": name, "kind": kind, "values": answers.codes, "levels": levels, "codes": codes}
 
 
 def _values(saved: Tree) -> Any:
-    kind, values = saved["kind"], saved["values"]
-    if kind in ("plain", "logical"):
-        return values if kind == "plain" else pd.array(values, "boolean")
+    kind = saved["kind"]
+    values = saved["values"]
+    if kind == "plain":
+        return values
+    if kind == "logical":
+        return pd.array(values, "boolean")
     codes = saved.get("codes", {})
     levels = (Label(text, codes[text]) if text in codes else text for text in saved["levels"])
     answers = frames.with_levels(values, levels, ordered=kind == "ordered")
@@ -43,18 +47,19 @@ def _values(saved: Tree) -> Any:
 
 
 def pack(sample: Sample, record: Provenance, needed: Collection[str]) -> Tree:
-    data, units = sample.data, sample.units
+    data = sample.data
+    units = sample.units
     names = [name for name in data.columns if isinstance(name, str)]
     # The model may not use its places and waves, but `simulate` does.
     usual = (*PLACE_COLUMNS, (record.time or "wave").casefold())
     kept = [name for name in dict.fromkeys(names) if name in needed or name.casefold() in usual]
+    # Any index but whole numbers could be a name or an address.
+    is_numbered = data.index.dtype.kind == "i"
+    index = data.index.to_numpy(np.int64) if is_numbered else np.flatnonzero(sample.rows)
     return {
         "columns": [_column(name, frames.column(data, name)) for name in kept],
         "withheld": [*record.withheld, *(name for name in names if name not in kept)],
-        # Any other index could be a name or an address.
-        "index": data.index.to_numpy(np.int64)
-        if data.index.dtype.kind == "i"
-        else np.flatnonzero(sample.rows),
+        "index": index,
         "used": sample.rows,
         "weights": sample.weights,
         "units": [units.of_row, units.stratum, units.stratum_names],
@@ -66,7 +71,7 @@ def pack(sample: Sample, record: Provenance, needed: Collection[str]) -> Tree:
         "layout": record.layout,
         **{
             part: {name: x for name, x in getattr(record, part).items() if name in kept}
-            for part in _BY_COLUMN
+            for part in BY_COLUMN
         },
     }
 
@@ -74,11 +79,13 @@ def pack(sample: Sample, record: Provenance, needed: Collection[str]) -> Tree:
 def unpack(saved: Tree, sampling: Sampling) -> Sample:
     data = unpack_frame(saved["columns"]).set_axis(saved["index"])
     record = Provenance(
-        **{x: saved[x] for x in (*_BY_COLUMN, "simulated", "time")}, layout=tuple(saved["layout"])
-    )
-    steps = tuple(Step(*step) for step in saved["steps"])
-    record = replace(
-        record, steps=steps, notes=tuple(saved["notes"]), withheld=tuple(saved["withheld"])
+        steps=tuple(Step(*step) for step in saved["steps"]),
+        notes=tuple(saved["notes"]),
+        simulated=saved["simulated"],
+        withheld=tuple(saved["withheld"]),
+        time=saved["time"],
+        layout=tuple(saved["layout"]),
+        **{part: saved[part] for part in BY_COLUMN},
     )
     of_row, stratum, names = saved["units"]
     units = Units(of_row.astype(np.intp), stratum.astype(np.intp), tuple(names))

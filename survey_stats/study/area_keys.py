@@ -97,15 +97,18 @@ class ValidationKeys(Section):
     folds: int | str = 10
 
 
+def _false_as_none(value: Any) -> Any:
+    """TOML has no null."""
+    return None if value is False else value
+
+
 class MonteCarloKeys(Section):
     model: str | None = None
     title: str | None = None
     outcome: str | None = None
     residents: int = Field(default=1000, ge=1)
     replicates: int = Field(default=1000, ge=1)
-    cut: Annotated[float | None, BeforeValidator(lambda x: None if x is False else x)] = Field(
-        default=0.5, gt=0, lt=1
-    )
+    cut: Annotated[float | None, BeforeValidator(_false_as_none)] = Field(default=0.5, gt=0, lt=1)
     normal: Any = None
     shares: dict[str, Any] = {}
     modelled: Names = []

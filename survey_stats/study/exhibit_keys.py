@@ -28,11 +28,11 @@ STYLE = (
     "ratios",
 )
 
-_SET = ("models", "common_sample")
-_KEYS = {
-    "models": (*_SET, *STYLE, *EFFECTS, "effects", "differences"),
-    "effects": (*_SET, *STYLE, *EFFECTS, "differences"),
-    "comparison": _SET,
+_MODEL_SET = ("models", "common_sample")
+_KEYS_OF_KIND = {
+    "models": (*_MODEL_SET, *STYLE, *EFFECTS, "effects", "differences"),
+    "effects": (*_MODEL_SET, *STYLE, *EFFECTS, "differences"),
+    "comparison": _MODEL_SET,
     "predictions": ("model", *GRID, "along", "differences", "digits"),
     "wald": ("model", "terms"),
     "descriptives": ("model", "variables", *DESIGN, "digits"),
@@ -50,7 +50,8 @@ _KEYS = {
 }
 ONLY_PLOTTED = ("training", "box", "taylor")
 PLOTTED = ("models", "effects", "comparison", "predictions", "importances", "tree", *ONLY_PLOTTED)
-_NEEDED = {"predictions": "model", "wald": "model", "proportions": "formula"}
+_REQUIRED_WHERE_TAKEN = ("models", "classifiers", "experiment", "formula")
+_NEED_A_MODEL = ("predictions", "wald")
 
 
 def _model_names(models: Any) -> Iterator[str]:
@@ -64,8 +65,10 @@ def _model_names(models: Any) -> Iterator[str]:
 
 
 def _kind(value: Any) -> Any:
-    if not isinstance(value, str) or value not in _KEYS:
-        raise ValueError(f"{value!r} is not a kind of table or figure. {suggestion(value, _KEYS)}")
+    if not isinstance(value, str) or value not in _KEYS_OF_KIND:
+        raise ValueError(
+            f"{value!r} is not a kind of table or figure. {suggestion(value, _KEYS_OF_KIND)}"
+        )
     return value
 
 
@@ -76,9 +79,9 @@ def _variables(value: Any) -> Any:
 
 
 def _at(value: Any) -> Any:
-    return (
-        value if isinstance(value, str) else TypeAdapter(dict[str, Answers]).validate_python(value)
-    )
+    if isinstance(value, str):
+        return value
+    return TypeAdapter(dict[str, Answers]).validate_python(value)
 
 
 class ExhibitKeys(DesignKeys):
@@ -128,29 +131,27 @@ class ExhibitKeys(DesignKeys):
     @property
     def model_names(self) -> list[str]:
         """The models that it is made from."""
-        names = [] if self.models is None else _model_names(self.models)
-        return list(dict.fromkeys([*names, *filter(None, [self.model])]))
+        names = [] if self.models is None else list(_model_names(self.models))
+        if self.model:
+            names.append(self.model)
+        return list(dict.fromkeys(names))
 
     @model_validator(mode="after")
     def _keys_suit_kind(self) -> Self:
-        keys = _KEYS[self.kind]
+        keys = _KEYS_OF_KIND[self.kind]
         if stray := self.model_fields_set - {"kind", "title", "notes", *keys}:
             raise ValueError(
                 f"{listing(sorted(stray))} is not a key of kind {self.kind!r}. "
                 f"{suggestion(min(stray), keys)}"
             )
-        needed = (
-            keys[0]
-            if keys[0] in ("models", "classifiers", "experiment")
-            else _NEEDED.get(self.kind)
-        )
-        if needed and not self.given(needed):
-            raise ValueError(f"kind {self.kind!r} needs {needed}")
-        if (
-            self.kind == "models"
-            and not self.effects
-            and (stray := set(self.given(*EFFECTS, "differences")))
-        ):
-            raise ValueError(f"{listing(sorted(stray))} goes with effects = true")
-        list(self.model_names)
+        required = [key for key in keys if key in _REQUIRED_WHERE_TAKEN]
+        if self.kind in _NEED_A_MODEL:
+            required.append("model")
+        if lacking := [key for key in required if not self.given(key)]:
+            raise ValueError(f"kind {self.kind!r} needs {lacking[0]}")
+        effect_keys = self.given(*EFFECTS, "differences")
+        if self.kind == "models" and effect_keys and not self.effects:
+            raise ValueError(f"{listing(sorted(effect_keys))} goes with effects = true")
+        if self.models is not None:
+            list(_model_names(self.models))  # Refuses anything but names, however nested.
         return self

@@ -24,20 +24,27 @@ from survey_stats.study.schema import Study
 _DESCRIPTIONS = ("descriptives", "correlations", "proportions", "reliability")
 
 
+def _comparable(study: Study, exhibit: ExhibitKeys) -> list[set[str]]:
+    """An exhibit's regressions, in sets that have the same outcomes and subpopulation."""
+    alike: dict[object, set[str]] = {}
+    for name in exhibit.model_names:
+        if model := study.models.get(name):
+            outcomes = frozenset(parse(text).args[0] for text in model.texts)
+            subpop = "".join((model.subpop or "").split())
+            alike.setdefault((outcomes, subpop), set()).add(name)
+    return list(alike.values())
+
+
 def model_sets(study: Study) -> list[list[str]]:
     """Models of the same outcomes that stand side by side, directly or by way of another model."""
     sets: list[set[str]] = []
     for exhibit in study.exhibits.values():
-        alike: dict[object, set[str]] = {}
-        for name in exhibit.model_names if exhibit.common_sample else ():
-            if (model := study.models.get(name)) is None:
-                continue
-            outcomes = frozenset(parse(text).args[0] for text in model.texts)
-            subpop = "".join((model.subpop or "").split())
-            alike.setdefault((outcomes, subpop), set()).add(name)
-        for names in alike.values():
+        if not exhibit.common_sample:
+            continue
+        for names in _comparable(study, exhibit):
             linked = [other for other in sets if other & names]
-            sets = [*(other for other in sets if other not in linked), names.union(*linked)]
+            apart = [other for other in sets if not other & names]
+            sets = [*apart, names.union(*linked)]
     sets = [names for names in sets if len(names) > 1]
     for place, exhibit in study.exhibits.items():
         if not exhibit.common_sample and any(names & {*exhibit.model_names} for names in sets):
@@ -67,8 +74,13 @@ class Exhibits:
                 heading: column(inner) if isinstance(inner, str) else self._nested(inner, column)
                 for heading, inner in models.items()
             }
-        parts = ({self.study.labels[x]: x} if isinstance(x, str) else x for x in listed(models))
-        return self._nested({key: x for part in parts for key, x in dict(part).items()}, column)
+        by_heading = {}
+        for item in listed(models):
+            if isinstance(item, str):
+                by_heading[self.study.labels[item]] = item
+            else:
+                by_heading.update(item)
+        return self._nested(by_heading, column)
 
     def _effect_options(self, keys: ExhibitKeys, name: str) -> dict[str, Any]:
         """A smaller model leaves blank the variables that it lacks."""
@@ -113,7 +125,9 @@ class Exhibits:
         inherited = ["weights", "subpop"]
         if keys.kind != "descriptives":
             inherited += ["cluster", "strata", "lonely_psu"]
-        first, *others = [model.given(*inherited) for model in self.study.models.values()] or [{}]
+        if not self.study.models:
+            return {}
+        first, *others = [model.given(*inherited) for model in self.study.models.values()]
         return {key: x for key, x in first.items() if all(own.get(key) == x for own in others)}
 
     def _description(self, keys: ExhibitKeys, models: Mapping[str, Any]) -> Any:
@@ -143,9 +157,9 @@ class Exhibits:
         elif keys.kind in _DESCRIPTIONS:
             self._description(keys, self.specs).summary(**keys.given("digits", "stars"))
         elif keys.kind in ("models", "effects"):
-            shell = self._table(keys, self.specs, planned)
+            without_figures = self._table(keys, self.specs, planned)
             if is_figure:
-                shell.plotted_rows()
+                without_figures.plotted_rows()
         elif keys.kind == "comparison":
             align_samples(self._compared(keys, self.specs))
         elif keys.kind == "predictions":
@@ -180,16 +194,19 @@ class Exhibits:
 
     def make(self, place: str, fits: Mapping[str, Fit], analyses: Analyses) -> Exhibit:
         keys = self.study.exhibits[place]
-        section, _, name = place.partition(".")
+        part, _, name = place.partition(".")
         result = self._result(keys, fits, analyses)
         if keys.kind in ONLY_PLOTTED:
             return Exhibit(name, result, " ".join([keys.title or name, *keys.notes]))
-        is_styled = keys.kind in (*_DESCRIPTIONS, "predictions")
-        table = result.summary(**(keys.given("digits", "stars") if is_styled else {}))
+        if keys.kind in (*_DESCRIPTIONS, "predictions"):
+            table = result.summary(**keys.given("digits", "stars"))
+        else:
+            table = result.summary()
         title = keys.title or table.title
-        home = "effects" if keys.kind in ("effects", "predictions") or keys.effects else "results"
-        if section == "figures":
+        is_of_effects = keys.kind in ("effects", "predictions") or keys.effects
+        section = "effects" if is_of_effects else "results"
+        if part == "figures":
             caption = " ".join([title.rstrip(".") + ".", *keys.notes])
-            return Exhibit(name, result.plot(), caption, section=home)
+            return Exhibit(name, result.plot(), caption, section=section)
         table = replace(table, title=title, notes=(*table.notes, *keys.notes))
-        return Exhibit(name, table, section=home)
+        return Exhibit(name, table, section=section)

@@ -10,14 +10,17 @@ from survey_stats.data.schema import Answers, Names, Section
 
 
 def _missing(value: Any) -> Any:
-    return TypeAdapter(dict[str, Answers] if isinstance(value, dict) else Answers).validate_python(
-        value
-    )
+    expected = dict[str, Answers] if isinstance(value, dict) else Answers
+    return TypeAdapter(expected).validate_python(value)
 
 
 def _conditions(value: Any) -> Any:
-    texts = [value] if isinstance(value, str) else value
-    return {str(text): text for text in texts} if isinstance(texts, list) else texts
+    """A condition without a name is named by its own text."""
+    if isinstance(value, str):
+        return {value: value}
+    if isinstance(value, list):
+        return {str(text): text for text in value}
+    return value
 
 
 Conditions = Annotated[dict[str, str], BeforeValidator(_conditions)]

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -24,7 +24,13 @@ from survey_stats.study.schema import faults
 from survey_stats.study.sources import Sources
 
 
-@dataclass
+class ModelArguments(NamedTuple):
+    texts: list[str]
+    data: Data
+    options: dict[str, Any]
+
+
+@dataclass(kw_only=True)
 class Inputs(Sources):
     """A study's survey and population. `load` fills them in, or lists every fault it finds."""
 
@@ -39,13 +45,15 @@ class Inputs(Sources):
 
     @contextmanager
     def checking(self, place: str) -> Iterator[None]:
+        """Note any error under its place in the file, and carry on after the block."""
         try:
             yield
         except SurveyStatsError as problem:
             self.problems.append(f"{place}: {problem}")
 
     def load(self) -> "Inputs":
-        study, raw = self.study, None
+        study = self.study
+        raw = None
         if study.population:
             with self.checking("population"):
                 self.population = self.read_population(study.population)
@@ -95,88 +103,108 @@ class Inputs(Sources):
         return options
 
     def _check_report(self) -> None:
-        layout, areas = self.study.report, self.study.population
+        layout = self.study.report
+        areas = self.study.population
         check_sections(list(SECTIONS) if layout.sections is None else layout.sections, layout.text)
-        options = self.report = layout.given("sections", "text", "wording", "need", "boundary_key")
+        self.report = layout.given("sections", "text", "wording", "need", "boundary_key")
         if layout.boundaries and self.population:
-            options["boundaries"] = self.file(layout.boundaries)
-            self.population.boundaries(options["boundaries"], layout.boundary_key)
+            self.report["boundaries"] = self.file(layout.boundaries)
+            self.population.boundaries(self.report["boundaries"], layout.boundary_key)
         elif areas and areas.example and not (areas.where or areas.keep):
-            options["boundaries"] = ss.examples.preparedness().boundaries
+            self.report["boundaries"] = ss.examples.preparedness().boundaries
         if not self.problems:
-            options["digests"] = self.digests
+            self.report["digests"] = self.digests
 
     def _share_rules(
         self, population: Population, raw: pd.DataFrame, used: Collection[str]
     ) -> Population:
         """Where a rule changes a column that the population has too, both sides must change."""
         for name, rule in self.study.variables.items():
-            if rule.census or not rule.way or name not in used or name not in rule.sources(name):
+            changes_its_column = rule.way and name in rule.sources(name)
+            if rule.census or not changes_its_column or name not in used:
                 continue
             try:
-                alike = population.recode({name: rule.model_copy(update={"reference": None})})
+                recoded = population.recode({name: rule.model_copy(update={"reference": None})})
             except SurveyStatsError:
                 if not rule.expression:
                     continue  # The population does not hold the survey's raw answers.
-                alike = None
-            if alike and not frames.is_numeric(frames.column(raw, name)):
-                population = alike
-            elif not (alike and rule.yes == [1]):
+                recoded = None
+            if recoded and not frames.is_numeric(frames.column(raw, name)):
+                population = recoded
+            elif not (recoded and rule.yes == [1]):
                 raise StudyError(
                     f"variables.{name} changes the survey's numbers, but not the population's. "
                     "Give it a census rule, or census = {} if those need no change."
                 )
         return population
 
-    def _check_models(self, raw: pd.DataFrame) -> None:
-        study, population = self.study, self.population
-        if study.population and population is None and study.population.attributes:
-            return  # The formulas may name attributes that could not be read.
-        attributes = [] if population is None else list(population.universe.columns)
-        made = ["fips", study.survey.place.state or "state"] if study.survey.place else []
-        named = [*study.variables, *made]
-        columns = [*named, *(x for x in raw.columns if not frames.spelling(x, named))]
-        columns += [x for x in attributes if not frames.spelling(x, columns)]
+    def _readable_models(self, raw: pd.DataFrame) -> list[str]:
+        """Those whose formulas can be read, even if the survey could not be recoded."""
+        study = self.study
+        derived = list(study.variables)
+        if place := study.survey.place:
+            derived += ["fips", place.state or "state"]
+        columns = [*derived, *(x for x in raw.columns if not frames.spelling(x, derived))]
+        if self.population is not None:
+            attributes = self.population.universe.columns
+            columns += [x for x in attributes if not frames.spelling(x, columns)]
         readable = []
         for name, model in study.models.items():
             with self.checking(f"models.{name}"):
                 for text in model.texts:
                     read_formula(text, columns)
                 readable.append(name)
-        if self.rows.empty:
-            return
+        return readable
+
+    def _choose_common_samples(self) -> None:
+        models = self.study.models
         sets: list[list[str]] = []
         with self.checking("tables"):
-            sets = model_sets(study) if len(readable) == len(study.models) else []
+            sets = model_sets(self.study)
         for names in sets:
             with self.checking(f"The rows shared by {listing(names)}"):
-                texts = [study.models[name].texts for name in names]
-                shared = ss.common_sample(self.survey, texts, subpop=study.models[names[0]].subpop)
+                texts = [models[name].texts for name in names]
+                shared = ss.common_sample(self.survey, texts, subpop=models[names[0]].subpop)
                 self.samples |= dict.fromkeys(names, shared)
+
+    def _check_areas(self, raw: pd.DataFrame, specs: dict[str, Specification]) -> None:
+        study = self.study
+        used = {study.estimating_model, *study.area_models.values()}
+        if not (self.population and specs.keys() >= used):
+            return
+        with self.checking("variables"):
+            variables = {name for model in used for name in specs[model].variables}
+            self.population = self._share_rules(self.population, raw, variables)
+            for place, check in area_checks(study, self.population, specs):
+                with self.checking(place):
+                    check()
+
+    def _check_models(self, raw: pd.DataFrame) -> None:
+        study = self.study
+        if study.population and study.population.attributes and self.population is None:
+            return  # The formulas may name attributes that could not be read.
+        readable = self._readable_models(raw)
+        if self.rows.empty:
+            return
+        if len(readable) == len(study.models):
+            self._choose_common_samples()
         analyses = Analyses(study, self.survey)
         for place in analysis_keys(study):
             with self.checking(place):
                 analyses.check(place)
         specs = self._specifications(readable, analyses)
-
-        used = {study.estimating_model, *study.area_models.values()}
-        if population and specs.keys() >= used:
-            with self.checking("variables"):
-                variables = {name for model in used for name in specs[model].variables}
-                self.population = self._share_rules(population, raw, variables)
-                for place, check in area_checks(study, self.population, specs):
-                    with self.checking(place):
-                        check()
+        self._check_areas(raw, specs)
         exhibits = Exhibits(study=study, survey=self.survey, specs=specs)
         for place, keys in study.exhibits.items():
             if specs.keys() >= set(keys.model_names):
                 with self.checking(place):
                     exhibits.check(place, analyses)
 
-    def arguments(self, name: str) -> tuple[list[str], Data, dict[str, Any]]:
+    def arguments(self, name: str) -> ModelArguments:
         """A model's formulas, rows and options, for checking it and for fitting it alike."""
         model = self.study.models[name]
-        return model.texts, self.samples.get(name, self.survey), self._model_options(model)
+        data = self.samples.get(name, self.survey)
+        return ModelArguments(model.texts, data, self._model_options(model))
 
     def _specifications(
         self, readable: Collection[str], analyses: Analyses

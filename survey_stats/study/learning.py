@@ -15,6 +15,9 @@ from survey_stats.study.exhibit_keys import ExhibitKeys
 from survey_stats.study.learning_keys import AnalysisKeys
 from survey_stats.study.schema import Study
 
+_FUNCTIONS = {"paths": "paths", "classifiers": "classify", "experiments": "experiment"}
+"""By name, so that only those that a study uses are imported."""
+
 
 def analysis_keys(study: Study) -> dict[str, AnalysisKeys]:
     """By their places in the file, quickest first."""
@@ -36,8 +39,10 @@ class Analyses:
     results: dict[str, Any] = field(default_factory=dict)
 
     def _options(self, place: str) -> dict[str, Any]:
-        own = analysis_keys(self.study)[place].options
-        return own if place.startswith("paths.") else {"seed": self.study.seed} | own
+        given = analysis_keys(self.study)[place].options
+        if place.startswith("paths."):
+            return given
+        return {"seed": self.study.seed} | given
 
     def check(self, place: str) -> None:
         given = self._options(place)
@@ -58,8 +63,8 @@ class Analyses:
 
     def run(self, place: str) -> None:
         part = place.partition(".")[0]
-        function = {"paths": "paths", "classifiers": "classify", "experiments": "experiment"}[part]
-        self.results[place] = getattr(ss, function)(data=self.survey, **self._options(place))
+        function = getattr(ss, _FUNCTIONS[part])
+        self.results[place] = function(data=self.survey, **self._options(place))
 
     def _split(self, name: str) -> tuple[str, str]:
         """The place of a set of classifiers, and the learner of it that is named, if one is."""

@@ -16,7 +16,8 @@ _OptionKeys: Any = keys_of(*registry.option_records())
 
 
 def _kind(value: Any) -> Any:
-    if (value := str(value).strip().lower()) not in registry.KINDS:
+    value = str(value).strip().lower()
+    if value not in registry.KINDS:
         raise ValueError(f"{value!r} is not a kind of model. {suggestion(value, registry.KINDS)}")
     return value
 
@@ -52,9 +53,9 @@ class ModelKeys(_OptionKeys):
         family = self.estimator.family
         if stray := self.options.keys() - self.estimator.option_names:
             raise ValueError(f"{listing(sorted(stray))} is not an option of kind {self.kind!r}")
-        if len(family.formulas) == 1 and (self.formula is None or self.formulas):
-            raise ValueError(f"kind {self.kind!r} takes one formula")
         count = len(family.formulas)
+        if count == 1 and (self.formula is None or self.formulas):
+            raise ValueError(f"kind {self.kind!r} takes one formula")
         if count > 1 and (len(self.formulas) != count or self.formula is not None):
             raise ValueError(f"a {family.title} takes formulas, a list of {count}")
         if self.shows_ratios:

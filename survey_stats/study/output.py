@@ -25,15 +25,16 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _ours(folder: Path) -> list[str]:
+def _recorded_digests(folder: Path) -> list[str]:
     record = folder / _RECORD
     return record.read_text(encoding="ascii", errors="replace").split() if record.exists() else []
 
 
 def files_in(folder: Path, subfolders: Collection[str]) -> list[str]:
     with _writing(folder):
-        for part in (part for part in subfolders if part != "." and (folder / part).is_file()):
-            raise StudyError(f"{folder / part} is a file, where a folder is needed. Move it away.")
+        paths = [folder / part for part in subfolders if part != "."]
+        if in_the_way := [path for path in paths if path.is_file()]:
+            raise StudyError(f"{in_the_way[0]} is a file, where a folder is needed. Move it away.")
         return [
             p.relative_to(folder).as_posix()
             for part in subfolders
@@ -45,21 +46,21 @@ def files_in(folder: Path, subfolders: Collection[str]) -> list[str]:
 def unedited(folder: Path, names: Collection[str], inputs: Collection[Path]) -> list[str]:
     """Those of the files that are as a run wrote them, and that this run does not read."""
     with _writing(folder):
-        ours = _ours(folder)
+        recorded = _recorded_digests(folder)
         return [
             name
             for name in names
             if (path := folder / name).exists()
             and not any(map(path.samefile, inputs))
-            and _digest(path.read_bytes()) in ours
+            and _digest(path.read_bytes()) in recorded
         ]
 
 
 def written_earlier(folder: Path, names: Collection[str], inputs: Collection[Path]) -> list[str]:
     """The unedited files that a run wrote under those very names. A renamed one is the user's."""
     with _writing(folder):
-        ours = _ours(folder)
-    return unedited(folder, [name for name in names if _digest(name.encode()) in ours], inputs)
+        recorded = _recorded_digests(folder)
+    return unedited(folder, [name for name in names if _digest(name.encode()) in recorded], inputs)
 
 
 def check_folder(folder: Path, names: Collection[str], inputs: Collection[Path]) -> None:
@@ -68,11 +69,11 @@ def check_folder(folder: Path, names: Collection[str], inputs: Collection[Path])
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         tempfile.TemporaryFile(dir=nearest).close()
         present = {name for name in names if (folder / name).exists()}
-    foreign = sorted(present.difference(unedited(folder, present, inputs)))
-    if foreign:
+    not_ours = sorted(present.difference(unedited(folder, present, inputs)))
+    if not_ours:
         raise StudyError(
-            f"{folder} holds {listing(foreign)}, which is an input, was edited, or was not written "
-            "by survey-stats. Move it away, or choose another --out folder."
+            f"{folder} holds {listing(not_ours)}, which is an input, was edited, or was not "
+            "written by survey-stats. Move it away, or choose another --out folder."
         )
 
 
@@ -82,7 +83,8 @@ def _swap(folder: Path, aside: Path, names: Collection[str]) -> None:
     started: list[tuple[Path, Path, bool]] = []
     try:
         for path, old, new in paths:
-            started.append((path, old, existed := path.exists()))
+            existed = path.exists()
+            started.append((path, old, existed))
             if existed:
                 path.replace(old)
             if new.exists():

@@ -36,65 +36,75 @@ def _briefs(study: Study, stem: str) -> list[str]:
 
 
 def _sheets(inputs: Inputs) -> list[str]:
-    study, wanted = inputs.study, inputs.study.estimates
-    present: dict[str, object] = {
+    study = inputs.study
+    wanted = study.estimates
+    reasons: dict[str, object] = {
         "coefficients": study.models,
         "estimates": study.population,
         "subgroups": wanted.by,
-    }
-    present |= {
         "scenarios": wanted.scenarios,
         "regions": wanted.regions,
         "validation": study.validation,
         "trend": study.population and Waves.of(inputs.rows, wanted.time),
     }
-    return [f"{name}.csv" for name, there in present.items() if there]
+    return [f"{name}.csv" for name, reason in reasons.items() if reason]
+
+
+def _exhibit_files(out: Path, study: Study) -> list[str]:
+    """Those already in the folder whose names this study's exhibits could take."""
+    named = (f"{file_stem(name)}." for name in (*study.tables, *study.figures))
+    starts = (*exhibits.OWN_NAMES, *named)
+    endings = (*study.formats.tables, *study.formats.figures)
+    return [
+        name
+        for name in output.files_in(out, exhibits.FOLDERS)
+        if Path(name).name.startswith(starts) and name.rpartition(".")[2] in endings
+    ]
 
 
 def check(out: Path, inputs: Inputs) -> None:
     """Refuse now, and not after the fitting, a folder in which writing would destroy something."""
     study = inputs.study
-    own = (file_stem(name) + "." for name in (*study.tables, *study.figures))
-    starts, endings = (*exhibits.OWN_NAMES, *own), (*study.formats.tables, *study.formats.figures)
-    claimed = [
-        name
-        for name in output.files_in(out, exhibits.FOLDERS)
-        if Path(name).name.startswith(starts) and name.rpartition(".")[2] in endings
-    ]
-    names = (
-        [inputs.population.names[inputs.population.find(x)] for x in study.estimates.highlight]
-        if inputs.population
-        else []
-    )
-    briefs = [file for name in names for file in _briefs(study, file_stem(name))]
-    output.check_folder(
-        out,
-        [*_reports(study), *briefs, *_sheets(inputs), *_fit_files(study), *claimed],
-        inputs.files,
-    )
+    names = [*_reports(study), *_sheets(inputs), *_fit_files(study), *_exhibit_files(out, study)]
+    if population := inputs.population:
+        for area in study.estimates.highlight:
+            names += _briefs(study, file_stem(population.names[population.find(area)]))
+    output.check_folder(out, names, inputs.files)
+
+
+def _place_columns(inputs: Inputs) -> list[str]:
+    """The survey's columns that a saved fit needs to be simulated for this population."""
+    if not (population := inputs.population):
+        return []
+    names = [population.area, *population.territory.levels]
+    return [name for name in names if frames.spelling(name, inputs.rows.columns)]
 
 
 def write(out: Path, inputs: Inputs, report: Report, fits: Mapping[str, Fit]) -> Path:
-    study, sheets = inputs.study, report.sheets()
+    """Write every file, remove those that an earlier run left, and return the report's path."""
+    study = inputs.study
+    sheets = report.sheets()
     models = {name: fit for name, fit in fits.items() if isinstance(fit, RegressionFit)}
     if tidy := {name: fit._tidy_for_reports(study.level) for name, fit in models.items()}:
         sheets["coefficients"] = pd.concat(tidy, names=["model"]).reset_index("model")
-    population = inputs.population
-    places = [population.area, *population.territory.levels] if population else []
-    places = [name for name in places if frames.spelling(name, inputs.rows.columns)]
-    files = {
-        **{file: x for name in _reports(study) for file, x in report.document.files(name).items()},
-        **{f"{name}.csv": csv_text(table).encode() for name, table in sheets.items()},
-        **report.files(study.formats.tables, study.formats.figures),
-        **{
-            file: packed(fits[name].spec, *fits[name]._saved(), places)
-            for file, name in _fit_files(study).items()
-        },
-    }
-    briefs = [report.brief(area) for area in report.chosen if "briefs" in report.sections]
-    for brief, stem in zip(briefs, distinct(file_stem(x.title) for x in briefs), strict=True):
-        for name in _briefs(study, stem):
-            files |= brief.files(name)
+
+    files: dict[str, bytes] = {}
+    for name in _reports(study):
+        files |= report.document.files(name)
+    for name, table in sheets.items():
+        files[f"{name}.csv"] = csv_text(table).encode()
+    files |= report.files(study.formats.tables, study.formats.figures)
+    for file, name in _fit_files(study).items():
+        call, estimates = fits[name]._saved()
+        files[file] = packed(fits[name].spec, call, estimates, _place_columns(inputs))
+    if "briefs" in report.sections:
+        briefs = [report.brief(area) for area in report.chosen]
+        stems = distinct(file_stem(brief.title) for brief in briefs)
+        for brief, stem in zip(briefs, stems, strict=True):
+            for name in _briefs(study, stem):
+                files |= brief.files(name)
+
     earlier = output.written_earlier(out, output.files_in(out, _FOLDERS), inputs.files)
-    output.write_files(out, dict.fromkeys(earlier) | files, inputs.files)
+    to_remove = dict.fromkeys(earlier)
+    output.write_files(out, to_remove | files, inputs.files)
     return out / _REPORT

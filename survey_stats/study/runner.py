@@ -25,7 +25,7 @@ from survey_stats.study.schema import read_study
 Say = Callable[[str], object]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class StudyResult:
     """The report's path, the fits by their names in the file, and the area estimates."""
 
@@ -43,7 +43,7 @@ def check_study(path: str | PathLike[str], data_dir: str | PathLike[str] | None 
     folder = None if data_dir is None else Path(data_dir)
     study = read_study(path)
     with using(study.min_cell):
-        return Inputs(study, path, folder, files=[path]).load()
+        return Inputs(study=study, path=path, data_dir=folder, files=[path]).load()
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,7 @@ class _Run:
 
     @contextmanager
     def step(self, place: str, message: str = "") -> Iterator[None]:
+        """Announce some work, and name its place in the file in any error."""
         before = self.shelf.reused
         if message:
             self.say(message)
@@ -93,19 +94,19 @@ class _Run:
         return results
 
     def report(self, fits: dict[str, Fit], analyses: Analyses) -> Report:
-        study, population = self.inputs.study, self.inputs.population
-        labels, results, estimates, validation = (
-            study.labels,
-            self.results(fits, analyses),
-            None,
-            None,
-        )
+        study = self.inputs.study
+        population = self.inputs.population
+        labels = study.labels
+        results = self.results(fits, analyses)
+        estimates = None
+        validation = None
         if population is not None:
             work = AreaWork(study, population, fits)
             with self.step("estimates", f"Simulating {len(population):,} areas"):
                 estimates = work.estimates()
-            with self.step("validation", "Validating on left-out areas" * bool(study.validation)):
-                validation = work.validation()
+            if study.validation:
+                with self.step("validation", "Validating on left-out areas"):
+                    validation = work.validation()
             for name in study.monte_carlo:
                 with self.step(f"monte_carlo.{name}"):
                     results[f"monte_carlo-{name}"] = work.monte_carlo(name)
@@ -136,12 +137,21 @@ def run_study(
 
     Parameters
     ----------
+    path
+        The study file.
+    out
+        The output folder. Only what an earlier run wrote there is replaced.
     data_dir
         Where the study's paths start from; by default the study file's folder.
     fresh
         Sample and tune again even where nothing has changed since an earlier run.
     say
         Called with a line of progress at each stage, such as ``print``.
+
+    Returns
+    -------
+    StudyResult
+        The ``report``'s path, the ``fits`` by their names in the file, and the area ``estimates``.
 
     Examples
     --------
@@ -154,7 +164,8 @@ def run_study(
     >>> run_study(file, file.parent / "out").fits["first"].nobs
     1604
     """
-    out, inputs = Path(out).expanduser(), check_study(path, data_dir)
+    out = Path(out).expanduser()
+    inputs = check_study(path, data_dir)
     products.check(out, inputs)
     for place in inputs.rows.attrs.get("unmatched", []):
         say(f"County left unknown: {place['place']!r} ({place['rows']:,} rows): {place['reason']}")
@@ -167,4 +178,10 @@ def run_study(
         written = products.write(out, inputs, report, fits)
     for caveat in report.caveats:
         say(caveat)
-    return StudyResult(written, fits, report.estimates, analyses.results, report)
+    return StudyResult(
+        report=written,
+        fits=fits,
+        estimates=report.estimates,
+        analyses=analyses.results,
+        document=report,
+    )

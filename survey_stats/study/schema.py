@@ -1,7 +1,7 @@
 """The keys of a study file."""
 
 import tomllib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -25,6 +25,8 @@ from survey_stats.study.file_keys import Conditions, DataFile
 from survey_stats.study.learning_keys import ClassifierKeys, ExperimentKeys, PathKeys
 from survey_stats.study.model_keys import ModelKeys
 
+_ReportFormat = Literal["html", "docx", "pdf", "md"]
+
 
 class PlaceKeys(Section):
     county: str = "county"
@@ -38,9 +40,8 @@ class PlaceKeys(Section):
 
     @model_validator(mode="after")
     def _zip_has_crosswalk(self) -> Self:
-        if self.given("zip", "crosswalk", "least", "mismatched") and not (
-            self.zip and self.crosswalk
-        ):
+        uses_zip_codes = self.given("zip", "crosswalk", "least", "mismatched")
+        if uses_zip_codes and not (self.zip and self.crosswalk):
             raise ValueError("ZIP codes need both zip, their column, and crosswalk, a file")
         return self
 
@@ -75,15 +76,21 @@ class FormatKeys(Section):
 
 
 class ReportKeys(Section):
-    formats: Annotated[list[Literal["html", "docx", "pdf", "md"]], BeforeValidator(listed)] = [
-        "html"
-    ]
+    formats: Annotated[list[_ReportFormat], BeforeValidator(listed)] = ["html"]
     sections: Names | None = None
     text: dict[str, Names] = {}
     wording: str | None = None
     need: Literal["low", "high"] = "low"
     boundaries: str | None = None
     boundary_key: str | None = None
+
+
+def _check_names(
+    place: str, what: str, names: Iterable[str | None], known: Collection[str]
+) -> None:
+    if unknown := [name for name in names if name is not None and name not in known]:
+        hint = suggestion(unknown[0], known)
+        raise ValueError(f"{place}: there is no {what} {unknown[0]!r}. {hint}")
 
 
 class Study(Section):
@@ -117,10 +124,10 @@ class Study(Section):
             *self.formats.fits,
             *(name for x in self.exhibits.values() for name in x.model_names),
         ]
-        for name in (name for name in named if name not in labels):
-            race, _, learner = name.rpartition(".")
-            if race in self.classifiers:
-                labels[name] = f"{labels[race]}: {learner}"
+        for name in named:
+            classifiers, _, learner = name.rpartition(".")
+            if name not in labels and classifiers in self.classifiers:
+                labels[name] = f"{labels[classifiers]}: {learner}"
         return labels
 
     @property
@@ -142,12 +149,10 @@ class Study(Section):
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
-        for part in self.given("estimates", "validation", "monte_carlo"):
-            if self.population is None:
-                raise ValueError(f"[{part}] needs a [population] table")
-        for name, model in self.models.items():
-            if model.population and self.population is None:
-                raise ValueError(f"models.{name}.population needs a [population] table")
+        needing = [f"[{part}]" for part in self.given("estimates", "validation", "monte_carlo")]
+        needing += [f"models.{name}.population" for name, x in self.models.items() if x.population]
+        if needing and self.population is None:
+            raise ValueError(f"{needing[0]} needs a [population] table")
         labels = self.labels
         if not (labels or self.paths or self.experiments or self.exhibits):
             raise ValueError(
@@ -155,10 +160,9 @@ class Study(Section):
             )
         if self.population and not self.estimates.model and len(labels) != 1:
             raise ValueError(f"estimates.model: say which of {listing(labels)} gives the estimates")
-        saved = [("formats.fits", name) for name in self.formats.fits]
-        for place, name in (*((f"{x}.model", y) for x, y in self.area_models.items()), *saved):
-            if name not in labels:
-                raise ValueError(f"{place}: there is no model {name!r}. {suggestion(name, labels)}")
+        for place, name in self.area_models.items():
+            _check_names(f"{place}.model", "model", [name], labels)
+        _check_names("formats.fits", "model", self.formats.fits, labels)
         if len(set(labels.values())) < len(labels) or self.models.keys() & self.classifiers.keys():
             raise ValueError("models: two models have the same label or name")
         for place, exhibit in self.exhibits.items():
@@ -166,20 +170,14 @@ class Study(Section):
         return self
 
     def _check_exhibit(self, place: str, exhibit: ExhibitKeys) -> None:
-        parametric = exhibit.kind in ("models", "comparison", "wald")
-        sources: list[tuple[str, Sequence[str | None], Collection[str]]] = [
-            (
-                "model" + " with coefficients" * (parametric and bool(self.classifiers)),
-                exhibit.model_names,
-                self.models if parametric else self.labels,
-            ),
-            ("set of classifiers", [exhibit.classifiers], self.classifiers),
-            ("path model", [exhibit.paths], self.paths),
-            ("experiment", [exhibit.experiment], self.experiments),
-        ]
-        for kind, names, known in sources:
-            for name in (name for name in names if name is not None and name not in known):
-                raise ValueError(f"{place}: there is no {kind} {name!r}. {suggestion(name, known)}")
+        if exhibit.kind in ("models", "comparison", "wald"):
+            what = "model with coefficients" if self.classifiers else "model"
+            _check_names(place, what, exhibit.model_names, self.models)
+        else:
+            _check_names(place, "model", exhibit.model_names, self.labels)
+        _check_names(place, "set of classifiers", [exhibit.classifiers], self.classifiers)
+        _check_names(place, "path model", [exhibit.paths], self.paths)
+        _check_names(place, "experiment", [exhibit.experiment], self.experiments)
         if place.startswith("figures") and exhibit.kind not in PLOTTED:
             raise ValueError(f"{place}: a figure's kind is one of {listing(PLOTTED)}")
         if place.startswith("tables") and exhibit.kind in ONLY_PLOTTED:
@@ -187,8 +185,8 @@ class Study(Section):
 
 
 def faults(path: Path, problems: list[str]) -> StudyError:
-    listed = ("- " + problem.replace("\n", "\n  ") for problem in problems)
-    return StudyError("\n".join([f"{path.name} needs mending before anything is fitted:", *listed]))
+    items = ("- " + problem.replace("\n", "\n  ") for problem in problems)
+    return StudyError("\n".join([f"{path.name} needs mending before anything is fitted:", *items]))
 
 
 def read_study(path: Path) -> Study:
@@ -197,7 +195,8 @@ def read_study(path: Path) -> Study:
         return Study.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as problem:
         hint = "Text needs straight quotation marks, and a Windows path needs / or 'single quotes'."
-        hint += " The file has non-breaking spaces; retype them." * ("\xa0" in text)
+        if "\xa0" in text:
+            hint += " The file has non-breaking spaces; retype them."
         raise faults(path, [f"It is not valid TOML: {problem}. {hint}"]) from None
     except ValidationError as failure:
         raise faults(path, explain(failure, Study)) from None

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -20,11 +20,13 @@ from survey_stats.formula.syntax import parse
 from survey_stats.population.population import Population
 from survey_stats.study.area_keys import PopulationKeys
 from survey_stats.study.file_keys import DataFile
-from survey_stats.study.schema import Study
+from survey_stats.study.schema import Study, WaveKeys
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Sources:
+    """A study, and the folder from which the files that it names are read."""
+
     study: Study
     path: Path
     data_dir: Path | None
@@ -81,21 +83,22 @@ class Sources:
             if declared.outlines:
                 options["outlines"] = self.file(declared.outlines)
             population = population.with_geography(ss.Geography(**options))
-        if seed := section.microdata:
-            rows = ss.recode(self._read(seed.file, seed), seed.variables, keep=seed.keep)
-            population = population.with_seed(rows, seed.weights)
+        if microdata := section.microdata:
+            raw = self._read(microdata.file, microdata)
+            rows = ss.recode(raw, microdata.variables, keep=microdata.keep)
+            population = population.with_seed(rows, microdata.weights)
         return population.where(section.keep, **section.where)
 
     def _answers(self, name: str, section: DataFile, rules: Mapping[str, Rule]) -> pd.DataFrame:
         options = self.study.survey.reading | section.reading
-        ticks = [
+        boxes = [
             box
             for rule in (*rules.values(), *self.study.variables.values())
             for box in rule.all_boxes
         ]
-        raw = frames.respelt(ss.read(self.file(name), **options), ticks)
+        raw = frames.respelt(ss.read(self.file(name), **options), boxes)
         record = Provenance.of(raw)
-        if erased := sorted(set(ticks).intersection(record.blanked)):
+        if erased := sorted(set(boxes).intersection(record.blanked)):
             # Tick boxes must be seen as typed: once blanked, "Don't know" looks like no tick.
             typed = ss.read(self.file(name), **{k: x for k, x in options.items() if k != "missing"})
             raw[erased] = frames.respelt(typed, erased)[erased]
@@ -103,51 +106,59 @@ class Sources:
         simulated = record.simulated or self.study.survey.simulated
         return replace(record, blanked=blanked, simulated=simulated).attach(raw)
 
-    def _waves(self) -> pd.DataFrame:
+    def _wave(self, wave: WaveKeys) -> pd.DataFrame:
+        """One wave under its own rules. Boxes that the study counts later stay as typed."""
+        study = self.study
+        raw = self._answers(wave.file, wave, wave.variables)
+        missing = (study.survey.reading | wave.reading).get("missing", ())
+        recoded = ss.recode(raw, wave.variables, missing=missing, keep=wave.keep)
+        boxes = {box for rule in study.variables.values() for box in rule.all_boxes}
+        typed = [name for name in raw.columns if name in boxes and name not in wave.variables]
+        recoded[typed] = raw[typed]
+        record = Provenance.of(recoded)
+        blanked = tuple(name for name in record.blanked if name not in typed)
+        return replace(record, blanked=blanked).attach(recoded)
+
+    def _mentioned(self, columns: Iterable[str]) -> list[str]:
+        """Those that are places, or a word anywhere in the study's keys; one spelling of each."""
+        keys = self.study.model_dump(
+            exclude_unset=True, exclude={"survey": {"waves"}, "title": True, "notes": True}
+        )
+        text = f"{keys} state county fips".casefold()
+        spellings: dict[str, str] = {}
+        for name in columns:
+            if re.search(rf"(?<!\w){re.escape(name.casefold())}(?!\w)", text):
+                spellings.setdefault(name.casefold(), name)
+        return list(spellings.values())
+
+    def _stacked_waves(self) -> pd.DataFrame:
         """Only the columns that the study mentions need be coded alike."""
-        study, waves = self.study, {}
-        for name, wave in study.survey.waves.items():
+        waves = {}
+        for name, wave in self.study.survey.waves.items():
             try:
-                raw = self._answers(wave.file, wave, wave.variables)
-                missing = (study.survey.reading | wave.reading).get("missing", ())
-                waves[name] = ss.recode(raw, wave.variables, missing=missing, keep=wave.keep)
-                # Boxes that the study counts after stacking stay as typed.
-                boxes = {
-                    x for rule in study.variables.values() for x in rule.all_boxes
-                } - wave.variables.keys()
-                typed = [x for x in raw.columns if x in boxes]
-                waves[name][typed] = raw[typed]
-                record = Provenance.of(waves[name])
-                replace(record, blanked=tuple(x for x in record.blanked if x not in typed)).attach(
-                    waves[name]
-                )
+                waves[name] = self._wave(wave)
             except SurveyStatsError as problem:
                 raise DataError(f"In wave {name}: {problem}") from None
         if "." in self._formula_columns():
             return ss.stack(waves)
-        keys = study.model_dump(
-            exclude_unset=True, exclude={"survey": {"waves"}, "title": True, "notes": True}
-        )
-        text, names = f"{keys} state county fips".casefold(), dict[str, str]()
-        for name in (name for rows in waves.values() for name in rows.columns):
-            if re.search(rf"(?<!\w){re.escape(name.casefold())}(?!\w)", text):
-                names.setdefault(name.casefold(), name)
-        return ss.stack(waves, columns=list(names.values()))
+        columns = (name for rows in waves.values() for name in rows.columns)
+        return ss.stack(waves, columns=self._mentioned(columns))
 
     def read_survey(self) -> pd.DataFrame:
-        section, seed = self.study.survey, self.study.seed
+        section = self.study.survey
+        if section.example == "intention":
+            return ss.examples.intention(self.study.seed)
         if section.example:
-            return (
-                ss.examples.intention(seed)
-                if section.example == "intention"
-                else ss.examples.preparedness(seed).survey
-            )
-        return self._answers(section.file, section, {}) if section.file else self._waves()
+            return ss.examples.preparedness(self.study.seed).survey
+        if section.file:
+            return self._answers(section.file, section, rules={})
+        return self._stacked_waves()
 
     def _formula_columns(self) -> set[str]:
-        study, used = self.study, set[str]()
+        study = self.study
         texts = [text for model in study.models.values() for text in model.texts]
         texts += [x.formula for x in (*study.classifiers.values(), *study.experiments.values())]
+        used: set[str] = set()
         for text in texts:
             with suppress(SurveyStatsError):  # A faulty formula is reported under its own model.
                 used.update(columns_in([parse(text)]))
@@ -155,14 +166,15 @@ class Sources:
 
     def located(self, raw: pd.DataFrame, population: Population | None) -> pd.DataFrame:
         """The survey with its FIPS codes, and with the areas' attributes that the study uses."""
-        study, named = self.study, ["fips", "county", "state"]
+        study = self.study
         areas = pd.DataFrame() if population is None else population.universe.reset_index()
         if place := study.survey.place:
             if place.zip is None or place.given("county"):
-                own = areas if all(frames.spelling(x, areas.columns) for x in named) else None
-                raw = ss.fips(
-                    raw, areas=own, **place.given("county", "state", "settle", "unmatched")
+                has_names = all(
+                    frames.spelling(x, areas.columns) for x in ("fips", "county", "state")
                 )
+                options = place.given("county", "state", "settle", "unmatched")
+                raw = ss.fips(raw, areas=areas if has_names else None, **options)
             if place.crosswalk:
                 options = place.given("zip", "state", "least", "mismatched")
                 raw = ss.zip_counties(raw, ss.read(self.file(place.crosswalk)), **options)

@@ -14,12 +14,11 @@ from survey_stats.core import files, frames
 from survey_stats.data.codebook import CodebookEntry, entry
 from survey_stats.display.table import printable
 
-_MOST_DESCRIBED, _LONGEST_COMMENT = 30, 200
+_MOST_DESCRIBED = 30
+_LONGEST_COMMENT = 200
 _NOT_ANSWERS = re.compile(
     r"(.*[\W_])?(id|zip|fips|weight|wt|psu|stratum|strata|county|state)([\W_].*)?", re.I
 )
-
-
 _NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
 
 
@@ -72,7 +71,8 @@ def _bands(data: pd.DataFrame, entries: Mapping[str, CodebookEntry]) -> Iterator
             x for x in frames.as_answers(data[name]).categories if x not in own.likely_missing
         ]
         ends = {x: [float(y.replace(",", "")) for y in _NUMBER.findall(x)] for x in answers}
-        if all(ends.values()) and (ordered := sorted(answers, key=ends.__getitem__)) != answers:
+        ordered = sorted(answers, key=ends.__getitem__)
+        if all(ends.values()) and ordered != answers:
             yield from ("", f"[variables.{_key(name)}]  # in the order of their numbers")
             yield f"levels = {_toml(ordered)}"
 
@@ -129,25 +129,29 @@ def _analysis(entries: Mapping[str, CodebookEntry]) -> Iterator[str]:
 
 def study_text(data: pd.DataFrame, file: str, name: str, options: Mapping[str, Any]) -> str:
     entries = {column: entry(data[column]) for column in data.columns}
-    held = (
-        f"{x}: {e.kind}. {'; '.join((*e.doubts, *e.holds))}"[:_LONGEST_COMMENT]
-        for x, e in entries.items()
-    )
+    columns = []
+    for column, own in entries.items():
+        line = f"{column}: {own.kind}. {'; '.join((*own.doubts, *own.holds))}"
+        columns.append(line[:_LONGEST_COMMENT])
     lines = [
         *_comments(f"Run this with: survey-stats run {name}"),
-        *("", f"title = {_toml(Path(file).stem)}", "seed = 1", ""),
+        "",
+        f"title = {_toml(Path(file).stem)}",
+        "seed = 1",
+        "",
         *_survey(file, options, entries),
         *_bands(data, entries),
         "",
         *_analysis(entries),
         "",
-        *_comments("The file's columns:", *held),
+        *_comments("The file's columns:", *columns),
     ]
     return "\n".join(lines) + "\n"
 
 
 def write_starter(survey: Path, out: Path, options: Mapping[str, Any]) -> Path:
-    data, file = ss.read(survey, **options), survey.expanduser().resolve()
+    data = ss.read(survey, **options)
+    file = survey.expanduser().resolve()
     folder = out.expanduser().resolve().parent
     path = Path(os.path.relpath(file, folder)) if file.drive == folder.drive else file
     text = study_text(data, path.as_posix(), out.name, options)

@@ -251,3 +251,17 @@ def test_posterior_effects_summarise_each_draws_average(multilevel):
 def test_a_request_that_means_nothing_names_the_cause(survey, options, message):
     with pytest.raises(ss.SurveyStatsError, match=message):
         ss.effects(ss.logit("y ~ age + I(age^2) + g", survey), **options)
+
+
+@pytest.mark.parametrize(("model", "noun"), [(ss.linear, "mean"), (ss.poisson, "count")])
+def test_a_mean_or_a_count_is_not_shown_as_a_share(model, noun):
+    towns = pd.DataFrame({"coast": [0, 0, 1, 1] * 10, "floods": [1, 3, 7, 9] * 10})
+    fit = model("floods ~ coast", towns)
+    predicted = ss.predictions(fit, along="coast")
+    assert predicted.tidy().estimate.tolist() == pytest.approx([2, 8])
+    assert predicted.title == f"Predicted {noun} of “floods”"
+    [axes] = predicted.plot().axes
+    assert not any("%" in label.get_text() for label in axes.get_yticklabels())
+    rows = [row.cells for row in ss.table(ss.effects(fit)).summary().rows]
+    assert (f"Predicted {noun}", "5.000") in rows
+    assert ss.compare([fit]).plot().axes[-1].lines[0].get_ydata() == pytest.approx([5])
