@@ -18,7 +18,8 @@ from survey_stats.core.errors import check_choice, check_level
 from survey_stats.core.provenance import noted
 from survey_stats.designs.sample import Sample
 from survey_stats.display.cells import fixed, interval, level_text
-from survey_stats.display.table import Figures, Publishable, Row, Span, Table
+from survey_stats.display.result import Figures
+from survey_stats.display.table import Publishable, Row, Span, Table
 from survey_stats.estimation.predictor import BLOCK
 
 if TYPE_CHECKING:

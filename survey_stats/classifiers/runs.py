@@ -13,7 +13,8 @@ from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, check_choice
 from survey_stats.core.provenance import Provenance
 from survey_stats.display.cells import fixed, p_value
-from survey_stats.display.table import Figures, Publishable, Row, Span, Table
+from survey_stats.display.result import Figures
+from survey_stats.display.table import Publishable, Row, Span, Table
 
 if TYPE_CHECKING:
     from survey_stats.display.plots import Plot

@@ -65,3 +65,18 @@ class FrameResult(Result):
         [30.0]
         """
         return self._marked(self._figures)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Figures(Result):
+    """A result whose table is already laid out, and the same figures as a frame."""
+
+    _shown: Table
+    _figures: pd.DataFrame
+
+    def summary(self) -> Table:
+        return self._shown
+
+    def tidy(self) -> pd.DataFrame:
+        """The table's figures, unrounded."""
+        return self._marked(self._figures)

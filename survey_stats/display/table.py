@@ -8,8 +8,6 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
-import pandas as pd
-
 from survey_stats.core.settings import settings
 from survey_stats.display.content import Row as Row
 from survey_stats.display.content import Span as Span
@@ -54,7 +52,7 @@ class Publishable(Displayed):
 
         Examples
         --------
-        >>> import survey_stats as ss
+        >>> import pandas as pd, survey_stats as ss
         >>> book = ss.codebook(pd.DataFrame({"age": [34, 51, 70]}))
         >>> book.save(getfixture("tmp_path") / "codebook.md").name
         'codebook.md'
@@ -121,17 +119,3 @@ class Table(TableContent, Publishable):
         from survey_stats.display import latex
 
         return latex.source(self, label, standalone)
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Figures(Publishable):
-    """A table for people, and the same figures as a frame."""
-
-    _shown: Table
-    _frame: pd.DataFrame
-
-    def summary(self) -> Table:
-        return self._shown
-
-    def tidy(self) -> pd.DataFrame:
-        return self._frame.copy()

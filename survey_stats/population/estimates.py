@@ -17,7 +17,8 @@ from survey_stats.core.provenance import Provenance, noted
 from survey_stats.core.settings import settings
 from survey_stats.data.numerals import tidy_numbers
 from survey_stats.display.cells import fixed, interval, level_text, percent
-from survey_stats.display.table import Figures, Publishable, Row, Table
+from survey_stats.display.result import Figures
+from survey_stats.display.table import Publishable, Row, Table
 from survey_stats.estimation.fit import Fit
 from survey_stats.estimation.uncertainty import summarise_draws
 from survey_stats.formula import values

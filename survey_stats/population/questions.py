@@ -16,7 +16,8 @@ from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, check_level
 from survey_stats.core.settings import settings
 from survey_stats.display.cells import Number, fixed, interval, level_text, percent
-from survey_stats.display.table import Figures, Row, Span, Table
+from survey_stats.display.result import Figures
+from survey_stats.display.table import Row, Span, Table
 from survey_stats.estimation.uncertainty import summarise_draws
 from survey_stats.models.units import Unit
 from survey_stats.population.direct import Respondents, weighted_means

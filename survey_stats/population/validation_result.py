@@ -11,7 +11,8 @@ import pandas as pd
 from survey_stats.core.provenance import noted
 from survey_stats.core.settings import settings
 from survey_stats.display.cells import fixed, interval, level_text, percent
-from survey_stats.display.table import Figures, Publishable, Row, Table
+from survey_stats.display.result import Figures
+from survey_stats.display.table import Publishable, Row, Table
 from survey_stats.population import scoring
 from survey_stats.population.estimates import Estimates
 
