@@ -50,5 +50,33 @@ class FrameResult(Result):
     _figures: pd.DataFrame
 
     def tidy(self) -> pd.DataFrame:
-        """The figures, as a DataFrame."""
+        """Give the figures, unrounded.
+
+        Returns
+        -------
+        DataFrame
+            A copy. It has a ``note`` column if there are caveats, such as that the data are
+            simulated.
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> ss.descriptives(pd.DataFrame({"age": [20, 40] * 5})).tidy()["mean"].tolist()
+        [30.0]
+        """
+        return self._marked(self._figures)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Figures(Result):
+    """A result whose table is already laid out, and the same figures as a frame."""
+
+    _shown: Table
+    _figures: pd.DataFrame
+
+    def summary(self) -> Table:
+        return self._shown
+
+    def tidy(self) -> pd.DataFrame:
+        """The table's figures, unrounded."""
         return self._marked(self._figures)
