@@ -17,8 +17,8 @@ from survey_stats.core.answers import listed
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import check_choice, check_level
 from survey_stats.display.cells import fixed, interval, level_text
-from survey_stats.display.result import Result
-from survey_stats.display.table import Figures, Row, Span, Table
+from survey_stats.display.result import Figures, Result
+from survey_stats.display.table import Row, Span, Table
 from survey_stats.estimation.predictor import BLOCK
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from survey_stats.core.answers import answer_text, listed
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, check_choice
 from survey_stats.display.cells import fixed, p_value
-from survey_stats.display.result import Result
-from survey_stats.display.table import Figures, Row, Span, Table
+from survey_stats.display.result import Figures, Result
+from survey_stats.display.table import Row, Span, Table
 
 if TYPE_CHECKING:
     from survey_stats.display.plots import Plot
