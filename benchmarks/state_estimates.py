@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 import survey_stats as ss
-from survey_stats.population.scoring import held_out_position
+from survey_stats.population.share_scoring import held_out_position
 
 FIXED = "abortion ~ male + eth + age + educ + repvote"
 MULTILEVEL = f"{FIXED} + (1 | state) + (1 | region)"

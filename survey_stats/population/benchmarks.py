@@ -1,4 +1,4 @@
-"""Published shares that the areas are made to add up to."""
+"""Published shares or means that the areas are made to add up to."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,9 +17,9 @@ from survey_stats.multilevel.place_terms import Waves
 from survey_stats.population.population import Population
 
 _FORMS = (
-    "benchmark= is a share, such as 0.51; a share and its standard error, (0.51, 0.01); those by "
-    'region, {"state": {"Florida": (0.6, 0.02)}}; or a DataFrame with the columns estimate and '
-    "std_error, and any of a region and the wave."
+    "benchmark= is a share or a mean, such as 0.51; one with its standard error, (0.51, 0.01); "
+    'those by region, {"state": {"Florida": (0.6, 0.02)}}; or a DataFrame with the columns '
+    "estimate and std_error, and any of a region and the wave."
 )
 
 

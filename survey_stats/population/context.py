@@ -10,14 +10,14 @@ from survey_stats.core import frames
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import PopulationError
 from survey_stats.multilevel.model import indicators
-from survey_stats.population.tables import Block
+from survey_stats.population.reading import CountBlock
 
 _RARE = 0.03
 """Added to shares before their logits are taken, so that a zero is not far from a rare level."""
 _MOST_LEVELS = 30
 
 
-def sizes(blocks: Sequence[Block], base: pd.Series | None, count: int) -> Floats:
+def sizes(blocks: Sequence[CountBlock], base: pd.Series | None, count: int) -> Floats:
     """Each area's people. Without a total, the margins' counts are near enough."""
     if base is not None:
         return frames.as_floats(base)
@@ -26,7 +26,7 @@ def sizes(blocks: Sequence[Block], base: pd.Series | None, count: int) -> Floats
     return frames.as_floats(pd.DataFrame([x.counts.sum(axis=1) for x in blocks]).median())
 
 
-def margins(blocks: Sequence[Block]) -> Iterator[Floats]:
+def margins(blocks: Sequence[CountBlock]) -> Iterator[Floats]:
     """For each variable, the logits of its levels' shares. A recoded copy counts once."""
     for block in blocks:
         seen = set()

@@ -8,31 +8,55 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy import stats
 
 from survey_stats.core import limits
+from survey_stats.core.arrays import Floats
 from survey_stats.display import plots
-from survey_stats.display.cells import level_text, percent
-from survey_stats.population.estimates import Estimates
+from survey_stats.estimation.uncertainty import summarise_draws
+from survey_stats.models.units import Unit
+from survey_stats.population.area_draws import AreaDraws
+from survey_stats.population.printing import capitalised, in_full, interval_heading
 
 MOST_NAMED = 70
 OWN_FIGURE: dict[str, Any] = {"marker": "^", "color": plots.INK, "linestyle": "", "clip_on": False}
 
 
-def _share_axis(axes: Axes, estimates: Estimates) -> None:
-    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=None))
-    axes.set_xlabel(textwrap.shorten(f"Share: {estimates.event}", 100))
+def format_axis(axis: Axis, unit: Unit, ticks: int = 6) -> None:
+    """Percentages for a share. A mean's numbers may be long, so it gets few of them."""
+    if unit.is_share:
+        axis.set_major_formatter(PercentFormatter(1, decimals=None))
+    else:
+        axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(lambda value, _: in_full(value, figures=10).replace("-", "−"))
+
+
+def _estimate_axis(axes: Axes, estimates: AreaDraws) -> None:
+    format_axis(axes.xaxis, estimates.unit)
+    label = f"{capitalised(estimates.unit.average)}: {estimates.event}"
+    axes.set_xlabel(textwrap.shorten(label, 100))
     axes.grid(axis="x")
 
 
-def density(axes: Axes, draws: Any, colour: str, level: float | None, dash: str = "-") -> None:
+def density(
+    axes: Axes,
+    draws: Floats,
+    *,
+    bounds: tuple[float, float],
+    colour: str,
+    level: float | None,
+    dash: str = "-",
+) -> None:
     """The curve and its mean, and with a level its interval shaded."""
-    if not draws.std() > 1e-9:
+    if not draws.std() > 1e-9 * np.abs(draws).max():
         return
-    curve, margin = stats.gaussian_kde(draws), 0.4 * draws.std()
-    grid = np.linspace(max(draws.min() - margin, 0), min(draws.max() + margin, 1), 200)
+    curve = stats.gaussian_kde(draws)
+    margin = 0.4 * draws.std()
+    start, end = np.clip([draws.min() - margin, draws.max() + margin], *bounds)
+    grid = np.linspace(start, end, 200)
     axes.plot(grid, curve(grid), dash, color=colour, linewidth=1.2)
     axes.vlines(draws.mean(), 0, curve(draws.mean()), color=colour, linewidth=1)
     if level:
@@ -41,34 +65,47 @@ def density(axes: Axes, draws: Any, colour: str, level: float | None, dash: str 
         axes.fill_between(inside, curve(inside), color=colour, alpha=0.25, linewidth=0)
 
 
-def distributions(estimates: Estimates, areas: Sequence[object], level: float = 0.95) -> plots.Plot:
+def _panel_title(name: str, draws: Floats, unit: Unit, level: float) -> str:
+    low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2])
+    ends = f"{interval_heading(level)} {unit.interval_text(low, high)}"
+    return f"{textwrap.shorten(name, 55)}: {unit.text(draws.mean())} ({ends})"
+
+
+def distributions(estimates: AreaDraws, areas: Sequence[object], level: float = 0.95) -> plots.Plot:
     """Each chosen area's draws as a density, under any scenarios', with the survey's own figure."""
-    limits.POINTS_NAMED.check(len(estimates.places(areas)), "This figure")
-    names, direct = estimates.method.scenarios, estimates.direct
-    styles = list(zip(names, cycle(plots.SERIES), cycle(plots.DASHES), strict=False))
-    legend = [
-        Line2D([], [], color=c, linestyle=d, label=textwrap.shorten(n, 40))
-        for n, c, d in styles
-        if len(names) > 1
-    ]
-    scenarios = [estimates.scenario(name) for name in names]
+    positions = estimates.positions(areas)
+    limits.POINTS_NAMED.check(len(positions), "This figure")
+    scenarios = estimates.method.scenarios
+    styles = list(zip(scenarios, cycle(plots.SERIES), cycle(plots.DASHES), strict=False))
+    legend = []
+    if len(scenarios) > 1:
+        legend = [
+            Line2D([], [], color=colour, linestyle=dash, label=textwrap.shorten(name, 40))
+            for name, colour, dash in styles
+        ]
+    draws = [estimates.means(k)[positions] for k in range(len(scenarios))]
+    names = estimates.population.names.iloc[positions]
+    direct = estimates.direct.iloc[positions]
     with plots.styled():
-        figure = plots.new_figure(0.9 + 1.15 * len(areas), estimates.caveats)
-        panels = figure.subplots(len(areas), sharex=True, squeeze=False)[:, 0]
-        for axes, area in zip(panels, areas, strict=True):
+        figure = plots.new_figure(0.9 + 1.15 * len(positions), estimates.caveats)
+        panels = figure.subplots(len(positions), sharex=True, squeeze=False)[:, 0]
+        for i, axes in enumerate(panels):
             for k, (_, colour, dash) in enumerate(styles):
-                density(axes, scenarios[k][area], colour, None if k else level, dash)
-            axes.plot(direct[estimates.population.find(area)], 0, **OWN_FIGURE)
-            draws = estimates[area]
-            low, high = draws.quantile([(1 - level) / 2, (1 + level) / 2])
-            ends = f"{level_text(level)} interval {percent(low)} to {percent(high)}"
-            axes.set_title(
-                f"{textwrap.shorten(str(draws.name), 55)}: {percent(draws.mean())} ({ends})"
-            )
+                shaded = level if k == 0 else None
+                density(
+                    axes,
+                    draws[k][i],
+                    bounds=estimates.bounds,
+                    colour=colour,
+                    level=shaded,
+                    dash=dash,
+                )
+            axes.plot(direct.iloc[i], 0, **OWN_FIGURE)
+            axes.set_title(_panel_title(str(names.iloc[i]), draws[0][i], estimates.unit, level))
             axes.set(yticks=[], ylim=(0, None))
             axes.grid(axis="x")
-        _share_axis(panels[-1], estimates)
-        if direct.iloc[estimates.places(areas)].notna().any():
+        _estimate_axis(panels[-1], estimates)
+        if direct.notna().any():
             legend.append(Line2D([], [], label="The survey's own figure", **OWN_FIGURE))
         if legend:
             figure.legend(handles=legend, loc="outside lower center", ncols=min(len(legend), 4))
@@ -80,7 +117,8 @@ def _margin_labels(axes: Axes, marked: pd.DataFrame, count: int) -> None:
     gap = count / max(28, len(marked))
     heights = marked["rank"].to_numpy(dtype=float)
     steps = gap * np.arange(len(heights))
-    heights = np.minimum(np.maximum.accumulate(heights - steps), count - gap * len(heights)) + steps
+    starts = np.maximum.accumulate(heights - steps)
+    heights = np.minimum(starts, count - gap * len(heights)) + steps
     for row, height in zip(marked.itertuples(), heights, strict=True):
         axes.annotate(
             textwrap.shorten(row.name, 40),
@@ -98,30 +136,29 @@ def _margin_labels(axes: Axes, marked: pd.DataFrame, count: int) -> None:
 
 
 def ranked_intervals(
-    estimates: Estimates, areas: Sequence[object] = (), level: float = 0.95
+    estimates: AreaDraws, areas: Sequence[object] = (), level: float = 0.95
 ) -> plots.Plot:
     """Every area's mean and interval, lowest first, with the chosen areas marked."""
     names = estimates.population.names
-    tidy = estimates.tidy(level).set_axis(names.index)
-    table = tidy[["estimate", "conf_low", "conf_high"]].assign(name=names)
-    table["sampled"] = tidy["respondents"] > 0 if "respondents" in tidy else True
+    respondents = estimates.respondents
+    table = summarise_draws(estimates.means().T, level).assign(name=names.to_numpy())
+    table["sampled"] = True if respondents is None else respondents > 0
     table["chosen"] = names.index.isin([estimates.population.find(area) for area in areas])
     table = table.sort_values("estimate", kind="stable").assign(rank=np.arange(1, len(table) + 1))
     named = len(table) <= MOST_NAMED
+    sampled_label = "Area" if respondents is None else "Has respondents"
     kinds = [
         ("No respondents", plots.GREY, ~table["sampled"] & ~table["chosen"]),
-        (
-            "Has respondents" if "respondents" in tidy else "Area",
-            plots.BLUE,
-            table["sampled"] & ~table["chosen"],
-        ),
+        (sampled_label, plots.BLUE, table["sampled"] & ~table["chosen"]),
         ("Chosen", plots.ORANGE, table["chosen"]),
     ]
     with plots.styled():
         figure = plots.new_figure(1.2 + 0.2 * len(table) if named else 6.5, estimates.caveats)
-        axes, legend = figure.subplots(), []
+        axes = figure.subplots()
+        legend = []
         for label, colour, rows in kinds:
-            part, bold = table[rows], named or label == "Chosen"
+            part = table[rows]
+            bold = named or label == "Chosen"
             if part.empty:
                 continue
             width = 1.6 if bold else max(200 / len(table), 0.08)
@@ -146,26 +183,29 @@ def ranked_intervals(
             axes.set_ylabel(f"Rank among {len(table):,} areas, lowest first")
             _margin_labels(axes, table[table["chosen"]], len(table))
         axes.set_ylim(len(table) * 1.01 + 0.6, 0.4 - 0.01 * len(table))
-        _share_axis(axes, estimates)
+        _estimate_axis(axes, estimates)
         figure.legend(handles=legend, loc="outside lower center", ncols=len(legend))
     return figure
 
 
-def validation(areas: pd.DataFrame, event: str, level: float, caveats: Sequence[str]) -> plots.Plot:
+def validation(
+    areas: pd.DataFrame, *, event: str, unit: Unit, level: float, caveats: Sequence[str]
+) -> plots.Plot:
+    """Left-out areas' estimates against their respondents' figures."""
+    noise = np.sqrt(areas["variance"] / areas["size"])
+    # The line's anchor is kept in view.
+    anchor = 0.5 if unit.is_share or areas.empty else areas["estimate"].mean()
     with plots.styled():
         figure = plots.new_figure(4.8, caveats)
-        axes, noise = (
-            figure.subplots(),
-            np.sqrt(areas["observed"] * (1 - areas["observed"]) / areas["size"]),
-        )
-        axes.axline((0.5, 0.5), slope=1, color=plots.GREY, linewidth=0.8, linestyle=":")
+        axes = figure.subplots()
+        axes.axline((anchor, anchor), slope=1, color=plots.GREY, linewidth=0.8, linestyle=":")
         axes.hlines(
             areas["observed"],
             areas["conf_low"],
             areas["conf_high"],
             plots.BLUE,
             alpha=0.3,
-            label=f"{level_text(level)} interval",
+            label=interval_heading(level),
         )
         axes.vlines(
             areas["estimate"],
@@ -177,10 +217,10 @@ def validation(areas: pd.DataFrame, event: str, level: float, caveats: Sequence[
         )
         axes.plot(areas["estimate"], areas["observed"], "o", color=plots.INK, markersize=3.5)
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_formatter(PercentFormatter(1, decimals=0))
+            format_axis(axis, unit)
         axes.set(
             xlabel="Estimate without the area's respondents",
-            ylabel="Share among its respondents",
+            ylabel=f"{capitalised(unit.average)} among its respondents",
             title=textwrap.shorten(event, 100),
         )
         figure.legend(loc="outside lower center", ncols=2)

@@ -23,9 +23,12 @@ def logistic_shares(
     """
     shares = np.empty((len(weights), len(cell_odds)))
     for d in range(len(cell_odds)):
-        against, part = cell_odds[d], counted[d % len(counted)]
+        against = cell_odds[d]
+        part = counted[d % len(counted)]
         for a in range(len(weights)):
-            total, odds, own = 0.0, area_odds[d, a], weights[a]
+            odds = area_odds[d, a]
+            own = weights[a]
+            total = 0.0
             for c in range(len(own)):
                 total += own[c] * part[c] / (1 + against[c] * odds)
             shares[a, d] = total
@@ -37,16 +40,17 @@ def interpolated_means(weights: Floats, index: Floats, shift: Floats, link: Link
 
     The error is below 1e-10. With fewer areas than nodes, the sum is taken directly.
     """
-    shares = np.empty((len(weights), len(index)))
+    means = np.empty((len(weights), len(index)))
     nodes_per_unit = (7 if link.name == PROBIT.name else 14) / link.scale
     for d, (cells, areas) in enumerate(zip(index, shift, strict=True)):
-        middle, radius = (areas.max() + areas.min()) / 2, np.ptp(areas) / 2 + 1e-9 * link.scale
+        middle = (areas.max() + areas.min()) / 2
+        radius = np.ptp(areas) / 2 + 1e-9 * link.scale
         count = int(9 + nodes_per_unit * radius)
         if count >= len(areas):
-            shares[:, d] = np.sum(weights * link.inverse(cells + areas[:, None]), axis=1)
+            means[:, d] = np.sum(weights * link.inverse(cells + areas[:, None]), axis=1)
             continue
         nodes = chebyshev.chebpts1(count)
         at_nodes = weights @ link.inverse(cells[:, None] + middle + radius * nodes)
         series = np.linalg.solve(chebyshev.chebvander(nodes, count - 1), at_nodes.T)
-        shares[:, d] = chebyshev.chebval((areas - middle) / radius, series, tensor=False)
-    return shares
+        means[:, d] = chebyshev.chebval((areas - middle) / radius, series, tensor=False)
+    return means

@@ -1,6 +1,6 @@
-"""Mismatches between a survey and a population that would give wrong shares without any error."""
+"""Mismatches between a survey and a population that would give wrong figures without any error."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,12 @@ from survey_stats.multilevel.groups import Group
 from survey_stats.multilevel.place_terms import PlaceTerms
 
 
-def check_values(variable: Variable, column: pd.Series, of_area: bool) -> None:
+def _span(low: float, high: float) -> str:
+    start, end = (answer_text(float(f"{x:.4g}")) for x in (low, high))
+    return f"from {start} to {end}"
+
+
+def check_values(variable: Variable, column: pd.Series, *, of_area: bool) -> None:
     """Refuse levels that the fit never saw, and numbers that seem to be in other units.
 
     Census bands reach a little past a survey's range. An area's attribute may be skewed, and
@@ -25,15 +30,15 @@ def check_values(variable: Variable, column: pd.Series, of_area: bool) -> None:
     value = variable.conform(column)
     if variable.span is None:
         return
-    x, (low, high) = values.numbers(value), variable.span
-    beyond = np.maximum(low - x, x - high) / (high - low or 1)
-    if beyond.max() > (10 if of_area else 0.75) or beyond.min() > (2 if of_area else 0.1):
-        ends = [answer_text(float(f"{end:.4g}")) for end in (low, high, x.min(), x.max())]
+    x = values.numbers(value)
+    low, high = variable.span
+    widths_beyond = np.maximum(low - x, x - high) / (high - low or 1)
+    furthest_allowed = 10 if of_area else 0.75
+    nearest_allowed = 2 if of_area else 0.1
+    if widths_beyond.max() > furthest_allowed or widths_beyond.min() > nearest_allowed:
         raise PopulationError(
-            "{!r} runs from {} to {} in the survey, but from {} to {} here. ".format(
-                column.name, *ends
-            )
-            + "Recode both to the same units, or leave out the levels or areas that the survey "
+            f"{column.name!r} runs {_span(low, high)} in the survey, but {_span(x.min(), x.max())} "
+            "here. Recode both to the same units, or leave out the levels or areas that the survey "
             "says nothing about."
         )
 
@@ -44,10 +49,10 @@ def check_variables(
     problems = []
     for name, variable in variables.items():
         try:
-            if name in areas.columns or name in within:
-                check_values(
-                    variable, within[name] if name in within else areas[name], name not in within
-                )
+            if name in within:
+                check_values(variable, within[name], of_area=False)
+            elif name in areas.columns:
+                check_values(variable, areas[name], of_area=True)
         except SurveyStatsError as problem:
             problems.append(f"In the population: {problem}")
     if problems:
@@ -62,26 +67,33 @@ def _style(key: str, many: bool) -> str:
 
 def _misspelt(ours: Collection[str], theirs: Collection[str]) -> bool:
     """Whether two sets of places with nothing in common are written in different ways."""
-    styles = [{_style(key, len(ours) >= 10) for key in side} for side in (ours, theirs)]
-    suffixed = (
-        key.rpartition(" ")[0] in b for a, b in ((ours, theirs), (theirs, ours)) for key in a
-    )
-    return not styles[0] & styles[1] or any(suffixed)
+    many = len(ours) >= 10
+    if not {_style(key, many) for key in ours} & {_style(key, many) for key in theirs}:
+        return True
+    return _has_a_word_more(ours, theirs) or _has_a_word_more(theirs, ours)
+
+
+def _has_a_word_more(longer: Collection[str], shorter: Collection[str]) -> bool:
+    """As "Dade County" has beside "Dade"."""
+    return any(key.rpartition(" ")[0] in shorter for key in longer)
+
+
+def _unmatched(levels: Sequence[str], positions: Iterable[int]) -> list[str]:
+    return [level for level, position in zip(levels, positions, strict=True) if position < 0]
+
+
+def _levels(column: pd.Series) -> list[str]:
+    return list(frames.as_answers(column).remove_unused_categories().categories)
 
 
 def _check_spelling(name: str, survey: pd.Series, territory: Territory, chosen: Mask) -> None:
     """Refuse places that differ only in how they are written: they would pass for unsampled."""
-    column, atlas = (
-        frames.column(territory.with_levels.attributes.reset_index(), name),
-        territory.atlas,
-    )
-    ours, theirs = (
-        list(frames.as_answers(x).remove_unused_categories().categories) for x in (column, survey)
-    )
-    only_ours, only_theirs = (
-        [level for level, i in zip(a, CodeIndex(b, atlas).positions(a), strict=True) if i < 0]
-        for a, b in ((ours, theirs), (theirs, ours))
-    )
+    column = frames.column(territory.with_levels.attributes.reset_index(), name)
+    atlas = territory.atlas
+    ours = _levels(column)
+    theirs = _levels(survey)
+    only_ours = _unmatched(ours, CodeIndex(theirs, atlas).positions(ours))
+    only_theirs = _unmatched(theirs, CodeIndex(ours, atlas).positions(theirs))
 
     def refuse(in_survey: list[str], in_population: list[str], remedy: str) -> None:
         if in_survey and in_population:
@@ -99,7 +111,7 @@ def _check_spelling(name: str, survey: pd.Series, territory: Territory, chosen: 
     for level in only_theirs:
         if same := standard.get(atlas.standard_name(level)):
             refuse([level], [same], spell)
-    wanted = set(frames.as_answers(column[chosen]).remove_unused_categories().categories)
+    wanted = set(_levels(column[chosen]))
     if clash := atlas.redrawn(only_theirs, [level for level in only_ours if level in wanted]):
         refuse(*clash)
 
@@ -110,17 +122,17 @@ def check_places(territory: Territory, chosen: Mask, terms: PlaceTerms, data: pd
     unsettled = terms.features.index.of_rows(terms.located(data)[area]) < 0
     for name in terms.alias or ([area] if terms.with_areas else []):
         _check_spelling(name, frames.column(data, name), territory, chosen)
-    for name in (name for name in terms.units if frames.spelling(name, data.columns)):
-        _check_spelling(name, frames.column(data, name)[unsettled], territory, chosen)
+    for name in terms.units:
+        if frames.spelling(name, data.columns):
+            _check_spelling(name, frames.column(data, name)[unsettled], territory, chosen)
 
 
 def _check_levels(name: str, survey: set[str], column: pd.Series) -> None:
     """A level without respondents gets a fresh effect, unless it looks like a misspelt one."""
-    ours = frames.as_answers(column).remove_unused_categories().categories
-    only_ours, only_theirs = (
-        [level for level, i in zip(a, values.positions(b, a), strict=True) if i < 0]
-        for a, b in ((ours, survey), (sorted(survey), ours))
-    )
+    ours = _levels(column)
+    theirs = sorted(survey)
+    only_ours = _unmatched(ours, values.positions(theirs, ours))
+    only_theirs = _unmatched(theirs, values.positions(ours, theirs))
     if only_ours and (only_theirs or any(map(is_total, only_ours))):
         raise PopulationError(
             f"The levels of {name!r} do not match. Only in the survey: {listing(only_theirs)}. "

@@ -7,28 +7,38 @@ import numpy as np
 from survey_stats.core.errors import listing
 from survey_stats.multilevel.area_group import AreaGroup
 from survey_stats.population.poststratification import Poststratification
+from survey_stats.population.printing import in_full
 from survey_stats.population.scenarios import BASELINE
 
 
-def _make_up(made: Poststratification) -> Iterator[str]:
-    plan, label = made.plan, made.plan.spec.sample.provenance.label
+def _make_up(poststratification: Poststratification) -> Iterator[str]:
+    plan = poststratification.plan
+    label = plan.spec.sample.provenance.label
     if plan.raked_to:
         yield (
             f"Within each area, variables are associated as in {plan.raked_to}, raked to the "
             "area's margins."
         )
-    elif len(plan.supply.factors) > 1:
+    elif len(plan.table.factors) > 1:
         yield "Within each area, the margins are taken to be independent."
     if plan.modelled:
         names = listing(label(one.name) for one in plan.modelled)
         yield f"Modelled from the survey, as the population lacks them: {names}."
+    if plan.exposure.at:
+        note = f"The estimates are for everyone{plan.exposure.words}"
+        if plan.exposure.is_comparable:
+            note += ", and the survey's own figures are scaled to that"
+        yield f"{note}."
     if fixed := [label(x.variable) for x in plan.targets if x.scenario == BASELINE]:
         yield f"Shares that were stated, not estimated: {listing(fixed)}."
 
 
-def _place_model(made: Poststratification) -> Iterator[str]:
-    places, (one, many) = made.plan.places, made.plan.population.territory.nouns
-    joint, parts = made.plan.spec.place_terms is not None, []
+def _place_model(poststratification: Poststratification) -> Iterator[str]:
+    plan = poststratification.plan
+    places = plan.places
+    one, many = plan.population.territory.nouns
+    joint = plan.spec.place_terms is not None
+    parts = []
     for group in places.groups if joint else places.pending:
         if len(group.term.columns) > 1:
             continue
@@ -41,30 +51,33 @@ def _place_model(made: Poststratification) -> Iterator[str]:
             parts.append("where it lies")
         parts.append("an effect of its own")
     if parts:
-        sources = ", ".join(parts[:-1]) + " and " + parts[-1] if parts[1:] else parts[0]
+        *first, last = parts
+        sources = f"{', '.join(first)} and {last}" if first else last
         how = " They were sampled with the model, as one posterior." if joint else ""
         yield f"Beyond its people, each {one} differs by {sources}.{how}"
     if places.area_sd is not None:
         yield (
-            f"The variation between {many} is assumed, not estimated: sd {places.area_sd:g} in "
-            f"{places.link.index_units}."
+            f"The variation between {many} is assumed, not estimated: sd "
+            f"{in_full(places.area_sd)} in {places.link.index_units}."
         )
     elif not places.terms.with_areas:
         yield (
             f"No respondent's {places.population.area!r} is used, so {many} are assumed to vary "
             "within the survey's places as much as those do."
         )
-    effects = made.stages[-1].effects
-    if effects and effects.cluster_sd.any():
-        units = made.stages[-1].predictors[0].link.logit_units / places.link.logit_units
-        sd = np.mean(effects.cluster_sd) * units
-        scale = places.link.index_units
-        yield f"Clusters differ by an SD of {sd:.2f} in {scale}, which is averaged out."
+    model = poststratification.area_models[-1]
+    if model.effects and model.effects.cluster_sd.any():
+        link = places.link
+        sd = np.mean(model.effects.cluster_sd) * model.predictors[0].link.logit_units
+        sd /= link.logit_units
+        text = f"{sd:.2f}" if link.scale == 1 else in_full(sd, figures=2)
+        yield f"Clusters differ by an SD of {text} in {link.index_units}, which is averaged out."
 
 
-def _totals(made: Poststratification, wave: str | None) -> Iterator[str]:
-    plan, (_, many) = made.plan, made.plan.population.territory.nouns
-    unit = plan.quantity.unit
+def _totals(poststratification: Poststratification, wave: str | None) -> Iterator[str]:
+    plan = poststratification.plan
+    _, many = plan.population.territory.nouns
+    unit = plan.exposure.unit
     own = [x for x in plan.benchmarks if x.wave == wave]
     if own and own[0].region is None:
         yield (
@@ -73,9 +86,9 @@ def _totals(made: Poststratification, wave: str | None) -> Iterator[str]:
             f"{unit.change_in_words(own[0].std_error)}."
         )
         return
-    if wave in made.adjusted:
+    if wave in poststratification.adjusted:
         note = f"The {many} add up to the survey's weighted {unit.average}, with its uncertainty"
-        if made.adjusted[wave]:
+        if poststratification.adjusted[wave]:
             note += (
                 ", once that is adjusted for the weighted survey's differing from the population"
             )
@@ -86,11 +99,17 @@ def _totals(made: Poststratification, wave: str | None) -> Iterator[str]:
         yield "This wave has no benchmark, and is moved as far as the last one that has."
 
 
-def method_notes(made: Poststratification, wave: str | None) -> tuple[str, ...]:
-    waves, notes = made.plan.places.waves, []
+def method_notes(poststratification: Poststratification, wave: str | None) -> tuple[str, ...]:
+    waves = poststratification.plan.places.waves
+    notes = []
     if waves and len(waves.levels) > 1:
         notes.append(
             f"The estimates are for {wave}. The waves ({', '.join(waves.levels)}) share lasting "
             "place effects, and each has its own."
         )
-    return (*notes, *_make_up(made), *_place_model(made), *_totals(made, wave))
+    return (
+        *notes,
+        *_make_up(poststratification),
+        *_place_model(poststratification),
+        *_totals(poststratification, wave),
+    )

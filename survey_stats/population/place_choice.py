@@ -12,7 +12,7 @@ from survey_stats.geography.features import AreaFeatures
 from survey_stats.geography.territory import Territory, could_be_level
 from survey_stats.multilevel.place_terms import PlaceOptions, PlaceTerms, Waves
 from survey_stats.population import context
-from survey_stats.population.tables import Block
+from survey_stats.population.reading import CountBlock
 
 Columns = tuple[str, ...]
 
@@ -24,7 +24,9 @@ def _answered(data: pd.DataFrame, name: str) -> bool:
 
 def _shared_levels(territory: Territory, data: pd.DataFrame) -> list[str]:
     """The attributes that the survey also has, and that put the areas into groups."""
-    known, count, found = [*data.columns, *Provenance.of(data).withheld], len(territory.codes), []
+    known = [*data.columns, *Provenance.of(data).withheld]
+    count = len(territory.codes)
+    found = []
     for name, column in territory.attributes.items():
         if frames.spelling(name, known) and name != territory.name_column:
             most = count / 2 if frames.is_numeric(column) else max(count - 1, 1)
@@ -37,10 +39,8 @@ def _distinct(units: pd.DataFrame, names: Sequence[str], data: pd.DataFrame) -> 
     """One name for each way of grouping the areas, the largest units first."""
     by_grouping: dict[bytes, str] = {}
     for name in sorted(names, key=lambda name: not _answered(data, name)):
-        several = units[name].nunique() > 1 or (
-            _answered(data, name) and frames.column(data, name).nunique() > 1
-        )
-        if several:
+        varies_in_survey = _answered(data, name) and frames.column(data, name).nunique() > 1
+        if units[name].nunique() > 1 or varies_in_survey:
             by_grouping.setdefault(pd.factorize(units[name])[0].tobytes(), name)
     return sorted(by_grouping.values(), key=lambda name: units[name].nunique())
 
@@ -52,7 +52,8 @@ def _identifies(units: pd.DataFrame, columns: Columns) -> bool:
 
 def _features(
     territory: Territory,
-    blocks: Sequence[Block],
+    *,
+    blocks: Sequence[CountBlock],
     people: Floats,
     region: pd.Series | None,
     options: PlaceOptions,
@@ -73,16 +74,17 @@ def _features(
 
 def choose_terms(
     territory: Territory,
-    blocks: Sequence[Block],
-    people: Floats,
     data: pd.DataFrame,
     *,
+    blocks: Sequence[CountBlock],
+    people: Floats,
     predictors: Collection[str],
     groupings: Sequence[Columns],
     options: PlaceOptions,
 ) -> PlaceTerms:
     """``groupings`` are the fit's own group terms, one of which may stand for the area's code."""
-    area, attributes = str(territory.codes.name), territory.with_levels.attributes
+    area = str(territory.codes.name)
+    attributes = territory.with_levels.attributes
     if options.places is None:
         names = list(dict.fromkeys([area, *territory.levels, *_shared_levels(territory, data)]))
     else:
@@ -108,11 +110,10 @@ def choose_terms(
     upper = [name for name in upper if with_code or alias or _answered(data, name)]
     upper = _distinct(attributes, upper, data)
     surveyed = [name for name in upper if _answered(data, name)]
+    region = attributes[surveyed[-1]] if surveyed else None
     waves = Waves.of(data, options.time)
     return PlaceTerms(
-        features=_features(
-            territory, blocks, people, attributes[surveyed[-1]] if surveyed else None, options
-        ),
+        features=_features(territory, blocks=blocks, people=people, region=region, options=options),
         units=attributes[list(dict.fromkeys([*upper, *alias]))],
         levels=tuple(name for name in upper if not frames.spelling(name, predictors)),
         alias=alias,

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import linalg, sparse
 
 from survey_stats.core import frames, seeds
-from survey_stats.core.arrays import Floats
+from survey_stats.core.arrays import Floats, Ints
 from survey_stats.designs.sample import Sample
 from survey_stats.estimation import weighting
 from survey_stats.estimation.predictor import blocks
@@ -129,7 +129,8 @@ class PlaceModel:
     @cached_property
     def _terms(self) -> list[list[Term]]:
         """Each group's, and last the clusters'."""
-        units, data = self.link.logit_units, self.places.data
+        units = self.link.logit_units
+        data = self.places.data
         terms = [x.terms(data, x.prior.scaled(1 / units), units, False) for x in self.groups]
         if (clusters := self.places.clusters) is not None:
             sd = Hyperparameter("sd(cluster)", CLUSTER.scaled(1 / units))
@@ -163,7 +164,7 @@ class PlaceModel:
         )
         return np.asarray(sum(parts))
 
-    def _weighted(self, draws: int, seed: int) -> Floats:
+    def _design_correction(self, draws: int, seed: int) -> Floats:
         """What the whole sampling weights add to the coefficients."""
         if np.ptp(self._design_weights[self._design_weights > 0]) == 0:
             return np.zeros((draws, self._x.shape[1]))
@@ -184,21 +185,20 @@ class PlaceModel:
         rng = seeds.stream(seed, "place effects", name)
         hyperparameters, latent = solver.posterior_draws(self.mode, draws, rng, linear_terms)
         coefficients, effects = self.model.split(latent)
-        correction = self._weighted(draws, int(rng.integers(2**62)))
+        correction = self._design_correction(draws, int(rng.integers(2**62)))
         widths = [len(self.covariates.prior_mean), *(factor.size for factor in self._factors)]
         own, *levels, _ = np.split(coefficients + correction, np.cumsum(widths), axis=1)
-        none = np.zeros(draws)
+        no_sd = np.zeros(draws)
         parts = [
-            GroupDraws(x, none, values) for x, values in zip(self._factors, levels, strict=True)
+            GroupDraws(x, no_sd, values) for x, values in zip(self._factors, levels, strict=True)
         ]
         for group, terms in zip(self.groups, self._terms, strict=False):
             count = sum(len(term.hyperparameters) for term in terms)
             scales, hyperparameters = np.split(hyperparameters, [count], axis=1)
-            parts.append(
-                GroupDraws(group, scales[:, 0], group.collect(scales, effects[: len(terms)]))
-            )
+            parameters = group.collect(scales, effects[: len(terms)])
+            parts.append(GroupDraws(group, scales[:, 0], parameters))
             effects = effects[len(terms) :]
-        cluster_sd = none if self.places.clusters is None else hyperparameters[:, 0]
+        cluster_sd = no_sd if self.places.clusters is None else hyperparameters[:, 0]
         marginal = weighting.across_clusters(cluster_sd, self.link, float(np.nanmean(self.y)))
         found = PlaceEffects(
             name=name,
@@ -214,10 +214,13 @@ class PlaceModel:
 
     def _as_upper_levels_vary(self, effects: PlaceEffects) -> PlaceEffects:
         """Where no respondent's area is known, areas differ as much as the known places do."""
-        kinds = [type(part.group) is AreaGroup and not part.group.waves for part in effects.parts]
-        if not any(kinds):
+        is_of_areas = [
+            type(part.group) is AreaGroup and not part.group.waves for part in effects.parts
+        ]
+        if not any(is_of_areas):
             return effects
-        k, levels = kinds.index(True), list(self.places.terms.levels)
+        k = is_of_areas.index(True)
+        levels = list(self.places.terms.levels)
         known = self.places.data[[self.places.population.area, *levels]].dropna(subset=levels[-1])
         parts = [replace(part, sd=0 * part.sd) for part in effects.parts]
         spread = replace(effects, parts=parts).shift(known.drop_duplicates()).std(axis=1, ddof=1)
@@ -226,10 +229,11 @@ class PlaceModel:
         return replace(effects, parts=parts)
 
 
-def folds_of_places(places: Places, count: int, seed: int) -> np.ndarray:
+def folds_of_places(places: Places, count: int, seed: int) -> Ints:
     """Whole places, dealt out by size. A row of unknown place goes by itself."""
     names = [places.population.area, *places.terms.levels]
-    place = max((frames.as_answers(places.data[x]).codes.astype(int) for x in names), key=np.max)
+    codes = [frames.as_answers(places.data[name]).codes.astype(int) for name in names]
+    place = max(codes, key=np.max)  # The finest level that the survey has.
     place[place < 0] = place.max() + 1 + np.arange(np.sum(place < 0))
     sizes = np.bincount(place)
     order = np.lexsort((seeds.stream(seed, "place folds").random(len(sizes)), -sizes))

@@ -19,6 +19,7 @@ from survey_stats.multilevel.area_group import AreaGroup
 from survey_stats.multilevel.groups import Group
 from survey_stats.multilevel.place_terms import GAP, PlaceOptions, PlaceTerms, Waves
 from survey_stats.population.population import Population
+from survey_stats.population.printing import in_full
 from survey_stats.population.subgroups import Subgroups
 
 
@@ -43,9 +44,8 @@ def _joint_terms(
             "belongs with its population=."
         )
     codes = population.names.index
-    if (strange := terms.features.index.positions(codes) < 0).any() or (
-        terms.features.area != population.area
-    ):
+    strange = terms.features.index.positions(codes) < 0
+    if strange.any() or terms.features.area != population.area:
         raise PopulationError(
             f"The population that this fit was given lacks {population.area} "
             f"{listing(codes[strange] if strange.any() else codes, 5)}. Fit it again with this one."
@@ -55,6 +55,8 @@ def _joint_terms(
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Places:
+    """The place model's parts, as they stand for one fit and one population."""
+
     population: Population
     terms: PlaceTerms
     data: pd.DataFrame
@@ -69,7 +71,7 @@ class Places:
     clusters: Ints | None
     area_sd: float | None
     link: Link
-    """The scale that it is stated on."""
+    """The scale that ``area_sd`` is stated on."""
     subgroups: Subgroups | None = None
 
     @classmethod
@@ -81,25 +83,22 @@ class Places:
         area_sd: float | None,
     ) -> "Places":
         link = spec.quantity().averages_link
-        most = 10 * link.scale
-        if area_sd is not None and not (isinstance(area_sd, int | float) and 0 <= area_sd < most):
-            raise OptionError(
-                f"area_sd is a standard deviation in {link.index_units}, from 0 to {most:.3g}; got "
-                f"{area_sd!r}."
-            )
-        rows, attributes = spec.sample.data, set(population.areas.columns)
+        _check_area_sd(area_sd, link)
+        rows = spec.sample.data
+        attributes = set(population.areas.columns)
         own = [group.term for group in spec.groups if set(group.term.columns) <= attributes]
-        fixed, joint = _fixed_effects(spec, population), _joint_terms(spec, population, options)
+        fixed = _fixed_effects(spec, population)
+        joint = _joint_terms(spec, population, options)
         if area_sd is not None and options.places is None:
             named = [name for term in own for name in term.columns]
             options = replace(options, places=named, context=False, space=False)
-        terms = joint or population.place_terms(
-            rows, spec.variables, options, [*(x.columns for x in own), *((x,) for x in fixed)]
-        )
+        groupings = [*(term.columns for term in own), *((name,) for name in fixed)]
+        terms = joint or population.place_terms(rows, spec.variables, options, groupings)
         data = terms.located(rows)
-        groups, identifier = terms.groups(data), set(terms.alias or [population.area])
+        groups = terms.groups(data)
+        identifier = set(terms.alias or [population.area])
         of_areas = [term for term in own if identifier <= set(term.columns)]
-        replaced: list[GroupTerm]
+        replaced: list[GroupTerm] = []
         if area_sd is not None:
             if of_areas:
                 raise OptionError(
@@ -107,16 +106,17 @@ class Places:
                     "area_sd out."
                 )
             groups = [x for x in groups if terms.with_areas or not isinstance(x, AreaGroup)]
-            pending, replaced = [x for x in groups if x.term not in own], []
+            pending = [x for x in groups if x.term not in own]
         elif joint or identifier <= set(fixed):
-            pending, replaced = [], []
+            pending = []
         else:
-            _check_evidence(groups, population, [rows[name].nunique() for name in fixed])
+            _check_evidence(groups, population, [rows[name].nunique() for name in fixed], link)
             theirs = {frozenset(group.term.columns) for group in groups}
             alike = [x.term for x in spec.groups if frozenset(x.term.columns) in theirs]
-            pending, replaced = groups, [*alike, *of_areas]
+            pending = groups
+            replaced = [*alike, *of_areas]
         areas = frames.as_answers(data[population.area]).codes
-        places = [*attributes, *(name for group in spec.groups for name in group.term.columns)]
+        places = [*attributes, *spec.group_columns]
         return cls(
             population=population,
             terms=terms,
@@ -134,7 +134,8 @@ class Places:
         """With each subgroup's gap varying between the finest upper level's units, and areas."""
         data = self.data.assign(**{subgroups.column: subgroups.labelled(subgroups.of_row)})
         names = list(self.terms.levels[-1:]) if self.groups else []
-        names += [self.population.area] if self.area_sd is None or self.terms.with_areas else []
+        if self.area_sd is None or self.terms.with_areas:
+            names.append(self.population.area)
         gaps = [Group.of(GroupTerm((name, subgroups.column)), data, GAP) for name in names]
         pending = [*self.pending, *gaps] if len(subgroups.levels) > 1 else self.pending
         return replace(self, data=data, pending=pending, subgroups=subgroups)
@@ -152,7 +153,8 @@ class Places:
     @property
     def region(self) -> str | None:
         """The upper level that results are compared by, such as the state."""
-        levels, own = self.terms.levels, self.population.territory.region
+        levels = self.terms.levels
+        own = self.population.territory.region
         return own if own in levels else next(reversed(levels), None)
 
     @property
@@ -175,22 +177,35 @@ class Places:
         """Some areas as the place model names them."""
         codes = population.names.index
         units = self.terms.units.iloc[self.terms.features.index.positions(codes)]
-        areas = units.reset_index(drop=True).assign(
+        areas = units.reset_index(drop=True)
+        areas = areas.assign(
             **{population.area: self.terms.features.standard_codes(codes.to_series())}
         )
         return areas.assign(**{self.waves.column: wave}) if self.waves else areas
 
 
-def _check_evidence(groups: Sequence[Group], population: Population, fixed: Sequence[int]) -> None:
+def _check_area_sd(area_sd: object, link: Link) -> None:
+    most = 10 * link.scale
+    if area_sd is not None and not (isinstance(area_sd, int | float) and 0 <= area_sd < most):
+        raise OptionError(
+            f"area_sd is a standard deviation in {link.index_units}, from 0 to "
+            f"{in_full(most, figures=3)}; got {area_sd!r}."
+        )
+
+
+def _check_evidence(
+    groups: Sequence[Group], population: Population, fixed: Sequence[int], link: Link
+) -> None:
     """Places no finer than the model's own factors say nothing of the variation within those."""
     coarsest = max([1, *fixed])
-    for group in (group for group in groups if len(group.term.columns) == 1):
-        if len(group.levels) > (1 if isinstance(group, AreaGroup) else coarsest):
+    for group in groups:
+        too_few = 1 if isinstance(group, AreaGroup) else coarsest
+        if len(group.term.columns) == 1 and len(group.levels) > too_few:
             return
+    hint = " For preparedness across US counties it is about 0.4." if link.is_distribution else ""
     raise OptionError(
         "Demographics alone do not tell areas apart, so the intervals need the variation between "
         f"places. Give the survey a column {population.area!r}, with two or more areas (ss.fips "
         "makes one for US counties), or state the variation as area_sd=, a standard deviation in "
-        "log-odds, or on the scale of a mean's coefficients. For preparedness across US counties "
-        "it is about 0.4."
+        f"{link.index_units}.{hint}"
     )

@@ -1,6 +1,6 @@
 """A call of `simulate`, checked. Nothing in it depends on the fit's estimates."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,12 +16,15 @@ from survey_stats.models.specification import Specification
 from survey_stats.multilevel.place_terms import PlaceOptions
 from survey_stats.population import calibration, matching, subgroups, subpopulation
 from survey_stats.population.benchmarks import Benchmark, read_benchmarks
-from survey_stats.population.modelled import Modelled, choose
+from survey_stats.population.direct import Respondents
+from survey_stats.population.exposure import Exposure
+from survey_stats.population.modelled import ModelledVariable, choose
 from survey_stats.population.places import Places
-from survey_stats.population.population import Population, Seed
+from survey_stats.population.population import Population
+from survey_stats.population.poststratification_table import PoststratificationTable, product
+from survey_stats.population.raking import RakingSeed
 from survey_stats.population.scenarios import BASELINE, ShareTarget, layout_of, read_targets
 from survey_stats.population.subgroups import Subgroups
-from survey_stats.population.supply import Margins, Supply, complete_areas, product
 
 
 def check_arguments(fit: object, population: object) -> None:
@@ -29,20 +32,47 @@ def check_arguments(fit: object, population: object) -> None:
         raise OptionError("This takes a fit from this package, then an ss.Population.")
 
 
+def check_not_fixed(targets: Sequence[ShareTarget], constants: Collection[str]) -> None:
+    if both := [target.variable for target in targets if target.variable in constants]:
+        raise OptionError(f"{both[0]!r} is the same for everyone, so it has no share to set.")
+
+
+def _needed(spec: Specification, by: str | None, exposure: Exposure) -> list[str]:
+    """The variables and attributes to take from the population, if it has them."""
+    names = [name for name in spec.settable if name not in exposure.at]
+    return [*names, by] if by else names
+
+
+def _check_by(by: str | None, known: Sequence[str], time: str | None) -> None:
+    if by is not None and by not in known:
+        remedy = "Waves have at() and trend()." if by == time else suggestion(by, known)
+        raise PopulationError(f"by={by!r} is not a variable within the areas. {remedy}")
+
+
+def _check_time(time: str | None, population: Population) -> None:
+    if time and time in (*population.variables, *population.areas.columns):
+        raise PopulationError(
+            f"{time!r} is the survey's time, and cannot describe the population too. Rename one, "
+            "or pool the waves with time=False."
+        )
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SimulationPlan:
     spec: Specification
     outcome: str | None
     quantity: Quantity
+    exposure: Exposure
     places: Places
     working: Population
     """The chosen areas, and any others that they must add up with."""
     represented: Mask
     """The areas of the universe that are to add up to the weighted survey."""
     benchmarks: Sequence[Benchmark]
-    supply: Supply
-    states: pd.DataFrame
-    modelled: Sequence[Modelled]
+    table: PoststratificationTable
+    cells: pd.DataFrame
+    """The table's census cells, crossed with the modelled predictors."""
+    modelled: Sequence[ModelledVariable]
     targets: Sequence[ShareTarget]
     scenarios: tuple[str, ...]
     layout: Ints
@@ -51,6 +81,19 @@ class SimulationPlan:
     @property
     def population(self) -> Population:
         return self.places.population
+
+    @property
+    def label(self) -> str:
+        return self.quantity.label + self.exposure.words
+
+    def respondents(self, wave: str | None, quantity: Quantity | None = None) -> Respondents:
+        """With what they said of the plan's own quantity, or of one that it is made from."""
+        observed = self.exposure.observed
+        if quantity is not None and quantity is not self.quantity:
+            observed = self.spec.observed(quantity)
+        return Respondents(
+            places=self.places, sample=self.spec.sample, observed=observed, wave=wave
+        )
 
     def people(self, areas: Mask) -> Floats:
         """For each working area, its number of people if it is among these, and otherwise zero."""
@@ -70,30 +113,26 @@ class SimulationPlan:
         scenarios: Mapping[str, Any] | None = None,
         by: str | None = None,
         benchmark: Any = None,
+        at: Mapping[str, object] | None = None,
         **place_options: Any,
     ) -> "SimulationPlan":
         options.check_names(place_options, PlaceOptions.names())
         if not isinstance(by, str | None):
             raise OptionError(f"by= names one variable; got {by!r}.")
         quantity = spec.quantity(outcome)
-        needed = [*spec.settable, *([by] if by else [])]
+        exposure = Exposure.of(spec, quantity, at)
+        needed = _needed(spec, by, exposure)
         population = population.with_levels().respelt(needed)
         population = subpopulation.restricted(population, spec.sample, needed)
-        read_targets(shares, scenarios, spec, population)
+        check_not_fixed(read_targets(shares, scenarios, spec, population), exposure.at)
         places = Places.of(spec, population, PlaceOptions(**place_options), area_sd)
         time = places.terms.time
-        lacking = choose(spec, population, modelled, time)
-        if by is not None and by not in (known := [*population.variables, *lacking]):
-            remedy = "Waves have at() and trend()." if by == time else suggestion(by, known)
-            raise PopulationError(f"by={by!r} is not a variable within the areas. {remedy}")
-        if time and time in (*population.variables, *population.areas.columns):
-            raise PopulationError(
-                f"{time!r} is the survey's time, and cannot describe the population too. Rename "
-                "one, or pool the waves with time=False."
-            )
+        lacking = choose(spec, population, named=modelled, constants=[time, *exposure.at])
+        _check_by(by, [*population.variables, *lacking], time)
+        _check_time(time, population)
         own = spec.without_groups(places.replaced)
-        needed = [*own.settable, *([by] if by else [])]
-        margins = Margins.of(population, needed)
+        needed = _needed(own, by, exposure)
+        margins = population.margins_of(needed)
         matching.check_variables(spec.variables, margins.areas, margins.inhabited())
         matching.check_groups(
             own.groups, population.territory, population.chosen, margins.inhabited()
@@ -102,45 +141,46 @@ class SimulationPlan:
         benchmarks = read_benchmarks(benchmark, population, places.waves, quantity)
         represented = np.zeros(len(population.universe), dtype=bool)
         if spec.sample.sampling.weights and places.groups:
-            represented = calibration.represented(places) & complete_areas(population, needed)
+            represented = calibration.represented(places) & population.complete_in(needed)
         wanted = np.any([population.chosen, represented, *(x.areas for x in benchmarks)], axis=0)
         working = population
         if not np.array_equal(wanted, population.chosen):
             working = replace(population, chosen=wanted)
-            margins = Margins.of(working, needed)
+            margins = working.margins_of(needed)
         if benchmarks:
-            working.people()
+            working.people()  # Raises unless every area has its total.
 
-        chain = [Modelled.of(name, spec) for name in lacking]
+        variables = [ModelledVariable.of(name, spec) for name in lacking]
         limits.COMBINATIONS.check(
-            int(np.prod([len(one.axis) for one in chain], dtype=float)),
+            int(np.prod([len(one.axis) for one in variables], dtype=float)),
             f"Modelling {listing(lacking)}",
             "Merge levels, or use fewer such predictors.",
         )
         rows = spec.sample.data
         if by and not frames.spelling(by, rows.columns):
             rows = rows.assign(**{by: subgroups.from_predictors(by, spec, population).array})
-        seed = population.seed or Seed(rows, spec.sample.weights, "the survey")
+        seed = population.seed or RakingSeed(rows, spec.sample.weights, "the survey")
         targets = read_targets(shares, scenarios, spec, working)
-        supply = margins.crossed(seed if rake else None, {target.variable for target in targets})
-        axes = [*(one.axis for one in chain), *supply.axes]
-        states = product(axes)[0]
+        table = margins.crossed(seed if rake else None, {target.variable for target in targets})
+        axes = [*(one.axis for one in variables), *table.axes]
+        cells = product(axes)
         if by:
-            places = places.with_subgroups(Subgroups.of(states[by], frames.column(rows, by)))
+            places = places.with_subgroups(Subgroups.of(cells[by], frames.column(rows, by)))
         names = tuple(dict.fromkeys([BASELINE, *(target.scenario for target in targets)]))
         return cls(
             spec=spec,
             outcome=outcome,
             quantity=quantity,
+            exposure=exposure,
             places=places,
             working=working,
             represented=represented,
             benchmarks=benchmarks,
-            supply=supply,
-            states=states,
-            modelled=chain,
+            table=table,
+            cells=cells,
+            modelled=variables,
             targets=targets,
             scenarios=names,
             layout=layout_of(targets, names, axes),
-            raked_to=None if supply.seed is None else seed.source,
+            raked_to=None if table.seed is None else seed.source,
         )

@@ -1,6 +1,5 @@
 """Who lives in each area."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,60 +10,39 @@ import pandas as pd
 
 from survey_stats.core import frames, limits
 from survey_stats.core.answers import listed
-from survey_stats.core.arrays import Floats, Ints, Mask
-from survey_stats.core.errors import (
-    OptionError,
-    PopulationError,
-    SurveyStatsError,
-    check_choice,
-    listing,
-    suggestion,
-)
+from survey_stats.core.arrays import Floats, Mask
+from survey_stats.core.errors import OptionError, PopulationError, check_choice, listing
 from survey_stats.core.provenance import Provenance
-from survey_stats.data.recoding import recode
 from survey_stats.data.rules import Rules, raw_sources, read_rules
 from survey_stats.designs.survey import Data, SurveyDesign, as_design
 from survey_stats.display.table import Displayed, Row, Table
 from survey_stats.estimation.fit import Fit
-from survey_stats.formula import values
 from survey_stats.formula.expression import condition
 from survey_stats.geography.geography import Geography
 from survey_stats.geography.outlines import Boundaries, GeoJSON
-from survey_stats.geography.territory import CodeIndex, Territory
+from survey_stats.geography.territory import Territory
 from survey_stats.multilevel.place_terms import PlaceOptions, PlaceTerms
-from survey_stats.population import context, matching, tables
+from survey_stats.population import context, matching, reading
+from survey_stats.population.attributes import attached, having, joined
+from survey_stats.population.margins import Margins
 from survey_stats.population.place_choice import choose_terms
-from survey_stats.population.tables import Block
-
-_LEARNS = re.compile(r"\b(scale|center|mean|median|sd|min|max)\s*\(")
-
-
-def _is_constant_within(attribute: pd.Series, level: pd.Series) -> bool:
-    """Whether the attribute is the same throughout each unit, in units of several areas."""
-    by_unit = attribute.groupby(level.to_numpy(), observed=True)
-    return bool(by_unit.nunique(dropna=False).max() == 1 and by_unit.count().max() > 1)
+from survey_stats.population.raking import RakingSeed
+from survey_stats.population.reading import CountBlock
+from survey_stats.population.recoding import recoded
 
 
 def _territory(areas: pd.DataFrame, geography: Geography | None) -> Territory:
-    territory = Territory(
-        areas, Geography() if geography is None else geography, tuple(areas.columns)
-    )
+    declared = Geography() if geography is None else geography
+    territory = Territory(areas, declared, tuple(areas.columns))
     territory.check()
     return territory
-
-
-@dataclass(frozen=True)
-class Seed:
-    """Rows whose associations are raked to each area's margins."""
-
-    data: pd.DataFrame
-    weights: Floats
-    source: str
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Population(Displayed):
     """Areas, their attributes, and the make-up of their people. Its methods return new objects.
+
+    Make one with `from_margins` or `from_cells`.
 
     Examples
     --------
@@ -77,11 +55,11 @@ class Population(Displayed):
 
     territory: Territory
     chosen: Mask
-    blocks: tuple[Block, ...]
+    blocks: tuple[CountBlock, ...]
     base: pd.Series | None
     """The number of people in each area of the universe, named for their unit."""
     simulated: bool
-    seed: Seed | None = None
+    seed: RakingSeed | None = None
     among: str | None = None
     """The condition that its people meet, if they are a subpopulation."""
     conditions: tuple[str, ...] = ()
@@ -96,19 +74,38 @@ class Population(Displayed):
         total: str | None = None,
         geography: Geography | None = None,
     ) -> Self:
-        """From a long table of ``area``, ``variable``, ``level`` and ``count``.
+        """From each area's margins, which `simulate` rakes to the survey's associations.
 
-        Any other column is an attribute of the area. Margins are used as shares, and are
-        raked to the survey's associations. ``total`` names the variable or attribute
-        that counts the people whom the shares are about.
+        Parameters
+        ----------
+        margins
+            A long table of the area, ``variable``, ``level`` and ``count``. Counts are used as
+            shares. Any other column is an attribute of the area.
+        area
+            The column of the areas' codes.
+        total
+            The variable or attribute that counts the people whom the estimates are about.
+        geography
+            The areas' levels, names and outlines. US counties need none.
+
+        Returns
+        -------
+        Population
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> margins = ss.examples.preparedness().margins
+        >>> Population.from_margins(margins, area="fips", total="adults").names["12086"]
+        'Miami-Dade County, Florida'
         """
         margins = frames.as_frame(margins, "The margins")
-        areas, blocks = tables.read_margins(margins, area)
+        areas, blocks = reading.read_margins(margins, area)
         return cls(
             territory=_territory(areas, geography),
             chosen=np.ones(len(areas), dtype=bool),
             blocks=tuple(blocks.values()),
-            base=None if total is None else tables.read_total(total, areas, blocks),
+            base=None if total is None else reading.read_total(total, areas, blocks),
             simulated=Provenance.of(margins).simulated,
         )
 
@@ -116,12 +113,31 @@ class Population(Displayed):
     def from_cells(
         cls, cells: pd.DataFrame, *, area: str, count: str, geography: Geography | None = None
     ) -> Self:
-        """From one row per area and combination of variables, with its number of people.
+        """From each area's joint distribution: a poststratification table.
 
-        A column that has one value in each area is an attribute of the area.
+        Parameters
+        ----------
+        cells
+            One row per area and combination of variables. A column that has one value in each
+            area is an attribute of the area.
+        area, count
+            The columns of the areas' codes, and of the numbers of people.
+        geography
+            The areas' levels, names and outlines. US counties need none.
+
+        Returns
+        -------
+        Population
+
+        Examples
+        --------
+        >>> cells = pd.DataFrame({"town": list("AABB"), "age": [30, 70] * 2, "n": [6, 4, 5, 15]})
+        >>> towns = Population.from_cells(cells, area="town", count="n")
+        >>> towns.totals.to_dict()
+        {'A': 10.0, 'B': 20.0}
         """
         cells = frames.as_frame(cells, "The cells")
-        areas, block = tables.read_cells(cells, area, count)
+        areas, block = reading.read_cells(cells, area, count)
         return cls(
             territory=_territory(areas, geography),
             chosen=np.ones(len(areas), dtype=bool),
@@ -131,7 +147,25 @@ class Population(Displayed):
         )
 
     def with_geography(self, geography: Geography) -> Self:
-        """Declare the areas' levels, names or locations, which may be among joined attributes."""
+        """Declare the areas' levels, names or locations, which may be among joined attributes.
+
+        Parameters
+        ----------
+        geography
+            An ``ss.Geography``.
+
+        Returns
+        -------
+        Population
+
+        Examples
+        --------
+        >>> cells = pd.DataFrame({"town": list("AABB"), "age": [30, 70] * 2, "n": [6, 4, 5, 15]})
+        >>> towns = Population.from_cells(cells, area="town", count="n")
+        >>> named = towns.join(pd.DataFrame({"town": ["A", "B"], "title": ["Ash", "Birch"]}))
+        >>> named.with_geography(Geography(names="title")).names.tolist()
+        ['Ash', 'Birch']
+        """
         territory = replace(self.territory, declared=geography)
         territory.check()
         return replace(self, territory=territory)
@@ -163,6 +197,22 @@ class Population(Displayed):
             )
         return np.asarray(totals, dtype=float)
 
+    def margins_of(self, needed: Collection[str]) -> Margins:
+        """The chosen areas' shares in these variables, and their values of these attributes."""
+        return Margins.of(
+            needed, blocks=self.blocks, chosen=self.chosen, areas=self.areas, names=self._names
+        )
+
+    def complete_in(self, needed: Collection[str]) -> Mask:
+        """The areas of the universe that have people, and all these variables and attributes."""
+        complete = self.sizes > 0
+        for name in self.universe.columns.intersection(list(needed)):
+            complete &= ~frames.is_missing(self.universe[name])
+        for block in self.blocks:
+            if variables := block.among(needed):
+                complete &= block.counts[:, block.known(variables)].sum(axis=1) > 0
+        return np.asarray(complete)
+
     def place_terms(
         self,
         data: pd.DataFrame,
@@ -173,9 +223,9 @@ class Population(Displayed):
         """The place model for a survey, once the places on both sides are seen to agree."""
         terms = choose_terms(
             self.territory,
-            self.blocks,
-            self.sizes,
             data,
+            blocks=self.blocks,
+            people=self.sizes,
             predictors=predictors,
             groupings=groupings,
             options=options,
@@ -205,7 +255,13 @@ class Population(Displayed):
 
     @property
     def totals(self) -> pd.Series | None:
+        """Each area's number of people, if that was given."""
         return None if self.base is None else self.base[self.chosen].copy()
+
+    @property
+    def total_name(self) -> str:
+        """Whom the totals count, such as "adults"."""
+        return "people" if self.base is None else str(self.base.name)
 
     @property
     def is_counted(self) -> bool:
@@ -256,68 +312,63 @@ class Population(Displayed):
         return list(dict.fromkeys(codes.get_loc(self.find(x)) for x in listed(places)))
 
     def where(self, expression: str | None = None, /, **attributes: object) -> Self:
-        """Keep some areas: ``where(state="Florida")``, with a list, or ``where("risk > 20")``."""
-        areas, chosen = self.with_levels().universe.reset_index(), self.chosen.copy()
+        """Keep some areas. The others still inform the place model.
+
+        Parameters
+        ----------
+        expression
+            A condition on attributes or totals, such as ``"risk > 20"``.
+        **attributes
+            The value that an attribute must have, or a list of those that it may.
+
+        Returns
+        -------
+        Population
+
+        Examples
+        --------
+        >>> cells = pd.DataFrame({"town": list("AABB"), "age": [30, 70] * 2, "n": [6, 4, 5, 15]})
+        >>> towns = Population.from_cells(cells, area="town", count="n")
+        >>> towns.where(town="B").totals.to_dict()
+        {'B': 20.0}
+        """
+        chosen = self.chosen.copy()
         if expression is not None:
             totals = {x.cells.columns[0]: x.counts[:, 0] for x in self.blocks if x.cells.size == 1}
-            met = condition(expression, areas.assign(**totals))
-            chosen &= met.to_numpy(dtype=bool, na_value=False)
+            areas = self.with_levels().universe.reset_index().assign(**totals)
+            chosen &= condition(expression, areas).to_numpy(dtype=bool, na_value=False)
         for name, wanted in attributes.items():
-            answers = frames.as_answers(frames.column(areas, name, "the areas' attributes"))
-            asked = listed(wanted)
-            places = values.positions(answers.categories, asked)
-            if -1 in places:
-                spell = self.territory.atlas.standard_name
-                places = values.positions(map(spell, answers.categories), map(spell, asked))
-            if -1 in places:
-                absent = asked[places.index(-1)]
-                raise PopulationError(
-                    f"No area has {name} = {absent!r}. {suggestion(absent, answers.categories)}"
-                )
-            chosen &= np.isin(answers.codes, places)
+            chosen &= having(self.territory, name, wanted)
         if not chosen.any():
             raise PopulationError("No area meets all of these conditions.")
         return replace(self, chosen=chosen)
 
     def recode(self, variables: Rules) -> Self:
-        """Rename or recode variables and attributes, by the rules of `survey_stats.recode`.
+        """Rename or recode variables and attributes.
 
-        People in a level that is declared missing are taken to be like the rest of their area.
+        Parameters
+        ----------
+        variables
+            Rules as for ``ss.recode``. People in a level that is declared missing are taken to be
+            like the rest of their area.
+
+        Returns
+        -------
+        Population
+
+        Examples
+        --------
+        >>> cells = pd.DataFrame({"town": list("AABB"), "age": [30, 70] * 2, "n": [6, 4, 5, 15]})
+        >>> towns = Population.from_cells(cells, area="town", count="n")
+        >>> towns.recode({"retired": "age > 65"}).variables
+        ['age', 'retired']
         """
-        rules, problems = read_rules(variables), []
-        self = self.respelt(raw_sources(rules))
-        parts = [self.universe.reset_index(), *(block.cells for block in self.blocks)]
-        for name, rule in rules.items():
-            try:
-                sources, known = rule.sources(name), [column for part in parts for column in part]
-                for source in (source for source in sources if source not in known):
-                    raise PopulationError(
-                        f"The population has no {source!r}. {suggestion(source, known)}"
-                    )
-                homes = [i for i, part in enumerate(parts) if set(sources) <= set(part.columns)]
-                if not homes:
-                    raise PopulationError(
-                        f"{name!r} needs {listing(sources)} together, but the margins give them "
-                        "apart. Combine them in the formula instead."
-                    )
-                if homes[0] and rule.expression and _LEARNS.search(rule.expression):
-                    raise PopulationError(
-                        f"{name!r} would take a mean or a scale over the census's levels, not over "
-                        "the survey's people. Write the numbers out, or do it in the formula."
-                    )
-                if name == self.area:
-                    raise PopulationError(f"The area column, {name!r}, cannot be recoded.")
-                column = recode(parts[homes[0]], {name: rule})[name]
-                parts = [part.drop(columns=name, errors="ignore") for part in parts]
-                parts[homes[0]][name] = column
-            except SurveyStatsError as problem:
-                problems.append(str(problem))
-        if problems:
-            raise PopulationError("\n".join(problems))
-        blocks = tuple(
-            replace(block, cells=part) for block, part in zip(self.blocks, parts[1:], strict=True)
-        )
-        return replace(self._with_attributes(parts[0].set_index(self.area)), blocks=blocks)
+        rules = read_rules(variables)
+        source = self.respelt(raw_sources(rules))
+        tables = [source.universe.reset_index(), *(block.cells for block in source.blocks)]
+        areas, *cells = recoded(tables, rules, source.area)
+        blocks = tuple(replace(x, cells=own) for x, own in zip(source.blocks, cells, strict=True))
+        return replace(source._with_attributes(areas.set_index(source.area)), blocks=blocks)
 
     def join(
         self,
@@ -327,113 +378,160 @@ class Population(Displayed):
         columns: Sequence[str] | None = None,
         partial: bool = False,
     ) -> Self:
-        """Add attributes, such as area-level predictors, from a table with one row per area.
+        """Add attributes, such as area-level predictors.
 
-        ``on`` is its column of area codes, or a column that is also an attribute, such as the
-        state. An area that it lacks is an error unless ``partial`` is true.
+        Parameters
+        ----------
+        table
+            One row per area, or per larger unit.
+        on
+            Its column of area codes, or a column that is also an attribute, such as the state.
+        columns
+            Those to add; by default all.
+        partial
+            Allow areas that the table lacks, whose new attributes are then missing.
+
+        Returns
+        -------
+        Population
+
+        Examples
+        --------
+        >>> cells = pd.DataFrame({"town": list("AABB"), "age": [30, 70] * 2, "n": [6, 4, 5, 15]})
+        >>> towns = Population.from_cells(cells, area="town", count="n")
+        >>> towns.join(pd.DataFrame({"town": ["B", "A"], "risk": [9, 2]})).areas["risk"].tolist()
+        [2, 9]
         """
         table = frames.as_frame(table, "The attributes")
-        on, areas = on or self.area, self.universe.reset_index()
-        keys = frames.column(table, on, "the attributes")
-        columns = [columns] if isinstance(columns, str) else columns
-        names = list(table.columns.drop(on) if columns is None else columns)
-        added = {name: frames.column(table, name, "the attributes").array for name in names}
-        if clash := [name for name in names if name in (*areas.columns, *self.variables)]:
+        on = on or self.area
+        frames.column(table, on, "the attributes")
+        if columns is None:
+            names = list(table.columns.drop(on))
+        else:
+            names = [columns] if isinstance(columns, str) else list(columns)
+        taken = (self.area, *self.universe.columns, *self.variables)
+        if clash := [name for name in names if name in taken]:
             raise PopulationError(
                 f"The population already has {listing(clash)}. Choose others with columns=."
             )
-        repeated = pd.Series(frames.as_answers(keys)).dropna()
-        if len(repeated := repeated[repeated.duplicated()].unique()):
-            raise PopulationError(
-                f"The attributes have more than one row for {on} {listing(repeated)}."
-            )
-        ours = areas[on if on in areas.columns else self.area]
-        if on == self.territory.name_column and ours.duplicated().any():
-            raise PopulationError(
-                f"Several areas share a {on}. Join on {self.area}; ss.fips makes the codes."
-            )
-        rows = self._rows_for(ours, keys)
-        if (lacking := self.chosen & (rows < 0)).any() and not (partial and rows.max() >= 0):
-            spare = keys[~np.isin(np.arange(len(keys)), rows)]
-            raise PopulationError(
-                f"The attributes have no row for {ours.name} {listing(ours[lacking].unique())}. "
-                "Their "
-                f"own unmatched rows are {listing(spare)}. Do the two use codes of different "
-                "years? "
-                "Leave those areas out with where, or pass partial=True."
-            )
-        new = {name: column.take(rows, allow_fill=True) for name, column in added.items()}
-        return self._with_attributes(self.universe.assign(**new))
+        return self._with_attributes(
+            joined(self.territory, table, on=on, names=names, chosen=self.chosen, partial=partial)
+        )
 
     def attach(self, survey: Data, columns: Sequence[str]) -> Any:
-        """The survey with these attributes of each respondent's area, for use as predictors.
+        """Give each respondent attributes of their area, for use as predictors.
 
-        A respondent of unknown area still gets an attribute that their state, say, settles.
+        Parameters
+        ----------
+        survey
+            A DataFrame or a design. A respondent of unknown area still gets an attribute that
+            their state, say, settles.
+        columns
+            The attributes.
+
+        Returns
+        -------
+        DataFrame or SurveyDesign
+            A copy of the survey, with those columns.
+
+        Examples
+        --------
+        >>> cells = pd.DataFrame({"town": list("AABB"), "age": [30, 70] * 2, "n": [6, 4, 5, 15]})
+        >>> towns = Population.from_cells(cells, area="town", count="n")
+        >>> towns = towns.join(pd.DataFrame({"town": ["A", "B"], "risk": [2, 9]}))
+        >>> towns.attach(pd.DataFrame({"town": ["B", "B", "A"]}), ["risk"])["risk"].tolist()
+        [9, 9, 2]
         """
         if isinstance(survey, SurveyDesign):
             return survey.with_columns(self.attach(survey.data, columns))
-        survey = frames.as_frame(survey)
-        areas, result = self.with_levels().universe.reset_index(), survey.copy()
-        levels = [x for x in self.territory.levels if frames.spelling(x, survey.columns)]
-        for name in listed(columns):
-            if name in survey.columns:
-                raise PopulationError(f"The survey already has a column {name!r}.")
-            attribute = frames.column(areas, name, "the areas' attributes")
-            keys = [level for level in levels if _is_constant_within(attribute, areas[level])]
-            if frames.spelling(self.area, survey.columns) or not keys:
-                keys.append(self.area)
-            rows = np.full(len(survey), -1)
-            for key in reversed(keys):
-                found = self._rows_for(frames.column(survey, key, "the survey"), areas[key])
-                rows = np.where(rows < 0, found, rows)
-            result[name] = attribute.array.take(rows, allow_fill=True)
-        return result
-
-    def _rows_for(self, keys: pd.Series, among: pd.Series) -> Ints:
-        """Where each key stands among the others, or -1."""
-        answers = frames.as_answers(among)
-        labels = frames.per_answer(answers, answers.categories, "")
-        return CodeIndex(labels, self.territory.atlas).of_rows(keys)
+        return attached(self.territory, frames.as_frame(survey), listed(columns))
 
     def with_seed(self, microdata: Data, weights: str | None = None) -> Self:
-        """Rake these rows to the margins, in place of the survey. They need the same variables."""
+        """Rake these rows to the margins, in place of the survey's.
+
+        Parameters
+        ----------
+        microdata
+            Rows with the population's variables, such as a census sample.
+        weights
+            Their column of weights.
+
+        Returns
+        -------
+        Population
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> counties = ss.Population.from_margins(ss.examples.preparedness().margins, area="fips")
+        >>> raked = counties.with_seed(ss.examples.preparedness(seed=2).survey)
+        >>> list(raked.joint(["sex", "income"]).columns)
+        ['fips', 'sex', 'income', 'share']
+        """
         if not isinstance(microdata, SurveyDesign):
             microdata = frames.as_frame(microdata, "The microdata")
         sample = as_design(microdata, {"weights": weights}).sample([])
-        return replace(self, seed=Seed(sample.data, sample.weights, "the microdata"))
+        return replace(self, seed=RakingSeed(sample.data, sample.weights, "the microdata"))
 
     def joint(self, variables: Sequence[str]) -> pd.DataFrame:
-        """Each area's ``share`` in each combination: raked to a seed, or else independent."""
-        from survey_stats.population.supply import Margins
+        """The joint distribution of some variables: raked to a seed, or else independent.
 
+        Parameters
+        ----------
+        variables
+            Those to cross.
+
+        Returns
+        -------
+        DataFrame
+            A row for each area and combination, with its ``share`` of the area.
+
+        Examples
+        --------
+        >>> cells = pd.DataFrame({"town": list("AABB"), "age": [30, 70] * 2, "n": [6, 4, 5, 15]})
+        >>> towns = Population.from_cells(cells, area="town", count="n")
+        >>> towns.joint(["age"])["share"].tolist()
+        [0.6, 0.4, 0.25, 0.75]
+        """
         for name in listed(variables):
             check_choice("variables", name, self.variables)
-        supply = Margins.of(self, listed(variables)).crossed(self.seed)
+        table = self.margins_of(listed(variables)).crossed(self.seed)
         limits.STORED.check(
-            len(self) * supply.cells.size, "This table", "Choose fewer areas with where."
+            len(self) * table.cells.size, "This table", "Choose fewer areas with where."
         )
-        table = self.areas[[self.area]].join(supply.cells, how="cross")
-        return table.assign(share=supply.weights(slice(None)).ravel())
+        rows = self.areas[[self.area]].join(table.cells, how="cross")
+        return rows.assign(share=table.weights().ravel())
 
     def tidy(self) -> pd.DataFrame:
-        """The margins as a long table of shares."""
+        """The margins as a long table.
+
+        Returns
+        -------
+        DataFrame
+            The area, ``variable``, ``level`` and ``share``.
+
+        Examples
+        --------
+        >>> cells = pd.DataFrame({"town": list("AABB"), "age": [30, 70] * 2, "n": [6, 4, 5, 15]})
+        >>> towns = Population.from_cells(cells, area="town", count="n")
+        >>> towns.tidy().iloc[0].to_dict()
+        {'town': 'A', 'variable': 'age', 'level': 30, 'share': 0.6}
+        """
+        columns = [self.area, "variable", "level", "share"]
+        codes = self.universe.index[self.chosen]
         parts = []
         for block in self.blocks:
-            for name in block.cells.columns:
-                counts = pd.DataFrame(
-                    block.counts[self.chosen].T, columns=self.universe.index[self.chosen]
-                )
-                counts = counts.groupby(block.cells[name].rename("level"), observed=True).sum(
-                    skipna=False
-                )
+            by_cell = pd.DataFrame(block.counts[self.chosen].T, columns=codes)
+            for name, levels in block.cells.items():
+                counts = by_cell.groupby(levels.rename("level"), observed=True).sum(skipna=False)
                 shares = (counts / counts.sum(skipna=False)).T.stack().rename("share").reset_index()
                 parts.append(shares.astype({"level": object}).assign(variable=name))
-        columns = [self.area, "variable", "level", "share"]
-        return (
-            pd.concat(parts, ignore_index=True)[columns] if parts else pd.DataFrame(columns=columns)
-        )
+        if not parts:
+            return pd.DataFrame(columns=columns)
+        return pd.concat(parts, ignore_index=True)[columns]
 
     def summary(self) -> Table:
+        """The variables and their levels, as the population prints itself."""
         rows = [
             Row((name, listing(frames.as_answers(block.cells[name]).categories, 6)))
             for block in self.blocks
@@ -441,7 +539,12 @@ class Population(Displayed):
         ]
         facts = [*Provenance(simulated=self.simulated).caveats]
         if self.totals is not None:
-            facts.append(f"{self.totals.sum():,.0f} in all ({self.totals.name}).")
-        notes = (f"Attributes: {listing(self.universe.columns)}.",)
-        title = f"Population of {len(self):,} areas, by {self.area}"
-        return Table(title, ("Variable", "Levels"), tuple(rows), tuple(facts), notes, stub=2)
+            facts.append(f"{self.totals.sum():,.0f} in all ({self.total_name}).")
+        return Table(
+            title=f"Population of {len(self):,} areas, by {self.area}",
+            header=("Variable", "Levels"),
+            rows=tuple(rows),
+            facts=tuple(facts),
+            notes=(f"Attributes: {listing(self.universe.columns)}.",),
+            stub=2,
+        )

@@ -1,43 +1,65 @@
-"""From the stages to each area's share or mean: in one wave, added up right, and calibrated."""
+"""From the area models to each area's share or mean: in one wave, added up, and calibrated."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from survey_stats.core import seeds
-from survey_stats.core.arrays import Floats, Ints
+from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.estimation.fit import Fit
 from survey_stats.models.links import Link
 from survey_stats.models.quantities import Quantity, Steps
 from survey_stats.population import calibration
-from survey_stats.population.direct import Respondents
-from survey_stats.population.engine import Engine, Sums
-from survey_stats.population.modelled import Links
+from survey_stats.population.area_model import AreaModel, AreaModelFitter
+from survey_stats.population.modelled_logits import ModelledLogits
 from survey_stats.population.plan import SimulationPlan
 from survey_stats.population.scenarios import BASELINE
-from survey_stats.population.stage import Stage, Staging
+from survey_stats.population.summation import Summation
+from survey_stats.population.sums import Sums
+
+_REFERENCE_AREAS = 12
 
 Calibrate = Callable[[int, Sums], Sums]
-"""Takes a part's place among the parts, and its sums."""
+"""Takes a component's position among the components, and its sums."""
+
+
+class _Component(NamedTuple):
+    """A quantity that is summed by itself: the one asked for, a rival class, or a step."""
+
+    quantity: Quantity
+    model: AreaModel
+    position: int
+    """Among that model's quantities."""
+
+
+class _WaveSums(NamedTuple):
+    sums: Sums
+    """For the chosen areas."""
+    benchmark_shift: Floats | None
 
 
 def _two_outcomes(steps: Steps, parts: Sequence[Sums], calibrated: Calibrate) -> Sums:
     """The first outcome divides each area's people, and the second divides those again."""
     first = calibrated(0, parts[0])
-    events, people = np.zeros_like(first.events), np.zeros_like(first.events)
-    for k, members in enumerate([first.people - first.events, first.events]):
+    wanted = np.zeros_like(first.outcome)
+    given = np.zeros_like(first.outcome)
+    for k, members in enumerate([first.people - first.outcome, first.outcome]):
         having: Floats = np.zeros(1)
         if len(parts) > 1:
-            having = calibrated(k + 1, parts[k + 1].rescaled(parts[k + 1].people, members)).events
+            second = parts[k + 1]
+            having = calibrated(k + 1, second.rescaled(second.people, members)).outcome
         for j, cell in enumerate([members - having, having]):
-            events += steps.wanted[k, j] * cell
-            people += steps.given[k, j] * cell
-    return Sums(events, first.people if steps.given.all() else people, first.reached)
+            if steps.wanted[k, j]:
+                wanted += cell
+            if steps.given[k, j]:
+                given += cell
+    return replace(first, outcome=wanted, people=first.people if steps.given.all() else given)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Poststratification:
     fit: Fit
     plan: SimulationPlan
@@ -45,8 +67,8 @@ class Poststratification:
     seed: int
     """The fit's own, which no other survey or outcome shares."""
     adjusted: dict[str | None, bool] = field(default_factory=dict)
-    """For each wave that was calibrated to the survey, whether its share had to be adjusted."""
-    _done: dict[str | None, tuple[Sums, Floats | None]] = field(default_factory=dict)
+    """For each wave that was calibrated to the survey, whether its mean had to be adjusted."""
+    _done: dict[str | None, _WaveSums] = field(default_factory=dict)
 
     @cached_property
     def _steps(self) -> Steps | None:
@@ -56,59 +78,89 @@ class Poststratification:
     def _link(self) -> Link:
         return self.plan.quantity.averages_link
 
-    @cached_property
-    def _outcomes(self) -> dict[str, list[Quantity]]:
-        """Each stage's branches, by a name that is the same whichever event is asked for."""
-        quantity, steps = self.plan.quantity, self._steps
+    def _quantities(self) -> dict[str, list[Quantity]]:
+        """Each area model's, by a name that is the same whichever event is asked for."""
+        quantity = self.plan.quantity
         if quantity.rivals:
             return {one.label: [one] for one in (quantity, *quantity.rivals)}
-        if steps is None:
+        if (steps := self._steps) is None:
             return {"outcome": [quantity]}
         if all(np.array_equal(*cells.T) for cells in (steps.wanted, steps.given)):
             return {"first": [steps.first]}
         return {"first": [steps.first], "second": list(steps.second)}
 
     @cached_property
-    def stages(self) -> list[Stage]:
-        staging = Staging(fit=self.fit, places=self.plan.places, draws=self.draws, seed=self.seed)
-        return [staging.stage(branches, name) for name, branches in self._outcomes.items()]
+    def _components(self) -> list[_Component]:
+        fitter = AreaModelFitter(
+            fit=self.fit, places=self.plan.places, draws=self.draws, seed=self.seed
+        )
+        found = []
+        for name, quantities in self._quantities().items():
+            model = fitter.area_model(quantities, name)
+            found += [_Component(one, model, k) for k, one in enumerate(quantities)]
+        return found
+
+    @property
+    def area_models(self) -> list[AreaModel]:
+        return [x.model for x in self._components if x.position == 0]
 
     @cached_property
-    def links(self) -> Links:
-        plan = self.plan
-        return Links.fit(plan.modelled, plan.spec, plan.supply, plan.places, self.draws, self.seed)
+    def _modelled(self) -> ModelledLogits:
+        return ModelledLogits.fit(
+            self.plan.modelled,
+            spec=self.plan.spec,
+            table=self.plan.table,
+            places=self.plan.places,
+            draws=self.draws,
+            seed=self.seed,
+        )
 
-    def _parts(self, wave: str | None, areas: Ints | slice, only: str | None) -> list[Sums]:
+    @property
+    def _is_chosen(self) -> Mask:
+        """For each working area."""
+        return np.asarray(self.plan.population.chosen[self.plan.working.chosen])
+
+    def _constants(self, wave: str | None) -> dict[str, object]:
+        """The model's variables that are the same for everyone."""
+        plan = self.plan
+        constants = dict(plan.exposure.at)
+        if (waves := plan.places.waves) and waves.column in plan.spec.settable:
+            column = plan.spec.sample.data[waves.column]
+            constants[waves.column] = column[plan.places.in_wave(wave)].iloc[0]
+        return constants
+
+    def _component_sums(
+        self, wave: str | None, areas: Ints | slice, only: str | None
+    ) -> list[Sums]:
         """With ``only``, the baseline alone, when that one source of variance varies."""
-        plan, places, found = self.plan, self.plan.places, []
+        plan = self.plan
+        places = plan.places
         named = places.areas_in(plan.working, wave).iloc[areas]
-        supply, states, constants = plan.supply.only(areas), plan.states, []
-        if places.waves and places.waves.column in plan.spec.settable:
-            column = plan.spec.sample.data[places.waves.column]
-            states = states.assign(**{column.name: column[places.in_wave(wave)].iloc[0]})
-            constants = [column.name]
+        table = plan.table.only(areas)
+        constants = self._constants(wave)
         amounts = np.array([x.amounts for x in plan.targets]).reshape(-1, len(plan.working))
-        kept = plan.layout[:, 0] == 0 if only else slice(None)
-        links = self.links.in_areas(supply.areas, named, places)
-        for stage in self.stages:
-            shift = stage.shift(named)
-            for predictor, intercept in zip(stage.predictors, stage.intercepts.T, strict=True):
-                engine = Engine(
-                    predictor=predictor,
-                    slope=stage.slope,
-                    intercept=intercept,
-                    added=shift,
-                    supply=supply,
-                    states=states,
-                    constants=constants,
-                    links=links,
-                    layout=plan.layout[kept],
-                    targets=amounts[kept][:, areas],
-                    scenarios=1 if only else len(plan.scenarios),
-                    subgroup=places.subgroups.of_state if places.subgroups else None,
-                    spread=plan.supply.areas.iloc[:: len(plan.working) // 12 + 1],
+        targets = plan.layout[:, 0] == 0 if only else slice(None)
+        summation = partial(
+            Summation,
+            table=table,
+            cells=plan.cells.assign(**constants),
+            constants=list(constants),
+            modelled=self._modelled.in_areas(table.areas, named, places),
+            layout=plan.layout[targets],
+            targets=amounts[targets][:, areas],
+            scenarios=1 if only else len(plan.scenarios),
+            subgroup_of_cell=places.subgroups.of_cell if places.subgroups else None,
+            reference_areas=plan.table.areas.iloc[:: len(plan.working) // _REFERENCE_AREAS + 1],
+            only=only,
+        )
+        found = []
+        for model in self.area_models:
+            shift = model.shift(named)
+            for predictor, intercept in zip(model.predictors, model.intercepts.T, strict=True):
+                own = summation(
+                    predictor=predictor, slope=model.slope, intercept=intercept, place_effects=shift
                 )
-                found.append(engine.run(only))
+                found.append(own.run())
         return found
 
     def _combined(self, parts: Sequence[Sums], calibrated: Calibrate) -> Sums:
@@ -117,27 +169,27 @@ class Poststratification:
         own, *rivals = (calibrated(k, part) for k, part in enumerate(parts))
         if not rivals:
             return own
-        return own.rescaled(sum((rival.events for rival in rivals), own.events), own.people)
+        all_classes = sum((rival.outcome for rival in rivals), own.outcome)
+        return own.rescaled(all_classes, own.people)
 
-    def respondents(self, wave: str | None, quantity: Quantity) -> Respondents:
-        spec, places = self.plan.spec, self.plan.places
-        return Respondents(places, spec.sample, spec.observed(quantity), places.in_wave(wave))
-
-    def _to_survey(self, wave: str | None, part: int, sums: Sums) -> Sums:
+    def _to_survey(self, wave: str | None, component: int, sums: Sums) -> Sums:
         plan = self.plan
         if not plan.represented.any():
             return sums
-        parts = zip(self.stages, self._outcomes.values(), strict=True)
-        stage, branch, quantity = [(s, k, x) for s, own in parts for k, x in enumerate(own)][part]
+        quantity, model, position = self._components[component]
         people = plan.people(plan.represented)
+        rows = plan.spec.sample.data
+        if plan.exposure.is_comparable:
+            rows = rows.assign(**plan.exposure.at)
+        has_stated_shares = any(target.scenario == BASELINE for target in plan.targets)
         target = calibration.survey_target(
-            self.respondents(wave, quantity),
+            plan.respondents(wave, quantity),
             plan.represented,
-            fitted=stage.fitted(plan.spec.sample.data, branch),
-            totals=calibration.total(sums, people),
-            stated_shares=any(target.scenario == BASELINE for target in plan.targets),
+            fitted=model.fitted(rows, position),
+            model_means=calibration.overall_mean(sums, people),
+            must_adjust=has_stated_shares or not plan.exposure.is_comparable,
             link=self._link,
-            rng=seeds.stream(self.seed, "calibration", stage.name, str(branch), str(wave)),
+            rng=seeds.stream(self.seed, "calibration", model.name, str(position), str(wave)),
         )
         if target is None:
             return sums
@@ -147,39 +199,45 @@ class Poststratification:
 
     def _benchmark_shift(self, wave: str | None, sums: Sums) -> Floats | None:
         """A wave without benchmarks moves as the last one with them does, which keeps trends."""
-        benchmarks, waves = self.plan.benchmarks, self.plan.places.waves
+        benchmarks = self.plan.benchmarks
         if not benchmarks:
             return None
-        if waves and all(x.wave != wave for x in benchmarks):
-            return self._run(max((x.wave for x in benchmarks), key=waves.levels.index))[1]
-        shift = np.zeros(sums.events.shape[2:])
-        for one in (x for x in benchmarks if x.wave == wave):
-            people, inside = self.plan.people(one.areas), one.areas[self.plan.working.chosen]
-            rng = seeds.stream(self.seed, "benchmark", str(one.region), str(wave))
+        own = [x for x in benchmarks if x.wave == wave]
+        if not own and (waves := self.plan.places.waves):
+            last = max((x.wave for x in benchmarks), key=waves.levels.index)
+            return self._run(last).benchmark_shift
+        shift = np.zeros(sums.outcome.shape[2:])
+        for benchmark in own:
+            inside = benchmark.areas[self.plan.working.chosen]
+            people = self.plan.people(benchmark.areas)[inside]
             part = sums.of_areas(inside)
-            totals = calibration.total(part, people[inside])
-            noise = rng.standard_normal(self.draws)
-            wanted = calibration.coupled(
-                totals, estimate=one.estimate, std_error=one.std_error, noise=noise, link=self._link
+            rng = seeds.stream(self.seed, "benchmark", str(benchmark.region), str(wave))
+            wanted = calibration.coupled_draws(
+                calibration.overall_mean(part, people),
+                estimate=benchmark.estimate,
+                std_error=benchmark.std_error,
+                noise=rng.standard_normal(self.draws),
+                link=self._link,
             )
-            shift[inside] = calibration.shift_to(part, people[inside], wanted, self._link)
+            shift[inside] = calibration.shift_to(part, people, wanted, self._link)
         return shift
 
-    def _run(self, wave: str | None) -> tuple[Sums, Floats | None]:
+    def _run(self, wave: str | None) -> _WaveSums:
         if wave not in self._done:
-            parts = self._parts(wave, slice(None), None)
-            sums = self._combined(parts, lambda k, part: self._to_survey(wave, k, part))
+            parts = self._component_sums(wave, slice(None), only=None)
+            sums = self._combined(parts, partial(self._to_survey, wave))
             if (shift := self._benchmark_shift(wave, sums)) is not None:
                 sums = calibration.shifted(sums, shift, self._link)
-            chosen = self.plan.population.chosen[self.plan.working.chosen]
-            self._done[wave] = sums if chosen.all() else sums.of_areas(chosen), shift
+            if not self._is_chosen.all():
+                sums = sums.of_areas(self._is_chosen)
+            self._done[wave] = _WaveSums(sums, shift)
         return self._done[wave]
 
     def sums(self, wave: str | None) -> Sums:
         """For the chosen areas."""
-        return self._run(wave)[0]
+        return self._run(wave).sums
 
     def varying(self, wave: str | None, areas: Sequence[int], only: str) -> Sums:
         """Some chosen areas' baseline, with every other source of variance held at its mean."""
-        chosen = np.flatnonzero(self.plan.population.chosen[self.plan.working.chosen])
-        return self._combined(self._parts(wave, chosen[areas], only), lambda _, part: part)
+        working = np.flatnonzero(self._is_chosen)[areas]
+        return self._combined(self._component_sums(wave, working, only), lambda _, part: part)

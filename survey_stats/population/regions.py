@@ -1,84 +1,105 @@
 """Adding areas up into states or other regions, draw by draw."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from survey_stats.core import frames
+from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, PopulationError, listing
 from survey_stats.geography.geography import Geography
 from survey_stats.geography.territory import Territory
-from survey_stats.population.engine import Sums
+from survey_stats.population import attributes
 from survey_stats.population.population import Population
+from survey_stats.population.sums import Sums
 
-if TYPE_CHECKING:
-    from survey_stats.population.estimates import Estimates
+Grouping = str | Mapping[str, Sequence[object]] | None
+"""An attribute; each region's areas, by its name; or None, for all the areas together."""
 
 
-def members(
-    population: Population, by: str | Mapping[str, Sequence[object]] | None
-) -> tuple[dict[str, list[int]], list[str]]:
-    """Each region's areas, and the regions of which only some areas were simulated."""
-    population.people()
-    if by is None:
-        return {"All these areas": population.positions()}, []
-    if isinstance(by, Mapping):
-        if not by or not all(len(population.positions(areas)) for areas in by.values()):
-            raise OptionError('Each region needs some areas, as in {"Coast": ["12086", "12011"]}.')
-        return {str(name): population.positions(areas) for name, areas in by.items()}, []
-    everywhere = frames.as_answers(
-        frames.column(population.with_levels().universe.reset_index(), by, "the areas' attributes")
-    )
-    chosen = everywhere[population.chosen]
-    if chosen.isna().any():
-        raise PopulationError(
-            f"{by!r} is missing for {listing(population.names[chosen.isna()], 5)}."
+@dataclass(frozen=True, kw_only=True)
+class Regions:
+    areas: Population
+    members: Mapping[str, list[int]]
+    """Each region's areas, by their positions."""
+    column: str = "region"
+    incomplete: Sequence[str] = ()
+    """The regions of which only some areas were simulated."""
+
+    @classmethod
+    def of(cls, areas: Population, by: Grouping) -> "Regions":
+        areas.people()  # Raises unless every area has its total.
+        if by is None:
+            return cls(areas=areas, members={"All these areas": areas.positions()})
+        if isinstance(by, Mapping):
+            named = {str(name): areas.positions(own) for name, own in by.items()}
+            if not named or not all(named.values()):
+                raise OptionError(
+                    'Each region needs some areas, as in {"Coast": ["12086", "12011"]}.'
+                )
+            return cls(areas=areas, members=named)
+        everywhere = attributes.answers(areas.territory, by)
+        chosen = everywhere[areas.chosen]
+        if chosen.isna().any():
+            raise PopulationError(
+                f"{by!r} is missing for {listing(areas.names[chosen.isna()], 5)}."
+            )
+        names = chosen.remove_unused_categories().categories
+        members = {name: np.flatnonzero(chosen == name).tolist() for name in names}
+        incomplete = [name for name in names if len(members[name]) < np.sum(everywhere == name)]
+        return cls(areas=areas, members=members, column=by, incomplete=incomplete)
+
+    @cached_property
+    def _membership(self) -> sparse.csr_array:
+        """Regions by areas."""
+        members = list(self.members.values())
+        rows = np.repeat(np.arange(len(members)), list(map(len, members)))
+        shape = (len(members), len(self.areas))
+        return sparse.csr_array((np.ones(len(rows)), (rows, np.concatenate(members))), shape)
+
+    @cached_property
+    def _totals(self) -> Floats:
+        return np.asarray(self._membership @ self.areas.people())
+
+    def population(self) -> Population:
+        """One whose areas are the regions."""
+        index = pd.Index(list(self.members), name=self.column)
+        return Population(
+            territory=Territory(pd.DataFrame(index=index), Geography(), ()),
+            chosen=np.ones(len(index), dtype=bool),
+            blocks=(),
+            base=pd.Series(self._totals, index, name=self.areas.total_name),
+            simulated=self.areas.simulated,
+            among=self.areas.among,
+            conditions=self.areas.conditions,
         )
-    inside = {
-        name: np.flatnonzero(chosen == name).tolist()
-        for name in chosen.remove_unused_categories().categories
-    }
-    return inside, [name for name in inside if len(inside[name]) < np.sum(everywhere == name)]
 
+    def added_up(self, sums: Sums) -> Sums:
+        """A conditional share is then a ratio of the regions' sums."""
+        per_head = sparse.diags_array(1 / self._totals)
+        weights = per_head @ self._membership @ sparse.diags_array(self.areas.people())
 
-def add_up(
-    estimates: "Estimates",
-    by: str | Mapping[str, Sequence[object]] | None,
-    survey: pd.DataFrame | None,
-) -> tuple[Population, Sums, pd.DataFrame | None, list[str]]:
-    """A conditional share is a ratio of the regions' sums."""
-    population, (regions, partial) = estimates.population, members(estimates.population, by)
-    rows = np.repeat(np.arange(len(regions)), list(map(len, regions.values())))
-    inside = sparse.csr_array(
-        (np.ones(len(rows)), (rows, np.concatenate(list(regions.values())))),
-        (len(regions), len(population)),
-    )
-    totals = inside @ population.people()
-    mix = sparse.diags_array(1 / totals) @ inside @ sparse.diags_array(population.people())
-    old = estimates.sums
-    events, people = (
-        np.array([[mix @ part for part in scenario] for scenario in x])
-        for x in (old.events, old.people)
-    )
-    index = pd.Index(list(regions), name=by if isinstance(by, str) else "region")
-    base = pd.Series(totals, index, name=population.base.name)  # type: ignore[union-attr]
-    summed = Population(
-        territory=Territory(pd.DataFrame(index=index), Geography(), ()),
-        chosen=np.ones(len(index), dtype=bool),
-        blocks=(),
-        base=base,
-        simulated=population.simulated,
-        among=population.among,
-        conditions=population.conditions,
-    )
-    if survey is not None:
-        counts = (inside @ survey["respondents"]).astype(int)
-        survey = pd.DataFrame({"respondents": counts, "answers": 0, "share": np.nan})
-    notes = [
-        f"Areas are weighted by their {base.name}.",
-        *[f"Only the simulated areas of {listing(partial)} are included."] * bool(partial),
-    ]
-    return summed, Sums(events, people, old.reached @ mix.toarray().T), survey, notes
+        def weighted(by_area: Floats) -> Floats:
+            return np.array([[weights @ group for group in scenario] for scenario in by_area])
+
+        return Sums(
+            outcome=weighted(sums.outcome),
+            people=weighted(sums.people),
+            target_shares=sums.target_shares @ weights.toarray().T,
+        )
+
+    def survey(self, by_area: pd.DataFrame | None) -> pd.DataFrame | None:
+        """The numbers of respondents. `Estimates.versus_direct` has the direct estimates."""
+        if by_area is None:
+            return None
+        counts = (self._membership @ by_area["respondents"]).astype(int)
+        return pd.DataFrame({"respondents": counts, "answers": 0, "mean": np.nan})
+
+    def notes(self) -> list[str]:
+        notes = [f"Areas are weighted by their {self.areas.total_name}."]
+        if self.incomplete:
+            notes.append(f"Only the simulated areas of {listing(self.incomplete)} are included.")
+        return notes

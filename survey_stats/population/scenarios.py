@@ -1,4 +1,4 @@
-"""Shares that are fixed or changed: reading them, and finding their place among the states."""
+"""Shares that are fixed or changed: reading them, and finding their place among the cells."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ import pandas as pd
 
 from survey_stats.core import frames, limits
 from survey_stats.core.answers import answer_text, yes_no
-from survey_stats.core.arrays import Floats
+from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import OptionError, listing, suggestion
 from survey_stats.formula import values
 from survey_stats.models.specification import Specification
@@ -29,6 +29,18 @@ class Shift:
 def shift(amount: float, level: object = None) -> Shift:
     """In a scenario, a change in a variable's share of yes, or of a named level.
 
+    Parameters
+    ----------
+    amount
+        What is added to the share in every area, as 0.05 is for five points. It may be negative.
+    level
+        The level whose share changes, if the variable is not yes/no.
+
+    Returns
+    -------
+    Shift
+        For ``scenarios=`` or ``shares=`` in `simulate`.
+
     Examples
     --------
     >>> campaign = {"informed": shift(0.05)}  # five points more, and never above 100%
@@ -38,14 +50,28 @@ def shift(amount: float, level: object = None) -> Shift:
     return Shift(amount, level)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ShareTarget:
+    """A share that one level of a predictor is to reach, or to move by."""
+
     scenario: str
     variable: str
     level: str
     is_shift: bool
     amounts: Floats
     """One for each area."""
+
+    @property
+    def is_of_yes(self) -> bool:
+        return yes_no([self.level]) == [1]
+
+    def position_among(self, levels: Sequence[object]) -> int:
+        """Of its level, or -1. A yes or a no may be written in another way."""
+        ours = yes_no(levels)
+        theirs = yes_no([self.level])
+        if ours and theirs:
+            return values.positions(ours, theirs)[0]
+        return values.positions(levels, [self.level])[0]
 
 
 def _level(name: str, level: object, spec: Specification) -> str:
@@ -66,8 +92,16 @@ def _level(name: str, level: object, spec: Specification) -> str:
     return levels[place]
 
 
+def _in_each_area(amount: object, population: Population) -> Floats:
+    """From a number or the name of an attribute; NaN from anything else."""
+    areas = population.areas
+    if isinstance(amount, str) and amount in areas.columns and frames.is_numeric(areas[amount]):
+        return frames.as_floats(areas[amount])
+    return np.full(len(population), amount if isinstance(amount, Real) else np.nan, float)
+
+
 def _target(
-    scenario: str, name: str, given: Any, spec: Specification, population: Population
+    scenario: str, name: str, given: Any, *, spec: Specification, population: Population
 ) -> ShareTarget:
     if name in spec.endogenous:
         raise OptionError(
@@ -80,27 +114,28 @@ def _target(
         raise OptionError(f"{name!r} describes whole areas, so it has no share within one.")
     if isinstance(given, Shift):
         given = {"shift": given.amount, "level": given.level}
-    given = given if isinstance(given, Mapping) else {"share": given}
-    if len(kinds := given.keys() - {"level"}) != 1 or not kinds <= {"share", "shift"}:
+    elif not isinstance(given, Mapping):
+        given = {"share": given}
+    kinds = given.keys() - {"level"}
+    if kinds not in ({"share"}, {"shift"}):
         raise OptionError(
             f"For {name!r}, give a share or a shift, and perhaps a level; got {listing(given)}."
         )
-    amount, lowest = given.get("share", given.get("shift")), -1 if "shift" in given else 0
-    if (
-        isinstance(amount, str)
-        and amount in population.areas.columns
-        and frames.is_numeric(population.areas[amount])
-    ):
-        amounts = frames.as_floats(population.areas[amount])
-    else:
-        amounts = np.full(len(population), amount if isinstance(amount, Real) else np.nan, float)
+    [kind] = kinds
+    amount = given[kind]
+    amounts = _in_each_area(amount, population)
+    lowest = -1 if kind == "shift" else 0
     if not np.all((lowest <= amounts) & (amounts <= 1)):
         raise OptionError(
-            f"The {kinds.pop()} of {name!r} must be from {lowest} to 1, as 0.05 is for 5%, or name "
+            f"The {kind} of {name!r} must be from {lowest} to 1, as 0.05 is for 5%, or name "
             f"an attribute that is; got {amount!r}."
         )
     return ShareTarget(
-        scenario, name, _level(name, given.get("level"), spec), "shift" in given, amounts
+        scenario=scenario,
+        variable=name,
+        level=_level(name, given.get("level"), spec),
+        is_shift=kind == "shift",
+        amounts=amounts,
     )
 
 
@@ -114,9 +149,9 @@ def read_targets(
         'scenarios= is like {"Campaign": {"informed": ss.shift(0.05)}}, and shares= like '
         '{"informed": 0.43}.'
     )
-    if not isinstance(scenarios := scenarios or {}, Mapping) or not isinstance(
-        shares or {}, Mapping
-    ):
+    shares = shares or {}
+    scenarios = scenarios or {}
+    if not isinstance(scenarios, Mapping) or not isinstance(shares, Mapping):
         raise OptionError(example)
     if not all(isinstance(x, Mapping) and x for x in scenarios.values()):
         raise OptionError(example)
@@ -126,38 +161,26 @@ def read_targets(
         )
     limits.POLICIES.check(len(scenarios), "This simulation")
     return [
-        _target(str(scenario), name, given, spec, population)
-        for scenario, changes in {BASELINE: shares or {}, **scenarios}.items()
+        _target(str(scenario), name, given, spec=spec, population=population)
+        for scenario, changes in {BASELINE: shares, **scenarios}.items()
         for name, given in changes.items()
     ]
 
 
 def layout_of(
     targets: Sequence[ShareTarget], names: Sequence[str], axes: Sequence[pd.DataFrame]
-) -> np.ndarray:
-    """Each target's row of `joint.Tilts`."""
+) -> Ints:
+    """Each target's row of `scenario_kernel.Tilts`."""
     rows = []
     for target in targets:
         k = next(k for k, axis in enumerate(axes) if target.variable in axis)
         levels = axes[k][target.variable].tolist()
-        ours, theirs = yes_no(levels), yes_no([target.level])
-        [place] = (
-            values.positions(ours, theirs)
-            if ours and theirs
-            else values.positions(levels, [target.level])
-        )
+        place = target.position_among(levels)
         if place < 0 or len(levels) < 2:
             raise OptionError(
                 f"To change the share of {target.level!r}, {target.variable!r} needs that level "
                 f"and another, but it has {listing(levels)}."
             )
-        rows.append(
-            [
-                names.index(target.scenario),
-                len(levels),
-                math.prod(map(len, axes[k + 1 :])),
-                place,
-                target.is_shift,
-            ]
-        )
+        stride = math.prod(map(len, axes[k + 1 :]))
+        rows.append([names.index(target.scenario), len(levels), stride, place, target.is_shift])
     return np.array(rows, dtype=np.intp).reshape(-1, 5)

@@ -4,32 +4,45 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from survey_stats.core import limits, options, seeds
 from survey_stats.estimation.fit import Fit
 from survey_stats.multilevel.place_terms import PlaceOptions
-from survey_stats.population.estimates import Estimates, Method
+from survey_stats.population.estimates import Estimates
+from survey_stats.population.method import Method
 from survey_stats.population.notes import method_notes
 from survey_stats.population.plan import SimulationPlan, check_arguments
 from survey_stats.population.population import Population
 from survey_stats.population.poststratification import Poststratification
+from survey_stats.population.sums import OUTSIDE_RANGE, Sums, leaves_range
 
 Names = str | Sequence[str] | None
 
 
-def _in_wave(made: Poststratification, seed: int, wave: str | None) -> Estimates:
-    plan, sums = made.plan, made.sums(wave)
-    fit = made.fit
+def _caveats(fit: Fit, plan: SimulationPlan, sums: Sums) -> tuple[str, ...]:
+    caveats = plan.population.caveats_with(fit)
+    if plan.quantity.unit.is_share and not plan.quantity.link.is_distribution:
+        parts = np.ndindex(sums.outcome.shape[:2])
+        if any(leaves_range(sums.means(scenario, group)) for scenario, group in parts):
+            return (*caveats, OUTSIDE_RANGE)
+    return caveats
+
+
+def _in_wave(poststratification: Poststratification, seed: int, wave: str | None) -> Estimates:
+    fit = poststratification.fit
+    plan = poststratification.plan
     places = plan.places
-    stage = made.stages[-1]
-    respondents = made.respondents(wave, plan.quantity)
+    sums = poststratification.sums(wave)
+    model = poststratification.area_models[-1]
     method = Method(
-        event=plan.quantity.label + (f", in {wave}" if wave else ""),
-        caveats=plan.population.caveats_with(fit),
-        notes=method_notes(made, wave),
+        event=f"{plan.label}, in {wave}" if wave else plan.label,
+        exposure=plan.exposure,
+        notes=method_notes(poststratification, wave),
         record=plan.spec.sample.provenance,
         area_sd=places.area_sd,
         unmatched=places.unmatched,
-        slope=float((stage.slope / stage.effects.attenuation).mean()) if stage.effects else None,
+        slope=float((model.slope / model.effects.attenuation).mean()) if model.effects else None,
         scenarios=plan.scenarios,
         targets=plan.targets,
         by=places.subgroups.column if places.subgroups else None,
@@ -45,9 +58,10 @@ def _in_wave(made: Poststratification, seed: int, wave: str | None) -> Estimates
         population=plan.population,
         method=method,
         sums=sums,
-        _survey=respondents.by_area(plan.population.chosen),
-        _made=made,
-        _in_wave=partial(_in_wave, made, seed),
+        caveats=_caveats(fit, plan, sums),
+        _survey=plan.respondents(wave).by_area(plan.population.chosen),
+        _poststratification=poststratification,
+        _in_wave=partial(_in_wave, poststratification, seed),
     )
 
 
@@ -55,14 +69,16 @@ def run(fit: Fit, plan: SimulationPlan, draws: int, seed: int) -> Estimates:
     """The estimates for the last wave."""
     limits.check_count("draws", draws, least=2)
     limits.DRAWS.check(draws, "This simulation")
-    cells = 4 * len(plan.states) if plan.modelled or plan.targets else 0
+    cells = 4 * len(plan.cells) if plan.modelled or plan.targets else 0
     limits.STORED.check(
         draws * max(len(plan.working), cells),
         "This simulation",
         "Ask for fewer draws, areas or cells.",
     )
-    made = Poststratification(fit, plan, draws, plan.spec.own_seed(seed))
-    return _in_wave(made, seed, plan.places.last_wave)
+    poststratification = Poststratification(
+        fit=fit, plan=plan, draws=draws, seed=plan.spec.own_seed(seed)
+    )
+    return _in_wave(poststratification, seed, plan.places.last_wave)
 
 
 @options.taking(PlaceOptions)
@@ -80,6 +96,7 @@ def simulate(
     modelled: Names = None,
     benchmark: Any = None,
     area_sd: float | None = None,
+    at: Mapping[str, object] | None = None,
     **place_options: Any,
 ) -> Estimates:
     """Estimate each area's share, or mean, by multilevel regression and poststratification (MRP).
@@ -110,11 +127,14 @@ def simulate(
     modelled
         Predictors to model although they have many values, or look like one of the population's.
     benchmark
-        A published share that the areas must add up to: ``0.51``; with its standard error,
+        A published share or mean that the areas must add up to: ``0.51``; with its standard error,
         ``(0.51, 0.01)``; by region, ``{"state": {"Florida": (0.6, 0.02)}}``; or a DataFrame.
     area_sd
-        In place of the place model: the standard deviation between areas, in log-odds; for a mean,
-        on the scale of its coefficients.
+        In place of the place model: the standard deviation between areas, in the link's units.
+        Those are log-odds for a logit or probit, the log of the mean for a Poisson regression, and
+        the outcome's own for a linear one.
+    at
+        The same exposure or offset for everyone, such as ``{"years": 1}`` for a yearly rate.
     **place_options
 
     Returns
@@ -144,6 +164,7 @@ def simulate(
         scenarios=scenarios,
         by=by,
         benchmark=benchmark,
+        at=at,
         **place_options,
     )
     return run(fit, plan, draws, seed)

@@ -33,26 +33,26 @@ def from_predictors(name: str, spec: Specification, population: Population) -> p
 class Subgroups:
     column: str
     levels: tuple[str, ...]
-    of_state: Ints
+    of_cell: Ints
     of_row: Ints
     """-1 for a respondent whose subgroup is unknown."""
 
     @classmethod
-    def of(cls, in_states: pd.Series, in_survey: pd.Series) -> "Subgroups":
+    def of(cls, in_cells: pd.Series, in_survey: pd.Series) -> "Subgroups":
         """The levels go in the survey's order, or in that of their numbers."""
-        answers = frames.as_answers(in_states).remove_unused_categories()
-        if not frames.is_numeric(in_states):
+        answers = frames.as_answers(in_cells).remove_unused_categories()
+        if not frames.is_numeric(in_cells):
             order = frames.as_answers(in_survey).categories
             places = np.argsort(values.positions(order, answers.categories), kind="stable")
             answers = answers.reorder_categories(answers.categories[places])
-        examples = in_states.iloc[np.unique(answers.codes, return_index=True)[1]]
-        of_row = raking.positions(in_survey, examples, "the survey")
+        _, first_cells = np.unique(answers.codes, return_index=True)
+        of_row = raking.positions(in_survey, in_cells.iloc[first_cells], "the survey")
         if (of_row < 0).all():
-            raise PopulationError(f"No respondent has a level of {in_states.name!r}.")
+            raise PopulationError(f"No respondent has a level of {in_cells.name!r}.")
         return cls(
-            column=str(in_states.name),
+            column=str(in_cells.name),
             levels=tuple(answers.categories),
-            of_state=answers.codes.astype(np.intp),
+            of_cell=answers.codes.astype(np.intp),
             of_row=of_row,
         )
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from survey_stats.core import frames
 from survey_stats.core.arrays import Mask
 from survey_stats.core.errors import PopulationError, SurveyStatsError, listing
 from survey_stats.designs.sample import Sample
@@ -78,7 +77,7 @@ def _meeting(
         raise _refusal(subpop, f"but the population does not count {listing(columns)}.")
     block = population.blocks[homes[0]]
     member = _members(sampling, block.cells)
-    known = ~np.any([frames.is_missing(block.cells[name]) for name in columns], axis=0)
+    known = block.known(columns)
     if not np.nansum(block.counts[:, known & ~member]):
         return population
     if apart := [x for x in population.variables if x in needed and x not in block.cells]:

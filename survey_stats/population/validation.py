@@ -7,26 +7,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from survey_stats.core import frames, limits, parallel, seeds
-from survey_stats.core.arrays import Floats, Ints, Mask
+from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import DataError, OptionError, SurveyStatsError, check_level, listing
 from survey_stats.estimation.fit import Fit
-from survey_stats.families import registry
-from survey_stats.geography.territory import CodeIndex
-from survey_stats.models.links import LOGIT
-from survey_stats.models.response import Response
 from survey_stats.models.specification import Specification
-from survey_stats.multilevel.model import indicators
 from survey_stats.multilevel.place_terms import PlaceOptions
-from survey_stats.population import scoring, simulation
+from survey_stats.population import simpler_methods, simulation
 from survey_stats.population.direct import Respondents
-from survey_stats.population.monte_carlo import monte_carlo
-from survey_stats.population.place_effects import Covariates, PlaceModel
+from survey_stats.population.effective_sizes import allowing_for_clusters
+from survey_stats.population.mean_scoring import MeanScoring
 from survey_stats.population.places import Places
 from survey_stats.population.plan import SimulationPlan, check_arguments
 from survey_stats.population.population import Population
+from survey_stats.population.scoring import Scoring
+from survey_stats.population.share_scoring import ShareScoring
 from survey_stats.population.validation_result import Validation
 
 _OPTIONS = (
@@ -37,6 +33,7 @@ _OPTIONS = (
     "shares",
     "by",
     "benchmark",
+    "at",
     *PlaceOptions.names(),
 )
 _SIZE_CLASSES = {"Smaller half": 0.5, "Next two fifths": 0.9, "Largest tenth": 1.0}
@@ -44,71 +41,54 @@ _SMALL_FOLDS = 10
 """Where the well-sampled areas go one at a time, the others go in this many groups."""
 
 
-def _paper(
-    spec: Specification, population: Population, outcome: str | None, time: str | None, seed: int
-) -> Floats:
-    """The county paper's method on a logit of the same variables. Its probabilities are not cut."""
-    names = [
-        name
-        for name in spec.variables
-        if name in population.variables or name not in (*population.areas, time)
-    ]
-    data = spec.sample.data[names].assign(
-        _event=spec.observed(spec.quantity(outcome)), _weight=spec.sample.weights
-    )
-    terms = " + ".join(
-        f"as.numeric(`{name}`)" if spec.variables[name].span else f"`{name}`" for name in names
-    )
-    plain = registry.function("logit")(
-        f"`_event` ~ {terms or 1}", data, weights="_weight", penalty="firth"
-    )
-    return (
-        monte_carlo(
-            plain,
-            population,
-            cut=None,
-            replicates=200,
-            seed=seed,
-            modelled=[x for x in names if x not in population.variables],
-        )
-        .replicates.to_numpy()
-        .T
-    )
+def _respondents(plan: SimulationPlan, time: Any) -> Respondents:
+    """With their areas, even if the model itself does not use those."""
+    respondents = plan.respondents(plan.places.last_wave)
+    area = plan.population.area
+    if plan.places.terms.with_areas or not frames.spelling(area, plan.spec.sample.data.columns):
+        return respondents
+    options = PlaceOptions(places=area, context=False, space=False, time=time)
+    return replace(respondents, places=Places.of(plan.spec, plan.population, options, None))
 
 
-def _plain_means(respondents: Respondents, kept: Mask, unit: Ints, count: int) -> Floats:
-    """Each unit's weighted mean among the kept respondents; the overall mean where it has none."""
-    weights, y = respondents.sample.unit_weights * kept * ~np.isnan(respondents.y), respondents.y
-    totals, events = (x @ indicators(unit, count) for x in (weights, weights * np.nan_to_num(y)))
-    overall = np.average(np.nan_to_num(y), weights=weights)
-    return np.where(totals > 0, events / np.maximum(totals, 1e-300), overall)
+def _folds(answers: pd.Series, least: int, folds: int | str) -> list[Ints]:
+    """Neighbours in the population's order, as within a state, go to different folds."""
+    large = answers.index[answers >= least].to_numpy()
+    small = answers.index[answers < least].to_numpy()
+    if folds == "each":
+        groups = [*large[:, None], *(small[k::_SMALL_FOLDS] for k in range(_SMALL_FOLDS))]
+    else:
+        groups = [np.append(large, small)[k :: int(folds)] for k in range(int(folds))]
+    return [np.sort(group) for group in groups if len(group)]
 
 
-def _effective_sizes(respondents: Respondents, sizes: pd.Series) -> pd.Series:
-    """Respondents of one cluster are alike, so their area's share is noisier than it looks."""
-    places, y = respondents.places, respondents.y
-    if places.clusters is None:
-        return sizes
-    model = PlaceModel(
-        places=places,
-        sample=respondents.sample,
-        y=y,
-        response=Response.yes_no(LOGIT),
-        covariates=Covariates.independent(np.ones((len(y), 1)), sd=5.0),
-        factors=(),
-        groups=places.groups,
-    )
-    variance = np.exp(2 * model.mode.point[-1]) * np.nanvar(y)
-    correlation = variance / (1 + variance)
-    weights = pd.Series(respondents.sample.unit_weights * ~np.isnan(y))
-    by_cluster = weights.groupby([places.area_of_row, places.clusters]).sum()
-    concentration = (by_cluster**2).groupby(level=0).sum() / by_cluster.groupby(level=0).sum() ** 2
-    own = concentration.reindex(np.flatnonzero(places.population.chosen)).to_numpy()
-    return 1 / ((1 - correlation) / sizes + correlation * own)
+def _sampled_areas(plan: SimulationPlan, respondents: Respondents) -> pd.DataFrame:
+    """The areas with answers, as `scoring` takes them, indexed by their positions."""
+    population = plan.population
+    if (survey := respondents.by_area(population.chosen)) is None:
+        raise DataError(f"Validation needs the survey's own column {population.area!r}.")
+    is_share = plan.quantity.unit.is_share
+    ranks = pd.Series(population.sizes[population.chosen]).rank(pct=True, na_option="top")
+    classes = pd.cut(ranks, [0, *_SIZE_CLASSES.values()], labels=list(_SIZE_CLASSES))
+    columns = {
+        population.area: population.names.index,
+        "name": population.names.to_numpy(),
+        "respondents": survey["answers"],
+        "observed": survey["mean"],
+        "variance": survey["mean"] * (1 - survey["mean"]) if is_share else survey["variance"],
+        "size": allowing_for_clusters(respondents, survey["size"], is_share=is_share),
+        "size_class": classes,
+    }
+    areas = pd.DataFrame(columns)[survey["answers"] > 0]
+
+    def class_sizes(own: pd.Series) -> pd.Series:
+        return own.groupby(own, observed=True).transform("size")
+
+    return areas.assign(stands_for=class_sizes(classes) / class_sizes(areas["size_class"]))
 
 
 @dataclass(frozen=True, kw_only=True)
-class LeavingOut:
+class ValidationPlan:
     """A call of `validate`, checked."""
 
     plan: SimulationPlan
@@ -116,115 +96,86 @@ class LeavingOut:
     options: Mapping[str, Any]
     respondents: Respondents
     sampled: pd.DataFrame
-    """The survey's figures for each area with answers, indexed by its place among the chosen."""
     folds: list[Ints]
+    scoring: Scoring
 
     @classmethod
     def of(
         cls,
         spec: Specification,
         population: Population,
+        *,
         least: int,
         folds: int | str,
         **options: Any,
-    ) -> "LeavingOut":
+    ) -> "ValidationPlan":
         limits.check_count("least", least, least=limits.FEWEST_ROWS)
         if folds != "each":
             limits.check_count("folds", folds, least=2)
         if stray := options.keys() - set(_OPTIONS):
             raise OptionError(f"{listing(sorted(stray))} is not an option of validate.")
         plan = SimulationPlan.of(spec, population, **options)
-        places, area = plan.places, plan.population.area
-        if not places.terms.with_areas and frames.spelling(area, spec.sample.data.columns):
-            own = PlaceOptions(places=area, context=False, space=False, time=options.get("time"))
-            places = Places.of(spec, plan.population, own, None)
-        observed = spec.observed(plan.quantity)
-        respondents = Respondents(places, spec.sample, observed, places.in_wave(places.last_wave))
-        if (figures := respondents.by_area(plan.population.chosen)) is None:
-            raise DataError(f"Validation needs the survey's own column {area!r}.")
-        sampled = figures[figures["answers"] > 0]
-        if len(sampled) < 2 or sampled["answers"].sum() < least:
+        plan.exposure.check_comparable()
+        respondents = _respondents(plan, options.get("time"))
+        sampled = _sampled_areas(plan, respondents)
+        answers = sampled["respondents"]
+        if len(answers) < 2 or answers.sum() < least:
             raise DataError(
-                f"These areas have {sampled['answers'].sum():,} respondents, in {len(sampled)} of "
-                f"them. Validation needs two areas, and {least} respondents; lower least=."
+                f"These areas have {answers.sum():,} respondents, in {len(answers)} of them. "
+                f"Validation needs two areas, and {least} respondents; lower least=."
             )
-        # Neighbours in the population's order, as within a state, go to different folds.
-        is_large = sampled["answers"] >= least
-        large, small = sampled.index[is_large].to_numpy(), sampled.index[~is_large].to_numpy()
-        if folds == "each":
-            groups = [*large[:, None], *(small[k::_SMALL_FOLDS] for k in range(_SMALL_FOLDS))]
-        else:
-            groups = [np.append(large, small)[k :: int(folds)] for k in range(int(folds))]
+        # A share that the link does not keep inside 0 to 1 may have no log-odds.
+        has_log_odds = plan.quantity.link.is_distribution
         return cls(
             plan=plan,
             given=population,
             options=options,
             respondents=respondents,
             sampled=sampled,
-            folds=[np.sort(group) for group in groups if len(group)],
+            folds=_folds(answers, least, folds),
+            scoring=ShareScoring() if has_log_odds else MeanScoring.of(sampled),
         )
 
-    def without(self, fit: Fit, draws: int, seed: int, left: Ints) -> dict[str, Floats]:
+    def without(self, fit: Fit, draws: int, seed: int, fold: Ints) -> dict[str, Floats]:
         """Each method's draws for some areas, from the survey without them."""
-        plan, respondents = self.plan, self.respondents
-        rows = np.flatnonzero(plan.population.chosen)[left]
-        chosen = np.isin(np.arange(len(plan.population.chosen)), rows)
-        kept = ~np.isin(respondents.places.area_of_row, rows)
-        some = replace(plan.population, chosen=chosen)
+        population = self.plan.population
+        left_out = np.flatnonzero(population.chosen)[fold]
+        chosen = np.isin(np.arange(len(population.chosen)), left_out)
+        kept = ~np.isin(self.respondents.places.area_of_row, left_out)
         try:
             refit = fit._refit_on(kept)
             own = SimulationPlan.of(refit.spec, replace(self.given, chosen=chosen), **self.options)
-            found = {"model": simulation.run(refit, own, draws, seed).shares_in()}
-            paper = _paper(refit.spec, some, plan.outcome, plan.places.terms.time, seed)
+            found = {"model": simulation.run(refit, own, draws, seed).means()}
+            paper = simpler_methods.county_paper(own, seed)
         except SurveyStatsError as problem:
-            raise type(problem)(f"Without {listing(some.names, 3)}: {problem}") from None
-        if plan.places.region:
-            units = frames.as_answers(plan.population.universe[plan.places.region])
-            index = CodeIndex(units.categories, plan.population.territory.atlas)
-            of_row = index.of_rows(respondents.region_of_row(plan.places.region))
-            means = _plain_means(respondents, kept, of_row, len(units.categories) + 1)
-            found["region"] = means[units.codes[rows], None]
-        overall = _plain_means(respondents, kept, np.zeros(len(kept), int), 1)
-        return found | {"national": np.tile(overall, (len(left), 1)), "paper": paper}
+            names = listing(population.names.iloc[fold], 3)
+            raise type(problem)(f"Without {names}: {problem}") from None
+        if region := self.plan.places.region:
+            means = simpler_methods.regional_means(self.respondents, kept, region)
+            found["region"] = means[left_out, None]
+        overall = simpler_methods.overall_mean(self.respondents, kept)
+        return found | {"national": np.full((len(fold), 1), overall), "paper": paper}
 
     def scored(self, results: list[dict[str, Floats]], level: float) -> pd.DataFrame:
         """A row for each method and sampled area."""
-        population, order = self.plan.population, np.concatenate(self.folds)
-        figures = self.respondents.by_area(population.chosen)
-        sizes = _effective_sizes(self.respondents, figures["size"])  # type: ignore[index]
-        ranks = pd.Series(population.sizes[population.chosen]).rank(pct=True, na_option="top")
-        classes = pd.cut(ranks, [0, *_SIZE_CLASSES.values()], labels=list(_SIZE_CLASSES))
-        common = pd.DataFrame(
-            {
-                population.area: population.names.index,
-                "name": population.names.to_numpy(),
-                "respondents": self.sampled["answers"].reindex(classes.index, fill_value=0),
-                "observed": self.sampled["share"].reindex(classes.index),
-                "size": sizes,
-                "size_class": classes,
-            }
-        ).iloc[order]
-        counted, sampled = (
-            x.groupby(x, observed=True).transform("size") for x in (classes, common["size_class"])
-        )
-        common["stands_for"] = counted.iloc[order] / sampled
-        observed, size, parts = common["observed"].to_numpy(), common["size"].to_numpy(), []
+        areas = self.sampled.loc[np.concatenate(self.folds)]
+        parts = []
         for method in results[0]:
-            shares = np.vstack([result[method] for result in results])
-            table = common.assign(estimate=shares.mean(axis=1))
+            draws = np.vstack([result[method] for result in results])
+            table = areas.assign(estimate=draws.mean(axis=1))
             table.insert(0, "method", method)
-            if shares.shape[1] > 1:
-                low, high = np.quantile(shares, [(1 - level) / 2, (1 + level) / 2], axis=1)
-                position = scoring.held_out_position(shares, observed, size)
-                log_odds = special.logit(shares.clip(1e-9, 1 - 1e-9))
+            if draws.shape[1] > 1:
+                low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=1)
+                is_covered = abs(self.scoring.position(draws, areas) - 0.5) <= level / 2
+                on_error_scale = self.scoring.on_error_scale(draws)
                 table = table.assign(
                     conf_low=low,
                     conf_high=high,
-                    covered=1.0 * (abs(position - 0.5) <= level / 2),
-                    centre=log_odds.mean(axis=1),
-                    spread=log_odds.std(axis=1),
+                    covered=is_covered.astype(float),
+                    centre=on_error_scale.mean(axis=1),
+                    spread=on_error_scale.std(axis=1),
                 )
-            table["log_score"] = scoring.log_score(shares, observed, size)
+            table["log_score"] = self.scoring.log_score(draws, areas)
             parts.append(table.sort_index())
         return pd.concat(parts, ignore_index=True)
 
@@ -248,10 +199,18 @@ def validate(
 
     Parameters
     ----------
+    fit, population
+        As for `simulate`. The survey needs each respondent's area.
     least
         The fewest respondents that an area needs to be listed. The others count only in pools.
     folds
         How many groups the areas are left out in; "each" leaves the listed ones out one at a time.
+    draws, seed
+        For each refit's estimates.
+    level
+        Of the intervals that are tested.
+    progress
+        Whether to show a progress bar.
     **options
         Those of `simulate`, apart from ``scenarios``.
 
@@ -271,22 +230,25 @@ def validate(
     """
     check_level(level)
     check_arguments(fit, population)
-    leaving = LeavingOut.of(fit.spec, population, least, folds, **options)
-    work = partial(leaving.without, fit, draws, seed)
-    results = list(parallel.map_fits(work, leaving.folds, "Validating", progress))
-    plan, nouns = leaving.plan, leaving.plan.population.territory.nouns
-    wave = f", in {plan.places.last_wave}" if plan.places.waves else ""
+    checked = ValidationPlan.of(fit.spec, population, least=least, folds=folds, **options)
+    work = partial(checked.without, fit, draws, seed)
+    results = list(parallel.map_fits(work, checked.folds, "Validating", progress))
+    plan = checked.plan
+    nouns = plan.population.territory.nouns
+    wave = plan.places.last_wave
     return Validation(
-        event=plan.quantity.label + wave,
+        event=f"{plan.label}, in {wave}" if wave else plan.label,
+        unit=plan.exposure.unit,
         level=level,
         least=least,
         caveats=plan.population.caveats_with(fit),
         note=(
-            f"All {len(leaving.sampled):,} sampled {nouns[1]} were left out, in "
-            f"{len(leaving.folds)} groups, and everything was fitted again without them."
+            f"All {len(checked.sampled):,} sampled {nouns[1]} were left out, in "
+            f"{len(checked.folds)} groups, and everything was fitted again without them."
         ),
         nouns=nouns,
         region=plan.places.region,
-        _areas=leaving.scored(results, level),
+        _areas=checked.scored(results, level),
+        _scoring=checked.scoring,
         _estimates=partial(simulation.run, fit, plan, draws, seed),
     )

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from survey_stats.core.provenance import noted
 from survey_stats.core.settings import settings
-from survey_stats.display.cells import fixed, interval, level_text, percent
-from survey_stats.display.table import Figures, Publishable, Row, Table
+from survey_stats.display.cells import fixed, level_text, percent
+from survey_stats.display.result import Result
+from survey_stats.display.table import Figures, Row, Table
+from survey_stats.models.units import Unit
 from survey_stats.population import scoring
 from survey_stats.population.estimates import Estimates
+from survey_stats.population.printing import between
 
 if TYPE_CHECKING:
     from survey_stats.display.plots import Plot
@@ -24,19 +26,20 @@ _TOLERANCE = 0.03
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Validation(Publishable):
+class Validation(Result):
     """The result of `validate`."""
 
     event: str
+    unit: Unit
     level: float
     least: int
-    caveats: tuple[str, ...]
     note: str
     nouns: tuple[str, str]
     region: str | None
     """The upper level whose plain means are a rival."""
     _areas: pd.DataFrame
     """Every sampled area, however few its respondents, so it is never shown."""
+    _scoring: scoring.Scoring
     _estimates: Callable[[], Estimates]
     model: str | None = None
     """Its name, where it is not the one that gave a report's estimates."""
@@ -47,9 +50,8 @@ class Validation(Publishable):
 
     def areas(self) -> pd.DataFrame:
         """One row per ``method`` and left-out area that has ``least`` respondents."""
-        return noted(
-            self._large.drop(columns=["centre", "spread", "size_class", "stands_for"]), self.caveats
-        )
+        working = ["variance", "centre", "spread", "size_class", "stands_for"]
+        return self._marked(self._large.drop(columns=working))
 
     def tidy(self) -> pd.DataFrame:
         """A row per ``method``, for those areas: ``mae``, ``rmse``, ``rmse_net`` of noise,
@@ -68,42 +70,46 @@ class Validation(Publishable):
         means = pd.DataFrame(parts).groupby(table["method"]).mean().reindex(scores.index)
         means[["rmse", "rmse_net"]] = np.sqrt(means[["rmse", "rmse_net"]].clip(lower=0))
         means = means.assign(areas=len(table) // len(means), log_score=scores - scores["national"])
-        return noted(means.reset_index(), self.caveats)
+        return self._marked(means.reset_index())
 
     @cached_property
     def _pooled(self) -> pd.DataFrame:
-        table, rows = self._areas, []
-        coverage = scoring.coverage_by_size(table[table["method"] == "model"], self.level)
+        table = self._areas
+        coverage = self._scoring.coverage_by_size(table[table["method"] == "model"], self.level)
         classes = dict(list(table.groupby("size_class", observed=True)))
-        for size, part in {ALL: table, **(classes if len(classes) > 1 else {})}.items():
+        pools = {ALL: table, **classes} if len(classes) > 1 else {ALL: table}
+        rows = []
+        for size, part in pools.items():
             baseline = part.loc[part["method"] == "national", "log_score"].sum()
             for method, own in part.groupby("method", sort=False):
                 if own["respondents"].sum() < settings.min_cell:
                     continue
-                bias, bias_error = scoring.pooled_bias(own)
+                bias = scoring.pooled_bias(own)
                 row: dict[str, Any] = {
                     "size": size,
                     "method": method,
                     "areas": len(own),
                     "respondents": own["respondents"].sum(),
-                    "bias": bias,
-                    "bias_error": bias_error,
+                    "bias": bias.estimate,
+                    "bias_error": bias.std_error,
                     "rmse_net": scoring.pooled_error(own),
                     "log_score": own["log_score"].sum() - baseline,
                 }
                 if method == "model":
                     found = coverage[None if size == ALL else size]
-                    row["spread_ratio"], row["coverage"] = found.spread_ratio, found.estimate
-                    row["coverage_low"], row["coverage_high"] = found.low, found.high
+                    row["spread_ratio"] = found.spread_ratio
+                    row["coverage"] = found.estimate
+                    row["coverage_low"] = found.low
+                    row["coverage_high"] = found.high
                 rows.append(row)
         return pd.DataFrame(rows)
 
     def by_size(self) -> pd.DataFrame:
         """The evidence of all sampled areas, pooled: a row per ``size`` of area and ``method``.
 
-        ``coverage`` is how often the model's intervals hold the true share.
+        ``coverage`` is how often the model's intervals hold the true share or mean.
         """
-        return noted(self._pooled, self.caveats)
+        return self._marked(self._pooled)
 
     @property
     def passed(self) -> bool:
@@ -112,11 +118,12 @@ class Validation(Publishable):
 
     def verdict(self) -> str:
         """What the test shows of the intervals, and what it could not have detected."""
-        own, (_, many) = self._pooled[self._pooled["method"] == "model"], self.nouns
+        _, many = self.nouns
+        own = self._pooled[self._pooled["method"] == "model"]
         row = own.iloc[0] if self.passed else own.loc[own["coverage_high"].idxmin()]
         which = many if row["size"] == ALL else f"{many} in the {row['size'].lower()}"
         found = (
-            f"The {level_text(self.level)} intervals hold the true share in about "
+            f"The {level_text(self.level)} intervals hold the true {self.unit.average} in about "
             f"{row['coverage']:.0%} of {which} ({row['coverage_low']:.0%} to "
             f"{row['coverage_high']:.0%})."
         )
@@ -143,48 +150,65 @@ class Validation(Publishable):
             "paper": "Demographics and national rates",
         }[method]
 
-    def summary(self) -> Table:
-        rows, (_, many), large = [], self.nouns, self.tidy().set_index("method")
+    def _rows(self) -> list[Row]:
+        _, many = self.nouns
+        rows = []
         for size, part in self._pooled.groupby("size", sort=False):
             first = part.iloc[0]
             counts = f"{first['areas']:,} {many}, {first['respondents']:,} respondents"
             rows.append(Row((f"{size}: {counts}",), "heading"))
             for row in part.itertuples():
-                ends = interval(percent(row.coverage_low), percent(row.coverage_high), "{} to {}")
                 cells = (
-                    fixed(100 * row.bias, 1),
-                    fixed(100 * row.rmse_net, 1),
+                    self._name(row.method),
+                    self.unit.change_text(row.bias),
+                    self.unit.change_text(row.rmse_net),
                     fixed(row.log_score, 1),
                     percent(row.coverage),
-                    ends,
+                    between(percent(row.coverage_low), percent(row.coverage_high)),
                 )
-                rows.append(Row((self._name(row.method), *cells), "indented"))
-        header = ("", "Bias", "RMS error", "Log score", "Coverage", "Its 95% interval")
-        notes = [
-            self.note,
-            self.verdict(),
-            "Bias and error are in points, net of the samples' noise. The log score is the gain "
-            "over the survey's overall mean; higher is better.",
-            "The last method is that of Jiang and others (2023). The test is of areas without "
-            "respondents. Respondents who are unlike their area count against the model, and a "
-            "bias that the whole survey shares goes unseen.",
-        ]
+                rows.append(Row(cells, "indented"))
+        return rows
+
+    def _notes(self) -> list[str]:
+        _, many = self.nouns
+        notes = [self.note, self.verdict()]
+        large = self.tidy().set_index("method")
         if count := large["areas"]["model"]:
             errors = "; ".join(
-                f"{self._name(method).lower()}, {100 * mae:.1f}"
+                f"{self._name(method).lower()}, {self.unit.change_text(mae)}"
                 for method, mae in large["mae"].items()
             )
-            notes.insert(
-                2,
+            notes.append(
                 f"Mean absolute error in the {count:,} {many} with {self.least} or more "
-                f"respondents, noise included: {errors}.",
+                f"respondents, noise included: {errors}."
             )
-        title = f"Validation on left-out {many}: {self.event}"
-        return Table(title, header, tuple(rows), self.caveats, tuple(notes))
+        units = "points" if self.unit.is_share else "the outcome's units"
+        adapted = "" if self.unit.is_share else ", on a linear regression"
+        return [
+            *notes,
+            f"Bias and error are in {units}, net of the samples' noise. The log score is the gain "
+            "over the survey's overall mean; higher is better.",
+            f"The last method is that of Jiang and others (2023){adapted}. The test is of areas "
+            "without respondents. Respondents who are unlike their area count against the model, "
+            "and a bias that the whole survey shares goes unseen.",
+        ]
+
+    def summary(self) -> Table:
+        return self._laid_out(
+            f"Validation on left-out {self.nouns[1]}: {self.event}",
+            ("", "Bias", "RMS error", "Log score", "Coverage", "Its 95% interval"),
+            self._rows(),
+            notes=self._notes(),
+        )
 
     def plot(self) -> "Plot":
-        """Each well-sampled area's estimate against its own respondents' share."""
+        """Each well-sampled area's estimate against its own respondents' figure."""
         from survey_stats.population import figures
 
-        own = self._large.query("method == 'model'")
-        return figures.validation(own, self.event, self.level, self.caveats)
+        return figures.validation(
+            self._large.query("method == 'model'"),
+            event=self.event,
+            unit=self.unit,
+            level=self.level,
+            caveats=self.caveats,
+        )

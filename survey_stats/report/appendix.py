@@ -12,7 +12,7 @@ from survey_stats.display.cells import level_text
 from survey_stats.display.table import Row, Table
 from survey_stats.estimation.fit import Fit
 from survey_stats.population.estimates import Estimates
-from survey_stats.report.pages import Block, Exhibit, Point
+from survey_stats.report.pages import Block, Bullet, Exhibit
 
 _LIBRARIES = (
     "numpy",
@@ -32,20 +32,18 @@ def methods(fits: Mapping[str, Fit], estimates: Estimates | None, level: float) 
     if estimates is not None:
         name = next((f" “{name}”" for name, fit in fits.items() if fit is estimates.method.fit), "")
         yield (
-            f"The model{name} gives each kind of person's probability of “{estimates.event}”. An "
-            "area's "
-            "estimate is the average of those over its people, as the census describes them, with "
-            "an effect of "
-            "place. This is repeated for many draws of all that is uncertain, and the "
-            f"{level_text(level)} interval holds that share of the results. Census figures are "
-            "taken as exact."
+            f"The model{name} gives each kind of person's {estimates.unit.noun} of "
+            f"“{estimates.event}”. An area's estimate is the average of those over its people, as "
+            "the census describes them, with an effect of place. This is repeated for many draws "
+            f"of all that is uncertain, and the {level_text(level)} interval holds that share of "
+            "the results. Census figures are taken as exact."
         )
-        yield from map(Point, estimates.notes())
+        yield from map(Bullet, estimates.notes())
     if fits:
         yield "The models:"
     for name, fit in fits.items():
         formulas = "; ".join(fit.spec.formulas)
-        yield Point(
+        yield Bullet(
             " ".join([f"{name}: {formulas}.", f"{fit.nobs:,} respondents.", *fit._error_notes()])
         )
 
@@ -53,9 +51,8 @@ def methods(fits: Mapping[str, Fit], estimates: Estimates | None, level: float) 
 def _digest_of_rows(fit: Fit) -> str:
     spec = fit.spec
     rows = spec.sample.data[list(dict.fromkeys([*spec.outcome_columns, *spec.settable]))]
-    return hashlib.sha256(
-        pd.util.hash_pandas_object(rows, index=False).to_numpy().tobytes()
-    ).hexdigest()
+    hashes = pd.util.hash_pandas_object(rows, index=False)
+    return hashlib.sha256(hashes.to_numpy().tobytes()).hexdigest()
 
 
 def record(
@@ -68,10 +65,6 @@ def record(
         yield Exhibit("", Table("Inputs", ("Input", "SHA-256, in two halves"), rows, stub=2))
     found = {name: x.version for name in _LIBRARIES for x in metadata.distributions(name=name)}
     versions = ", ".join(f"{name} {version}" for name, version in found.items())
-    yield (
-        f"Seed {seed}. " * (seed is not None)
-        + (
-            f"Made with survey_stats {__version__} on Python {platform.python_version()}, with "
-            f"{versions}."
-        )
-    )
+    python = platform.python_version()
+    made_with = f"Made with survey_stats {__version__} on Python {python}, with {versions}."
+    yield made_with if seed is None else f"Seed {seed}. {made_with}"

@@ -1,32 +1,30 @@
 """The tables and figures of a report that are about areas."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
-from survey_stats.core.errors import listing
-from survey_stats.display.cells import Number, fixed, interval, level_text, percent
+from survey_stats.display.cells import Number, fixed, level_text
 from survey_stats.display.table import Row, Table
-from survey_stats.geography.outlines import Boundaries
 from survey_stats.population import figures
 from survey_stats.population.estimates import Estimates
-from survey_stats.population.questions import chance
+from survey_stats.population.printing import capitalised, chance, head_count, interval_heading
+from survey_stats.population.regions import Grouping
 from survey_stats.population.validation_result import Validation
-from survey_stats.report import briefs, maps
 from survey_stats.report.findings import Findings
-from survey_stats.report.pages import Block, Exhibit
+from survey_stats.report.pages import Exhibit
 
-Regions = str | Mapping[str, Sequence[object]] | None
 _MOST_PAIRED = 6
 
 
 def chosen(estimates: Estimates, areas: list[object], level: float) -> Iterator[Exhibit]:
+    unit = estimates.unit
+    predictions = "probabilities" if unit.is_share else "predictions"
     caption = (
-        "Each curve is the whole distribution of an area's share: the model's probabilities, "
-        "averaged over the area's people, once for each draw of the uncertainty. The line is the "
-        f"mean and the shading the {level_text(level)} interval."
+        f"Each curve is the whole distribution of an area's {unit.average}: the model's "
+        f"{predictions}, averaged over the area's people, once for each draw of the uncertainty. "
+        f"The line is the mean and the shading the {interval_heading(level)}."
     )
     yield Exhibit("areas-chosen", replace(estimates.summary(level, areas), notes=()))
     yield Exhibit("areas-distributions", figures.distributions(estimates, areas, level), caption)
@@ -43,7 +41,12 @@ def chosen(estimates: Estimates, areas: list[object], level: float) -> Iterator[
 
 
 def ranking(
-    estimates: Estimates, marked: list[object], level: float, below: float | None, regions: Regions
+    estimates: Estimates,
+    marked: list[object],
+    *,
+    level: float,
+    below: float | None,
+    regions: Grouping,
 ) -> Iterator[Exhibit]:
     caption = (
         f"Means and {level_text(level)} intervals. Where intervals overlap widely, the order is "
@@ -56,14 +59,9 @@ def ranking(
     if regions is not None:
         summed = estimates.sum_to(regions)
         table = summed.summary(level, list(summed.draws.mean().sort_values().index))
-        yield Exhibit(
-            "areas-regions",
-            replace(
-                table,
-                title=f"{table.title}, by {summed.population.area}",
-                notes=table.notes[len(estimates.method.notes) + 1 :],
-            ),
-        )
+        title = f"{table.title}, by {summed.population.area}"
+        own_notes = table.notes[len(estimates.method.notes) + 1 :]
+        yield Exhibit("areas-regions", replace(table, title=title, notes=own_notes))
 
 
 def scenarios(estimates: Estimates, areas: list[object], level: float) -> Iterator[Exhibit]:
@@ -107,103 +105,40 @@ def validation(
         yield Exhibit("areas-direct", estimates.versus_direct(level=level).summary())
 
 
-def two_maps(findings: Findings, boundaries: Boundaries, marked: list[object]) -> Iterator[Block]:
-    estimates, (_, many), names = (
-        findings.estimates,
-        findings.nouns,
-        findings.estimates.population.names,
-    )
-    means, (low, high) = 100 * findings.shares.mean(axis=1), 100 * findings.ends(findings.shares)
-    if not np.isfinite(means[sorted(boundaries.drawn)]).any():
-        yield (
-            f"There is no map, since none of these {many} has a known boundary. A GeoJSON file can "
-            "give them."
-        )
-        return
-    absent = [name for a, name in enumerate(names) if a not in boundaries.drawn]
-    lacking = f" Without a boundary, and so not drawn: {listing(absent, 10)}." * bool(absent)
-    share, reach = (
-        f"Share who {findings.are(True)}",
-        f"Half the width of the {level_text(findings.level)} interval, in points",
-    )
-    for name, values, colours, label, form, caption in (
-        (
-            "areas-map",
-            means,
-            briefs.colours(findings),
-            share,
-            "{:g}%",
-            f"Darker {many} have a {findings.need}er share.",
-        ),
-        (
-            "areas-map-uncertainty",
-            (high - low) / 2,
-            "Purples",
-            reach,
-            "±{:g}",
-            f"Darker {many} are less certain.",
-        ),
-    ):
-        figure = maps.area_map(
-            boundaries,
-            values,
-            colours,
-            label,
-            form,
-            estimates.caveats,
-            estimates.population.positions(marked),
-        )
-        ends = [
-            f"{values[a]:.0f} in {names.iloc[a]}"
-            for a in dict.fromkeys([np.nanargmin(values), np.nanargmax(values)])
-        ]
-        alt = (
-            f"Map of {(drawn := len(boundaries.drawn)):,} {findings.nouns[drawn > 1]}. {label}"
-            f"{', in percent' * ('%' in form)}: {'from ' * (len(ends) > 1)}{' to '.join(ends)}."
-        )
-        yield Exhibit(
-            name, figure, f"{caption}{lacking} {boundaries.credit}".strip(), alt, detailed=True
-        )
+def _short_chance(p: float) -> str:
+    return Number.of(p, chance(p).replace("under ", "<").replace("over ", ">"))
 
 
 def every_area(findings: Findings) -> Exhibit:
-    estimates, (one, _), order = findings.estimates, findings.nouns, findings.by_need
-    names, (low, high) = estimates.population.names, findings.ends(findings.shares)
-    ends = (interval(percent(a), percent(b), "{} to {}") for a, b in zip(low, high, strict=True))
+    estimates = findings.estimates
+    unit = estimates.unit
+    names = estimates.population.names
+    one, _ = findings.nouns
+    low, high = findings.wording.ends(findings.draws)
     columns = {
         one.capitalize(): list(names),
         "Code": list(map(str, names.index)),
-        "Estimate": list(map(percent, findings.shares.mean(axis=1))),
-        f"{level_text(findings.level)} interval": list(ends),
-        f"Chance of being {findings.worst_words}": [
-            Number.of(p, chance(p).replace("under ", "<").replace("over ", ">"))
-            for p in findings.chances
-        ],
+        "Estimate": list(map(unit.text, findings.draws.mean(axis=1))),
+        interval_heading(findings.level): list(map(unit.interval_text, low, high)),
+        f"Chance of being {findings.neediest}": list(map(_short_chance, findings.chances)),
     }
-    if findings.has_totals:
-        columns[f"{findings.unit[:1].upper()}{findings.unit[1:]} who {findings.in_need}"] = [
-            fixed(float(f"{x:.3g}")) for x in findings.needy(estimates).mean(axis=1)
-        ]
-
-    if findings.respondents is not None:
-        columns["Respondents"] = list(map(fixed, findings.respondents))
-    rows = tuple(Row(tuple(column[a] for column in columns.values())) for a in order)
-    title = f"Share who {findings.are(True)}"
-    return Exhibit(
-        "",
-        Table(
-            title,
-            tuple(columns),
-            rows,
-            estimates.caveats,
-            ("Those most likely to be in need come first.",),
-        ),
-        detailed=True,
+    if people := findings.wording.in_need(estimates):
+        columns[capitalised(people.description)] = list(map(head_count, people.counts.mean(axis=1)))
+    if estimates.respondents is not None:
+        columns["Respondents"] = list(map(fixed, estimates.respondents))
+    first = "in need" if unit.is_share else findings.neediest
+    table = Table(
+        title=findings.wording.heading,
+        header=tuple(columns),
+        rows=tuple(Row(tuple(column[a] for column in columns.values())) for a in findings.by_need),
+        facts=estimates.caveats,
+        notes=(f"Those most likely to be {first} come first.",),
     )
+    return Exhibit("", table, detailed=True)
 
 
 def sheets(
-    estimates: Estimates, level: float, below: float | None, regions: Regions
+    estimates: Estimates, level: float, below: float | None, regions: Grouping
 ) -> dict[str, pd.DataFrame]:
     baseline = estimates.scenario()
     found = {"estimates": baseline.tidy(level)}

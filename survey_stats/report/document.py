@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from types import UnionType
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -20,10 +21,12 @@ from survey_stats.display.table import Displayed
 from survey_stats.estimation.fit import Fit
 from survey_stats.geography.outlines import Boundaries, GeoJSON
 from survey_stats.population.estimates import Estimates
+from survey_stats.population.regions import Grouping
 from survey_stats.population.validation_result import Validation
-from survey_stats.report import appendix, areas, briefs, exhibits
+from survey_stats.report import appendix, areas, briefs, exhibits, map_exhibits, trust
 from survey_stats.report.findings import Findings
-from survey_stats.report.pages import Block, Document, Exhibit, ReportSection, Small, file_stem
+from survey_stats.report.pages import Block, Document, Exhibit, ReportSection, SmallPrint, file_stem
+from survey_stats.report.wording import wording_for
 
 SECTIONS = {
     "summary": "Summary",
@@ -45,18 +48,23 @@ Prose = str | Sequence[str]
 
 
 def check_sections(sections: Sequence[str], text: Mapping[str, Prose]) -> None:
-    for name in (name for name in sections if name not in (*SECTIONS, *text)):
+    if unknown := [name for name in sections if name not in (*SECTIONS, *text)]:
         raise OptionError(
-            f"There is no section {name!r}, and no text for one of your own. "
-            f"{suggestion(name, SECTIONS)}"
+            f"There is no section {unknown[0]!r}, and no text for one of your own. "
+            f"{suggestion(unknown[0], SECTIONS)}"
         )
-    for name in (name for name in text if name not in sections):
+    if unplaced := [name for name in text if name not in sections]:
         raise OptionError(
-            f"The text for {name!r} has no place: list that among the sections. "
-            f"{suggestion(name, sections)}"
+            f"The text for {unplaced[0]!r} has no place: list that among the sections. "
+            f"{suggestion(unplaced[0], sections)}"
         )
     if not sections or len(set(sections)) < len(sections):
         raise OptionError("List each section once, and at least one.")
+
+
+def _check_type(what: str, given: object, kind: type | UnionType, source: str) -> None:
+    if not isinstance(given, kind):
+        raise OptionError(f"{what} must come from {source}; got {type(given).__name__}.")
 
 
 def _paragraphs(prose: Prose) -> list[str]:
@@ -80,15 +88,21 @@ class Report:
 
     Parameters
     ----------
+    title
+        At the top of the first page.
     fits
         Models by name. Each gets its table, its diagnostics and its sample flow.
     estimates, validation
         The results of `simulate` and `validate`.
     highlight
         The areas that get a brief. By default the lowest, the middle and the highest.
-    wording, need
-        What people with the event are, such as "prepared"; and whether it is a "low" or a "high"
-        share that needs help.
+    wording
+        For a share, what people with the event are, such as "prepared". For a mean, what it is
+        the mean of, such as "days of supplies".
+    need
+        Whether it is a "low" or a "high" share or mean that needs help.
+    level
+        Of the intervals.
     notes, text, sections
         Paragraphs under the summary; paragraphs by section; and which sections, in what order.
     results
@@ -102,6 +116,11 @@ class Report:
         default the maps have the outlines of the population's geography.
     digests, seed
         For the appendix: each input file's SHA-256 by its name, and the seed.
+
+    Returns
+    -------
+    Report
+        Nothing is drawn until it is saved.
 
     Examples
     --------
@@ -127,7 +146,7 @@ class Report:
     odds_ratios: Collection[str] = ()
     ratios: Collection[str] = ()
     below: float | None = None
-    regions: areas.Regions = None
+    regions: Grouping = None
     boundaries: GeoJSON | None = None
     boundary_key: str | None = None
     digests: Mapping[str, str] = field(default_factory=dict)
@@ -140,16 +159,10 @@ class Report:
             raise OptionError(
                 'The fits, text and results are dicts by name, such as {"Main model": fit}.'
             )
-        for name, given, kind, source in (
-            *(
-                (f"The model {name!r}", fit, Fit, "ss.logit or the like")
-                for name, fit in self.fits.items()
-            ),
-            ("The estimates", self.estimates, Estimates | None, "ss.simulate"),
-            ("The validation", self.validation, Validation | None, "ss.validate"),
-        ):
-            if not isinstance(given, kind):
-                raise OptionError(f"{name} must come from {source}; got {type(given).__name__}.")
+        for name, fit in self.fits.items():
+            _check_type(f"The model {name!r}", fit, Fit, "ss.logit or the like")
+        _check_type("The estimates", self.estimates, Estimates | None, "ss.simulate")
+        _check_type("The validation", self.validation, Validation | None, "ss.validate")
         check_sections(listed(self.sections), self.text)
         limits.POINTS_NAMED.check(len(listed(self.highlight)), "This report")
 
@@ -157,7 +170,8 @@ class Report:
     def _findings(self) -> Findings:
         if self.estimates is None:
             raise OptionError("This needs the report to have estimates, from ss.simulate.")
-        return Findings(self.estimates, self.level, self.wording, self.need)
+        wording = wording_for(self.estimates, level=self.level, name=self.wording, need=self.need)
+        return Findings(wording)
 
     @cached_property
     def _boundaries(self) -> Boundaries:
@@ -165,10 +179,8 @@ class Report:
 
     @cached_property
     def _marked(self) -> list[object]:
-        estimates = self._findings.estimates
-        return list(
-            estimates.population.names.index[estimates.population.positions(self.highlight)]
-        )
+        population = self._findings.estimates.population
+        return list(population.names.index[population.positions(self.highlight)])
 
     @cached_property
     def chosen(self) -> list[object]:
@@ -183,25 +195,24 @@ class Report:
         return {}
 
     def _brief(self, area: object) -> tuple[str, list[Block]]:
-        [a] = self._findings.estimates.places([area])
+        [a] = self._findings.estimates.positions([area])
         if a not in self._briefs:
             source = " ".join([f"From “{self.title}”.", *_paragraphs(self.notes)])
             self._briefs[a] = briefs.brief(self._findings, self._boundaries, a, source)
         return self._findings.estimates.population.names.iloc[a], self._briefs[a]
 
     def _about_areas(self, name: str) -> Iterator[Block]:
-        found, level = self._findings, self.level
+        found = self._findings
+        level = self.level
         match name:
             case "summary":
-                yield from (
-                    *found.overall(),
-                    *found.trend(),
-                    *found.priorities(),
-                    *found.scenarios(),
-                )
-                yield from found.trust(self.validation)
+                yield from found.overall()
+                yield from found.trend()
+                yield from found.priorities()
+                yield from found.scenarios()
+                yield from trust.sentences(found, self.validation)
             case "maps":
-                yield from areas.two_maps(found, self._boundaries, self._marked)
+                yield from map_exhibits.two_maps(found, self._boundaries, self._marked)
             case "areas":
                 yield areas.every_area(found)
             case "scenarios":
@@ -210,20 +221,25 @@ class Report:
                 baseline = found.estimates.scenario()
                 yield from areas.chosen(baseline, self.chosen, level)
                 yield from areas.trends(baseline, self.chosen, level)
-                yield from areas.ranking(baseline, self._marked, level, self.below, self.regions)
+                yield from areas.ranking(
+                    baseline, self._marked, level=level, below=self.below, regions=self.regions
+                )
+
+    def _own_exhibits(self) -> list[Exhibit]:
+        return [_exhibit(name, result) for name, result in self.results.items()]
 
     def _blocks(self, name: str) -> Iterable[Block]:
-        fits, level, estimates = self.fits, self.level, self.estimates
+        fits = self.fits
+        level = self.level
+        estimates = self.estimates
         match name:
             case "validation":
                 return areas.validation(self.validation, estimates, level)
             case "effects" | "results":
-                own = [x for item in self.results.items() if (x := _exhibit(*item)).section == name]
-                return (
-                    exhibits.effects(estimates.method, level)
-                    if name == "effects" and estimates and not own
-                    else own
-                )
+                own = [x for x in self._own_exhibits() if x.section == name]
+                if name == "effects" and estimates and not own:
+                    return exhibits.effects(estimates.method, level)
+                return own
             case "models":
                 return exhibits.summaries(
                     fits, level, odds_ratios=self.odds_ratios, ratios=self.ratios
@@ -235,40 +251,68 @@ class Report:
             case "flow":
                 return exhibits.flows(fits)
             case "record":
-                return appendix.record(
-                    fits, self.digests, estimates.method.seed if estimates else self.seed
-                )
+                seed = estimates.method.seed if estimates else self.seed
+                return appendix.record(fits, self.digests, seed)
         return self._about_areas(name) if estimates else ()
 
     def _sections(self) -> Iterator[ReportSection]:
-        many, notes = self._findings.nouns[1] if self.estimates else "", _paragraphs(self.notes)
+        many = self._findings.nouns[1] if self.estimates else ""
+        notes = _paragraphs(self.notes)
         for i, name in enumerate(listed(self.sections)):
-            own, made = _paragraphs(self.text.get(name, ())), list(self._blocks(name))
+            own = _paragraphs(self.text.get(name, ()))
+            made = list(self._blocks(name))
             blocks = [*made, *own] if name == "summary" else [*own, *made]
             # The notes may be a condition of using the data, so no choice of sections drops them.
-            blocks += [] if i else map(Small, notes) if made else notes
-            if blocks:
-                title = SECTIONS[name].format(many) if name in SECTIONS else name
-                yield ReportSection(name if name in SECTIONS else f"own-{i}", title, blocks)
-            for k, area in enumerate(self.chosen if name == "briefs" else (), 1):
-                place, blocks = self._brief(area)
-                yield ReportSection(f"brief-{k}", f"Brief: {place}", blocks, own_page=True)
+            if i == 0:
+                blocks += map(SmallPrint, notes) if made else notes
+            if blocks and name in SECTIONS:
+                yield ReportSection(name, SECTIONS[name].format(many), blocks)
+            elif blocks:
+                yield ReportSection(f"own-{i}", name, blocks)
+            if name == "briefs":
+                for k, area in enumerate(self.chosen, 1):
+                    place, blocks = self._brief(area)
+                    yield ReportSection(f"brief-{k}", f"Brief: {place}", blocks, own_page=True)
 
     @cached_property
     def document(self) -> Document:
         sections = list(self._sections())
-        results: list[Fit | Estimates] = [*self.fits.values(), *filter(None, [self.estimates])]
         facts = (getattr(x.content, "facts", ()) for section in sections for x in section.exhibits)
-        simulated = [SIMULATED_NOTE] * any(SIMULATED_NOTE in " ".join(own) for own in facts)
-        caveats = dict.fromkeys([*simulated, *(x for result in results for x in result.caveats)])
-        return Document(self.title, list(caveats), sections)
+        is_simulated = any(SIMULATED_NOTE in " ".join(own) for own in facts)
+        caveats = [SIMULATED_NOTE] if is_simulated else []
+        for fit in self.fits.values():
+            caveats += fit.caveats
+        if self.estimates:
+            caveats += self.estimates.caveats
+        return Document(self.title, list(dict.fromkeys(caveats)), sections)
 
     @property
     def caveats(self) -> list[str]:
         return list(self.document.caveats)
 
     def brief(self, area: object) -> Document:
-        """One area's page as a document of its own, which has ``save`` too."""
+        """One area's page as a document of its own.
+
+        Parameters
+        ----------
+        area
+            Its name or code.
+
+        Returns
+        -------
+        Document
+            It has ``save`` too.
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> example = ss.examples.preparedness()  # simulated
+        >>> counties = ss.Population.from_margins(example.margins, area="fips", total="adults")
+        >>> fit = ss.logit("prepared ~ sex", example.survey)
+        >>> estimates = ss.simulate(fit, counties, area_sd=0.3, draws=50)
+        >>> Report("Preparedness", {}, estimates).brief("Miami-Dade County").title
+        'Miami-Dade County, Florida'
+        """
         name, blocks = self._brief(area)
         return Document(
             name, self._findings.estimates.caveats, [ReportSection(file_stem(name), "", blocks)]
@@ -277,16 +321,31 @@ class Report:
     def files(
         self, tables: Sequence[str] = TABLE_FORMATS[:2], figures: Sequence[str] = FIGURE_FORMATS
     ) -> dict[str, bytes]:
-        """Every table and figure as a file of its own, in each of these formats."""
-        for option, asked, known in (
-            ("tables", tables, TABLE_FORMATS),
-            ("figures", figures, FIGURE_FORMATS),
-        ):
-            for kind in asked:
-                check_choice(option, kind, known)
+        """Every table and figure as a file of its own.
+
+        Parameters
+        ----------
+        tables, figures
+            The formats for each, by their endings.
+
+        Returns
+        -------
+        dict
+            Each file's content, by its path.
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> fit = ss.logit("prepared ~ age", ss.examples.preparedness().survey)
+        >>> list(Report("Preparedness", {"Age": fit}, sections=["models"]).files(["md"]))
+        ['tables/model-age.md']
+        """
+        for kind in tables:
+            check_choice("tables", kind, TABLE_FORMATS)
+        for kind in figures:
+            check_choice("figures", kind, FIGURE_FORMATS)
         shown = (x for section in self.document.sections for x in section.exhibits if x.name)
-        own = (_exhibit(*item) for item in self.results.items())
-        unlisted = (x for x in own if x.section not in self.sections)
+        unlisted = (x for x in self._own_exhibits() if x.section not in self.sections)
         return exhibits.as_files([*shown, *unlisted], tables, figures)
 
     def sheets(self) -> dict[str, pd.DataFrame]:
@@ -294,11 +353,34 @@ class Report:
         if self.estimates is None:
             return {}
         found = areas.sheets(self.estimates, self.level, self.below, self.regions)
-        return found | ({"validation": self.validation.areas()} if self.validation else {})
+        if self.validation:
+            found["validation"] = self.validation.areas()
+        return found
 
     def html(self) -> str:
+        """The whole report as one web page."""
         return self.document.files("report.html")["report.html"].decode()
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
-        """Write .html, .docx, .pdf or .md. Any other file of that name needs ``overwrite``."""
+        """Write the report.
+
+        Parameters
+        ----------
+        path
+            The file, whose ending chooses the format: .html, .docx, .pdf or .md.
+        overwrite
+            Replace a file that has been edited, or is not a report.
+
+        Returns
+        -------
+        Path
+            The file that was written.
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> fit = ss.logit("prepared ~ age", ss.examples.preparedness().survey)
+        >>> Report("Preparedness", {"Age": fit}).save(getfixture("tmp_path") / "report.html").name
+        'report.html'
+        """
         return self.document.save(path, overwrite=overwrite)

@@ -12,7 +12,7 @@ from survey_stats.display import formats
 from survey_stats.display.table import Table
 from survey_stats.estimation.fit import Fit
 from survey_stats.inference import effects as marginal
-from survey_stats.population.estimates import Method
+from survey_stats.population.method import Method
 from survey_stats.report.flow import sample_flow
 from survey_stats.report.pages import Block, Exhibit, distinct, file_stem
 

@@ -35,11 +35,11 @@ def distinct(stems: Iterable[str]) -> list[str]:
     return list(found)
 
 
-class Small(str):
+class SmallPrint(str):
     """A paragraph of small print."""
 
 
-class Point(str):
+class Bullet(str):
     """An item of a list."""
 
 
@@ -80,6 +80,13 @@ class Exhibit:
 Block = str | Exhibit
 
 
+def text_kind(text: str) -> str:
+    """What the templates call it."""
+    if isinstance(text, Bullet):
+        return "bullet"
+    return "small" if isinstance(text, SmallPrint) else "paragraph"
+
+
 @dataclass(frozen=True)
 class ReportSection:
     anchor: str
@@ -110,25 +117,26 @@ class Document:
 
     def files(self, name: str) -> dict[str, bytes]:
         """The file of this name, in the format of its ending; for Markdown, its figures too."""
-        if (ending := re.sub("^htm$", "html", Path(name).suffix.lower()[1:])) not in FORMATS:
+        ending = Path(name).suffix.lower().removeprefix(".")
+        if ending == "htm":
+            ending = "html"
+        if ending not in FORMATS:
             endings = listing(f".{x}" for x in FORMATS)
             raise OptionError(f"{name} is not a report's name, which ends in one of {endings}.")
-        return dict(import_module(f"{__package__}.formats.{FORMATS[ending]}").render(self, name))
+        renderer = import_module(f"{__package__}.formats.{FORMATS[ending]}")
+        return dict(renderer.render(self, name))
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
         """Write .html, .docx, .pdf or .md. Another file of that name needs ``overwrite``."""
         path = Path(path).expanduser()
 
         def replaceable(old: bytes) -> bool:
-            return (
-                overwrite
-                or MARK.is_unedited(old)
-                or b'name="generator" content="survey_stats' in old[:1000]
-            )
+            is_our_html = b'name="generator" content="survey_stats' in old[:1000]
+            return overwrite or MARK.is_unedited(old) or is_our_html
 
+        refusal = (
+            "has been edited, or is not a report. Choose another name, or pass overwrite=True."
+        )
         for name, content in self.files(path.name).items():
-            refusal = (
-                "has been edited, or is not a report. Choose another name, or pass overwrite=True."
-            )
             files.write(path.with_name(name), content, replaceable, refusal)
         return path

@@ -74,6 +74,7 @@ class EstimateKeys(_PlaceModelKeys):
     shares: dict[str, Any] = {}
     scenarios: dict[str, dict[str, Any]] = {}
     by: str | None = None
+    at: dict[str, Any] = {}
     highlight: Answers = Field(default=[], max_length=limits.POINTS_NAMED.most)
     below: float | None = None
     regions: str | dict[str, Answers] | None = None
@@ -84,7 +85,9 @@ class EstimateKeys(_PlaceModelKeys):
 
     def method(self, spec: Specification) -> dict[str, Any]:
         """The options that validation shares. A fit may have had those of the place model."""
-        own = self.given("outcome", "area_sd", "rake", "modelled", "shares", "by", "benchmark")
+        own = self.given(
+            "outcome", "area_sd", "rake", "modelled", "shares", "by", "benchmark", "at"
+        )
         return own if spec.place_terms else own | self.place_options
 
     def options(self, spec: Specification) -> dict[str, Any]:
@@ -109,3 +112,4 @@ class MonteCarloKeys(Section):
     normal: Any = None
     shares: dict[str, Any] = {}
     modelled: Names = []
+    at: dict[str, Any] = {}

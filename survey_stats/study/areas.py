@@ -10,13 +10,13 @@ import survey_stats as ss
 from survey_stats.display.table import Table
 from survey_stats.estimation.fit import Fit
 from survey_stats.models.specification import Specification
-from survey_stats.population import regions
 from survey_stats.population.estimates import Estimates
-from survey_stats.population.monte_carlo import residents_of
 from survey_stats.population.plan import SimulationPlan
 from survey_stats.population.population import Population
 from survey_stats.population.questions import check_threshold
-from survey_stats.population.validation import LeavingOut
+from survey_stats.population.regions import Regions
+from survey_stats.population.residents import Residents
+from survey_stats.population.validation import ValidationPlan
 from survey_stats.population.validation_result import Validation
 from survey_stats.study.schema import Study
 
@@ -32,18 +32,16 @@ def area_checks(
         quantity = partial(main.quantity, wanted.outcome)
         yield "estimates.below", lambda: check_threshold(wanted.below, quantity().unit)
     if wanted.regions is not None:
-        yield "estimates.regions", partial(regions.members, population, wanted.regions)
+        yield "estimates.regions", partial(Regions.of, population, wanted.regions)
     if own := study.validation:
         spec = specs[own.model or study.estimating_model]
         options = wanted.method(spec)
-        yield (
-            "validation",
-            partial(LeavingOut.of, spec, population, own.least, own.folds, **options),
-        )
+        check = partial(ValidationPlan.of, spec, population, least=own.least, folds=own.folds)
+        yield "validation", partial(check, **options)
     for name, keys in study.monte_carlo.items():
         spec = specs[keys.model or study.estimating_model]
-        options = keys.given("normal", "shares", "modelled")
-        yield f"monte_carlo.{name}", partial(residents_of, spec, population, **options)
+        options = keys.given("outcome", "cut", "normal", "shares", "modelled", "at")
+        yield f"monte_carlo.{name}", partial(Residents.of, spec, population, **options)
 
 
 @dataclass(frozen=True)
@@ -56,30 +54,31 @@ class AreaWork:
         return self.fits[name or self.study.estimating_model]
 
     def estimates(self) -> Estimates:
-        study, wanted, fit = self.study, self.study.estimates, self._fit(None)
+        wanted = self.study.estimates
+        fit = self._fit(None)
+        options = wanted.options(fit.spec)
         return ss.simulate(
-            fit, self.population, draws=wanted.draws, seed=study.seed, **wanted.options(fit.spec)
+            fit, self.population, draws=wanted.draws, seed=self.study.seed, **options
         )
 
     def validation(self) -> Validation | None:
         study = self.study
         if (own := study.validation) is None:
             return None
-        options = study.estimates.method(self._fit(own.model).spec) | own.given("least", "folds")
-        found = ss.validate(
-            self._fit(own.model), self.population, level=study.level, seed=study.seed, **options
-        )
+        fit = self._fit(own.model)
+        options = study.estimates.method(fit.spec) | own.given("least", "folds")
+        found = ss.validate(fit, self.population, level=study.level, seed=study.seed, **options)
         if own.model in (None, study.estimating_model):
             return found
         return replace(found, model=study.labels[own.model])
 
     def monte_carlo(self, name: str) -> Table:
         """For the chosen areas, or for all if there are none."""
-        own, areas = self.study.monte_carlo[name], self.population
+        own = self.study.monte_carlo[name]
+        areas = self.population
         if codes := [areas.find(area) for area in self.study.estimates.highlight]:
             areas = replace(areas, chosen=np.asarray(areas.universe.index.isin(codes)))
         options = own.given(*own.model_fields_set - {"model", "title"})
-        table = ss.monte_carlo(
-            self._fit(own.model), areas, seed=self.study.seed, **options
-        ).summary(self.study.level)
+        found = ss.monte_carlo(self._fit(own.model), areas, seed=self.study.seed, **options)
+        table = found.summary(self.study.level)
         return replace(table, title=own.title or f"{table.title} ({name})")

@@ -7,7 +7,7 @@ from scipy import stats
 
 import survey_stats as ss
 from survey_stats.core.errors import DataError, OptionError
-from survey_stats.population.scoring import held_out_position
+from survey_stats.population.share_scoring import held_out_position
 
 
 @pytest.fixture(scope="module")
@@ -62,9 +62,7 @@ def test_a_dask_cluster_gives_the_same_numbers(towns, town_fit, five):
         )
         return (
             ss.simulate(race.best, population, draws=50).draws,
-            ss.simulate(town_fit, population, scenarios={"S": {"told": 0.5}}, draws=50).shares_in(
-                1
-            ),
+            ss.simulate(town_fit, population, scenarios={"S": {"told": 0.5}}, draws=50).means(1),
             ss.validate(town_fit, five, folds=2, draws=50).areas().estimate,
         )
 

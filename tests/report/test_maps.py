@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 import survey_stats as ss
 from survey_stats.core.errors import DataError
-from survey_stats.report import maps
+from survey_stats.report import projection
 
 
 def exhibits(estimates, **options):
@@ -17,13 +17,13 @@ def areas(name, *codes):
 
 
 def square_kilometres(shape, view):
-    rings = maps._path(shape, view).to_polygons()
+    rings = projection.outline(shape, view).to_polygons()
     return sum(x[:-1, 0] @ x[1:, 1] - x[1:, 0] @ x[:-1, 1] for x in rings) / 2 * 6371**2
 
 
 def test_outlines_have_the_states_published_areas():
     boundaries = areas("state", "CO", "Wyoming").boundaries()
-    shapes, views = boundaries.shapes, maps._views(boundaries)
+    shapes, views = boundaries.shapes, projection.projections(boundaries)
     found = {shape.area: square_kilometres(shape, views[shape.region]) for shape in shapes}
     assert found == pytest.approx({0: 269_601, 1: 253_335}, rel=0.01)
 
@@ -73,7 +73,9 @@ def test_the_users_geojson_with_holes_and_plane_coordinates():
     boundaries = areas("town", "007", "B", "C").boundaries(geojson("b", 7, "D"))
     shapes = boundaries.shapes
     assert [shape.area for shape in shapes] == [1, 0, None]
-    assert square_kilometres(shapes[0], maps._views(boundaries)[""]) / 6371**2 == pytest.approx(8e6)
+    assert square_kilometres(
+        shapes[0], projection.projections(boundaries)[""]
+    ) / 6371**2 == pytest.approx(8e6)
     with pytest.raises(DataError, match=r"such as 'A'\. The properties are 'id', 'name', 'CODE'"):
         areas("town", "A").boundaries(geojson("b"))
     with pytest.raises(DataError, match="not a GeoJSON"):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from survey_stats.display import plain, plots
 from survey_stats.display.table import Table, printable
-from survey_stats.report.pages import MARK, Document, Exhibit, Point, file_stem
+from survey_stats.report.pages import MARK, Bullet, Document, Exhibit, file_stem
 
 
 def _text(words: str) -> str:
@@ -19,16 +19,19 @@ def render(document: Document, name: str) -> dict[str, bytes]:
         *(f"> {_text(x)}" for x in document.caveats),
     ]
     for section in document.on_paper:
-        parts += [f"## {_text(section.title)}"] * bool(section.title)
+        if section.title:
+            parts.append(f"## {_text(section.title)}")
         for block in section.blocks:
-            if not isinstance(block, Exhibit):
-                parts.append("- " * isinstance(block, Point) + _text(block))
+            if isinstance(block, Bullet):
+                parts.append(f"- {_text(block)}")
+            elif not isinstance(block, Exhibit):
+                parts.append(_text(block))
             elif isinstance(block.content, Table):
                 parts.append(block.content.markdown())
             else:
                 file = f"{file_stem(Path(name).stem)}-{len(files) + 1}.png"
-                files[file] = MARK.sealed(
-                    plots.picture(block.content, "png", 100) + str(MARK).encode()
-                )
+                picture = plots.picture(block.content, "png", 100)
+                files[file] = MARK.sealed(picture + str(MARK).encode())
                 parts += [f"![{_text(block.alt or block.caption)}]({file})", _text(block.caption)]
-    return {name: MARK.sealed(("\n\n".join(filter(None, parts)) + "\n").encode())} | files
+    text = "\n\n".join(part for part in parts if part) + "\n"
+    return {name: MARK.sealed(text.encode())} | files

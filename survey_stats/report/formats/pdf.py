@@ -14,7 +14,7 @@ import typst
 from survey_stats.display import layout
 from survey_stats.display.cells import is_aligned
 from survey_stats.display.table import Table, printable
-from survey_stats.report.pages import MARK, Block, Document, Exhibit
+from survey_stats.report.pages import MARK, Block, Document, Exhibit, text_kind
 
 _PAGES: list[layout.Page] = [(482, 9, False), (482, 8, False), (482, 7, False)]
 _TALLEST = 7.8 / 6.7
@@ -35,13 +35,13 @@ def _cell(text: str, ragged: bool) -> list[str]:
     return [text if type(text) is str else text.replace("-", "−")]
 
 
-def _table(table: Table, is_last: bool) -> dict[str, Any]:
+def _table(table: Table, *, is_last: bool) -> dict[str, Any]:
     page = layout.lay_out(table, _PAGES)
     ragged = [_is_ragged(table, j) for j in range(len(table.header))]
     return {
         "kind": "table",
         "title": table.title,
-        "notes": table.small_print * is_last,
+        "notes": table.small_print if is_last else "",
         "size": page.points,
         "stub": table.stub,
         "widths": [width + layout.PADDING for width in page.widths],
@@ -56,20 +56,21 @@ def _table(table: Table, is_last: bool) -> dict[str, Any]:
 
 def _blocks(block: Block, pictures: dict[str, bytes]) -> Iterator[dict[str, Any]]:
     if not isinstance(block, Exhibit):
-        yield {"kind": type(block).__name__.lower(), "text": printable(block)}
+        yield {"kind": text_kind(block), "text": printable(block)}
     elif isinstance(block.content, Table):
         parts = layout.parts(block.content, _PAGES[-1])
-        yield from (_table(part, part is parts[-1]) for part in parts)
+        yield from (_table(part, is_last=part is parts[-1]) for part in parts)
     else:
-        (kind, content), (width, height) = block.picture, block.content.get_size_inches()
-        pictures[file := f"{len(pictures)}.{kind}"] = content
-        caption, alt = printable(block.caption), printable(block.alt or block.caption)
+        kind, content = block.picture
+        width, height = block.content.get_size_inches()
+        file = f"{len(pictures)}.{kind}"
+        pictures[file] = content
         yield {
             "kind": "figure",
             "file": file,
             "width": min(_TALLEST * width / height, 1),
-            "caption": caption,
-            "alt": alt,
+            "caption": printable(block.caption),
+            "alt": printable(block.alt or block.caption),
         }
 
 

@@ -60,7 +60,7 @@
         image(part.file, width: part.width * 100%, alt: part.alt)
         small(part.caption)
       })
-    } else if part.kind == "point" {
+    } else if part.kind == "bullet" {
       block(above: 0.7em, list(part.text))
     } else if part.kind == "small" {
       small(part.text)

@@ -10,22 +10,21 @@ from markupsafe import Markup
 from survey_stats import __version__
 from survey_stats.display.cells import Interval
 from survey_stats.display.table import Table
-from survey_stats.report.pages import Block, Document, Exhibit
+from survey_stats.report.pages import Block, Document, Exhibit, text_kind
 
 
 def _kind(block: Block) -> str:
     if not isinstance(block, Exhibit):
-        return type(block).__name__.lower()
-    return (
-        "figure" if not isinstance(block.content, Table) else "list" if block.detailed else "table"
-    )
+        return text_kind(block)
+    if not isinstance(block.content, Table):
+        return "figure"
+    return "list" if block.detailed else "table"
 
 
 def _address(exhibit: Exhibit) -> str:
     kind, content = exhibit.picture
-    return (
-        f"data:image/{kind}{'+xml' * (kind == 'svg')};base64,{base64.b64encode(content).decode()}"
-    )
+    media_type = "image/svg+xml" if kind == "svg" else f"image/{kind}"
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
 def _order(cell: str) -> str:
@@ -36,9 +35,8 @@ def _order(cell: str) -> str:
 
 
 def render(document: Document, name: str) -> dict[str, bytes]:
-    script, style = (
-        files(__package__).joinpath(x).read_text("utf-8") for x in ("report.js", "report.css")
-    )
+    script = files(__package__).joinpath("report.js").read_text("utf-8")
+    style = files(__package__).joinpath("report.css").read_text("utf-8")
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,

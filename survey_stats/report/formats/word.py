@@ -11,9 +11,11 @@ from docx.shared import Inches, Pt, RGBColor
 
 from survey_stats.display import layout, word
 from survey_stats.display.table import Table, printable
-from survey_stats.report.pages import MARK, Block, Document, Exhibit, Point, Small
+from survey_stats.report.pages import MARK, Block, Bullet, Document, Exhibit, SmallPrint
 
-_WIDTH, _TALLEST = 6.7, 7.8
+_WIDTH = 6.7
+_TALLEST = 7.8
+"""The text's width and a figure's height, in inches."""
 _PAGE: layout.Page = (72 * _WIDTH, 9, False)
 _MOST_UNBROKEN = 16
 _STYLES = {
@@ -30,55 +32,63 @@ _STYLES = {
 def _blank(title: str) -> Any:
     result: Any = docx.Document()
     page = result.sections[0]
-    page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Inches(
-        (8.5 - _WIDTH) / 2
-    )
+    margin = Inches((8.5 - _WIDTH) / 2)
+    page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = margin
     for name, (size, before, after) in _STYLES.items():
-        font, shape = result.styles[name].font, result.styles[name].paragraph_format
-        font.name, font.size, font.color.rgb = (
-            "Times New Roman",
-            Pt(size),
-            RGBColor(0x22, 0x22, 0x22),
-        )
-        shape.space_before, shape.space_after, shape.line_spacing = Pt(before), Pt(after), 1
+        font = result.styles[name].font
+        font.name = "Times New Roman"
+        font.size = Pt(size)
+        font.color.rgb = RGBColor(0x22, 0x22, 0x22)
+        spacing = result.styles[name].paragraph_format
+        spacing.space_before = Pt(before)
+        spacing.space_after = Pt(after)
+        spacing.line_spacing = 1
     result.styles["Caption"].font.bold = False
     footer = page.footer.paragraphs[0]
     footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
     footer._p.append(OxmlElement("w:fldSimple", {qn("w:instr"): "PAGE"}))
     about = result.core_properties
-    about.author, about.comments, about.title = "", "", printable(title)[:255]
+    about.author = about.comments = ""
+    about.title = printable(title)[:255]
     return result
+
+
+def _add_table(result: Any, table: Table) -> None:
+    for part in layout.parts(table, _PAGE):
+        title = result.add_paragraph(style="Body Text")
+        title.add_run(part.title).bold = True
+        title.paragraph_format.keep_with_next = True
+        grid = word.add_grid(result, part, layout.lay_out(part, [_PAGE]))
+        if len(part.rows) <= _MOST_UNBROKEN:
+            for row in grid.rows:
+                row.cells[0].paragraphs[0].paragraph_format.keep_with_next = True
+    result.add_paragraph(table.small_print, "Caption")
 
 
 def _add(result: Any, block: Block) -> None:
     if not isinstance(block, Exhibit):
-        style = {Small: "Caption", Point: "List Bullet"}.get(type(block), "Body Text")
+        style = {SmallPrint: "Caption", Bullet: "List Bullet"}.get(type(block), "Body Text")
         result.add_paragraph(printable(block), style)
-    elif isinstance(table := block.content, Table):
-        for part in layout.parts(table, _PAGE):
-            title = result.add_paragraph(style="Body Text")
-            title.add_run(part.title).bold = title.paragraph_format.keep_with_next = True
-            grid = word.add_grid(result, part, layout.lay_out(part, [_PAGE]))
-            for row in grid.rows if len(part.rows) <= _MOST_UNBROKEN else ():
-                row.cells[0].paragraphs[0].paragraph_format.keep_with_next = True
-        result.add_paragraph(table.small_print, "Caption")
+    elif isinstance(block.content, Table):
+        _add_table(result, block.content)
     else:
-        width, height = table.get_size_inches()
+        width, height = block.content.get_size_inches()
+        on_page = Inches(min(_WIDTH, _TALLEST * width / height))
         paragraph = result.add_paragraph(style="Body Text")
         paragraph.paragraph_format.keep_with_next = bool(block.caption)
-        picture = paragraph.add_run().add_picture(
-            io.BytesIO(block.drawn("png")), Inches(min(_WIDTH, _TALLEST * width / height))
-        )
+        picture = paragraph.add_run().add_picture(io.BytesIO(block.drawn("png")), on_page)
         picture._inline.docPr.set("descr", printable(block.alt or block.caption))
         result.add_paragraph(printable(block.caption), "Caption")
 
 
 def render(document: Document, name: str) -> dict[str, bytes]:
-    result, after_own_page = _blank(document.title), False
+    result = _blank(document.title)
     result.add_paragraph(printable(document.title), "Title")
     for caveat in document.caveats:
         run = result.add_paragraph(style="Body Text").add_run(printable(caveat))
-        run.bold, run.font.color.rgb = True, RGBColor(0xA8, 0x48, 0)
+        run.bold = True
+        run.font.color.rgb = RGBColor(0xA8, 0x48, 0)
+    after_own_page = False
     for section in document.on_paper:
         if section.title:
             heading = result.add_heading(printable(section.title))
@@ -86,5 +96,6 @@ def render(document: Document, name: str) -> dict[str, bytes]:
         for block in section.blocks:
             _add(result, block)
         after_own_page = section.own_page
-    result.save(content := io.BytesIO())
+    content = io.BytesIO()
+    result.save(content)
     return {name: MARK.on_archive(content.getvalue())}

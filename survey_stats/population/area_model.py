@@ -28,9 +28,9 @@ from survey_stats.population.place_effects import (
 from survey_stats.population.places import Places
 
 _FOLDS = 5
-_PILOT = 50
+_PILOT_DRAWS = 50
 """The draws that stand for a fit's mean."""
-_LARGEST = 15
+_LARGEST_INDEX = 15
 """The largest index of a probability that a respondent is given."""
 
 
@@ -49,10 +49,11 @@ class _InLogOdds(Predictor):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stage:
+class AreaModel:
     """A person's index is slope × the predictor's + intercept + the place's shift.
 
-    Branches are the same outcome under different conditions, which share their place effects.
+    It has a predictor for each of its quantities. Those are one outcome under different
+    conditions, and share their place effects.
     """
 
     name: str
@@ -60,13 +61,15 @@ class Stage:
     places: Places
     predictors: Sequence[Predictor]
     intercepts: Floats
-    """Draws by branches."""
+    """Draws by quantities."""
     slope: Floats
     effects: PlaceEffects | None
 
     def shift(self, areas: pd.DataFrame) -> Floats | None:
         """Draws by areas by subgroups; the last axis has one entry if the subgroups share it."""
-        effects, subgroups, sd = self.effects, self.places.subgroups, self.places.area_sd
+        effects = self.effects
+        subgroups = self.places.subgroups
+        sd = self.places.area_sd
         if effects is None and not sd:
             return None
         count = len(subgroups.levels) if effects and subgroups else 1
@@ -90,12 +93,13 @@ class Stage:
             shift += assumed[..., None] / (link.logit_units if link.is_distribution else 1)
         return shift
 
-    def fitted(self, data: pd.DataFrame, branch: int) -> Floats:
-        """Each respondent's mean prediction."""
-        found, predictor = np.empty(len(data)), self.predictors[branch]
+    def fitted(self, data: pd.DataFrame, quantity: int) -> Floats:
+        """Each respondent's mean prediction of one of its quantities."""
+        predictor = self.predictors[quantity]
+        found = np.empty(len(data))
         for rows in blocks(len(data), len(self.slope)):
             index = self.slope[:, None] * predictor.linear(data.iloc[rows])
-            index += self.intercepts[:, [branch]]
+            index += self.intercepts[:, [quantity]]
             if self.effects:
                 shift = self.effects.shift(self.places.data.iloc[rows])
                 index += self.effects.attenuation[:, None] * shift
@@ -104,14 +108,16 @@ class Stage:
 
 
 def _linear(
-    predictors: Sequence[Predictor], branch: Ints, data: pd.DataFrame, draws: int
+    predictors: Sequence[Predictor], condition: Ints, data: pd.DataFrame, draws: int
 ) -> Floats:
-    """Draws by rows, each row under its own branch."""
+    """Draws by rows, each row under the condition that it meets."""
     index = np.zeros((draws, len(data)))
     for k, predictor in enumerate(predictors):
-        if (branch == k).any():
-            index[:, branch == k] = predictor.linear(data[branch == k])
-    return index.clip(-_LARGEST, _LARGEST) if predictors[0].link.is_distribution else index
+        if (condition == k).any():
+            index[:, condition == k] = predictor.linear(data[condition == k])
+    if predictors[0].link.is_distribution:
+        return index.clip(-_LARGEST_INDEX, _LARGEST_INDEX)
+    return index
 
 
 def _contrast_slope(model: PlaceModel, own: Floats, wanted: float) -> float:
@@ -119,10 +125,12 @@ def _contrast_slope(model: PlaceModel, own: Floats, wanted: float) -> float:
 
     Place effects spread people's probabilities out, which by itself would shrink every contrast.
     """
-    mode, link = model.mode, model.link
+    mode = model.mode
+    link = model.link
     white = seeds.stream(0, "slope").standard_normal((len(mode.mean), 8))
     added = model.model.times(mode.mean[:, None] + mode.factor.coloured(white))
-    centre, slope = np.average(own, weights=model.weights), 1.0
+    centre = np.average(own, weights=model.weights)
+    slope = 1.0
     for _ in range(8):
         index = (centre + slope * (own - centre))[:, None] + added
         slope = wanted / np.average(link.derivative(index).mean(axis=1), weights=model.weights)
@@ -131,8 +139,8 @@ def _contrast_slope(model: PlaceModel, own: Floats, wanted: float) -> float:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Staging:
-    """What every stage of one simulation shares."""
+class AreaModelFitter:
+    """What all the area models of one simulation share."""
 
     fit: Fit
     places: Places
@@ -142,11 +150,11 @@ class Staging:
     @property
     def _factors(self) -> list[str]:
         """The wave and the subgroups, where the fit does not tell them apart itself."""
-        waves, subgroups = self.places.waves, self.places.subgroups
-        names = [x.column for x in (waves, subgroups) if x and len(x.levels) > 1]
+        factors = (self.places.waves, self.places.subgroups)
+        names = [x.column for x in factors if x and len(x.levels) > 1]
         return [name for name in names if name not in self.fit.spec.settable]
 
-    def _model(
+    def _place_model(
         self, y: Floats, response: Response, covariates: Covariates, offset: Floats
     ) -> PlaceModel:
         model = PlaceModel(
@@ -161,35 +169,36 @@ class Staging:
         )
         return model.allowing_for_dispersion()
 
-    def _predictors(self, fit: Fit, branches: Sequence[Quantity], draws: int) -> list[Predictor]:
+    def _predictors(self, fit: Fit, quantities: Sequence[Quantity], draws: int) -> list[Predictor]:
         parameters = fit.uncertainty.draws(draws, self.seed)
-        return [fit._predictor(quantity, parameters, self.seed) for quantity in branches]
+        return [fit._predictor(quantity, parameters, self.seed) for quantity in quantities]
 
-    def stage(self, branches: Sequence[Quantity], name: str) -> Stage:
+    def area_model(self, quantities: Sequence[Quantity], name: str) -> AreaModel:
         fit = self.fit._without_groups(self.places.replaced)
-        plain = Stage(
+        plain = AreaModel(
             name=name,
             seed=self.seed,
             places=self.places,
-            predictors=self._predictors(fit, branches, self.draws),
-            intercepts=np.zeros((self.draws, len(branches))),
+            predictors=self._predictors(fit, quantities, self.draws),
+            intercepts=np.zeros((self.draws, len(quantities))),
             slope=np.ones(self.draws),
             effects=None,
         )
-        quantity = branches[0]
+        quantity = quantities[0]
         if self.places.pending or self._factors:
             is_single_index = isinstance(quantity, IndexQuantity) and quantity.is_single_index
             if is_single_index and isinstance(fit, LikelihoodFit):
                 return self._refitted(plain, fit, quantity)
-            return self._conditional(plain, fit, branches)
+            return self._conditional(plain, fit, quantities)
         if self.places.area_sd and quantity.link.name != quantity.averages_link.name:
             in_log_odds = _InLogOdds(quantity=quantity, inner=plain.predictors[0])
             return replace(plain, predictors=[in_log_odds])
         return plain
 
-    def _refitted(self, plain: Stage, fit: LikelihoodFit, quantity: Quantity) -> Stage:
+    def _refitted(self, plain: AreaModel, fit: LikelihoodFit, quantity: Quantity) -> AreaModel:
         """Weak priors around the fit's own estimates keep a separated level finite."""
-        spec, estimate = fit.spec, fit.uncertainty.centre
+        spec = fit.spec
+        estimate = fit.uncertainty.centre
         x = spec.equations[0].model_matrix.build(spec.sample.data)
         changes = typical_changes(x, spec.sample.unit_weights)
         changes = np.where(np.ptp(x, axis=0) == 0, 0.01, changes)
@@ -199,47 +208,55 @@ class Staging:
             prior_precision=np.diag((changes * quantity.link.logit_units / LOGIT_SCALE) ** 2),
         )
         [offset] = spec.offsets()
-        model = self._model(spec.observed(quantity), fit._response(quantity), covariates, offset)
+        model = self._place_model(
+            spec.observed(quantity), fit._response(quantity), covariates, offset
+        )
         effects = model.effects(plain.name, self.draws, self.seed)
         ancillary = np.tile(spec.ancillary_of(estimate), (self.draws, 1))
         parameters = np.hstack([effects.coefficients, ancillary])
-        return self._with(plain, effects, [fit._predictor(quantity, parameters, self.seed)])
+        return self._with_effects(plain, effects, [fit._predictor(quantity, parameters, self.seed)])
 
-    def _conditional(self, plain: Stage, fit: Fit, branches: Sequence[Quantity]) -> Stage:
+    def _conditional(self, plain: AreaModel, fit: Fit, quantities: Sequence[Quantity]) -> AreaModel:
+        """The fit's index is an offset, and the place effects are drawn given each draw of it."""
         data = fit.spec.sample.data
-        link = branches[0].link
-        observed = np.array([fit.spec.observed(quantity) for quantity in branches])
-        branch = np.isnan(observed).argmin(axis=0)
+        link = quantities[0].link
+        observed = np.array([fit.spec.observed(quantity) for quantity in quantities])
+        condition = np.isnan(observed).argmin(axis=0)
 
         def pilot(source: Fit) -> Floats:
-            return _linear(self._predictors(source, branches, _PILOT), branch, data, _PILOT)
+            predictors = self._predictors(source, quantities, _PILOT_DRAWS)
+            return _linear(predictors, condition, data, _PILOT_DRAWS)
 
         index = pilot(fit)
         own = offset = reference = index.mean(axis=0)
-        unseen = fit._left_out(folds_of_places(self.places, _FOLDS, self.seed), branches[0])
+        unseen = fit._left_out(folds_of_places(self.places, _FOLDS, self.seed), quantities[0])
         if unseen is not None:
-            offset = np.log(unseen / (1 - unseen + 1e-12) + 1e-12).clip(-_LARGEST, _LARGEST)
+            log_odds = np.log(unseen / (1 - unseen + 1e-12) + 1e-12)
+            offset = log_odds.clip(-_LARGEST_INDEX, _LARGEST_INDEX)
             # With predictors of whole areas, a learner has learnt part of their effects itself.
             of_areas = fit.spec.variables.keys() & set(self.places.population.areas.columns)
             reference = offset if of_areas else own - np.mean(own - offset)
-        covariates = Covariates.independent(np.eye(len(branches))[branch], sd=5.0 * link.scale)
-        response = fit._response(branches[0])
-        model = self._model(np.nansum(observed, axis=0), response, covariates, offset)
-        density = link.derivative(index if fit is self.fit else pilot(self.fit)).mean(axis=0)
-        slope = _contrast_slope(model, own, np.average(density, weights=model.weights))
+        covariates = Covariates.independent(np.eye(len(quantities))[condition], sd=5.0 * link.scale)
+        response = fit._response(quantities[0])
+        model = self._place_model(np.nansum(observed, axis=0), response, covariates, offset)
+        slope = 1.0  # Place effects shrink no ratio of means, and no difference between them.
+        if link.is_distribution:
+            density = link.derivative(index if fit is self.fit else pilot(self.fit)).mean(axis=0)
+            slope = _contrast_slope(model, own, np.average(density, weights=model.weights))
 
         def changes(rows: slice) -> Floats:
-            index = _linear(plain.predictors, branch[rows], data.iloc[rows], self.draws)
+            index = _linear(plain.predictors, condition[rows], data.iloc[rows], self.draws)
             return slope * index - reference[rows]
 
-        effects = model.effects(
-            plain.name, self.draws, self.seed, model.linear_terms(changes, self.draws)
-        )
-        staged = self._with(plain, effects, plain.predictors)
-        intercepts = staged.intercepts + effects.attenuation[:, None] * effects.coefficients
-        return replace(staged, intercepts=intercepts, slope=slope * staged.slope)
+        linear_terms = model.linear_terms(changes, self.draws)
+        effects = model.effects(plain.name, self.draws, self.seed, linear_terms)
+        with_effects = self._with_effects(plain, effects, plain.predictors)
+        intercepts = with_effects.intercepts + effects.attenuation[:, None] * effects.coefficients
+        return replace(with_effects, intercepts=intercepts, slope=slope * with_effects.slope)
 
-    def _with(self, plain: Stage, effects: PlaceEffects, predictors: Sequence[Predictor]) -> Stage:
+    def _with_effects(
+        self, plain: AreaModel, effects: PlaceEffects, predictors: Sequence[Predictor]
+    ) -> AreaModel:
         """The overall level is left to calibration, which moves the uncertain areas most."""
         level = effects.level if self.places.pending else 0
         return replace(

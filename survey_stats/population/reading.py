@@ -1,5 +1,6 @@
 """Reading a long table of margins, or a table of cells, into areas and blocks of counts."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,19 +9,28 @@ from pandas.api import types
 
 from survey_stats.core import frames, limits
 from survey_stats.core.answers import is_total
-from survey_stats.core.arrays import Floats, Ints
+from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import PopulationError, listing, suggestion
 from survey_stats.data import numerals
 from survey_stats.geography.territory import area_codes
 
 
 @dataclass(frozen=True)
-class Block:
+class CountBlock:
     """Variables whose joint distribution is known in each area. Blocks are independent."""
 
     cells: pd.DataFrame
     counts: Floats
     """Areas by cells."""
+
+    def among(self, names: Collection[str]) -> list[str]:
+        """Its variables that have these names."""
+        return [name for name in self.cells.columns if name in names]
+
+    def known(self, variables: Collection[str]) -> Mask:
+        """The cells in which none of these variables is missing."""
+        missing = [frames.is_missing(self.cells[name]) for name in variables]
+        return np.asarray(~np.any(missing, axis=0))
 
 
 def _area_codes(values: pd.Series) -> tuple[Ints, pd.Index]:
@@ -51,21 +61,21 @@ def _counts(values: pd.Series) -> Floats:
 
 def _attributes(table: pd.DataFrame, rows: Ints, index: pd.Index) -> tuple[pd.DataFrame, list[str]]:
     """The columns that have one value per area, and the names of the others."""
-    varying, table = [], table.copy(deep=False)
+    table = table.copy(deep=False)
+    varying = []
     for name in table.columns:
         answers = frames.as_answers(frames.column(table, name))
         codes = pd.Series(answers.codes)
+        is_larger_unit = len(answers.categories) <= len(index) / 2
         if codes.where(codes >= 0).groupby(rows).nunique().max() > 1:
             varying.append(name)
-        elif (
-            types.infer_dtype(table[name]) == "string" and len(answers.categories) <= len(index) / 2
-        ):
+        elif is_larger_unit and types.infer_dtype(table[name]) == "string":
             table[name] = answers.astype("str")  # A larger unit has one spelling.
     constant = table.drop(columns=varying).groupby(rows).first()
     return constant.reindex(range(len(index))).set_axis(index), varying
 
 
-def read_margins(margins: pd.DataFrame, area: str) -> tuple[pd.DataFrame, dict[str, Block]]:
+def read_margins(margins: pd.DataFrame, area: str) -> tuple[pd.DataFrame, dict[str, CountBlock]]:
     """The areas with their attributes, and one block per variable."""
     names = [area, "variable", "level", "count"]
     margins = frames.respelt(margins, names)
@@ -73,7 +83,8 @@ def read_margins(margins: pd.DataFrame, area: str) -> tuple[pd.DataFrame, dict[s
     if margins.empty:
         raise PopulationError("The margins have no rows.")
     rows, index = _area_codes(areas)
-    counts, variables = _counts(count), frames.as_answers(variable).remove_unused_categories()
+    counts = _counts(count)
+    variables = frames.as_answers(variable).remove_unused_categories()
     if (blank := (variables.codes < 0) | frames.is_missing(level)).any():
         raise PopulationError(
             f"{blank.sum():,} rows of the margins lack a variable or a level, the first for "
@@ -93,7 +104,8 @@ def read_margins(margins: pd.DataFrame, area: str) -> tuple[pd.DataFrame, dict[s
         levels = frames.as_answers(level[chosen]).remove_unused_categories()
         limits.STORED.check(len(index) * len(levels.categories), f"The margin {name!r}")
         pairs = pd.MultiIndex.from_arrays([rows[chosen], levels.codes])
-        for row, place in pairs[pairs.duplicated()][:1]:
+        if len(repeated := pairs[pairs.duplicated()]):
+            row, place = repeated[0]
             raise PopulationError(
                 f"The margins give {name} = {levels.categories[place]} more than once for "
                 f"{area} {index[row]!r}. Remove the repeats, or add them up."
@@ -103,11 +115,11 @@ def read_margins(margins: pd.DataFrame, area: str) -> tuple[pd.DataFrame, dict[s
         table = np.full((len(index), len(levels.categories)), absent)
         table[rows[chosen], levels.codes] = counts[chosen]
         distinct = pd.Categorical(levels.categories, levels.categories)
-        blocks[name] = Block(pd.DataFrame({name: numerals.retyped(distinct)}), table)
+        blocks[name] = CountBlock(pd.DataFrame({name: numerals.retyped(distinct)}), table)
     return attributes, blocks
 
 
-def read_cells(cells: pd.DataFrame, area: str, count: str) -> tuple[pd.DataFrame, Block]:
+def read_cells(cells: pd.DataFrame, area: str, count: str) -> tuple[pd.DataFrame, CountBlock]:
     """The areas with their attributes, and one block. Repeated cells are added up."""
     cells = frames.respelt(cells, [area, count])
     areas, counts = (frames.column(cells, name, "the cells") for name in (area, count))
@@ -123,12 +135,13 @@ def read_cells(cells: pd.DataFrame, area: str, count: str) -> tuple[pd.DataFrame
     limits.STORED.check(len(index) * len(first), "This table of cells", "Drop any ID column.")
     table = np.zeros((len(index), len(first)))
     np.add.at(table, (rows, cell), _counts(counts))
-    return attributes, Block(others[varying].iloc[first].reset_index(drop=True), table)
+    return attributes, CountBlock(others[varying].iloc[first].reset_index(drop=True), table)
 
 
-def read_total(total: str, areas: pd.DataFrame, blocks: dict[str, Block]) -> pd.Series:
+def read_total(total: str, areas: pd.DataFrame, blocks: dict[str, CountBlock]) -> pd.Series:
     """The number of people in each area, from a variable of the margins or from an attribute."""
-    asked, total = total, frames.spelling(total, [*areas.columns, *blocks]) or total
+    asked = total
+    total = frames.spelling(total, [*areas.columns, *blocks]) or total
     if total in list(areas.columns):
         return pd.Series(_counts(areas[total]), areas.index, name=asked)
     if total not in list(blocks):

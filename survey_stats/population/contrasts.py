@@ -1,0 +1,153 @@
+"""Contrasts within each area: between subgroups, between scenarios, and between waves."""
+
+import numpy as np
+import pandas as pd
+
+from survey_stats.core.arrays import Floats
+from survey_stats.core.errors import OptionError
+from survey_stats.display.cells import percent
+from survey_stats.display.table import Figures, Row
+from survey_stats.estimation.uncertainty import summarise_draws
+from survey_stats.population.area_draws import AreaDraws, Areas
+from survey_stats.population.printing import chance, change_cells, estimate_cells, interval_heading
+from survey_stats.population.scenarios import BASELINE
+
+ASSOCIATION = (
+    "A scenario shows what goes with a different share in the survey, all else equal. It is an "
+    "association, not proof that changing the share would cause this change."
+)
+
+
+def subgroups(estimates: AreaDraws, areas: Areas, level: float) -> Figures:
+    method = estimates.method
+    if method.by is None:
+        raise OptionError("Subgroups need by= in ss.simulate.")
+    people = estimates.sums.people[0].mean(axis=-1)
+    parts = []
+    for group, name in enumerate(method.levels, 1):
+        part = summarise_draws(estimates.means(group=group).T, level)
+        part.insert(0, method.by, name)
+        parts.append(part.assign(size=people[group] / people[0]))
+    figures = pd.concat(parts)
+    names = estimates.population.names
+    shown = estimates.shown(areas)
+    rows = []
+    for a in shown.positions:
+        rows.append(Row((names.iloc[a],), "heading"))
+        for name, row in zip(method.level_names, figures.loc[[a]].itertuples(), strict=True):
+            cells = (name, percent(row.size), *estimate_cells(row, estimates.unit))
+            rows.append(Row(cells, "indented"))
+    variable = method.record.label(method.by)
+    return estimates.answer(
+        figures.loc[estimates.positions(areas)],
+        title=f"Subgroups: {estimates.event}{shown.remark}",
+        header=(variable, "Share of the area", "Estimate", interval_heading(level)),
+        rows=rows,
+        notes=[
+            "The gaps between subgroups are learnt from the survey, and may differ between places."
+        ],
+    )
+
+
+def _target_columns(estimates: AreaDraws, scenario: str) -> dict[str, Floats]:
+    """Each share that a scenario sets, before and after."""
+    columns = {}
+    for t, target in enumerate(estimates.method.targets):
+        if target.scenario == scenario:
+            before, after = estimates.sums.target_shares[:, t]
+            columns[f"{target.variable}_baseline"] = before
+            columns[f"{target.variable}_scenario"] = after
+    return columns
+
+
+def _target_words(estimates: AreaDraws, scenario: str, a: int) -> str:
+    """What a scenario does in one area."""
+    words = []
+    for t, target in enumerate(estimates.method.targets):
+        if target.scenario == scenario:
+            label = estimates.method.record.label(target.variable)
+            name = label if target.is_of_yes else f"{label} ({target.level})"
+            before, after = estimates.sums.target_shares[:, t, a]
+            words.append(f"{name}: {before:.0%} to {after:.0%}")
+    return "; ".join(words)
+
+
+def changes(estimates: AreaDraws, areas: Areas, level: float) -> Figures:
+    scenarios = estimates.method.scenarios
+    if len(scenarios) == 1:
+        raise OptionError("There are no scenarios. Pass scenarios= to ss.simulate.")
+    baseline = estimates.means()
+    parts = []
+    for k, name in enumerate(scenarios[1:], 1):
+        draws = estimates.means(scenario=k)
+        keys = pd.DataFrame({"scenario": name, "baseline": baseline.mean(axis=1)})
+        change = summarise_draws((draws - baseline).T, level)
+        change.columns = ["change", "change_error", "change_low", "change_high"]
+        part = pd.concat([keys, summarise_draws(draws.T, level), change], axis=1)
+        parts.append(part.assign(**_target_columns(estimates, name)))
+    figures = pd.concat(parts)
+    names = estimates.population.names
+    unit = estimates.unit
+    shown = estimates.shown(areas)
+    at_baseline = summarise_draws(baseline[shown.positions].T, level)
+    rows = []
+    for a, first in zip(shown.positions, at_baseline.itertuples(), strict=True):
+        rows.append(Row((names.iloc[a],), "heading"))
+        rows.append(Row((BASELINE, "", *estimate_cells(first, unit)), "indented"))
+        for row in figures.loc[[a]].itertuples():
+            cells = (
+                row.scenario,
+                _target_words(estimates, row.scenario, a),
+                *estimate_cells(row, unit),
+                *change_cells(row.change, row.change_low, row.change_high, unit),
+            )
+            rows.append(Row(cells, "indented"))
+    ends = interval_heading(level)
+    heading = unit.change_heading("Change")
+    return estimates.answer(
+        figures.loc[estimates.positions(areas)],
+        title=f"Scenarios: {estimates.event}{shown.remark}",
+        header=("Scenario", "From the baseline share", "Estimate", ends, heading, ends),
+        rows=rows,
+        notes=[ASSOCIATION, *estimates.notes()],
+        stub=2,
+    )
+
+
+def trend(before: AreaDraws, after: AreaDraws, areas: Areas, level: float) -> Figures:
+    start = str(before.method.wave)
+    end = str(after.method.wave)
+    waves = after.method.waves
+    if waves is None or start == end:
+        raise OptionError(f"A trend needs two waves, but both are {start!r}.")
+    earlier = before.means()
+    later = after.means()
+    change = later - earlier
+    figures = summarise_draws(change.T, level).assign(
+        start=earlier.mean(axis=1),
+        end=later.mean(axis=1),
+        rose=np.heaviside(change, 0).mean(axis=1),
+    )
+    figures[waves.column] = f"{start} to {end}"
+    names = after.population.names
+    unit = after.unit
+    shown = after.shown(areas, figures["estimate"].to_numpy())
+    rows = []
+    for row in figures.loc[shown.positions].itertuples():
+        cells = (
+            names.iloc[row.Index],
+            unit.text(row.start),
+            unit.text(row.end),
+            *change_cells(row.estimate, row.conf_low, row.conf_high, unit),
+            chance(row.rose),
+        )
+        rows.append(Row(cells))
+    event = after.event.replace(f", in {end}", "", 1)
+    heading = unit.change_heading("Change")
+    return after.answer(
+        figures.loc[after.positions(areas)],
+        title=f"Change from {start} to {end}: {event}{shown.remark}",
+        header=("Area", start, end, heading, interval_heading(level), "Chance that it rose"),
+        rows=rows,
+        notes=["A change in how the question or the survey was run would show as a change too."],
+    )

@@ -1,0 +1,53 @@
+"""The poststratification table: a model's cells, and each area's share of people in each."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from survey_stats.core import limits
+from survey_stats.core.arrays import Floats, Ints
+
+
+def product(axes: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Every combination of the frames' rows, the last changing fastest."""
+    sizes = [len(axis) for axis in axes]
+    count = math.prod(sizes)
+    limits.CELLS.check(count, "This model", "Use fewer variables or coarser bands.")
+    codes = np.indices(sizes).reshape(len(sizes), count)
+    columns = {
+        name: axis[name].array.take(code)
+        for axis, code in zip(axes, codes, strict=True)
+        for name in axis
+    }
+    return pd.DataFrame(columns, index=range(count))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PoststratificationTable:
+    """Areas by cells, held as factors since the whole table may not fit in memory."""
+
+    areas: pd.DataFrame
+    """The attributes that the model uses."""
+    axes: Sequence[pd.DataFrame]
+    cells: pd.DataFrame
+    """The census cells: the product of the axes."""
+    factors: Sequence[Floats]
+    """For each block, areas by its cells: its shares or, after raking, the seed's multipliers."""
+    codes: Sequence[Ints]
+    """For each block, which of its cells each census cell takes. The last stands for nobody."""
+    seed: Floats | None
+
+    def weights(self, areas: slice = slice(None), cells: slice | Ints = slice(None)) -> Floats:
+        """The share of each of these areas that lives in each of these cells."""
+        weights = np.ones((len(self.areas.index[areas]), len(self.cells.index[cells])))
+        if self.seed is not None:
+            weights *= self.seed[cells]
+        for factors, codes in zip(self.factors, self.codes, strict=True):
+            weights *= factors[areas].take(codes[cells], axis=1)
+        return weights
+
+    def only(self, areas: slice | Ints) -> "PoststratificationTable":
+        return replace(self, areas=self.areas.iloc[areas], factors=[x[areas] for x in self.factors])

@@ -1,0 +1,55 @@
+"""Recoding a population's variables and attributes, each within the table that holds it."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from survey_stats.core.errors import PopulationError, SurveyStatsError, listing, suggestion
+from survey_stats.data.recoding import recode
+from survey_stats.data.rules import Rule
+
+_LEARNS = re.compile(r"\b(scale|center|mean|median|sd|min|max)\s*\(")
+
+
+def _table_for(name: str, rule: Rule, tables: Sequence[pd.DataFrame]) -> int:
+    """Which table has all that a rule needs."""
+    sources = rule.sources(name)
+    known = [column for table in tables for column in table]
+    if unknown := [source for source in sources if source not in known]:
+        raise PopulationError(
+            f"The population has no {unknown[0]!r}. {suggestion(unknown[0], known)}"
+        )
+    homes = [k for k, table in enumerate(tables) if set(sources) <= set(table.columns)]
+    if not homes:
+        raise PopulationError(
+            f"{name!r} needs {listing(sources)} together, but the margins give them apart. "
+            "Combine them in the formula instead."
+        )
+    is_of_cells = homes[0] > 0
+    if is_of_cells and rule.expression and _LEARNS.search(rule.expression):
+        raise PopulationError(
+            f"{name!r} would take a mean or a scale over the census's levels, not over the "
+            "survey's people. Write the numbers out, or do it in the formula."
+        )
+    return homes[0]
+
+
+def recoded(
+    tables: Sequence[pd.DataFrame], rules: Mapping[str, Rule], area: str
+) -> Sequence[pd.DataFrame]:
+    """The tables are the areas' attributes, and then each block's cells."""
+    problems = []
+    for name, rule in rules.items():
+        try:
+            home = _table_for(name, rule, tables)
+            if name == area:
+                raise PopulationError(f"The area column, {name!r}, cannot be recoded.")
+            column = recode(tables[home], {name: rule})[name]
+            tables = [table.drop(columns=name, errors="ignore") for table in tables]
+            tables[home][name] = column
+        except SurveyStatsError as problem:
+            problems.append(str(problem))
+    if problems:
+        raise PopulationError("\n".join(problems))
+    return tables

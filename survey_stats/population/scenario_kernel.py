@@ -1,0 +1,274 @@
+"""The kernel for modelled predictors and scenarios, in single precision.
+
+For each area and draw it builds the share of people in each cell, a cell being one combination of
+the modelled predictors within one census cell. The cells form a grid whose last axes are the
+census's.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from survey_stats.core.arrays import Floats, Ints
+from survey_stats.core.compiled import kernel
+from survey_stats.models.normal import vector_cdf, vector_exp
+
+_compiled = kernel(fastmath={"reassoc", "contract"})
+# A plain Python number would turn the arithmetic into double precision.
+_0 = np.float32(0)
+_1 = np.float32(1)
+_SMALL = np.float32(2e-7)
+_NEARLY_1 = np.float32(1 - 5e-7)
+_TINY = np.float32(1e-30)
+
+
+class ModelledOdds(NamedTuple):
+    """The parts of `ModelledLogits` as odds against, whose product is a logit's."""
+
+    sizes: Ints
+    cell: Floats
+    earlier: Floats
+    area: Floats
+
+
+LOGISTIC, NORMAL, TABULATED = range(3)
+
+
+class InverseLink(NamedTuple):
+    """One of the two that are compiled, or any other by linear interpolation in a table."""
+
+    kind: int
+    first: float
+    step: float
+    values: Floats
+    """At the indices first, first + step, and so on."""
+
+
+class Tilts(NamedTuple):
+    """Shares to be reached. Those of scenario 0 apply to the baseline, and so to every scenario."""
+
+    layout: Ints
+    """For each: its scenario, its axis's size and stride, the level, and 1 if it is a shift."""
+    targets: Floats
+    """Tilts by areas."""
+
+
+@_compiled
+def _cell_shares(weights: Floats, modelled: ModelledOdds, d: int, a: int, work: Floats) -> None:
+    """Fill the first row of ``work`` with the cells' shares, in draw d and area a.
+
+    Each modelled predictor splits the cells so far. Two rows take turns to hold them.
+    """
+    census = len(weights)
+    combinations = 1
+    logit = 0
+    row = len(modelled.sizes) % 2
+    first = work[row]
+    for c in range(census):
+        first[c] = weights[c]
+    for size in modelled.sizes:
+        for earlier in range(combinations):
+            source = work[row, earlier * census : (earlier + 1) * census]
+            start = (earlier * size + size - 1) * census
+            left = work[1 - row, start : start + census]
+            for c in range(census):
+                left[c] = source[c]
+            for level in range(size - 1):
+                k = logit + level
+                start = (earlier * size + level) * census
+                own = work[1 - row, start : start + census]
+                odds = modelled.cell[d, k]
+                scale = modelled.earlier[d, k, earlier] * modelled.area[d, k, a]
+                for c in range(census):
+                    own[c] = left[c] / (_1 + odds[c] * scale)
+                    left[c] -= own[c]
+        combinations *= size
+        logit += size - 1
+        row = 1 - row
+
+
+@_compiled
+def _odds_factor(totals: Floats, chances: Floats, share: float, target: float) -> float:
+    """What to multiply the odds by for the share to reach the target, by Newton's method."""
+    if target <= 0 or target >= 1:
+        return 1e20 if target >= 1 else 0.0
+    share = min(max(share, 1e-7), 1 - 1e-7)
+    goal = math.log(target / (1 - target))
+    shift = goal - math.log(share / (1 - share))
+    for _ in range(60):
+        factor = np.float32(math.exp(shift))
+        reached = slope = _0
+        for i in range(len(totals)):
+            q = chances[i] * factor / (chances[i] * factor + (_1 - chances[i]))
+            reached += totals[i] * q
+            slope += totals[i] * q * (_1 - q)
+        share = min(max(float(reached), 1e-9), 1 - 1e-9)
+        step = (goal - math.log(share / (1 - share))) * share * (1 - share) / (slope + 1e-12)
+        shift = min(max(shift + min(max(float(step), -3.0), 3.0), -40.0), 40.0)
+        if abs(step) < 2e-3:
+            break
+    return math.exp(shift)
+
+
+@_compiled
+def _segment(values: Floats, place: int, length: int) -> Floats:
+    """A slice, because loops that count from zero are the ones that get vectorised."""
+    return values[place * length : (place + 1) * length]
+
+
+@_compiled
+def _tilt(
+    source: Floats, mass: Floats, layout: Ints, amount: float, work: Floats
+) -> tuple[float, float]:
+    """Fill ``mass`` from ``source``, with one level's log-odds, given all else, shifted to a share.
+
+    Returns the share before and after.
+    """
+    _, size, stride, level, is_shift = layout
+    count = len(mass) // size
+    share = _0
+    for outer in range(count // stride):
+        totals = _segment(work[0], outer, stride)
+        chances = _segment(work[1], outer, stride)
+        own = _segment(source, outer * size + level, stride)
+        rest = _segment(source, outer * size + (level + 1) % size, stride)
+        for k in range(2, size):
+            other = _segment(source, outer * size + (level + k) % size, stride)
+            summed = rest
+            rest = _segment(work[2], outer, stride)
+            for i in range(stride):
+                rest[i] = summed[i] + other[i]
+        for i in range(stride):
+            part = own[i]
+            total = part + rest[i]
+            share += part
+            totals[i] = total
+            chances[i] = _SMALL + _NEARLY_1 * part / (total + _TINY)
+    target = amount + share if is_shift else amount
+    target = min(max(target, 0.0), 1.0)
+    factor = np.float32(_odds_factor(work[0, :count], work[1, :count], share, target))
+    equal = _1 / np.float32(size - 1)
+    for outer in range(count // stride):
+        totals = _segment(work[0], outer, stride)
+        chances = _segment(work[1], outer, stride)
+        own = _segment(mass, outer * size + level, stride)
+        if size == 2:
+            left = _segment(mass, outer * size + 1 - level, stride)
+        else:
+            left = _segment(work[3], 0, stride)
+        for i in range(stride):
+            total = totals[i]
+            chance = chances[i]
+            part = total * chance * factor / (chance * factor + (_1 - chance))
+            own[i] = part
+            left[i] = max(total - part, _0)
+        if size == 2:
+            continue
+        # Several other levels keep their proportions or, if they were empty, share equally.
+        rest = _segment(work[2], outer, stride)
+        for k in range(1, size):
+            place = outer * size + (level + k) % size
+            before = _segment(source, place, stride)
+            after = _segment(mass, place, stride)
+            for i in range(stride):
+                after[i] = left[i] * (before[i] / rest[i] if rest[i] > _TINY else equal)
+    return float(share), float(target)
+
+
+@_compiled
+def _dot(a: Floats, b: Floats) -> float:
+    total = _0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total  # type: ignore[return-value]
+
+
+@_compiled
+def _means(cell: Floats, area: Floats, subgroup: Ints, link: InverseLink, out: Floats) -> None:
+    """From the parts of the index or, for a logit, of the odds against.
+
+    The area's part has one entry, or one for each subgroup.
+    """
+    if len(area) == 1:
+        out[:] = area[0]
+    else:
+        for c in range(len(out)):
+            out[c] = area[subgroup[c]]
+    if link.kind == TABULATED:
+        for c in range(len(out)):
+            position = (np.float64(cell[c]) + np.float64(out[c]) - link.first) / link.step
+            k = min(max(int(position), 0), len(link.values) - 2)
+            out[c] = link.values[k] + (position - k) * (link.values[k + 1] - link.values[k])
+    elif link.kind == NORMAL:
+        for c in range(len(out)):
+            index = np.float64(cell[c] + out[c])
+            out[c] = vector_cdf(index, vector_exp(-index * index / 2))
+    else:
+        for c in range(len(out)):
+            out[c] = _1 / (_1 + cell[c] * out[c])
+
+
+@_compiled
+def sums(
+    weights: Floats,
+    cell: Floats,
+    area: Floats,
+    link: InverseLink,
+    condition: Floats,
+    membership: Floats,
+    subgroup: Ints,
+    modelled: ModelledOdds,
+    tilts: Tilts,
+    scenarios: int,
+) -> tuple[Floats, Floats]:
+    """The outcome's sums and the people's, as in `Sums`; and each tilt's shares before and after.
+
+    ``condition`` is draws by cells, or has no rows. ``membership`` is subgroups by cells, and says
+    the same as ``subgroup``.
+    """
+    draws, cells = cell.shape
+    areas = len(weights)
+    found = np.ones((2, scenarios, 1 + len(membership), areas, draws))
+    outcome = found[0]
+    people = found[1]
+    shares = np.zeros((2, len(tilts.layout), areas))
+    work = np.empty((8, cells), np.float32)
+    means = np.empty(cells, np.float32)
+    for d in range(draws):
+        for a in range(areas):
+            _cell_shares(weights[a], modelled, d=d, a=a, work=work)
+            _means(cell[d], area[d, a], subgroup=subgroup, link=link, out=means)
+            baseline = work[0]
+            for scenario in range(scenarios):
+                mass = baseline
+                turn = 0
+                for t in range(len(tilts.layout)):
+                    if tilts.layout[t, 0] == scenario:
+                        # Two rows take turns, and the baseline's is kept for later scenarios.
+                        source = mass
+                        mass = work[2 * min(scenario, 1) + 1 - turn]
+                        turn = 1 - turn
+                        before, after = _tilt(
+                            source, mass, tilts.layout[t], amount=tilts.targets[t, a], work=work[4:]
+                        )
+                        shares[0, t, a] += before / draws
+                        shares[1, t, a] += after / draws
+                if scenario == 0:
+                    baseline = mass
+                if len(condition):
+                    met = work[4]
+                    given = condition[d]
+                    for c in range(cells):
+                        met[c] = mass[c] * given[c]
+                    mass = met
+                    people[scenario, 0, a, d] = mass.sum()
+                outcome[scenario, 0, a, d] = _dot(mass, means)
+                for g in range(len(membership)):
+                    members = work[5]
+                    inside = membership[g]
+                    for c in range(cells):
+                        members[c] = mass[c] * inside[c]
+                    outcome[scenario, g + 1, a, d] = _dot(members, means)
+                    people[scenario, g + 1, a, d] = _dot(mass, inside)
+    return found, shares

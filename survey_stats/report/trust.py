@@ -1,0 +1,83 @@
+"""How far a report's estimates can be trusted, in plain sentences."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from survey_stats.core.arrays import Mask
+from survey_stats.population.contrasts import ASSOCIATION
+from survey_stats.population.printing import chance
+from survey_stats.population.validation_result import ALL, Validation
+from survey_stats.report.findings import MOST_NAMED, Findings
+from survey_stats.report.pages import Bullet
+
+RESTS_ON_OTHERS = "on who lives there and on other places"
+
+
+def why_not_local(findings: Findings) -> str:
+    """Why no estimate rests on its own area's respondents, when none does."""
+    one, many = findings.nouns
+    if findings.estimates.area_sd is not None:
+        return f"How much {many} differ is assumed, and not taken from the survey"
+    return f"The model does not know which {one} each respondent lives in"
+
+
+def _tested(validation: Validation, many: str) -> str:
+    pools = validation.by_size()
+    table = pools[pools["size"] == ALL].set_index("method")
+    model = f"the related model “{validation.model}”" if validation.model else "the model"
+    words = [
+        f"As a test, all {table.areas['model']:,} sampled {many} were estimated without their own "
+        f"respondents, by {model}."
+    ]
+    error = table["rmse_net"]
+    unit = validation.unit
+    if error.notna().all():
+        rivals = [f"{unit.change_text(error['national'])} for the survey's overall {unit.average}"]
+        if "region" in error:
+            rivals.append(f"{unit.change_text(error['region'])} for each {validation.region}'s")
+        words.append(
+            "Allowing for those samples' noise, it typically missed by "
+            f"{unit.change_in_words(error['model'])}, against {' and '.join(rivals)}."
+        )
+    if table.log_score["model"] <= 0:
+        words.append(f"So the model tells {many} apart no better than one figure for all.")
+    return " ".join([*words, validation.verdict()])
+
+
+def _unsampled(findings: Findings, unsampled: Mask) -> str:
+    if unsampled.all():
+        return f"No respondent is known to live there, so each figure rests {RESTS_ON_OTHERS}."
+    population = findings.estimates.population
+    count = unsampled.sum()
+    subject = f"{count:,} of the {len(unsampled):,} {findings.nouns[1]}"
+    if population.is_counted:
+        part = np.average(unsampled, weights=population.totals)
+        subject += f", home to {chance(part)} of the {findings.wording.counted},"
+    which = f": {'; '.join(population.names[unsampled])}" if count <= MOST_NAMED else ""
+    if count == 1:
+        return f"{subject} has no respondents{which}. Its estimate rests {RESTS_ON_OTHERS}."
+    return f"{subject} have no respondents{which}. Their estimates rest {RESTS_ON_OTHERS}."
+
+
+def sentences(findings: Findings, validation: Validation | None) -> Iterator[str]:
+    one, many = findings.nouns
+    widths = np.ptp(findings.wording.ends(findings.draws), axis=0)
+    margin = findings.wording.margin(np.nanmedian(widths) / 2)
+    yield "How far to trust this:"
+    yield Bullet(f"A typical {one}'s estimate is good to within about {margin} either way.")
+    if validation:
+        yield Bullet(_tested(validation, many))
+    else:
+        yield Bullet(f"The estimates have not been tested on left-out {many}.")
+    respondents = findings.estimates.respondents
+    if respondents is None:
+        yield Bullet(f"{why_not_local(findings)}, so no estimate rests on local answers.")
+    elif (respondents == 0).any():
+        yield Bullet(_unsampled(findings, respondents == 0))
+    if findings.estimates.method.under:
+        yield Bullet(ASSOCIATION)
+    yield Bullet(
+        "No interval allows for people who answer surveys differing from those who do not, in "
+        "ways that the model leaves out."
+    )
