@@ -159,15 +159,17 @@ def across_clusters(sd: Floats, link: Link, mean: float) -> Marginal:
     return Marginal(attenuation, averaged - attenuation * typical)
 
 
-def dispersion(mode: Conditional, weights: Floats) -> float:
+def dispersion(mode: Conditional, weights: Floats, respondents: int | None = None) -> float:
     """How many times as much the rows vary, around their groups, as their likelihood says.
 
     It is Pearson's estimate: the scores' variance over the information, on the degrees of freedom
-    that the effects leave. ``weights`` are those in the likelihood, in units of respondents.
+    that the effects leave. ``weights`` are those in the likelihood. Without a number of
+    ``respondents``, they are taken to be in units of respondents.
     """
     model = mode.quadratic.model
     slopes, curvature = model.likelihood.derivatives(model.times(mode.mean) + model.offset)
     used = weights > 0
     fitted = len(mode.mean) - mode.factor.variances() @ mode.prior_precision
     ratio = np.sum(slopes[used] ** 2 / weights[used]) / curvature.diagonal().sum()
-    return float(ratio / max(1 - fitted / max(used.sum(), weights.sum()), 0.05))
+    count = respondents or max(used.sum(), weights.sum())
+    return float(ratio / max(1 - fitted / count, 0.05))

@@ -107,7 +107,8 @@ def read_benchmarks(
         raise OptionError(_FORMS)
     found: list[Benchmark] = []
     for row in table.to_dict("records"):
-        estimate, error = row["estimate"], row.get("std_error", 0)
+        estimate = row["estimate"]
+        error = row.get("std_error", 0)
         _check_figures(estimate, error, quantity)
         region = row[levels[0]] if levels else None
         everywhere = np.ones(len(population.universe), dtype=bool)

@@ -78,6 +78,18 @@ def shift_to(sums: Sums, people: Floats, wanted: Floats, link: Link) -> Floats:
     return np.outer(moves, amount)
 
 
+def benchmark_shift(sums: Sums, people: Floats, wanted: Floats, link: Link) -> Floats:
+    """As `shift_to`, but a mean that is too high or too low on average is so in every area alike.
+
+    Published amounts may be far from what people report, and moving the least certain areas by
+    most of such a gap would distort them.
+    """
+    if link.is_distribution:
+        return shift_to(sums, people, wanted, link)
+    shared = link.function(wanted.mean()) - link.function(overall_mean(sums, people).mean())
+    return shared + shift_to(shifted(sums, shared, link), people, wanted, link)
+
+
 def coupled_draws(
     model_means: Floats, *, estimate: float, std_error: float, noise: Floats, link: Link
 ) -> Floats:

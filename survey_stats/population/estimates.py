@@ -165,7 +165,7 @@ class Estimates(AreaDraws):
         >>> men = {"All": {"sex": {"level": "Male", "share": 1}}}
         >>> estimates = ss.simulate(fit, counties, area_sd=0.3, draws=50, scenarios=men)
         >>> estimates.scenario("All").event
-        'prepared (All)'
+        'prepared = Yes (All)'
         """
         check_choice("scenario", name, self.method.scenarios)
         k = self.method.scenarios.index(name)
@@ -196,7 +196,7 @@ class Estimates(AreaDraws):
         >>> fit = ss.logit("prepared ~ sex", example.survey)
         >>> estimates = ss.simulate(fit, counties, area_sd=0.3, draws=50, by="sex")
         >>> estimates.subgroup("Female").event
-        'prepared, among sex: Female'
+        'prepared = Yes, among sex: Female'
         """
         method = self.method
         if method.by is None:
@@ -265,7 +265,7 @@ class Estimates(AreaDraws):
         >>> fit = ss.logit("prepared ~ sex", survey)
         >>> estimates = ss.simulate(fit, counties, area_sd=0.3, draws=50)
         >>> estimates.at(2021).event
-        'prepared, in 2021'
+        'prepared = Yes, in 2021'
         """
         if (waves := self.method.waves) is None:
             raise OptionError("These estimates have no waves. Name their column as time=.")

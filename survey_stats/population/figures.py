@@ -54,7 +54,7 @@ def density(
     if not draws.std() > 1e-9 * np.abs(draws).max():
         return
     curve = stats.gaussian_kde(draws)
-    margin = 0.4 * draws.std()
+    margin = 0.4 * draws.std(ddof=1)
     start, end = np.clip([draws.min() - margin, draws.max() + margin], *bounds)
     grid = np.linspace(start, end, 200)
     axes.plot(grid, curve(grid), dash, color=colour, linewidth=1.2)

@@ -61,7 +61,8 @@ def _codings(variables: Mapping[str, Variable], data: pd.DataFrame) -> list[_Cov
     found = []
     column = 1
     for name, variable in variables.items():
-        centre, sd = 0.5, 1.0
+        centre = 0.5
+        sd = 1.0
         if variable.span:
             x = values.numbers(variable.conform(data[name]))
             centre = float(x.mean())

@@ -97,11 +97,21 @@ class PlaceModel:
     def link(self) -> Link:
         return self.response.link
 
+    def _dispersion_without_places(self) -> float:
+        """Pearson's estimate. Starting from it, the search is the same in any units."""
+        index = self.offset + self.covariates.x @ self.covariates.prior_mean
+        slopes, curvature = self.model.likelihood.derivatives(index)
+        used = self.weights > 0
+        return float(np.sum(slopes[used] ** 2 / self.weights[used]) / curvature.diagonal().sum())
+
     def allowing_for_dispersion(self) -> "PlaceModel":
         """Most areas have a respondent or two, whose excess variation would pass for the area's."""
-        model = self
-        for _ in range(_DISPERSION_ROUNDS if self.response.has_dispersion else 0):
-            dispersion = weighting.dispersion(model.mode, model.weights)
+        if not self.response.has_dispersion:
+            return self
+        model = replace(self, dispersion=self._dispersion_without_places())
+        respondents = int(np.count_nonzero(self.weights))
+        for _ in range(_DISPERSION_ROUNDS):
+            dispersion = weighting.dispersion(model.mode, model.weights, respondents)
             if abs(np.log(dispersion / model.dispersion)) < 0.02:
                 break
             model = replace(model, dispersion=dispersion)

@@ -171,7 +171,8 @@ class Places:
         """Independent effects of the stated ``area_sd``, draws by areas."""
         codes = areas[self.population.area]
         streams = (seeds.stream(seed, "area", name, answer_key(code)) for code in codes)
-        return (self.area_sd or 0) * np.array([rng.standard_normal(draws) for rng in streams]).T
+        sd = self.area_sd or 0
+        return sd * np.array([rng.standard_normal(draws) for rng in streams]).T
 
     def areas_in(self, population: Population, wave: str | None) -> pd.DataFrame:
         """Some areas as the place model names them."""

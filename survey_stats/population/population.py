@@ -360,8 +360,9 @@ class Population(Displayed):
         --------
         >>> cells = pd.DataFrame({"town": list("AABB"), "age": [30, 70] * 2, "n": [6, 4, 5, 15]})
         >>> towns = Population.from_cells(cells, area="town", count="n")
-        >>> towns.recode({"retired": "age > 65"}).variables
-        ['age', 'retired']
+        >>> bands = towns.recode({"age": {"values": {30: "young", 70: "old"}}})
+        >>> sorted(set(bands.tidy()["level"]))
+        ['old', 'young']
         """
         rules = read_rules(variables)
         source = self.respelt(raw_sources(rules))
@@ -465,8 +466,8 @@ class Population(Displayed):
         >>> import survey_stats as ss
         >>> counties = ss.Population.from_margins(ss.examples.preparedness().margins, area="fips")
         >>> raked = counties.with_seed(ss.examples.preparedness(seed=2).survey)
-        >>> list(raked.joint(["sex", "income"]).columns)
-        ['fips', 'sex', 'income', 'share']
+        >>> list(raked.joint(["income", "sex"]).columns)
+        ['fips', 'income', 'sex', 'share']
         """
         if not isinstance(microdata, SurveyDesign):
             microdata = frames.as_frame(microdata, "The microdata")

@@ -219,7 +219,7 @@ class Poststratification:
                 noise=rng.standard_normal(self.draws),
                 link=self._link,
             )
-            shift[inside] = calibration.shift_to(part, people, wanted, self._link)
+            shift[inside] = calibration.benchmark_shift(part, people, wanted, self._link)
         return shift
 
     def _run(self, wave: str | None) -> _WaveSums:

@@ -53,7 +53,9 @@ def as_files(
 def effects(method: Method, level: float) -> Iterator[Block]:
     """Of the model behind the estimates."""
     try:
-        found = marginal.effects(method.fit, outcome=method.outcome, level=level)
+        found = marginal.effects(
+            method.fit, outcome=method.outcome, at=method.exposure.at, level=level
+        )
         plot = found.plot()
     except SurveyStatsError as problem:
         yield f"There are no effects to show. {problem}"

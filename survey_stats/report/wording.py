@@ -8,7 +8,7 @@ import numpy as np
 
 from survey_stats.core.arrays import Floats
 from survey_stats.population.estimates import Estimates
-from survey_stats.population.printing import capitalised, interval_heading
+from survey_stats.population.printing import capitalised, in_full, interval_heading
 
 _PLURALS = ("s", "people", "children", "men")
 
@@ -189,7 +189,7 @@ class MeanWording(Wording):
         return self.estimates.unit.text(value).replace("-", "−")
 
     def margin(self, half_width: float) -> str:
-        return self.figure(half_width)
+        return in_full(half_width, figures=2)
 
     def statement(self, draws: Floats) -> str:
         return f"the {self.estimates.unit.average} is {self.with_interval(draws)}"

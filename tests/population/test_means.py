@@ -197,7 +197,7 @@ def test_every_table_is_in_the_outcomes_units(estimates, fit):
     assert "weighted mean" in estimates.versus_direct().summary().notes[0]
     axes = estimates.plot(two).axes[0]
     low, high = axes.get_xlim()
-    assert low < draws.min() < draws.max() < high and text(draws.mean()) in axes.get_title()
+    assert low < draws.min() < draws.max() < high and text(draws.mean()) in axes.get_title("left")
 
 
 def test_the_count_of_a_mean_is_a_total(world, estimates):
@@ -220,7 +220,9 @@ def test_an_exposure_is_set_with_at(world):
     fit = ss.poisson("floods ~ age", world.survey, exposure="years", weights="w")
     with pytest.raises(PopulationError, match=r"at=\{'years': 1\}"):
         ss.simulate(fit, world.population)
-    yearly, decade = (ss.simulate(fit, world.population, at={"years": x}, draws=400) for x in (1, 10))
+    yearly, decade = (
+        ss.simulate(fit, world.population, at={"years": x}, draws=400) for x in (1, 10)
+    )
     world.check(yearly, "kits")
     assert_allclose(decade.draws, 10 * yearly.draws, rtol=1e-6)
     assert yearly.event == "floods at years = 1"
@@ -310,7 +312,9 @@ def test_the_implied_coverage_of_skewed_means_has_an_interval_that_holds_the_tru
             {"observed": answers.mean(), "variance": answers.var(ddof=0), "size": answers.size()}
         ).assign(centre=3, spread=0.4, stands_for=1)
         no_bias = np.zeros(300)
-        found = MeanScoring.of(areas).implied_coverage(areas, shift=no_bias, bias=no_bias, level=0.95)
+        found = MeanScoring.of(areas).implied_coverage(
+            areas, shift=no_bias, bias=no_bias, level=0.95
+        )
         held.append(found.low <= 2 * special.ndtr(1.96 * 0.4 / 0.6) - 1 <= found.high)
     assert np.mean(held) > 0.85
 
