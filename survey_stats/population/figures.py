@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 from scipy import stats
 
 from survey_stats.core import limits
@@ -26,11 +26,11 @@ OWN_FIGURE: dict[str, Any] = {"marker": "^", "color": plots.INK, "linestyle": ""
 
 
 def format_axis(axis: Axis, unit: Unit, ticks: int = 6) -> None:
-    """Percentages for a share. A mean's numbers may be long, so it gets few of them."""
+    """Percentages for a share, and numbers in full for a mean."""
+    axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10]))
     if unit.is_share:
-        axis.set_major_formatter(PercentFormatter(1, decimals=None))
+        axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     else:
-        axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(lambda value, _: in_full(value, figures=10).replace("-", "−"))
 
 

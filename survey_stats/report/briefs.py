@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
 
 from survey_stats.display import plots
 from survey_stats.display.table import Row, Table
@@ -43,11 +42,7 @@ def _figure(findings: Findings, boundaries: Boundaries, a: int, height: float) -
             level=findings.level,
         )
         axes.plot(direct, 0, **figures.OWN_FIGURE)
-        if unit.is_share:
-            axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-            axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-        else:
-            figures.format_axis(axes.xaxis, unit, ticks=5)
+        figures.format_axis(axes.xaxis, unit, ticks=6 if unit.is_share else 5)
         axes.set(yticks=[], ylim=(0, None))
         if on_map:
             means = map_exhibits.as_mapped(findings, findings.draws.mean(axis=1))
