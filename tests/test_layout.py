@@ -1,6 +1,7 @@
 """Imports count wherever they stand: at the top, inside a function, or only for typing."""
 
 import ast
+import graphlib
 
 import pytest
 
@@ -53,6 +54,10 @@ def test_a_folder_imports_only_those_above_it(imports):
         return LAYERS.index(module.partition(".")[0]) if "." in module else len(LAYERS)
 
     assert [(a, b) for a in imports for b in imports[a] if layer(b) > layer(a)] == []
+
+
+def test_no_files_import_each_other_in_a_circle(imports):
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) == len(imports)
 
 
 def test_a_class_name_means_one_thing(sources):

@@ -178,7 +178,7 @@ class PosteriorModel:
             return found
         for _ in range(2):
             totals = np.bincount(row, found._weights).astype(float)
-            excess = weighting.dispersion(found._mode, totals)
+            excess = weighting.dispersion(found._mode, totals, spec.nobs)
             found = replace(found, dispersion=excess)
         return found
 
