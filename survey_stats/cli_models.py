@@ -24,7 +24,7 @@ def _keep(context: typer.Context, parameter: typer.CallbackParam, value: Any) ->
 
 def _as_flag(annotation: Any) -> type | None:
     """The type of an option on the command line; None if it cannot be written there."""
-    if options.choices(annotation):
+    if options.choices(annotation) or annotation == str | int | None:
         return str
     return next((x for x in (str, bool, int, float) if annotation in (x, x | None)), None)
 

@@ -31,11 +31,12 @@ def _regression(call: Tree, estimates: Tree, sample: Sample) -> Fit:
     kind = registry.kind(call["kind"])
     given = call["options"]
     own = options.read(kind.family.Options, given)
+    texts = kind.family.with_options(call["formulas"], own)
     prepared = specify(
         kind.family,
         own,
         texts=call["formulas"],
-        formulas=_formulas(kind.family.with_options(call["formulas"], own), sample),
+        formulas=kind.family.arranged(_formulas(texts, sample)),
         sample=sample,
         place_terms=places.unpack(given["population"]) if given.get("population") else None,
     )

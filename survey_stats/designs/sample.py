@@ -14,6 +14,7 @@ from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import DataError, listing
 from survey_stats.core.provenance import Provenance
 from survey_stats.designs.sampling import Sampling
+from survey_stats.formula.outcome import selected_rows
 from survey_stats.formula.screening import screen_formula
 from survey_stats.formula.terms import Formula
 
@@ -183,8 +184,13 @@ def select_rows(
     member, outside = _subpopulation(flow, conditions, subpop)
     outside |= flow.kept & (weights == 0)
     flow.drop("Weight of zero", weights == 0)
-    for name in dict.fromkeys(needed):
-        flow.drop_missing(name, _is_missing(data, [name]) & member)
+    selected = [selected_rows(formula, data) for formula in formulas]
+    needed_in: dict[str, Mask] = {}
+    for formula, rows in zip(formulas, selected, strict=True):
+        for name in (*formula.outcome_columns, *formula.predictor_columns):
+            needed_in[name] = needed_in.get(name, rows) | rows
+    for name, rows in needed_in.items():
+        flow.drop_missing(name, _is_missing(data, [name]) & member & rows)
     if groups:
         unknown = np.all([_is_missing(data, group.columns) for group in groups], axis=0)
         flow.drop_missing(" and ".join(dict.fromkeys(group.name for group in groups)), unknown)
@@ -193,8 +199,8 @@ def select_rows(
     if not kept.any():
         steps = "; ".join(f"{step.name}: {step.left:,} left" for step in flow.record.steps)
         raise DataError(f"No rows are left to fit. {steps}.")
-    for formula in formulas:
-        screen_formula(formula, data, kept)
+    for formula, rows in zip(formulas, selected, strict=True):
+        screen_formula(formula, data, kept & rows)
     in_design = kept | outside if sampling.method == "survey" else kept
     return Sample(
         data=flow.record.attach(data.copy(deep=False) if kept.all() else data[kept]),

@@ -4,10 +4,12 @@ import math
 import textwrap
 from collections.abc import Mapping, Sequence
 from itertools import cycle
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import (
     AutoLocator,
     LogLocator,
@@ -19,11 +21,12 @@ from matplotlib.ticker import (
 from survey_stats.display import plots
 from survey_stats.display.content import Row
 
+Scale = Literal["shares", "means", "differences"]
 Ends = tuple[float, float, float]
 """An estimate, and the two ends of its interval."""
 
 
-def _legend(figure: plots.Plot, handles: Sequence[object], names: Sequence[str]) -> None:
+def add_legend(figure: plots.Plot, handles: Sequence[object], names: Sequence[str]) -> None:
     if len(names) > 1:
         names = [textwrap.fill(name, 45) for name in names]
         longest = max(len(line) for name in names for line in name.splitlines() or [""])
@@ -82,11 +85,11 @@ def intervals(
         axes.axvline(no_effect, color=plots.GREY, linewidth=0.8)
         axes.set(ylim=(heights.sum(), 0), xlabel=textwrap.fill(axis, 75))
         axes.grid(axis="x")
-        _legend(figure, handles, list(series))
+        add_legend(figure, handles, list(series))
     return figure
 
 
-def _categories(axes: Axes, names: Sequence[str], room: int) -> None:
+def name_positions(axes: Axes, names: Sequence[str], room: int) -> None:
     """Name the positions 0, 1, …, slanted if they would not fit in ``room`` characters."""
     width = max(room // len(names), 1)
     upright = all(len(word) <= width for name in names for word in name.split())
@@ -103,43 +106,49 @@ def _categories(axes: Axes, names: Sequence[str], room: int) -> None:
     axes.set_xlim(-0.5, len(names) - 0.5)
 
 
+def draw_curves(
+    axes: Axes, series: Mapping[str, pd.DataFrame], *, scale: Scale, room: int = 90
+) -> list[Line2D]:
+    """Each series' ``estimate`` against its index: a band along numbers, or a bar at each name."""
+    handles = []
+    names = list(dict.fromkeys(name for part in series.values() for name in part.index))
+    dashes = cycle(plots.DASHES)
+    styles = zip(series.values(), cycle(plots.SERIES), cycle(plots.MARKERS), dashes, strict=False)
+    for k, (part, colour, marker, dash) in enumerate(styles):
+        if pd.api.types.is_numeric_dtype(part.index):
+            part = part.sort_index()
+            x = part.index
+            low, high = part["conf_low"], part["conf_high"]
+            axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
+            handles += axes.plot(x, part["estimate"], dash, color=colour)
+        else:
+            x = pd.Index(names).get_indexer(part.index)
+            x = x + (k - (len(series) - 1) / 2) * min(0.12, 0.7 / len(series))
+            axes.vlines(x, part["conf_low"], part["conf_high"], colour, linewidth=1.4)
+            handles += axes.plot(x, part["estimate"], marker, color=colour, markersize=5)
+            name_positions(axes, names, room)
+    if scale == "shares":
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=None))
+    elif scale == "differences":
+        axes.axhline(0, color=plots.GREY, linewidth=0.8)
+    axes.grid(axis="y")
+    return handles
+
+
 def curves(
     series: Mapping[str, pd.DataFrame],
     x_label: str,
     y_label: str,
     caveats: Sequence[str] = (),
-    shares: bool = True,
+    scale: Scale = "shares",
 ) -> plots.Plot:
-    """Each series' ``estimate`` against its index: a band along numbers, or a bar at each name."""
+    """One panel of `draw_curves`."""
     with plots.styled():
         figure = plots.new_figure(3.8, caveats)
         axes = figure.subplots()
-        handles = []
-        names = list(dict.fromkeys(name for part in series.values() for name in part.index))
-        dashes = cycle(plots.DASHES)
-        styles = zip(
-            series.values(), cycle(plots.SERIES), cycle(plots.MARKERS), dashes, strict=False
-        )
-        for k, (part, colour, marker, dash) in enumerate(styles):
-            if pd.api.types.is_numeric_dtype(part.index):
-                part = part.sort_index()
-                x = part.index
-                low, high = part["conf_low"], part["conf_high"]
-                axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
-                handles += axes.plot(x, part["estimate"], dash, color=colour)
-            else:
-                x = pd.Index(names).get_indexer(part.index)
-                x = x + (k - (len(series) - 1) / 2) * min(0.12, 0.7 / len(series))
-                axes.vlines(x, part["conf_low"], part["conf_high"], colour, linewidth=1.4)
-                handles += axes.plot(x, part["estimate"], marker, color=colour, markersize=5)
-                _categories(axes, names, 90)
-        if shares:
-            axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=None))
-        else:
-            axes.axhline(0, color=plots.GREY, linewidth=0.8)
+        handles = draw_curves(axes, series, scale=scale)
         axes.set(xlabel=textwrap.fill(x_label, 90), title=textwrap.fill(y_label, 100))
-        axes.grid(axis="y")
-        _legend(figure, handles, list(series))
+        add_legend(figure, handles, list(series))
     return figure
 
 
@@ -153,7 +162,7 @@ def small_multiples(panels: Mapping[str, pd.DataFrame], caveats: Sequence[str] =
             axes = figure.add_subplot(lines, columns, i + 1)
             for name, colour, marker in zip(frame, plots.SERIES, plots.MARKERS, strict=False):
                 axes.plot(frame[name].to_numpy(float), marker=marker, color=colour, label=name)
-            _categories(axes, list(frame.index), 84 // columns)
+            name_positions(axes, list(frame.index), 84 // columns)
             axes.yaxis.set_major_formatter(ScalarFormatter(useOffset=False))
             low, high = axes.get_ylim()  # A difference in the third decimal should not look large.
             axes.set_ylim(min(low, (low + high) / 2 - 0.02), max(high, (low + high) / 2 + 0.02))

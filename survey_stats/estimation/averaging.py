@@ -140,19 +140,25 @@ def averages(spec: Regression, uncertainty: Asymptotic | Sampled, question: Ques
     parameters = uncertainty.typical()
     root = uncertainty.root if isinstance(uncertainty, Asymptotic) else None
     scenarios = question.scenarios
-    quantities: list = [question.estimand.under(scenario[0].names) for scenario in scenarios]
+    quantities: list = [question.quantities(scenario) for scenario in scenarios]
 
     data = spec.sample.data[spec.settable]
     weights = spec.sample.unit_weights
-    subgroup = question.members(spec.nobs)
-    sums = np.zeros((2, uncertainty.realisations, len(scenarios), subgroup.max() + 1))
+    subgroup = np.where(spec.predictable, question.members(spec.nobs), -1)
+    sums = np.zeros(
+        (2, uncertainty.realisations, len(scenarios), subgroup.max() + 1, len(quantities[0]))
+    )
     if question.at_means:
-        everyone = evaluation_rows.mean_rows(data, weights, subgroup, spec.model_matrices)
+        with_levels = [name for name in spec.inputs if spec.usage(name).kind == "levels"]
+        numbers = [name for name in spec.inputs if name not in with_levels]
+        everyone = evaluation_rows.mean_rows(
+            data, weights, subgroup, numbers=numbers, with_levels=with_levels
+        )
     else:
         if len(parameters) > 1:
             data, weights, subgroup = evaluation_rows.merge_alike(data, weights, subgroup)
-        width = sum(len(matrix.columns) for matrix in spec.model_matrices)
-        size = max(BLOCK // (2 * len(parameters) + width), 1)
+        width = sum(len(equation.sources) for equation in spec.equations)
+        size = max(BLOCK // (2 * len(parameters) * len(spec.equations) + width), 1)
         everyone = evaluation_rows.row_blocks(data, weights, subgroup, size)
 
     def add(rows: EvaluationRows) -> None:
@@ -160,11 +166,12 @@ def averages(spec: Regression, uncertainty: Asymptotic | Sampled, question: Ques
 
         def add_scenario(k: int) -> None:
             indices = _ScenarioIndices(block, scenarios[k])
-            sums[:, :, k, rows.subgroups] += indices.sums(quantities[k], root)
+            for j, quantity in enumerate(quantities[k]):
+                sums[:, :, k, rows.subgroups, j] += indices.sums(quantity, root)
 
         parallel.map_blocks(add_scenario, range(len(scenarios)))
 
     with parallel.single_threaded_blas():
         for rows in everyone:
             add(rows)
-    return uncertainty.ratio(*sums)
+    return uncertainty.ratio(*sums.reshape(*sums.shape[:3], -1))

@@ -60,12 +60,15 @@ def coefficient_table(
 
     rows: list[Row] = []
     left = estimates
-    for equation in spec.equations:
-        name = equation.outcome.name
-        if len(spec.equations) > 1:
-            rows.append(Row((spec.sample.provenance.label(name),), "panel"))
+    for equation, role in zip(spec.equations, spec.family.equations, strict=True):
+        name = equation.name
         own = (left["equation"] == name) & ~left["term"].isin(spec.ancillary_names)
-        rows += term_rows(equation.model_matrix, spec.sample, cells(left[own]))
+        panel = term_rows(equation.model_matrix, spec.sample_of(equation), cells(left[own]))
+        if name != equation.outcome.name:
+            panel.insert(0, Row((role.label,), "panel"))
+        elif len(spec.equations) > 1:
+            panel.insert(0, Row((spec.sample.provenance.label(name),), "panel"))
+        rows += [replace(row, rare=True) for row in panel] if role.is_rare else panel
         left = left[~own]
     rows += _closing_rows(cells(left))
     headings = [estimates.attrs.get(name, heading) for name, (heading, _) in shown.items()]

@@ -11,7 +11,6 @@ import pandas as pd
 from survey_stats.core import frames, limits, seeds
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.formula.model_matrix import ModelMatrix
-from survey_stats.formula.usage import usage
 from survey_stats.models.equation import Equation
 from survey_stats.models.setting import Setting
 
@@ -50,7 +49,7 @@ def _group_effects(
 ) -> Floats | float:
     _, sd, effects = equation.split(parameters)
     return sum(
-        group.effects(data, effects[k], sd[:, k], seeds.DEFAULT_SEED, equation.outcome.name)
+        group.effects(data, effects[k], sd[:, k], seeds.DEFAULT_SEED, equation.name)
         for k, group in enumerate(equation.groups)
         if chosen[k]
     )
@@ -116,17 +115,18 @@ class MeanRow(EvaluationRows):
 
 
 def mean_rows(
-    data: pd.DataFrame, weights: Floats, subgroup: Ints, model_matrices: Sequence[ModelMatrix]
+    data: pd.DataFrame,
+    weights: Floats,
+    subgroup: Ints,
+    *,
+    numbers: Sequence[str],
+    with_levels: Sequence[str],
 ) -> Iterator[EvaluationRows]:
     """One mean person for each subgroup."""
-    names = dict.fromkeys(
-        name for model_matrix in model_matrices for name in model_matrix.variables
-    )
-    with_levels = [name for name in names if usage(name, model_matrices, data).kind == "levels"]
     for k in range(subgroup.max() + 1):
         rows = data[subgroup == k]
         own = weights[subgroup == k] / weights[subgroup == k].sum()
-        means = {name: own @ frames.as_floats(rows[name]) for name in names.keys() - with_levels}
+        means = {name: own @ frames.as_floats(rows[name]) for name in numbers}
         shares = {name: pd.Series(own).groupby(rows[name].to_numpy()).sum() for name in with_levels}
         yield MeanRow(rows[:1].assign(**means), np.ones((1, 1)), slice(k, k + 1), shares)
 

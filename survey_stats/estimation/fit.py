@@ -21,7 +21,7 @@ from survey_stats.display.table import Displayed, Row, Table
 from survey_stats.estimation.predictor import Predictor, blocks
 from survey_stats.estimation.uncertainty import FIGURES, Asymptotic, Bootstrap, Sampled
 from survey_stats.formula.terms import GroupTerm
-from survey_stats.models.estimand import Question, Request
+from survey_stats.models.estimand import Question, Request, Wanted
 from survey_stats.models.quantities import Quantity
 from survey_stats.models.response import Response
 from survey_stats.models.specification import Specification
@@ -170,9 +170,9 @@ class Fit(Displayed):
         self,
         data: Data | None = None,
         *,
-        outcome: str | None = None,
+        outcome: Wanted = None,
         at: Mapping[str, object] | None = None,
-    ) -> pd.Series:
+    ) -> Any:
         """Predict each row's probability or mean: at the estimate, or as the posterior mean.
 
         Parameters
@@ -187,8 +187,11 @@ class Fit(Displayed):
         Returns
         -------
         Series
-            NaN where a predictor is missing.
+            NaN where a predictor is missing. For an outcome with levels, a DataFrame with a column
+            for each, unless ``outcome`` names some.
         """
+        if levels := self.spec.each_level(outcome):
+            return pd.DataFrame({x: self.predict(data, outcome=x, at=at) for x in levels})
         rows = self.spec.rows(data, at)
         quantity = self.spec.estimand(Request(outcome=outcome)).under(at or ())
         parameters = self.uncertainty.typical()
@@ -202,7 +205,7 @@ class Fit(Displayed):
         self,
         data: Data | None = None,
         *,
-        outcome: str | None = None,
+        outcome: Wanted = None,
         draws: int = 1000,
         seed: int = seeds.DEFAULT_SEED,
     ) -> Floats:
@@ -231,9 +234,9 @@ class Fit(Displayed):
         self,
         at: Mapping[str, object] | None = None,
         *,
-        outcome: str | None = None,
+        outcome: Wanted = None,
         level: float = 0.95,
-    ) -> pd.Series:
+    ) -> Any:
         """Average the prediction over the fitted rows, with their weights.
 
         Parameters
@@ -248,8 +251,11 @@ class Fit(Displayed):
         Returns
         -------
         Series
-            ``estimate``, ``std_error``, ``conf_low`` and ``conf_high``.
+            ``estimate``, ``std_error``, ``conf_low`` and ``conf_high``. For an outcome with
+            levels, a DataFrame with a row for each, unless ``outcome`` names some.
         """
+        if levels := self.spec.each_level(outcome):
+            return pd.DataFrame({x: self.average(at, outcome=x, level=level) for x in levels}).T
         scenario = (self.spec.setting(at or {}),)
         estimand = self.spec.estimand(Request(outcome=outcome))
         realised = self._averages(Question(estimand=estimand, scenarios=[scenario]))

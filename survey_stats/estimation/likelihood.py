@@ -1,8 +1,9 @@
 """Any family's weighted log likelihood in its parameters, and its maximum."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -12,11 +13,14 @@ from survey_stats.core.errors import ConvergenceError
 from survey_stats.designs import linearisation
 from survey_stats.designs.sample import Sample
 from survey_stats.estimation import newton
-from survey_stats.models import identification
 from survey_stats.models.family import Family
 from survey_stats.models.regression import Regression
 
 _QUICK_ITERATIONS = 20
+_BLOCK = 8192
+"""Rows whose columns stay in the processor's cache while their products are summed."""
+_ROWS_PER_PARAMETER = 250
+"""Enough for a pilot fit to be a good start."""
 
 
 def weighted_gram(x: Floats, weights: Floats) -> Floats:
@@ -30,6 +34,7 @@ class Likelihood:
     """Σ w log f(y | x′β + offset, ancillary). The parameters are the βs, then the ancillary."""
 
     family: Family
+    y: Floats
     x: Sequence[Floats]
     """Each equation's columns, whitened."""
     offsets: Sequence[Floats]
@@ -38,7 +43,11 @@ class Likelihood:
     @classmethod
     def of(cls, spec: Regression, x: Sequence[Floats]) -> "Likelihood":
         return cls(
-            family=spec.family, x=x, offsets=spec.offsets(), weights=spec.sample.unit_weights
+            family=spec.family,
+            y=spec.y,
+            x=x,
+            offsets=spec.offsets(),
+            weights=spec.sample.unit_weights,
         )
 
     @cached_property
@@ -63,20 +72,45 @@ class Likelihood:
             (self.family.centre - offset) @ x / np.einsum("ij,ij->j", x, x)
             for x, offset in zip(self.x, self.offsets, strict=True)
         ]
-        return np.concatenate([*parts, [one.start for one in self.family.ancillary]])
+        ancillary = np.array([one.start for one in self.family.ancillary])
+        if self.family.has_cutpoints:
+            return np.append(np.zeros_like(parts[0]), ancillary + self.offsets[0].mean())
+        return np.concatenate([*parts, ancillary])
 
     def value(self, parameters: Floats) -> float:
-        rows = self.family.log_likelihood(self.family.y, self.index(parameters))
+        rows = self.family.log_likelihood(self.y, self.index(parameters))
         return float(self.weights @ rows)
+
+    def of_rows(self, rows: slice) -> "Likelihood":
+        return replace(
+            self,
+            y=self.y[:, rows],
+            x=[x[rows] for x in self.x],
+            offsets=[offset[rows] for offset in self.offsets],
+            weights=self.weights[rows],
+        )
+
+    @cached_property
+    def _blocks(self) -> list["Likelihood"]:
+        starts = range(0, len(self.weights), _BLOCK)
+        return [self.of_rows(slice(start, start + _BLOCK)) for start in starts]
 
     def objective(self, parameters: Floats) -> tuple[float, Floats, Floats]:
         """The value, the score and the information."""
-        y, index = self.family.y, self.index(parameters)
+        values, scores, informations = zip(
+            *(x._totals(parameters) for x in self._blocks), strict=True
+        )
+        return sum(values), reduce(np.add, scores), reduce(np.add, informations)
+
+    def _totals(self, parameters: Floats) -> tuple[float, Floats, Floats]:
+        y, index = self.y, self.index(parameters)
         with np.errstate(over="ignore", divide="ignore", invalid="ignore"):  # A step may overshoot.
-            value = float(self.weights @ self.family.log_likelihood(y, index))
-            if not np.isfinite(value):
-                return -np.inf, parameters, np.eye(len(parameters))
-            slopes, curvature = self.family.derivatives(y, index)
+            slopes, curvature, values = self.family.derivatives(y, index)
+            if values is None:
+                values = self.family.log_likelihood(y, index)
+            value = float(self.weights @ values)
+        if not np.isfinite(value):
+            return -np.inf, parameters, np.eye(len(parameters))
         columns, places = self._columns, self._places
         score = [(self.weights * slope) @ x for slope, x in zip(slopes, columns, strict=True)]
         information = np.zeros((len(parameters), len(parameters)))
@@ -84,7 +118,7 @@ class Likelihood:
             if (rows := curvature[a][b]) is None:
                 continue
             rows = self.weights * rows
-            if a == b and rows.min() >= 0:
+            if a == b and a < len(self.x) and rows.min() >= 0:
                 block = weighted_gram(columns[a], rows)
             else:
                 block = columns[a].T @ (columns[b] * rows[:, None])
@@ -94,7 +128,7 @@ class Likelihood:
 
     def scores(self, parameters: Floats) -> Floats:
         """Each row's weighted score, rows by parameters."""
-        slopes, _ = self.family.derivatives(self.family.y, self.index(parameters))
+        slopes = self.family.derivatives(self.y, self.index(parameters)).slopes
         parts = zip(self._columns, slopes, strict=True)
         return np.hstack([x * (self.weights * slope)[:, None] for x, slope in parts])
 
@@ -119,16 +153,34 @@ class Maximum:
 
 def check_separation(spec: Regression) -> None:
     """Refuse a model in which some terms predict an outcome perfectly, and name them."""
-    if (towards := spec.family.rising_towards()) is None:
-        return
-    for equation, signs in zip(spec.equations, towards, strict=True):
-        identification.check_separation(
-            equation.model_matrix.build(spec.sample.data),
-            signs,
-            names=equation.model_matrix.names,
-            outcome=equation.outcome.name,
-            remedy=spec.family.separation_remedy,
-        )
+    for inequalities in spec.family.separation(spec.matrices()):
+        inequalities.check(spec.family.separation_remedy)
+
+
+def climb(likelihood: Likelihood, start: Floats, iterations: int = 200) -> Maximum:
+    """To the nearest maximum. The last step is too small to change the information."""
+    information: Floats = np.eye(len(start))
+
+    def objective(parameters: Floats) -> tuple[float, Floats, Floats]:
+        nonlocal information
+        value, score, information = likelihood.objective(parameters)
+        return value, score, information
+
+    point, value = newton.maximise(objective, start, iterations)
+    return Maximum(point=point, value=value, information=information, scores=likelihood.scores)
+
+
+def _quickly(likelihood: Likelihood, start: Floats) -> Maximum | None:
+    """A maximum that is beyond doubt. With many rows, a fit to some of them gives the start."""
+    rows = len(likelihood.weights)
+    step = rows // max(_ROWS_PER_PARAMETER * len(start), 4000)
+    if step >= 4 and (pilot := _quickly(likelihood.of_rows(slice(None, None, step)), start)):
+        start = pilot.point
+    with suppress(ConvergenceError, np.linalg.LinAlgError):
+        found = climb(likelihood, start, _QUICK_ITERATIONS)
+        if np.linalg.eigvalsh(found.information).min() > 1e-9 * rows:
+            return found
+    return None
 
 
 def maximise(likelihood: Likelihood, start: Floats, explain: Callable[[], None]) -> Maximum:
@@ -137,14 +189,7 @@ def maximise(likelihood: Likelihood, start: Floats, explain: Callable[[], None])
     Only then is the exact but slow check made, by ``explain``. If it finds nothing, the search
     goes on for longer.
     """
-    try:
-        point, _ = newton.maximise(likelihood.objective, start, iterations=_QUICK_ITERATIONS)
-        value, _, information = likelihood.objective(point)
-        found = np.linalg.eigvalsh(information).min() > 1e-9 * len(likelihood.weights)
-    except (ConvergenceError, np.linalg.LinAlgError):
-        found = False
-    if not found:
-        explain()
-        point, _ = newton.maximise(likelihood.objective, start)
-        value, _, information = likelihood.objective(point)
-    return Maximum(point=point, value=value, information=information, scores=likelihood.scores)
+    if found := _quickly(likelihood, start):
+        return found
+    explain()
+    return climb(likelihood, start)

@@ -26,7 +26,7 @@ from survey_stats.estimation.uncertainty import Asymptotic
 from survey_stats.formula.model_matrix import INTERCEPT
 from survey_stats.models.family import Family
 from survey_stats.models.naming import parameters_named
-from survey_stats.models.regression import Prepared, Regression, specify
+from survey_stats.models.regression import Prepared, Regression, read_formulas, specify
 
 
 def _separated_together() -> NoReturn:
@@ -48,8 +48,7 @@ class LikelihoodFit(RegressionFit):
     @classmethod
     def _estimated(cls, prepared: Prepared) -> Self:
         spec = prepared.spec
-        whitened = [x @ own for x, own in zip(prepared.matrices, prepared.whitening, strict=True)]
-        likelihood = Likelihood.of(spec, whitened)
+        likelihood = Likelihood.of(spec, prepared.whitened())
         maximum = cls._maximum(likelihood, partial(check_separation, spec))
         if spec.sample.sampling.is_classical and not spec.sample.sampling.vce:
             spec = spec.robust_because(spec.family.why_robust(likelihood.index(maximum.point)))
@@ -78,6 +77,8 @@ class LikelihoodFit(RegressionFit):
         penalty = float(np.sum(~spec.of_kind("dispersion")))
         if sample.sampling.weights:
             counted = (spec.parameters["term"] != INTERCEPT).to_numpy()
+            if spec.family.has_cutpoints:
+                counted = spec.of_kind("coefficient")
             block = np.ix_(counted, counted)
             penalty = float(np.trace(np.linalg.solve(naive[block], variance[block])))
         factor, df = cls._small_sample(spec)
@@ -172,7 +173,8 @@ class LikelihoodFit(RegressionFit):
     def model_test(self) -> Test | None:
         """The test that every slope is zero: likelihood ratio, or Wald where that is invalid."""
         slopes = self.spec.slopes
-        has_intercepts = all(equation.formula.intercept for equation in self.spec.equations)
+        formulas = (equation.formula for equation in self.spec.equations)
+        has_intercepts = all(x.intercept or x.has_cutpoints for x in formulas)
         if slopes and has_intercepts and self._has_likelihood_ratio:
             return Test("LR", max(2 * (self.llf - self.llnull), 0), len(slopes))
         return self.wald_test(slopes)
@@ -184,7 +186,8 @@ class LikelihoodFit(RegressionFit):
         if spec.family.is_categorical and not spec.has_offsets:
             totals = np.bincount(spec.family.bin_of(spec.y), weights)
             return float(special.xlogy(totals, totals / totals.sum()).sum())
-        ones = [np.full((self.nobs, 1), spec.family.link.scale) for _ in spec.equations]
+        constants = 0 if spec.family.has_cutpoints else 1
+        ones = [np.full((self.nobs, constants), spec.family.link.scale) for _ in spec.equations]
         likelihood = Likelihood.of(spec, ones)
         return float(maximise(likelihood, likelihood.start(), lambda: None).value * weights.mean())
 
@@ -260,7 +263,7 @@ class LikelihoodFit(RegressionFit):
 
     def _check_rows(self) -> list[tuple[str, str]]:
         rows = [("Optimiser", "converged"), ("Collinearity", "none exact")]
-        if self.spec.family.rising_towards() is not None:
+        if self.spec.family.is_categorical or self.spec.family.rising_towards() is not None:
             rows.append(("Separation", "none"))
         return rows
 
@@ -284,7 +287,7 @@ def prepare(
     )
     own = options.read(family.Options, given)
     design = as_design(data, options.among(Sampling, given))
-    formulas = design.read_formulas(family.with_options(texts, own), offsets=family.takes_offsets)
+    formulas = read_formulas(family, own, texts, design)
     if groups := [group.name for formula in formulas for group in formula.groups]:
         raise FormulaError(
             f"(1 | {groups[0]}) is a group term, which needs the Bayesian fit: "

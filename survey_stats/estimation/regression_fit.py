@@ -154,11 +154,12 @@ class RegressionFit(Fit):
     def _tidy_for_reports(self, level: float) -> pd.DataFrame:
         """Without the coefficients of levels that too few respondents have."""
         table = self.tidy(level)
-        rare = {
-            (equation.outcome.name, term)
-            for equation in self.spec.equations
-            for term in rare_coefficients(equation.model_matrix, self.spec.sample.data)
-        }
+        spec, rare = self.spec, set()
+        for equation, role in zip(spec.equations, spec.family.equations, strict=True):
+            terms = rare_coefficients(equation.model_matrix, spec.sample_of(equation).data)
+            if role.is_rare:
+                terms = set(table["term"])
+            rare |= {(equation.name, term) for term in terms}
         keys = zip(table["equation"], table["term"], strict=True)
         return table[[key not in rare for key in keys]]
 

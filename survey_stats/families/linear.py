@@ -9,7 +9,7 @@ import numpy as np
 
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import DataError
-from survey_stats.estimation.likelihood import Likelihood, Maximum, maximise, weighted_gram
+from survey_stats.estimation.likelihood import Likelihood, Maximum, climb, weighted_gram
 from survey_stats.estimation.likelihood_fit import LikelihoodFit
 from survey_stats.formula.outcome import read_number
 from survey_stats.models import links
@@ -37,7 +37,7 @@ class LinearFit(LikelihoodFit):
                 f"The predictors give {likelihood.family.outcomes[0].name} exactly, so there is no "
                 "error to estimate. Was it computed from them, or are there too few rows?"
             )
-        return maximise(likelihood, np.append(coefficients, np.log(sigma)), explain)
+        return climb(likelihood, np.append(coefficients, np.log(sigma)))
 
     @classmethod
     def _small_sample(cls, spec: Regression) -> tuple[float, int | None]:

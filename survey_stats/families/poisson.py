@@ -1,7 +1,6 @@
 """Poisson regression: log E(y) = index, for counts, rates and risk ratios."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -52,12 +51,7 @@ class Poisson(Family):
         return outcome, y
 
     def log_likelihood(self, y: Floats, index: Sequence[Floats]) -> Floats:
-        log_factorial = self._log_factorial if y is self.y else special.gammaln(y[0] + 1)
-        return y[0] * index[0] - np.exp(index[0]) - log_factorial
-
-    @cached_property
-    def _log_factorial(self) -> Floats:
-        return special.gammaln(self.y[0] + 1)
+        return y[0] * index[0] - np.exp(index[0]) - special.gammaln(y[0] + 1)
 
     def derivatives(self, y: Floats, index: Sequence[Floats]) -> Derivatives:
         mean = np.exp(index[0])

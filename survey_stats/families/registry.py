@@ -18,6 +18,10 @@ FAMILIES = {
     "biprobit": "bivariate.family:Biprobit",
     "poisson": "poisson:Poisson",
     "linear": "linear:Linear",
+    "ologit": "ordered.family:OrderedLogit",
+    "oprobit": "ordered.family:OrderedProbit",
+    "mlogit": "multinomial.family:Multinomial",
+    "heckprobit": "selection.family:Heckprobit",
 }
 
 BAYES = "bayes."

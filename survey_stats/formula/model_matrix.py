@@ -224,7 +224,7 @@ class ModelMatrix:
         lookups = {node: patsy.LookupFactor(node.text) for node in self.codings}
         prototype = {node.text: coding.prototype() for node, coding in self.codings.items()}
         terms = list(self.formula.terms)
-        if self.formula.intercept:
+        if self.formula.intercept or self.formula.has_cutpoints:
             terms.insert(0, ())
         wanted = [patsy.Term([lookups[node] for node in term]) for term in terms]
         [info] = patsy.design_matrix_builders([wanted], lambda: iter([prototype]), eval_env=0)
@@ -232,6 +232,8 @@ class ModelMatrix:
         order: list[int] = []
         columns = []
         for term, key in zip(terms, wanted, strict=True):
+            if not term and self.formula.has_cutpoints:
+                continue
             order += range(len(info.column_names))[info.term_slices[key]]
             for subterm in info.term_codings[key]:
                 columns += self._columns_of(term, subterm, lookups)
@@ -277,7 +279,7 @@ class ModelMatrix:
             return filled
         if not columns or not len(data):
             return np.ones((len(data), len(chosen)))
-        place = np.full(len(order), -1)
+        place = np.full(len(info.column_names), -1)
         place[np.array(order)[chosen]] = np.arange(len(chosen))
         terms = {term: place[s] for term, s in info.term_slices.items() if (place[s] >= 0).any()}
         used = {factor.name() for term in terms for factor in term.factors}

@@ -1,17 +1,22 @@
-"""The left-hand side: which answer is the event, or which number is modelled."""
+"""The left side: which answer is the event, which levels it has, or which number is modelled."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from survey_stats.core.answers import answer_text
-from survey_stats.core.arrays import Floats
+from survey_stats.core import frames, limits
+from survey_stats.core.answers import NUMBER, answer_text, code_of
+from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import DataError, listing
+from survey_stats.core.nonanswers import non_answers
 from survey_stats.core.provenance import Provenance
 from survey_stats.core.settings import settings
 from survey_stats.formula import values
-from survey_stats.formula.expression import Evaluator
+from survey_stats.formula.expression import Evaluator, columns_in
+from survey_stats.formula.screening import screen_scale
+from survey_stats.formula.syntax import Node
 from survey_stats.formula.terms import Formula
 
 
@@ -24,7 +29,9 @@ class Outcome:
     label: str
     """The same for readers: the variable's label, where it has one."""
     is_event: bool = True
-    """False for a number."""
+    """False for a number, and for an outcome with `levels`."""
+    levels: tuple[str, ...] = ()
+    """The answers of an ordered or nominal outcome, which are coded 0, 1 and so on."""
 
 
 def evaluate_outcome(formula: Formula, evaluator: Evaluator) -> values.Value:
@@ -106,3 +113,76 @@ def read_number(formula: Formula, data: pd.DataFrame) -> tuple[Outcome, Floats]:
     inner = node.args[0] if node.kind == "call" and node.value == "as.numeric" else node
     label = Provenance.of(data).label(inner.value) if inner.kind == "name" else node.text
     return Outcome(outcome_name(formula), node.text, label, is_event=False), y
+
+
+def _sorted(answers: pd.Categorical, key: Callable[[str], float]) -> pd.Categorical:
+    order = np.argsort(list(map(key, answers.categories)))
+    return frames.with_levels(np.argsort(order)[answers.codes], answers.categories[order])
+
+
+def _in_order(node: Node, value: values.Value) -> pd.Categorical:
+    """Numbers and labelled answers go by their values. Other text needs its order declared."""
+    answers = values.answers(value).remove_unused_categories()
+    if not values.is_text(value):
+        return answers
+    is_declared = node.kind == "call" and len(node.args) > 1 and node.value == "factor"
+    if answers.ordered or is_declared:
+        return answers
+    if values.has_codes(answers):
+        return _sorted(answers, code_of)
+    if all(map(NUMBER.fullmatch, answers.categories)):
+        return _sorted(answers, float)
+    raise node.error(
+        f"The order of {listing(answers.categories, 8)} is not known. Give it with levels= in "
+        f"ss.recode, or write factor({node.text}, levels = c(...))."
+    )
+
+
+def read_levels(formula: Formula, data: pd.DataFrame, *, ordered: bool) -> tuple[Outcome, Floats]:
+    """The outcome, and the place of each row's answer among its levels."""
+    node, name = formula.outcome, outcome_name(formula)
+    value = evaluate_outcome(formula, Evaluator.on(data, formula.outcome_columns))
+    answers = values.answers(value).remove_unused_categories()
+    limits.LEVELS.check(
+        len(answers.categories), f"The outcome {node.text}", "Merge some, or fit ss.linear."
+    )
+    if unplaced := np.count_nonzero(answers.codes < 0):
+        raise node.error(f"This gives no level in {unplaced:,} rows. Declare those values missing.")
+    if len(answers.categories) < 2:
+        raise DataError(
+            f"The outcome {node.text} is {answers[0]} in all {len(data):,} rows used, so there is "
+            "nothing to model."
+        )
+    if ordered:
+        if values.is_text(value):
+            screen_scale(name, answers)
+        answers = _in_order(node, value)
+    elif node.kind == "name" and (doubtful := non_answers(answers)):
+        raise DataError(
+            f"The outcome {name!r} has {listing(doubtful)}, which would be a level of its own. "
+            f"Declare that missing= or, to model it, write factor({name})."
+        )
+    counts = answers.value_counts()
+    named = [x if counts[x] >= settings.min_cell else "a rare answer" for x in answers.categories]
+    outcome = Outcome(
+        name=name,
+        event=f"{name} ({(' < ' if ordered else '; ').join(named)})",
+        label=Provenance.of(data).label(name),
+        is_event=False,
+        levels=tuple(answers.categories),
+    )
+    return outcome, answers.codes.astype(float)
+
+
+def selected_rows(formula: Formula, data: pd.DataFrame) -> Mask:
+    """The rows that need the formula's columns: all, unless it has a selection."""
+    if formula.selection is None:
+        return np.ones(len(data), dtype=bool)
+    node = formula.selection
+    answers = values.zero_one(Evaluator.on(data, columns_in([node]))(node))
+    if answers is None:
+        raise node.error(
+            "The selection must be 1/0, True/False or Yes/No. Declare non-answers missing, or "
+            "name the answer that selects a row."
+        )
+    return np.asarray(answers == 1)

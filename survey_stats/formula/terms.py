@@ -37,6 +37,10 @@ class Formula:
     groups: tuple[GroupTerm, ...]
     offsets: tuple[Node, ...] = ()
     """What is inside each ``offset(...)``."""
+    has_cutpoints: bool = False
+    """Whether cutpoints stand in for the intercept. Factors then still lose their reference."""
+    selection: Node | None = None
+    """A yes/no expression. Rows in which it is no need none of this formula's columns."""
 
     @property
     def factors(self) -> tuple[Node, ...]:

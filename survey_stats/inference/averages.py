@@ -64,8 +64,8 @@ class Averages(Result):
 
     @property
     def conditions(self) -> list[str]:
-        """The ``at`` and ``by`` columns."""
-        return [*self.grid.at, *self.grid.by]
+        """The ``at`` and ``by`` columns, and that of the outcome's levels."""
+        return [*self.grid.at, *self.grid.by, *self.grid.level_columns]
 
     def _summarised(self, level: float) -> pd.DataFrame:
         return self.fit.uncertainty.summarise(self._realised, level)
@@ -94,6 +94,9 @@ class Averages(Result):
         table = pd.concat([self.keys, self.figures(level)], axis=1)
         if "event" not in table:
             table["event"] = self.event
+            for name in self.grid.level_columns:
+                label = self.fit.spec.sample.provenance.label(name)
+                table["event"] = f"{label}: " + self.keys[name]
         return self._marked(table)
 
     def figures(self, level: float | None = None) -> pd.DataFrame:
@@ -171,6 +174,8 @@ class Averages(Result):
 
     def in_words(self, name: str) -> pd.Series:
         """A column of the keys as readers see it, with No and Yes for 0 and 1."""
+        if name in self.grid.level_columns:
+            return self.keys[name]
         column = self.fit.spec.sample.data[name]
         if frames.is_numeric(column) and values.zero_one(frames.as_floats(column)) is not None:
             words: Mapping[str, str] = {"0": "No", "1": "Yes"}

@@ -92,8 +92,9 @@ class _Increment(NamedTuple):
 def _increment(grid: Grid, name: str, given: Any, *, is_number: bool) -> _Increment:
     sample = grid.spec.sample
     if is_number and isinstance(given, str) and given == "sd":
-        x = frames.as_floats(sample.data[name])
-        variance = np.cov(x, aweights=sample.weights, ddof=0) * len(x) / (len(x) - 1)
+        rows = grid.spec.predictable
+        x = frames.as_floats(sample.data[name])[rows]
+        variance = np.cov(x, aweights=sample.weights[rows], ddof=0) * len(x) / (len(x) - 1)
         return _Increment(math.sqrt(variance), "+1 SD")
     if is_number and isinstance(given, Real) and given and math.isfinite(given):
         sign = "+" if float(given) > 0 else ""

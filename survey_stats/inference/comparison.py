@@ -291,7 +291,7 @@ def compare(fits: Mapping[str, RegressionFit] | Sequence[RegressionFit]) -> Comp
             name: AlignedFit(
                 fit=fit,
                 equation_order=alignments[name].equations,
-                rows=fit.spec.sample.data.iloc[alignments[name].rows],
+                rows=alignments[name].rows,
             )
             for name, fit in likelihoods.items()
         }

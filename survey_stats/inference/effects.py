@@ -1,6 +1,6 @@
 """Marginal effects: change a raw variable, predict again, and average the difference."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from survey_stats.estimation.fit import Fit
 from survey_stats.inference.averages import Averages, too_rare_to_draw
 from survey_stats.inference.changes import Change, Variables, read_changes
 from survey_stats.inference.grid import At, By, Grid, spec_of
-from survey_stats.models.estimand import TOTAL, Difference
+from survey_stats.models.estimand import TOTAL, Difference, Wanted
 from survey_stats.models.setting import Scenario
 from survey_stats.models.specification import Specification
 from survey_stats.models.term_labels import TermLabel, stubs
@@ -71,14 +71,19 @@ class Effects(Averages):
     """The result of `effects`. Its keys are ``variable``, ``contrast`` and any conditions."""
 
     changes: Sequence[Change]
-    baseline: float | None
-    """The quantity's average before any change; None under ``at`` or ``by``."""
+    _baselines: Mapping[str, float]
+    """By the outcome's level, which is empty if there is one quantity."""
+
+    def baseline(self, row: int) -> float | None:
+        """The average of a row's quantity before any change; None under ``at`` or ``by``."""
+        [level] = [self.keys[name][row] for name in self.grid.level_columns] or [""]
+        return self._baselines.get(level)
 
     @property
     def title(self) -> str:
         kind = "marginal effects at the means" if self.grid.at_means else "average marginal effects"
         kind = f"Differences in {kind}" if self.across else kind.capitalize()
-        return f"{kind} on the {self.quantity.unit.noun} of “{self.event}”"
+        return f"{kind} on the {self.quantity.unit.noun} of {self.grid.subject}"
 
     def sets(self) -> dict[str, dict[Change, int]]:
         """Each part, setting and subgroup by name, with the row of each of its changes."""
@@ -98,7 +103,9 @@ class Effects(Averages):
     def notes(self) -> list[str]:
         notes = super().notes()
         if self.rare.any():
-            notes.append(f"Levels of at= that fewer than {settings.min_cell} have are not shown.")
+            notes.append(
+                f"Levels that fewer than {settings.min_cell} respondents have are not shown."
+            )
         if not self.fit.spec.is_smooth and "dy/dx" in set(self.keys["contrast"]):
             notes.append("Slopes are taken over up to half a standard deviation either way.")
         variables = set(self.keys["variable"])
@@ -203,7 +210,7 @@ def _realised_effects(plan: EffectsPlan, averages: Floats) -> Floats:
 def effects(
     fit: Fit,
     *,
-    outcome: str | None = None,
+    outcome: Wanted = None,
     variables: Variables = None,
     at: At = None,
     by: By = None,
@@ -222,7 +229,8 @@ def effects(
     fit
         Any fitted model.
     outcome
-        For a bivariate fit, the event: ``"b"``, ``"a & ~b"`` or ``"b | a"``.
+        For a bivariate fit, the event: ``"b"``, ``"a & ~b"`` or ``"b | a"``. For an outcome with
+        levels, by default each in turn; or one, a list, or a condition such as ``"stage >= 4"``.
     variables
         Some of the model's variables, or a dict of changes: an amount, ``"sd"``, or a list of
         values with the reference first.
@@ -269,9 +277,10 @@ def effects(
     keys = pd.DataFrame(names, columns=["variable", "contrast", "part"])
     if not decompose:
         keys = keys.drop(columns="part")
-    baseline = None
+    baselines = {}
     if not grid.has_conditions:
-        baseline = float(fit.uncertainty.summarise(averages[0])["estimate"][0])
+        unchanged = fit.uncertainty.summarise(averages[0])["estimate"]
+        baselines = dict(zip(grid.levels or [""], unchanged, strict=True))
     return Effects(
         caveats=fit.caveats,
         fit=fit,
@@ -282,5 +291,5 @@ def effects(
         respondents=np.tile(grid.respondents, len(names)),
         rarest_count=np.tile(grid.rarest_count, len(names)),
         changes=tuple(plan.changes),
-        baseline=baseline,
+        _baselines=baselines,
     )

@@ -19,7 +19,8 @@ from survey_stats.core.settings import settings
 from survey_stats.estimation.fit import Fit
 from survey_stats.estimation.uncertainty import FIGURES
 from survey_stats.formula import values
-from survey_stats.models.estimand import Estimand, Question, Request
+from survey_stats.models.estimand import Estimand, Question, Request, Wanted
+from survey_stats.models.quantities import Quantity
 from survey_stats.models.rarity import level_counter
 from survey_stats.models.setting import Scenario, Setting
 from survey_stats.models.specification import Specification
@@ -70,7 +71,8 @@ def as_fitted(spec: Specification, name: str, given: object) -> list[object]:
         except values.Unsuitable as problem:
             raise OptionError(f"In {name!r}: {problem}") from None
     if variable.kind == "number" and any(isinstance(x, str) and x == "mean" for x in wanted):
-        mean = np.average(frames.as_floats(column), weights=spec.sample.weights)
+        rows = spec.predictable
+        mean = np.average(frames.as_floats(column)[rows], weights=spec.sample.weights[rows])
         wanted = [mean if x == "mean" else x for x in wanted]
     conformed = variable.conform(pd.Series(wanted, dtype=object, name=name))
     if variable.kind in ("answers", "logical"):
@@ -87,13 +89,13 @@ class _Subgroups(NamedTuple):
     """Each subgroup's values, in their columns' order."""
 
 
-def _subgroups(data: pd.DataFrame, by: list[str]) -> _Subgroups:
+def _subgroups(data: pd.DataFrame, by: list[str], usable: Mask) -> _Subgroups:
     if not by:
-        return _Subgroups(np.zeros(len(data), dtype=np.intp), pd.DataFrame(index=[0]))
+        return _Subgroups(np.where(usable, 0, -1), pd.DataFrame(index=[0]))
     columns = [frames.column(data, name) for name in by]
     answers = [frames.as_answers(column) for column in columns]
     codes = np.column_stack([found.codes for found in answers])
-    known = np.flatnonzero((codes >= 0).all(axis=1))
+    known = np.flatnonzero((codes >= 0).all(axis=1) & usable)
     if not len(known):
         raise OptionError(f"{listing(by)} is missing in every row that was fitted.")
     _, first, inverse = np.unique(codes[known], axis=0, return_index=True, return_inverse=True)
@@ -130,6 +132,8 @@ class Grid:
     by: pd.DataFrame
     """Each subgroup's values. Without ``by=`` it has one row and no columns."""
     at_means: bool
+    levels: Mapping[str, Quantity]
+    """The outcome's, if each is to have its own figures."""
     band_names: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """Names for values that stand for whole bands."""
 
@@ -138,7 +142,7 @@ class Grid:
         cls,
         spec: Specification,
         *,
-        outcome: str | None = None,
+        outcome: Wanted = None,
         at: At = None,
         by: By = None,
         at_means: bool = False,
@@ -155,7 +159,7 @@ class Grid:
         if is_values or not all(isinstance(name, str) for name in listed(by or [])):
             raise OptionError('by= takes the names of columns, as in by="sex", not their values.')
         names = list(dict.fromkeys(listed(by or [])))
-        subgroups = _subgroups(spec.sample.data, names)
+        subgroups = _subgroups(spec.sample.data, names, spec.predictable)
         if taken := [name for name in (*chosen, *names) if name in _RESULT_COLUMNS]:
             raise OptionError(
                 f"{taken[0]!r} is also a column of the result. Rename it in the data."
@@ -164,8 +168,17 @@ class Grid:
             raise OptionError(
                 f"{both[0]!r} is in at=, which sets it for everyone, and also in by=."
             )
+        levels = {level: spec.quantity(level) for level in spec.each_level(outcome)}
+        if levels:
+            outcome = next(iter(levels))
+            if spec.outcomes[0] in {*names, *_RESULT_COLUMNS}:
+                raise OptionError(
+                    f"{spec.outcomes[0]!r} names the outcome's levels in the result. Leave it out "
+                    "of by=, or rename it."
+                )
         return cls(
             spec=spec,
+            levels=levels,
             estimand=spec.estimand(
                 Request(outcome=outcome, at=chosen, by=names, as_stata=as_stata)
             ),
@@ -189,7 +202,7 @@ class Grid:
             points = usage.examples
             band_names = dict(zip(map(value_text, usage.examples), usage.levels, strict=True))
         else:
-            points = np.unique(frames.as_floats(column))
+            points = np.unique(frames.as_floats(column.dropna()))
             if len(points) > _POINTS_ALONG:
                 points = _even_steps(points)
         at = {name: as_fitted(spec, name, points), **self.at}
@@ -207,14 +220,35 @@ class Grid:
 
     @property
     def keys(self) -> pd.DataFrame:
-        """One row per setting and subgroup; subgroups change fastest."""
+        """One row per setting, subgroup and level of the outcome, the last changing fastest."""
         at = pd.DataFrame(list(product(*self.at.values())), columns=list(self.at))
-        return at.join(self.by, how="cross")
+        keys = at.join(self.by, how="cross")
+        for name in self.level_columns:
+            keys = keys.join(pd.DataFrame({name: list(map(str, self.levels))}), how="cross")
+        return keys
+
+    @property
+    def level_columns(self) -> list[str]:
+        """The outcome's name, if its levels are among the keys."""
+        return self.spec.outcomes if self.levels else []
+
+    @property
+    def quantities(self) -> list[Quantity]:
+        """Those that each setting and subgroup has."""
+        return list(self.levels.values()) or [self.estimand.quantity]
+
+    @property
+    def subject(self) -> str:
+        """What the figures are about, as it follows "the probability of"."""
+        if self.levels:
+            return f"each level of “{self.spec.sample.provenance.label(self.spec.outcomes[0])}”"
+        return f"“{self.estimand.quantity.label}”"
 
     @property
     def respondents(self) -> Ints:
         """How many respondents stand behind each row of the keys."""
-        return np.tile(np.bincount(self.subgroup[self.subgroup >= 0]), len(self.settings))
+        counts = np.bincount(self.subgroup[self.subgroup >= 0])
+        return np.tile(np.repeat(counts, len(self.quantities)), len(self.settings))
 
     def is_shown(self, respondents: Ints) -> Mask:
         """Whether subgroups of these sizes may be shown. The whole sample always may."""
@@ -230,7 +264,7 @@ class Grid:
         """How many respondents are in the level that this value is in; all, if it has no levels."""
         counters = self._level_counters
         if name not in counters:
-            counters[name] = level_counter(name, self.spec.model_matrices, self.spec.sample.data)
+            counters[name] = level_counter(name, self.spec.model_matrices, self.spec.informing)
         return counters[name](value)
 
     def is_rare(self, name: str, value: object) -> bool:
@@ -238,18 +272,23 @@ class Grid:
 
     @property
     def rarest_count(self) -> Ints:
-        """For each row of the keys, the respondents in its rarest level of ``at``."""
+        """For each row of the keys, the respondents in its rarest level of ``at``.
+
+        It is zero for a level of the outcome that is rare itself.
+        """
         counts = [[self.level_count(name, x) for x in chosen] for name, chosen in self.at.items()]
         least = [min(of_setting, default=self.spec.nobs) for of_setting in product(*counts)]
-        return np.repeat(least, len(self.by))
+        is_common = [not quantity.is_rare for quantity in self.quantities]
+        return np.outer(np.repeat(least, len(self.by)), is_common).ravel()
 
     def difference_column(self, across: str | None, taken: Sequence[str] = ()) -> str:
         """The column between whose values to take differences; by default the last that varies."""
         keys = self.keys
         varying = [name for name in keys if name not in taken and keys[name].nunique() > 1]
-        if not varying:
+        conditions = [name for name in varying if name not in self.level_columns]
+        if not (conditions or across in varying):
             raise OptionError("Differences need by=, or two or more values in at=.")
-        across = across or varying[-1]
+        across = across or conditions[-1]
         check_choice("across", across, varying)
         return across
 
@@ -261,13 +300,16 @@ class Grid:
 
     def averages(self, fit: Fit, scenarios: Sequence[Scenario]) -> Floats:
         """Realisations by scenarios by subgroups."""
-        size = 4 * fit.uncertainty.realisations * len(scenarios) * len(self.by)
+        size = (
+            4 * fit.uncertainty.realisations * len(scenarios) * len(self.by) * len(self.quantities)
+        )
         limits.STORED.check(size, "This request", "Name fewer variables, values or subgroups.")
         question = Question(
             estimand=self.estimand,
             scenarios=scenarios,
             subgroup=self.subgroup,
             at_means=self.at_means,
+            levels=list(self.levels.values()),
         )
         with _explaining_terms():
             return fit._averages(question)
@@ -297,6 +339,8 @@ class Grid:
         notes = [self._averaging_note()]
         if enclosing := sorted(self.settings[0].names - self.at.keys()):
             notes.append(f"Each place comes with its own {' and '.join(enclosing)}.")
-        if unknown := int(np.sum(self.subgroup < 0)):
+        if lacking := int(np.sum(~self.spec.predictable)):
+            notes.append(f"{lacking:,} unselected rows that lack a predictor are left out.")
+        if unknown := int(np.sum(self.subgroup < 0)) - lacking:
             notes.append(f"{unknown:,} rows whose subgroup is unknown are left out.")
         return notes + self.estimand.notes()

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from scipy import linalg
 
-from survey_stats.core.arrays import Floats
+from survey_stats.core.arrays import Floats, Ints
 from survey_stats.designs.linearisation import Test
 from survey_stats.estimation.likelihood_fit import LikelihoodFit
 from survey_stats.models.identification import beyond
@@ -29,13 +28,16 @@ class AlignedFit:
 
     fit: LikelihoodFit
     equation_order: Sequence[int]
-    rows: pd.DataFrame
+    rows: Ints
 
     @cached_property
     def _qr(self) -> list[tuple[Floats, Floats]]:
+        """Cutpoints take the constant out of the columns."""
+        spec = self.fit.spec
+        matrices = (x[self.rows] for x in spec.matrices())
         return [
-            linalg.qr(x.model_matrix.build(self.rows), mode="economic")
-            for x in self.fit.spec.equations
+            linalg.qr(x - x.mean(axis=0) if spec.family.has_cutpoints else x, mode="economic")
+            for x in matrices
         ]
 
     @property
@@ -49,8 +51,8 @@ class AlignedFit:
         return same_family and np.allclose(self._offsets(), other._offsets())
 
     def _offsets(self) -> Floats:
-        equations = [self.fit.spec.equations[k] for k in self.equation_order]
-        return np.array([equation.offset_in(self.rows) for equation in equations])
+        offsets = self.fit.spec.offsets()
+        return np.array([offsets[k][self.rows] for k in self.equation_order])
 
     def is_nested_in(self, other: "AlignedFit") -> bool:
         """Whether this model is the other with some restrictions."""

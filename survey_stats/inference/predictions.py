@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames
+from survey_stats.core.arrays import Mask
 from survey_stats.core.errors import OptionError, check_choice
 from survey_stats.display.cells import level_text
 from survey_stats.display.table import Row, Table
 from survey_stats.estimation.fit import Fit
+from survey_stats.estimation.regression_fit import sentence_case
 from survey_stats.inference.averages import Averages, predicted_noun
 from survey_stats.inference.grid import At, By, Grid, spec_of
+from survey_stats.models.estimand import Wanted
 from survey_stats.models.specification import Specification
 
 if TYPE_CHECKING:
@@ -30,8 +33,27 @@ class Predictions(Averages):
 
     @property
     def title(self) -> str:
-        kind = "Differences in the predicted" if self.across else "Predicted"
-        return f"{kind} {predicted_noun(self.quantity)} of “{self.event}”"
+        kind = f"predicted {predicted_noun(self.quantity)}"
+        if self.grid.at:
+            kind = f"adjusted {kind}"
+        elif self.grid.has_conditions:
+            kind = f"unadjusted {kind}"
+        kind = f"Differences in the {kind}" if self.across else sentence_case(kind)
+        return f"{kind} of {self.grid.subject}"
+
+    def notes(self) -> list[str]:
+        label = self.fit.spec.sample.provenance.label
+        notes = []
+        if at := " and ".join(f"“{label(name)}”" for name in self.grid.at):
+            notes.append(
+                f"Adjusted for the other predictors: everyone is given each value of {at}."
+            )
+        if by := " and ".join(f"“{label(name)}”" for name in self.grid.by):
+            notes.append(
+                f"Not adjusted between subgroups of {by}: each keeps its own respondents, who "
+                "differ in the other predictors too."
+            )
+        return [*notes, *super().notes()]
 
     def summary(self, digits: int = 4) -> Table:
         """Lay the predictions out as a table.
@@ -73,13 +95,16 @@ class Predictions(Averages):
             stub=len(names),
         )
 
-    def plot(self, x: str | None = None) -> "Plot":
+    def plot(self, x: str | None = None, *, stacked: bool = False) -> "Plot":
         """Draw the prediction against one column, with a curve for each value of the others.
 
         Parameters
         ----------
         x
             The column; by default the first in ``along``, ``at`` or ``by`` that varies.
+        stacked
+            For an outcome with levels, pile their shares up to 100%. By default each level has a
+            panel of its own, with its intervals.
 
         Returns
         -------
@@ -93,7 +118,7 @@ class Predictions(Averages):
         >>> figure = predictions(fit, along="informed", by="sex").plot()
         >>> figure.savefig(getfixture("tmp_path") / "predictions.png")
         """
-        from survey_stats.display import charts
+        from survey_stats.display import charts, level_charts
 
         check_plotted(self.grid)
         varying = [name for name in self.conditions if self.keys[name].nunique() > 1]
@@ -104,21 +129,37 @@ class Predictions(Averages):
             positions = self.in_words(x)
         figures = self.figures().set_axis(positions.tolist())
 
-        curve_of_row = np.array(self.condition_names([name for name in varying if name != x]))
-        drawn = self._drawn()
-        curves = {
-            name: figures[(curve_of_row == name) & drawn]
-            for name in dict.fromkeys(curve_of_row[drawn])
-        }
-        title = f"{self.title}, with {level_text(self.level)} intervals"
+        title = self.title if stacked else f"{self.title}, with {level_text(self.level)} intervals"
         if constant := [name for name in self.conditions if name not in (x, *varying)]:
             title += f" ({self.condition_names(constant)[0]})"
-        return charts.curves(
-            curves,
-            x_label=self.fit.spec.sample.provenance.label(x),
-            y_label=title,
-            caveats=self.caveats,
-            shares=self.quantity.unit.is_share and not self.across,
+        x_label = self.fit.spec.sample.provenance.label(x)
+        levels = [name for name in self.grid.level_columns if name != x]
+        others = np.array(self.condition_names([y for y in varying if y not in (x, *levels)]))
+        scale: charts.Scale = "shares" if self.quantity.unit.is_share else "means"
+        if self.across:
+            scale = "differences"
+        drawn = self._drawn()
+
+        def parts(names: np.ndarray, rows: Mask) -> dict[str, pd.DataFrame]:
+            return {name: figures[(names == name) & rows] for name in dict.fromkeys(names[rows])}
+
+        if stacked and (self.across or not levels):
+            raise OptionError(
+                "stacked= needs every level of an ordered or multinomial outcome, against a column "
+                "of along=, at= or by=, and not their differences."
+            )
+        if not levels:
+            curves = parts(others, drawn)
+            return charts.curves(
+                curves, x_label=x_label, y_label=title, caveats=self.caveats, scale=scale
+            )
+        level_of_row = self.keys[levels[0]].to_numpy()
+        panel, series = (others, level_of_row) if stacked else (level_of_row, others)
+        panels = {x: parts(series, (panel == x) & drawn) for x in dict.fromkeys(panel[drawn])}
+        if stacked:
+            return level_charts.stacks(panels, x_label=x_label, title=title, caveats=self.caveats)
+        return level_charts.panels_of_curves(
+            panels, x_label=x_label, title=title, caveats=self.caveats, scale=scale
         )
 
     def _has_levels(self, name: str) -> bool:
@@ -127,7 +168,7 @@ class Predictions(Averages):
 
 
 def check_plotted(grid: Grid) -> None:
-    if not grid.has_conditions:
+    if not (grid.has_conditions or grid.levels):
         raise OptionError("A plot of predictions needs along=, at= or by=.")
 
 
@@ -143,7 +184,7 @@ def prediction_grid(spec: Specification, *, along: str | None = None, **at: Any)
 def predictions(
     fit: Fit,
     *,
-    outcome: str | None = None,
+    outcome: Wanted = None,
     at: At = None,
     by: By = None,
     along: str | None = None,

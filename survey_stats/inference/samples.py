@@ -11,7 +11,9 @@ from survey_stats.core.answers import listed
 from survey_stats.core.arrays import Ints
 from survey_stats.core.errors import OptionError, listing
 from survey_stats.designs.survey import Data, SurveyDesign, as_design
-from survey_stats.models.regression import Regression
+from survey_stats.estimation.regression_fit import RegressionFit
+from survey_stats.formula.terms import Formula
+from survey_stats.models.regression import Regression, read_formulas
 
 _REMEDY = "Fit them all on ss.common_sample(data, formulas)."
 
@@ -77,7 +79,9 @@ def _align(pair: str, first: Regression, other: Regression) -> Alignment:
             f"{pair} have likelihoods that differ in kind: one is a density, and the other a "
             "probability. They cannot be ranked against each other."
         )
-    return Alignment(rows=rows, equations=[candidates[0] for candidates in matches])
+    roles = other.family.equations
+    equations = [k for [place, *_] in matches for k, x in enumerate(roles) if x.formula == place]
+    return Alignment(rows=rows, equations=equations)
 
 
 def align_samples(specs: Mapping[str, Regression]) -> dict[str, Alignment]:
@@ -90,7 +94,10 @@ def align_samples(specs: Mapping[str, Regression]) -> dict[str, Alignment]:
 
 
 def common_sample(
-    data: Data, formulas: str | Iterable[str | Sequence[str]], *, subpop: str | None = None
+    data: Data,
+    formulas: str | Iterable[str | Sequence[str] | RegressionFit],
+    *,
+    subpop: str | None = None,
 ) -> Any:
     """Keep the rows that every one of these formulas can use, so that their fits can be compared.
 
@@ -99,7 +106,8 @@ def common_sample(
     data
         A frame, or a survey design.
     formulas
-        Those of all the models. A model of two formulas may be a list.
+        Those of all the models. A model of two formulas may be a list. A fit stands for its own
+        formulas, which is how to give a model with selection or an exposure.
     subpop
         That of the models. Rows outside it stay, since they are part of the survey's design.
 
@@ -114,9 +122,19 @@ def common_sample(
     >>> len(common_sample(survey, ["y ~ a", "y ~ b"]))
     1
     """
-    items = listed(formulas.values() if isinstance(formulas, Mapping) else formulas)
     design = as_design(data, {"subpop": subpop})
-    parsed = design.read_formulas([text for item in items for text in listed(item)], offsets=True)
+    parsed: list[Formula] = []
+    for model in listed(formulas.values() if isinstance(formulas, Mapping) else formulas):
+        if isinstance(model, RegressionFit):
+            family = model.spec.family
+            parsed += read_formulas(type(family), family.options, model.spec.texts, design)
+        else:
+            parsed += design.read_formulas(listed(model), offsets=True)
+    return usable_by_all(data, parsed, subpop)
+
+
+def usable_by_all(data: Data, parsed: list[Formula], subpop: str | None) -> Data:
+    design = as_design(data, {"subpop": subpop})
     sample = design.sample(parsed)
     usable = sample.rows.copy()
     for formula in parsed:

@@ -19,7 +19,9 @@ def _offset(formula: Formula, data: pd.DataFrame) -> ModelMatrix | None:
     if not formula.offsets:
         return None
     terms = tuple((node,) for node in formula.offsets)
-    offset = ModelMatrix.learn(replace(formula, intercept=False, terms=terms, offsets=()), data)
+    offset = ModelMatrix.learn(
+        replace(formula, intercept=False, has_cutpoints=False, terms=terms, offsets=()), data
+    )
     if others := [node for node, x in offset.codings.items() if x.levels or x.width]:
         raise others[0].error("An offset must be one number for each row.")
     return offset
@@ -38,19 +40,36 @@ class EquationParameters(NamedTuple):
 class Equation:
     """A formula as learnt from the fitted rows."""
 
+    name: str
+    """Its outcome's, unless that has several equations."""
     outcome: Outcome
     model_matrix: ModelMatrix
     groups: tuple[Group, ...]
     offset: ModelMatrix | None
 
+    rows: Mask
+    """Those of the fitted rows in whose likelihood it has a part."""
+
     @classmethod
-    def learn(cls, formula: Formula, outcome: Outcome, data: pd.DataFrame) -> "Equation":
+    def learn(
+        cls, formula: Formula, outcome: Outcome, data: pd.DataFrame, rows: Mask
+    ) -> "Equation":
+        own = data if rows.all() else data[rows]
         return cls(
+            name=outcome.name,
             outcome=outcome,
-            model_matrix=ModelMatrix.learn(replace(formula, offsets=()), data),
+            model_matrix=ModelMatrix.learn(replace(formula, offsets=()), own),
             groups=tuple(Group.learn(term, data) for term in formula.groups),
-            offset=_offset(formula, data),
+            offset=_offset(formula, own),
+            rows=rows,
         )
+
+    def fitted_matrix(self, data: pd.DataFrame) -> Floats:
+        """Its columns in the fitted rows, with zeros in those in which it has no part."""
+        x = self.model_matrix.build(data)
+        if not self.rows.all():
+            x[~self.rows] = 0
+        return x
 
     @property
     def formula(self) -> Formula:
@@ -96,7 +115,7 @@ class Equation:
         columns, groups, offsets = np.split(only, np.cumsum([coefficients.shape[1], sd.shape[1]]))
         index = (coefficients * columns) @ self.model_matrix.build(data).T
         for k in np.flatnonzero(groups):
-            index += self.groups[k].effects(data, effects[k], sd[:, k], seed, self.outcome.name)
+            index += self.groups[k].effects(data, effects[k], sd[:, k], seed, self.name)
         if self.offset:
             index += self.offset.build(data) @ offsets
         return np.asarray(index)

@@ -12,6 +12,8 @@ from survey_stats.models.setting import Scenario, Setting
 
 TOTAL = "total"
 
+Wanted = str | float | Sequence[str | float] | None
+"""What ``outcome=`` takes: an event, a level or its code, or several levels."""
 Difference = list[tuple[float, Scenario]]
 """A sum of multiples of scenarios' averages."""
 
@@ -20,7 +22,7 @@ Difference = list[tuple[float, Scenario]]
 class Request:
     """The options of ``ss.effects`` that can change what a quantity means."""
 
-    outcome: str | None = None
+    outcome: Wanted = None
     at: Collection[str] = ()
     by: Collection[str] = ()
     as_stata: bool = False
@@ -73,6 +75,11 @@ class Question:
     subgroup: Ints | None = None
     """Each fitted row's subgroup, or -1 to leave the row out."""
     at_means: bool = False
+    levels: Sequence[Quantity] = ()
+    """Quantities to average in place of the estimand's own. Each subgroup has them all in turn."""
+
+    def quantities(self, scenario: Scenario) -> Sequence[Quantity]:
+        return self.levels or [self.estimand.under(scenario[0].names)]
 
     def members(self, rows: int) -> Ints:
         return np.zeros(rows, dtype=np.intp) if self.subgroup is None else self.subgroup

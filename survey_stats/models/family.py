@@ -4,7 +4,7 @@ docs/architecture.md walks through writing one.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -21,7 +21,8 @@ from survey_stats.formula.model_matrix import ModelMatrix
 from survey_stats.formula.outcome import Outcome
 from survey_stats.formula.terms import Formula
 from survey_stats.models import units
-from survey_stats.models.estimand import Estimand, Request
+from survey_stats.models.estimand import Estimand, Request, Wanted
+from survey_stats.models.identification import Inequalities
 from survey_stats.models.links import Link
 from survey_stats.models.offsets import OffsetOptions
 from survey_stats.models.quantities import IndexQuantity, Indices, Mean
@@ -37,6 +38,20 @@ class Derivatives(NamedTuple):
 
     Their expectations will do if the two add up to the same at the maximum.
     """
+    log_likelihood: Floats | None = None
+    """Of each row, if it was worked out on the way."""
+
+
+class EquationRole(NamedTuple):
+    """One of a model's linear indices."""
+
+    formula: int
+    """The place of its formula."""
+    name: str
+    label: str
+    """What heads its panel in a table."""
+    is_rare: bool = False
+    """Whether it is about a level that too few respondents have for a report to show it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,8 +109,12 @@ class Family(ABC):
     is_continuous: ClassVar[bool] = False
     """Whether its likelihood is a density, which cannot be ranked against a probability."""
     is_concave: ClassVar[bool] = True
-    """Whether the curvature is positive semi-definite everywhere."""
+    """Whether the curvature exists, and is positive semi-definite, everywhere."""
     takes_offsets: ClassVar[bool] = True
+    has_cutpoints: ClassVar[bool] = False
+    """Whether its `ancillary` parameters are increasing cutpoints, in place of an intercept."""
+    unselected: ClassVar[float] = np.nan
+    """An outcome's code in the rows that its formula's selection leaves out."""
     likelihood_only: ClassVar[tuple[str, ...]] = ()
     """The options that its Bayesian form does not take."""
     separation_remedy: ClassVar[str] = "the Bayesian fit (ss.bayes)"
@@ -130,6 +149,14 @@ class Family(ABC):
 
     # Its parameters.
 
+    @cached_property
+    def equations(self) -> Sequence[EquationRole]:
+        """By default one for each formula."""
+        return [
+            EquationRole(k, outcome.name, self.quantity(outcome.name).label)
+            for k, outcome in enumerate(self.outcomes)
+        ]
+
     @property
     def ancillary(self) -> Sequence[Ancillary]:
         return ()
@@ -145,6 +172,20 @@ class Family(ABC):
         It is 0 where a finite one does. With these, separation is an error that names its terms.
         """
         return None
+
+    def separation(self, matrices: Sequence[Floats]) -> Iterator[Inequalities]:
+        """Each way in which estimates can be infinite, given each equation's columns."""
+        if (towards := self.rising_towards()) is None:
+            return
+        for k, signs in enumerate(towards):
+            rows = self.y[k] != self.unselected
+            names, outcome = self.model_matrices[k].names, self.outcomes[k].name
+            yield Inequalities.of_index(matrices[k][rows], signs[rows], names, outcome)
+
+    @property
+    def typical_mean(self) -> float:
+        """That at which averaging over clusters' effects is exact."""
+        return float(self.y[0].mean())
 
     def ancillary_across_clusters(
         self, ancillary: Floats, sd: Sequence[Floats], attenuation: Sequence[Floats]
@@ -163,12 +204,17 @@ class Family(ABC):
             return units.PROBABILITY
         return units.amount("mean", sd=float(self.y.std()))
 
-    def quantity(self, outcome: str | None) -> IndexQuantity:
+    def quantity(self, outcome: Wanted) -> IndexQuantity:
         """The one that ``outcome=`` names."""
         [own] = self.outcomes
         if outcome is not None:
-            check_choice("outcome", outcome, [own.name])
+            check_choice("outcome", str(outcome), [own.name])
         return Mean(label=own.label, unit=self.unit, link=self.link)
+
+    @property
+    def levels(self) -> Sequence[str]:
+        """If its quantities are the probabilities of an outcome's levels, those levels."""
+        return ()
 
     @property
     def default_outcome(self) -> str | None:
@@ -194,6 +240,11 @@ class Family(ABC):
         if isinstance(options, OffsetOptions):
             return [options.added_to(text) for text in texts]
         return list(texts)
+
+    @classmethod
+    def arranged(cls, formulas: Sequence[Formula]) -> list[Formula]:
+        """The formulas with their cutpoints or selection, or an error if they do not suit it."""
+        return list(formulas)
 
     @classmethod
     def learn(cls, sample: Sample, matrices: Sequence[Floats], **fields: Any) -> Self:
@@ -236,7 +287,7 @@ class Family(ABC):
     @property
     def display_order(self) -> Sequence[int]:
         """Of the equations in a publication table."""
-        return range(len(self.outcomes))
+        return range(len(self.equations))
 
     def checks(self, index: Sequence[Floats], coefficients: int) -> list[tuple[str, str]]:
         """Its own rows of ``fit.checks()``."""

@@ -1,11 +1,13 @@
 """Finding, and naming, the terms that leave a model without a finite, unique estimate."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import linalg, optimize
 
-from survey_stats.core.arrays import Floats, Mask
+from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import CollinearityError, SeparationError, listing
 
 _COLLINEAR = 1e-10
@@ -90,30 +92,59 @@ def _separated(signed: Floats, cost: Floats) -> tuple[Mask, Mask]:
     return columns, rows
 
 
-def check_separation(
-    x: Floats, towards: Floats, *, names: Sequence[str], outcome: str, remedy: str
-) -> None:
-    """Refuse data in which some combination of columns never predicts the outcome wrongly.
+def unit_range(x: Floats, has_constant: bool) -> Floats:
+    """Columns within −1 and 1. Beside a constant, the others start from zero."""
+    varies = np.ptp(x, axis=0) > 0
+    shifted = x - np.where(varies, x.min(axis=0), 0) if has_constant else x
+    return np.asarray(shifted / np.abs(shifted).max(axis=0, initial=1e-300))
 
-    A row's likelihood rises as its index goes to infinity with the sign ``towards``. Where that is
-    zero, the combination must leave the index as it is.
-    """
-    constant = np.ptp(x, axis=0) == 0
-    shifted = x - np.where(constant, 0, x.min(axis=0)) if constant.any() else x
-    scaled = shifted / np.abs(shifted).max(axis=0)
-    held = towards == 0
-    signed = np.vstack([scaled * np.where(held, 1, towards)[:, None], -scaled[held]])
-    cost = np.where(constant, 1e-3, 1)
-    guilty, settled = _separated(signed, cost)
-    if not settled.any():
-        return
-    # The shortest direction may lean on an innocent column, so each is tried without.
-    for j in np.flatnonzero(guilty & ~constant)[:20]:
-        others = (guilty | constant) & (np.arange(len(names)) != j)
-        if others.any() and _separated(signed[:, others], cost[others])[1].sum() == settled.sum():
-            guilty[j] = False
-    raise SeparationError(
-        f"{listing(np.array(names)[guilty & ~constant])} predicts {outcome} perfectly in "
-        f"{settled.sum():,} of {len(x):,} rows, so maximum likelihood has no finite estimate. "
-        f"Use {remedy}, or else leave that term out or merge its rare level with another."
-    )
+
+@dataclass(frozen=True, kw_only=True)
+class Inequalities:
+    """Moving the parameters in a direction b fits no respondent worse if ``signed`` · b ≥ 0."""
+
+    signed: Floats
+    respondent: Ints
+    """Whose each row is."""
+    names: Sequence[str]
+    is_constant: Mask
+    """Which parameters are intercepts or cutpoints."""
+    outcome: str
+
+    @classmethod
+    def of_index(cls, x: Floats, towards: Floats, names: Sequence[str], outcome: str) -> Self:
+        """A row's likelihood rises as its index goes to infinity with the sign ``towards``.
+
+        Where that is zero, the index must stay as it is.
+        """
+        is_constant = np.ptp(x, axis=0) == 0
+        scaled = unit_range(x, has_constant=bool(is_constant.any()))
+        held = towards == 0
+        return cls(
+            signed=np.vstack([scaled * np.where(held, 1, towards)[:, None], -scaled[held]]),
+            respondent=np.append(np.arange(len(x)), np.flatnonzero(held)),
+            names=names,
+            is_constant=is_constant,
+            outcome=outcome,
+        )
+
+    def check(self, remedy: str) -> None:
+        """Refuse data in which some combination of columns never predicts the outcome wrongly."""
+        signed, constant = self.signed, self.is_constant
+        cost = np.where(constant, 1e-3, 1)
+        guilty, settled = _separated(signed, cost)
+        if not settled.any():
+            return
+        # The shortest direction may lean on an innocent column, so each is tried without.
+        for j in np.flatnonzero(guilty & ~constant)[:20]:
+            others = (guilty | constant) & (np.arange(len(cost)) != j)
+            if others.any():
+                _, without = _separated(signed[:, others], cost[others])
+                guilty[j] = without.sum() != settled.sum()
+        count, total = len(np.unique(self.respondent[settled])), self.respondent.max() + 1
+        raise SeparationError(
+            f"{listing(np.array(self.names)[guilty & ~constant])} predicts {self.outcome} "
+            f"perfectly in {count:,} of {total:,} rows, so maximum likelihood has no finite "
+            f"estimate. Use {remedy}, or else leave that term out or merge its rare level with "
+            "another."
+        )

@@ -48,6 +48,7 @@ class SymmetricLink(Link):
 
     bounds: tuple[float, float] = (0, 1)
     log_cdf: Curve
+    log_density: Curve
     hazard: Curve
     """The derivative of log F."""
     slope: Curve
@@ -73,6 +74,11 @@ def _logistic_log_cdf(x: Floats) -> Floats:
     return np.minimum(x, 0) - np.log1p(np.exp(-np.abs(x)))
 
 
+def _logistic_log_density(x: Floats) -> Floats:
+    size = np.abs(x)
+    return -size - 2 * np.log1p(np.exp(-size))
+
+
 def _logistic_hazard(x: Floats) -> Floats:
     return special.expit(-x)
 
@@ -83,6 +89,10 @@ def _logistic_slope(x: Floats) -> Floats:
 
 def _normal_density(x: Floats) -> Floats:
     return np.exp(-(x**2) / 2) / np.sqrt(2 * np.pi)
+
+
+def _normal_log_density(x: Floats) -> Floats:
+    return -(x**2 + np.log(2 * np.pi)) / 2
 
 
 def _normal_hazard(x: Floats) -> Floats:
@@ -96,6 +106,7 @@ LOGIT = SymmetricLink(
     inverse=special.expit,
     derivative=_logistic_density,
     log_cdf=_logistic_log_cdf,
+    log_density=_logistic_log_density,
     hazard=_logistic_hazard,
     slope=_logistic_slope,
 )
@@ -106,6 +117,7 @@ PROBIT = SymmetricLink(
     derivative=_normal_density,
     logit_units=1.6,
     log_cdf=special.log_ndtr,
+    log_density=_normal_log_density,
     hazard=_normal_hazard,
     slope=np.negative,
 )

@@ -15,7 +15,7 @@ def coefficients(spec: Regression) -> Iterator[tuple[str, Column, str]]:
     """Each coefficient's outcome, column and name."""
     for equation in spec.equations:
         for column in equation.model_matrix.columns:
-            yield equation.outcome.name, column, spec.prefix(equation) + column.name
+            yield equation.name, column, spec.prefix(equation) + column.name
 
 
 def parameters_named(spec: Regression, names: Iterable[str]) -> list[str]:

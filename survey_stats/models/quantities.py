@@ -98,6 +98,11 @@ class Quantity(ABC):
         return LOGIT if self.link.is_distribution else self.link
 
     @property
+    def is_rare(self) -> bool:
+        """Whether it is about a level that too few respondents have for a report to show it."""
+        return False
+
+    @property
     def condition(self) -> "Quantity | None":
         """If it is conditional on an event, that event's probability."""
         return None

@@ -9,14 +9,17 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from survey_stats.core import parallel
+from survey_stats.core import frames, parallel
 from survey_stats.core.arrays import Floats, Mask
+from survey_stats.core.errors import DataError
 from survey_stats.designs.sample import Sample
+from survey_stats.designs.survey import SurveyDesign
 from survey_stats.formula.model_matrix import INTERCEPT, ModelMatrix
+from survey_stats.formula.outcome import selected_rows
 from survey_stats.formula.terms import Formula, GroupTerm
 from survey_stats.models import identification
 from survey_stats.models.equation import Equation
-from survey_stats.models.estimand import Estimand, Request
+from survey_stats.models.estimand import Estimand, Request, Wanted
 from survey_stats.models.family import Family
 from survey_stats.models.specification import Specification
 from survey_stats.multilevel.groups import Group
@@ -39,7 +42,7 @@ class Regression(Specification):
 
     @property
     def outcomes(self) -> list[str]:
-        return [equation.outcome.name for equation in self.equations]
+        return [outcome.name for outcome in self.family.outcomes]
 
     @property
     def y(self) -> Floats:
@@ -47,6 +50,35 @@ class Regression(Specification):
 
     def estimand(self, request: Request) -> Estimand:
         return self.family.estimand(request)
+
+    def each_level(self, outcome: Wanted) -> Sequence[str]:
+        is_whole = outcome is None or (
+            outcome in self.outcomes and outcome not in self.family.levels
+        )
+        return self.family.levels if is_whole else ()
+
+    @cached_property
+    def informing(self) -> pd.DataFrame:
+        rows = np.all([equation.rows for equation in self.equations], axis=0)
+        return self.sample.data if rows.all() else self.sample.data[rows]
+
+    @cached_property
+    def predictable(self) -> Mask:
+        data = self.sample.data
+        if self.informing is data:
+            return np.ones(len(data), dtype=bool)
+        return ~np.any([frames.is_missing(data[name]) for name in self.inputs], axis=0)
+
+    def sample_of(self, equation: Equation) -> Sample:
+        """With only the rows that it learns from, for counting the respondents in its levels."""
+        return replace(self.sample, data=self.sample.data[equation.rows])
+
+    def matrices(self) -> list[Floats]:
+        """Each equation's columns in the fitted rows. Those of one formula share an array."""
+        places = [role.formula for role in self.family.equations]
+        one_of_each = dict(zip(places, self.equations, strict=True))
+        built = {k: x.fitted_matrix(self.sample.data) for k, x in one_of_each.items()}
+        return [built[k] for k in places]
 
     @property
     def groups(self) -> tuple[Group, ...]:
@@ -67,7 +99,7 @@ class Regression(Specification):
 
     def prefix(self, equation: Equation) -> str:
         """What the names of an equation's parameters start with."""
-        return f"{equation.outcome.name}:" if len(self.equations) > 1 else ""
+        return f"{equation.name}:" if len(self.equations) > 1 else ""
 
     @cached_property
     def parameters(self) -> pd.DataFrame:
@@ -81,7 +113,7 @@ class Regression(Specification):
             own += [(f"sd({group.term.name})", "sd") for group in equation.groups]
             own += [parameter for group in equation.groups for parameter in group.parameters]
             names += [self.prefix(equation) + term for term, _ in own]
-            rows += [(equation.outcome.name, term, kind) for term, kind in own]
+            rows += [(equation.name, term, kind) for term, kind in own]
         for one in self.family.ancillary:
             names.append(one.name)
             rows.append(
@@ -141,13 +173,27 @@ class Prepared:
     matrices: Sequence[Floats]
     whitening: Sequence[Floats]
     """For each matrix x, a T for which the coefficients of x T are all of like size."""
+    centres: Floats
+    """What is taken from the columns first, if cutpoints stand in for their intercept."""
 
     @property
     def whiten(self) -> Floats:
         """From whitened coefficients, and the ancillary parameters, to their own units."""
-        return np.asarray(
-            linalg.block_diag(*self.whitening, np.eye(len(self.spec.family.ancillary)))
-        )
+        family = self.spec.family
+        whiten = linalg.block_diag(*self.whitening, np.eye(len(family.ancillary)))
+        if family.has_cutpoints:
+            width = len(self.centres)
+            whiten[width:, :width] = self.centres @ self.whitening[0]
+        return np.asarray(whiten)
+
+    def whitened(self) -> list[Floats]:
+        """Each equation's columns, in which the coefficients are those that `whiten` takes."""
+        found: dict[int, Floats] = {}
+        for k, role in enumerate(self.spec.family.equations):
+            if role.formula not in found:
+                x = self.matrices[k] - self.centres if self.centres.any() else self.matrices[k]
+                found[role.formula] = (self.whitening[k].T @ x.T).T
+        return [found[role.formula] for role in self.spec.family.equations]
 
 
 def _with_place_groups(equation: Equation, terms: PlaceTerms, data: pd.DataFrame) -> Equation:
@@ -155,6 +201,30 @@ def _with_place_groups(equation: Equation, terms: PlaceTerms, data: pd.DataFrame
     own = {frozenset(group.term.columns): group for group in terms.groups(data)}
     groups = (own.get(frozenset(group.term.columns), group) for group in equation.groups)
     return replace(equation, groups=tuple(groups))
+
+
+def read_formulas(
+    kind: type[Family], options: Any, texts: Sequence[str], design: SurveyDesign
+) -> list[Formula]:
+    """A model's formulas, with all that its family and its options add to them."""
+    whole = kind.with_options(texts, options)
+    return kind.arranged(design.read_formulas(whole, offsets=kind.takes_offsets))
+
+
+def _whitening(equation: Equation, x: Floats) -> Floats:
+    names = equation.model_matrix.names
+    if not equation.rows.all():
+        x = x[equation.rows]
+    if not equation.formula.has_cutpoints:
+        return identification.whitening(x, names)
+    with_constant = np.vstack([np.ones(len(x)), x.T]).T
+    return identification.whitening(with_constant, ["the cutpoints", *names])[1:, 1:]
+
+
+def _centres(x: Floats) -> Floats:
+    """The means of the columns that lie far from zero. A rare level's column stays sparse."""
+    mean = x.mean(axis=0)
+    return np.where(2 * mean**2 > np.einsum("ij,ij->j", x, x) / len(x), mean, 0)
 
 
 def specify(
@@ -168,18 +238,20 @@ def specify(
 ) -> Prepared:
     """Learn a model from its rows. Raises any error that does not need its estimates."""
     data = sample.data
-    equations, outcomes = [], []
-    for formula in formulas:
-        outcome, y = kind.read_outcome(formula, data)
-        equation = Equation.learn(formula, outcome, data)
+    equations = []
+    y = np.full((len(formulas), len(data)), kind.unselected)
+    for k, formula in enumerate(formulas):
+        rows = selected_rows(formula, data)
+        if not rows.any():
+            raise DataError(f"No row is selected, so {formula.outcome.text} is never observed.")
+        outcome, y[k, rows] = kind.read_outcome(formula, data if rows.all() else data[rows])
+        equation = Equation.learn(formula, outcome, data, rows)
         equation.offset_in(data)  # An offset that is undefined is reported now.
         equations.append(
             _with_place_groups(equation, place_terms, data) if place_terms else equation
         )
-        outcomes.append(y)
-    y = np.array(outcomes, dtype=float)
     y.flags.writeable = False
-    matrices = [equation.model_matrix.build(data) for equation in equations]
+    matrices = [equation.fitted_matrix(data) for equation in equations]
     family = kind.learn(
         sample,
         matrices,
@@ -188,16 +260,20 @@ def specify(
         model_matrices=tuple(equation.model_matrix for equation in equations),
         y=y,
     )
-
-    def whitening(k: int) -> Floats:
-        names = equations[k].model_matrix.names
-        return identification.whitening(matrices[k], names) * family.link.scale
-
+    whitening = parallel.map_blocks(
+        lambda k: _whitening(equations[k], matrices[k]) * family.link.scale, range(len(equations))
+    )
+    roles = family.equations
     spec = Regression(
         sample=sample,
         place_terms=place_terms,
         family=family,
-        equations=tuple(equations),
+        equations=tuple(replace(equations[role.formula], name=role.name) for role in roles),
         texts=tuple(texts),
     )
-    return Prepared(spec, matrices, parallel.map_blocks(whitening, range(len(equations))))
+    return Prepared(
+        spec=spec,
+        matrices=[matrices[role.formula] for role in roles],
+        whitening=[whitening[role.formula] for role in roles],
+        centres=_centres(matrices[0]) if family.has_cutpoints else np.zeros(0),
+    )

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames, seeds
-from survey_stats.core.arrays import Floats
+from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import OptionError, suggestion
 from survey_stats.core.provenance import Provenance
 from survey_stats.data.spellings import spelling_notes
@@ -26,7 +26,7 @@ from survey_stats.formula import values
 from survey_stats.formula.model_matrix import ModelMatrix, Variable
 from survey_stats.formula.terms import GroupTerm
 from survey_stats.formula.usage import Usage, usage
-from survey_stats.models.estimand import Estimand, Request
+from survey_stats.models.estimand import Estimand, Request, Wanted
 from survey_stats.models.quantities import Quantity
 from survey_stats.models.setting import AS_OBSERVED, Setting
 from survey_stats.multilevel.groups import Group
@@ -72,9 +72,23 @@ class Specification(ABC):
     def without_groups(self, unwanted: Collection[GroupTerm]) -> Self:
         return self
 
-    def quantity(self, outcome: str | None = None) -> Quantity:
+    def quantity(self, outcome: Wanted = None) -> Quantity:
         """The one that ``outcome=`` names."""
         return self.estimand(Request(outcome=outcome)).quantity
+
+    def each_level(self, outcome: Wanted) -> Sequence[str]:
+        """The levels that ``outcome=`` stands for one by one; none if it names one quantity."""
+        return ()
+
+    @property
+    def informing(self) -> pd.DataFrame:
+        """The fitted rows that every equation learns from."""
+        return self.sample.data
+
+    @property
+    def predictable(self) -> Mask:
+        """Which fitted rows have every predictor. Those that a selection leaves out may not."""
+        return np.ones(self.nobs, dtype=bool)
 
     def observed(self, quantity: Quantity) -> Floats:
         """What a quantity is the mean of, in each fitted row; NaN outside its condition."""
@@ -100,7 +114,7 @@ class Specification(ABC):
 
     def usage(self, name: str, wide: bool = False) -> Usage:
         """How one of the `inputs` enters the model."""
-        return usage(name, self.model_matrices, self.sample.data, wide)
+        return usage(name, self.model_matrices, self.informing, wide)
 
     @property
     def group_columns(self) -> list[str]:
@@ -143,7 +157,8 @@ class Specification(ABC):
         """Tells this survey and outcome from any other."""
         columns = (self.sample.data[name] for name in self.outcome_columns)
         answers = [pd.factorize(frames.as_answers(column))[0] for column in columns]
-        is_one = self.observed(self.quantity()) == 1
+        levels = self.each_level(None)
+        is_one = self.observed(self.quantity(levels[-1] if levels else None)) == 1
         return hashlib.sha256(np.array([*answers, is_one], np.int64).data).hexdigest()
 
     def own_seed(self, seed: int) -> int:

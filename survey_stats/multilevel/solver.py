@@ -160,11 +160,16 @@ def solve(model: Multilevel) -> Conditional:
     white /= np.sqrt(np.mean(white**2, axis=1, keepdims=True))
     concave = model.likelihood.concave
     probes = None
+    feasible = latent
     previous_step = np.zeros_like(point)
     damping = 1.0
     with parallel.single_threaded_blas():
         for _ in range(_ITERATIONS):
             quadratic = Quadratic.around(model, latent, probes)
+            if not np.isfinite(quadratic.linear_term).all():  # Cutpoints have crossed.
+                latent = (latent + feasible) / 2
+                continue
+            feasible = latent
             if not concave:
                 quadratic = quadratic.made_concave(point, latent)
             found = quadratic.given(point)

@@ -82,7 +82,8 @@ class Places:
         options: PlaceOptions,
         area_sd: float | None,
     ) -> "Places":
-        link = spec.quantity().averages_link
+        [*_, outcome] = [None, *spec.each_level(None)]
+        link = spec.quantity(outcome).averages_link
         _check_area_sd(area_sd, link)
         rows = spec.sample.data
         attributes = set(population.areas.columns)

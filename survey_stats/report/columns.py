@@ -81,17 +81,19 @@ def entries_of(table: pd.DataFrame) -> list[Entry]:
     return [Entry(*row) for row in table.reindex(columns=FIGURES_OF_ENTRY).to_numpy(dtype=float)]
 
 
-def _panel(spec: Regression, equation: Equation, labels: Mapping[str, str]) -> Panel:
-    name = equation.outcome.name
-    label = labels.get(name, spec.quantity(name).label)
-    return Panel(name, label=label, event=equation.formula.outcome.text)
+def _panel(spec: Regression, k: int, labels: Mapping[str, str]) -> Panel:
+    equation, role = spec.equations[k], spec.family.equations[k]
+    event = equation.formula.outcome.text
+    if role.name != equation.outcome.name:
+        event = f"{event}: {role.label}"
+    return Panel(role.name, label=labels.get(role.name, role.label), event=event)
 
 
 def _equation_terms(
     spec: Regression, equation: Equation, chosen: Mapping[str, str]
 ) -> dict[str, TermLabel]:
     """By their ``term`` in the fit's tidy table."""
-    terms = coefficient_labels(equation.model_matrix, spec.sample, chosen)
+    terms = coefficient_labels(equation.model_matrix, spec.sample_of(equation), chosen)
     if INTERCEPT in terms:
         terms[INTERCEPT] = replace(CONSTANT, rare=terms[INTERCEPT].rare)
     labels = {**spec.sample.provenance.labels, **chosen}
@@ -117,9 +119,12 @@ def _entries(
     entries = {}
     for k in spec.family.display_order:
         equation = spec.equations[k]
-        entries[_panel(spec, equation, chosen)] = {
-            label: Entry() if found is None else found[equation.outcome.name, term]
-            for term, label in _equation_terms(spec, equation, chosen).items()
+        terms = _equation_terms(spec, equation, chosen)
+        if spec.family.equations[k].is_rare:
+            terms = {term: replace(label, rare=True) for term, label in terms.items()}
+        entries[_panel(spec, k, chosen)] = {
+            label: Entry() if found is None else found[equation.name, term]
+            for term, label in terms.items()
         }
     ancillary_panel = JOINT if len(entries) > 1 else next(iter(entries))
     for one in spec.family.ancillary:
@@ -148,11 +153,13 @@ def regression_column(
 
     table, notes = model._published(level)
     if ratios:
-        exponentiated = model.ratios(level)
-        table = pd.concat([exponentiated, table.drop(exponentiated.index)])
+        table, more = model._as_ratios(table, level)
+        notes = [*notes, *more]
     keys = zip(table["equation"], table["term"], strict=True)
     entries = _entries(spec, dict(zip(keys, entries_of(table), strict=True)), labels)
     events = " and ".join(f"“{panel.label}”" for panel in entries if panel != JOINT)
+    if family.levels:
+        events = f"“{labels.get(family.outcomes[0].name, family.outcomes[0].label)}”"
     shown = f"{kind}s" if ratios else f"{sentence_case(family.title)} coefficients"
     return TableColumn(
         path=path,
@@ -173,10 +180,12 @@ def _effects_panel(grid: Grid, labels: Mapping[str, str]) -> Panel:
     """That of an equation, if the effects are on its outcome."""
     spec = grid.spec
     event = grid.estimand.quantity.label
+    if grid.levels:
+        event = spec.sample.provenance.label(spec.outcomes[0])
     if isinstance(spec, Regression):
-        for equation in spec.equations:
-            if spec.quantity(equation.outcome.name).label == event:
-                return _panel(spec, equation, labels)
+        for k, role in enumerate(spec.family.equations):
+            if role.label == event:
+                return _panel(spec, k, labels)
     return Panel(event, label=event, event=event)
 
 
@@ -201,12 +210,13 @@ def effect_columns(
         return
 
     figures = entries_of(effects.figures(level))
+    title = effects.title if grid.levels else effects.title.replace(effects.event, panel.label)
     notes = (
-        f"{effects.title.replace(effects.event, panel.label)}.",
+        f"{title}.",
         *effects.notes(),
         *effects.fit._error_notes(derived=True),
     )
-    if effects.quantity.unit.is_share:
+    if effects.quantity.unit.is_share and not grid.spec.each_level(None):
         predicted = "Predicted probability of yes"
     else:
         predicted = f"Predicted {predicted_noun(effects.quantity)}"
@@ -215,14 +225,14 @@ def effect_columns(
             _change_label(grid, change, labels): figures[row]._replace(discrete=change.discrete)
             for change, row in positions.items()
         }
-        respondents = effects.respondents[max(positions.values())]
+        last = max(positions.values())
         yield TableColumn(
             path=(*path, heading) if heading else path,
             kind="Difference in effects" if effects.across else EFFECT,
             entries={panel: entries},
             statistics={
-                "predicted": effects.baseline,
-                "nobs": None if effects.across else respondents,
+                "predicted": effects.baseline(last),
+                "nobs": None if effects.across else effects.respondents[last],
             },
             statistic_names={"predicted": predicted},
             notes=notes,

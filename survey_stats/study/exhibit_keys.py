@@ -94,7 +94,7 @@ class ExhibitKeys(DesignKeys):
     models: Any = None
     common_sample: bool = True
     effects: bool = False
-    outcome: str | None = None
+    outcome: str | int | list[str | int] | None = None
     variables: Annotated[Any, BeforeValidator(_variables)] = None
     at: Annotated[Any, BeforeValidator(_at)] = {}
     by: Names = []

@@ -12,6 +12,7 @@ from survey_stats.core import frames
 from survey_stats.core.errors import StudyError, SurveyStatsError, listing
 from survey_stats.designs.survey import Data, as_design, rows_of
 from survey_stats.formula.terms import read_formula
+from survey_stats.inference.samples import usable_by_all
 from survey_stats.models.specification import Specification
 from survey_stats.population.population import Population
 from survey_stats.report.document import SECTIONS, check_sections
@@ -163,8 +164,10 @@ class Inputs(Sources):
             sets = model_sets(self.study)
         for names in sets:
             with self.checking(f"The rows shared by {listing(names)}"):
-                texts = [models[name].texts for name in names]
-                shared = ss.common_sample(self.survey, texts, subpop=models[names[0]].subpop)
+                subpop = models[names[0]].subpop
+                design = as_design(self.survey, {"subpop": subpop})
+                formulas = [x for name in names for x in models[name].read_formulas(design)]
+                shared = usable_by_all(self.survey, formulas, subpop)
                 self.samples |= dict.fromkeys(names, shared)
 
     def _check_areas(self, raw: pd.DataFrame, specs: dict[str, Specification]) -> None:

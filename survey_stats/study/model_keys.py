@@ -6,11 +6,15 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ValidationError, model_validator
 
+from survey_stats.core import options
 from survey_stats.core.errors import OptionError, listing, suggestion
 from survey_stats.data.schema import explain, keys_of
+from survey_stats.designs.survey import SurveyDesign
 from survey_stats.estimation.regression_fit import check_ratios
 from survey_stats.families import registry
 from survey_stats.families.kinds import Kind
+from survey_stats.formula.terms import Formula
+from survey_stats.models.regression import read_formulas
 
 _OptionKeys: Any = keys_of(*registry.option_records())
 
@@ -44,6 +48,10 @@ class ModelKeys(_OptionKeys):
     def options(self) -> dict[str, Any]:
         return dict(self.given(*_OptionKeys.model_fields))
 
+    def read_formulas(self, design: SurveyDesign) -> list[Formula]:
+        family = self.estimator.family
+        return read_formulas(family, options.read(family.Options, self.options), self.texts, design)
+
     @property
     def shows_ratios(self) -> bool:
         return self.ratios or self.odds_ratios
@@ -66,7 +74,7 @@ class ModelKeys(_OptionKeys):
         return self
 
 
-def read_model(kind: str | None, texts: Sequence[str], options: dict[str, Any]) -> ModelKeys:
+def read_model(kind: str | None, texts: Sequence[str], given: dict[str, Any]) -> ModelKeys:
     """One model from the command line. Without a kind, its formulas settle that."""
     if kind is None:
         kind = "logit" if len(texts) == 1 else "biprobit"
@@ -74,6 +82,6 @@ def read_model(kind: str | None, texts: Sequence[str], options: dict[str, Any]) 
             kind = registry.BAYES + kind
     formulas = {"formula": texts[0]} if len(texts) == 1 else {"formulas": texts}
     try:
-        return ModelKeys.model_validate({"kind": kind, **formulas, **options})
+        return ModelKeys.model_validate({"kind": kind, **formulas, **given})
     except ValidationError as failure:
         raise OptionError(" ".join(explain(failure, ModelKeys))) from None

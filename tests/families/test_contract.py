@@ -7,7 +7,8 @@ import dataclasses
 import inspect
 import pickle
 import re
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -21,11 +22,14 @@ from survey_stats.estimation.likelihood import Likelihood
 from survey_stats.families import registry
 
 TERMS = "informed + income + age"
-OUTCOMES = ("prepared", "supplies", "spent")
+OUTCOMES = ("prepared", "stage", "supplies", "spent")
+
+
+STAGES = ["Not yet", "Partly", "Ready"]
 
 
 def simulated():
-    """The example survey, with a count, an amount in dollars and a design."""
+    """The example survey, with stages, a count, an amount in dollars and a design."""
     survey, rng = ss.examples.preparedness(seed=1).survey, np.random.default_rng(14)
     index = 0.5 * (survey.informed == "Yes") + 0.01 * (survey.age - 45)
     return survey.assign(
@@ -35,6 +39,9 @@ def simulated():
         w=rng.lognormal(0, 0.4, len(survey)),
         psu=rng.integers(0, 8, len(survey)),
         stratum=rng.integers(0, 6, len(survey)),
+        stage=pd.cut(2 * index + rng.logistic(size=len(survey)), [-99, 0, 1.2, 99], labels=STAGES),
+        calls=rng.normal(size=len(survey)),
+        answered=lambda rows: rows.calls + rng.normal(0.5, 1, len(survey)) > 0,
     )
 
 
@@ -42,21 +49,30 @@ SURVEY = simulated()
 DESIGN = {"weights": "w", "cluster": "psu", "strata": "stratum"}
 
 
+def layouts(name, outcome, more=""):
+    """A second formula is of a treatment or, failing that, of a selection."""
+    main = f"{outcome} ~ {TERMS}{more}"
+    if len(registry.kind(name).family.formulas) == 1:
+        return [[main]]
+    return [["informed ~ experience + age", main], [main, "answered ~ calls + age"]]
+
+
+@cache
 def formulas(name, outcome, more=""):
-    """With two, the first is of a treatment."""
-    count = len(registry.kind(name).family.formulas)
-    return ["informed ~ experience + age", f"{outcome} ~ {TERMS}{more}"][-count:]
+    """None if the family refuses the outcome."""
+    for texts in layouts(name, outcome, more):
+        with suppress(ss.errors.FormulaError, ss.errors.LimitError):
+            registry.kind(f"bayes.{name.removeprefix('bayes.')}" if more else name).specify(
+                texts, SURVEY, {}
+            )
+            return texts
+    return None
 
 
 def accepted(name):
-    found = []
-    for outcome in OUTCOMES:
-        try:
-            registry.kind(name).specify(formulas(name, outcome), SURVEY, {})
-        except ss.errors.FormulaError:
-            continue
-        found.append(outcome)
-    return found
+    """A family of levels would take the count too, and have levels of one respondent."""
+    found = [outcome for outcome in OUTCOMES if formulas(name, outcome)]
+    return [x for x in found if x != "supplies"] if "stage" in found else found
 
 
 def natural(name):
@@ -108,7 +124,20 @@ each_case = pytest.mark.parametrize(("name", "outcome"), CASES)
 
 
 def outcome_of(fit):
-    return fit.spec.outcomes[-1]
+    """What names the default quantity, or else the last level's."""
+    [*_, last] = fit.spec.each_level(None) or [x for x in fit.spec.outcomes if x in OUTCOMES]
+    return last
+
+
+def seen_outcome(fit):
+    """One that every row shows, as an outcome does not under selection."""
+    is_seen = np.isfinite(fit.spec.observed(fit.spec.quantity(outcome_of(fit)))).all()
+    return outcome_of(fit) if is_seen else " & ".join(fit.spec.outcomes)
+
+
+def main_outcome(fit):
+    """None, unless that would mean every level."""
+    return outcome_of(fit) if fit.spec.each_level(None) else None
 
 
 @pytest.mark.parametrize("name", registry.FAMILIES)
@@ -123,8 +152,7 @@ def test_a_family_has_documented_functions_and_accepts_some_outcome(name):
 @by_likelihood
 def test_the_derivatives_are_those_of_the_log_likelihood(fit):
     spec, estimate = fit.spec, fit.uncertainty.centre
-    x = [equation.model_matrix.build(spec.sample.data) for equation in spec.equations]
-    likelihood = Likelihood.of(spec, x)
+    likelihood = Likelihood.of(spec, spec.matrices())
     _, score, information = likelihood.objective(estimate)
     assert likelihood.value(estimate) == pytest.approx(fit.llf)
     steps = np.diag(1e-4 / np.sqrt(np.diag(information)))
@@ -144,8 +172,8 @@ def test_the_derivatives_are_those_of_the_log_likelihood(fit):
 def test_drawn_outcomes_have_the_predicted_mean(fit):
     parameters = np.repeat(fit.uncertainty.typical(), 200, axis=0)
     drawn = fit.spec.family.draw(fit._indices(parameters, SURVEY), np.random.default_rng(1))
-    observed = fit.spec.quantity(outcome_of(fit)).observed(drawn)
-    expected = fit.predict(outcome=outcome_of(fit)).mean()
+    observed = fit.spec.quantity(seen_outcome(fit)).observed(drawn)
+    expected = fit.predict(outcome=seen_outcome(fit)).mean()
     assert abs(observed.mean() - expected) < 4 * observed.std() / np.sqrt(observed.size)
 
 
@@ -159,7 +187,7 @@ def test_a_design_is_the_same_as_its_keywords(name, outcome):
 @each_case
 def test_a_study_and_the_command_line_fit_it(name, outcome, tmp_path):
     texts, file = formulas(name, outcome), tmp_path / "survey.csv"
-    SURVEY.to_csv(file, index=False)
+    SURVEY.assign(stage=SURVEY.stage.cat.codes).to_csv(file, index=False)  # CSV keeps no order.
     written = f'formula = "{texts[0]}"' if len(texts) == 1 else f"formulas = {texts}"
     (tmp_path / "study.toml").write_text(
         f'title = "Simulated"\nsurvey.file = "survey.csv"\nformats.tables = ["md"]\n'
@@ -187,7 +215,7 @@ def test_the_posterior_agrees_with_maximum_likelihood(name):
 @regressions
 def test_tidy_has_the_standard_columns(fit):
     table = fit.tidy()
-    assert outcome_of(fit) in set(table.equation)
+    assert {outcome_of(fit), *fit.spec.outcomes} & set(table.equation)
     assert ((table.conf_low < table.estimate) & (table.estimate < table.conf_high)).all()
     terms = set(fit.spec.parameters.loc[fit.params.index, "term"])
     coefficients = table[table.term.isin(terms)]
@@ -197,29 +225,33 @@ def test_tidy_has_the_standard_columns(fit):
 
 
 def test_the_mean_prediction_is_the_observed_mean(fit):
-    observed = fit.spec.observed(fit.spec.quantity(outcome_of(fit)))
-    predicted = fit.predict(outcome=outcome_of(fit)).mean()
+    observed = fit.spec.observed(fit.spec.quantity(seen_outcome(fit)))
+    predicted = fit.predict(outcome=seen_outcome(fit)).mean()
     assert predicted == pytest.approx(observed.mean(), abs=0.006 * observed.std())
-    assert fit.average()["estimate"] == pytest.approx(fit.predict().mean())
+    main = {"outcome": main_outcome(fit)}
+    assert fit.average(**main)["estimate"] == pytest.approx(fit.predict(**main).mean())
 
 
 def test_a_prediction_depends_on_its_own_row_alone(fit):
     rows = SURVEY.drop(columns=list(OUTCOMES)).iloc[[900, 3, 3]]
-    pd.testing.assert_series_equal(fit.predict(rows), fit.predict().iloc[[900, 3, 3]])
-    assert fit.predict(rows.assign(age=[30, np.nan, 30])).isna().tolist() == [False, True, False]
-    assert fit.predict(rows.head(0)).empty
+    predict = partial(fit.predict, outcome=main_outcome(fit))
+    pd.testing.assert_series_equal(predict(rows), predict().iloc[[900, 3, 3]])
+    assert predict(rows.assign(age=[30, np.nan, 30])).isna().tolist() == [False, True, False]
+    assert predict(rows.head(0)).empty
 
 
 def test_draws_repeat_by_seed_and_agree_with_the_summary(fit):
-    draws = fit.probability_draws(draws=2000, seed=3)
-    assert_array_equal(draws, fit.probability_draws(draws=2000, seed=3))
-    assert not np.array_equal(draws, fit.probability_draws(draws=2000, seed=4))
-    assert draws.mean(axis=1).std() == pytest.approx(fit.average()["std_error"], rel=0.12)
+    main = {"outcome": main_outcome(fit)}
+    draws = fit.probability_draws(draws=2000, seed=3, **main)
+    assert_array_equal(draws, fit.probability_draws(draws=2000, seed=3, **main))
+    assert not np.array_equal(draws, fit.probability_draws(draws=2000, seed=4, **main))
+    assert draws.mean(axis=1).std() == pytest.approx(fit.average(**main)["std_error"], rel=0.12)
 
 
 def test_an_intervention_sets_everyone(fit):
-    everyone = fit.predict(SURVEY.assign(age=40)).mean()
-    assert fit.average({"age": 40})["estimate"] == pytest.approx(everyone)
+    main = {"outcome": main_outcome(fit)}
+    everyone = fit.predict(SURVEY.assign(age=40), **main).mean()
+    assert fit.average({"age": 40}, **main)["estimate"] == pytest.approx(everyone)
     with pytest.raises(ss.SurveyStatsError, match="Did you mean 'age'"):
         fit.average({"agee": 40})
 
@@ -266,8 +298,9 @@ def test_every_view_says_that_the_data_are_simulated(fit):
 def test_simulating_the_fitted_people_gives_their_average(fit):
     people = SURVEY[[*fit.spec.variables, "state"]].assign(town="all", n=1)
     town = ss.Population.from_cells(people, area="town", count="n")
-    simulated = ss.simulate(fit, town, area_sd=0, draws=400, seed=1)["all"]
-    assert_allclose(simulated, fit.probability_draws(draws=400, seed=1).mean(axis=1))
+    options = {"outcome": main_outcome(fit), "draws": 400, "seed": 1}
+    simulated = ss.simulate(fit, town, area_sd=0, **options)["all"]
+    assert_allclose(simulated, fit.probability_draws(**options).mean(axis=1))
 
 
 def test_a_loaded_fit_predicts_and_simulates_the_same_numbers(fit, counties, tmp_path):

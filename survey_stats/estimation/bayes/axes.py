@@ -66,7 +66,7 @@ def _conditionals(mode: Conditional, whiten: Floats) -> tuple[Ints, Floats, spar
     prior = mode.prior_precision[factor.sparse_rows][::-1]
     cross[factor.pivots[::-1] < (1 + _WEAK) * prior, p:] = 0
     to_dense = np.vstack([np.tril(dense, p - 1), cross])
-    raw = linalg.solve_triangular(whiten, to_dense[:, :p].T, trans="T").T
+    raw = np.linalg.solve(whiten.T, to_dense[:, :p].T).T
     # Rounding fills in what were exact zeros, and the kernel skips only exact ones.
     to_dense[:, :p] = np.where(np.abs(raw) < 1e-10 * np.abs(raw).max(axis=0, initial=0), 0, raw)
     count, (starts, rows, values) = len(factor.pivots), factor.lower

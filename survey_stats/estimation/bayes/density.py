@@ -62,9 +62,14 @@ class Posterior(NamedTuple):
     coupling: SparseRows
     anchor: Floats
     coefficient_priors: Floats
+    gap_scales: Floats
+    """For the gap below each cutpoint but the first, about its posterior standard deviation.
+
+    A gap is scale × softplus(raw gap / scale), which is nearly the raw one unless that nears zero.
+    """
 
     @classmethod
-    def of(cls, model: Multilevel, axes: Axes, priors: Priors) -> "Posterior":
+    def of(cls, model: Multilevel, axes: Axes, priors: Priors, *, cutpoints: int) -> "Posterior":
         p, (members, functions) = model.coefficients, model.dense_design
         weights = sparse.csr_array((model.x.shape[0], functions.shape[1] - p))
         of_levels = np.cumsum(~model.dense)[axes.order[functions.shape[1] :]] - 1
@@ -88,6 +93,7 @@ class Posterior(NamedTuple):
             coupling=SparseRows.of(axes.coupling),
             anchor=priors.anchor,
             coefficient_priors=as_array(priors.coefficients.values()),
+            gap_scales=np.linalg.norm(np.diff(axes.basis[p - cutpoints :], axis=0), axis=1),
         )
 
 
@@ -120,6 +126,35 @@ def _apply(functions: Floats, weights: Floats, levels: Floats, backwards: bool) 
 
 
 @_compiled
+def _order(coefficients: Floats, gap_scales: Floats) -> None:
+    """Make the last coefficients increase."""
+    first = len(coefficients) - len(gap_scales)
+    below = coefficients[first - 1]
+    for k, scale in enumerate(gap_scales):
+        raw = coefficients[first + k]
+        gap = scale * np.logaddexp(0.0, (raw - below) / scale)
+        coefficients[first + k] = coefficients[first + k - 1] + gap
+        below = raw
+
+
+@_compiled
+def _through_order(coefficients: Floats, gap_scales: Floats, adjoint: Floats) -> float:
+    """The log Jacobian of `_order`. The gradient is carried back through both, in place."""
+    first = len(coefficients) - len(gap_scales)
+    log_jacobian = in_gap = in_next_raw_gap = 0.0
+    for k in range(len(gap_scales) - 1, -1, -1):
+        i = first + k
+        in_gap += adjoint[i]
+        slope = -math.expm1((coefficients[i - 1] - coefficients[i]) / gap_scales[k])
+        log_jacobian += math.log(slope)
+        in_raw_gap = in_gap * slope + (1 - slope) / gap_scales[k]
+        adjoint[i] = in_raw_gap - in_next_raw_gap
+        in_next_raw_gap = in_raw_gap
+    adjoint[first - 1] += in_gap - in_next_raw_gap
+    return log_jacobian
+
+
+@_compiled
 def expand(point: Floats, m: Posterior) -> tuple[Floats, Floats, Floats, Floats]:
     """The design's columns' values at a point, each z's scale, each sd, and the hyperparameters."""
     count, p = len(m.hyper_centre), len(m.centre)
@@ -135,6 +170,7 @@ def expand(point: Floats, m: Posterior) -> tuple[Floats, Floats, Floats, Floats]
         theta[i] = m.centre[i]
         for j in range(p):
             theta[i] += m.basis[i, j] * scale[j] * z[j]
+    _order(theta[:p], m.gap_scales)
     previous = np.nan
     for j in range(len(m.pull)):
         log_sd = m.log_sd[j] + row_dot(m.loadings, j, hyper)
@@ -183,6 +219,7 @@ def complete(
         in_log_sd = standard**2 - 1 + kept * (1 + slope * (2 * theta[i] - scale[i] * z[i]))
         row_add(m.loadings, j, in_log_sd, hyper_gradient)
         row_add(m.coupling, j, -slope * scale[i] ** 2, adjoint)
+    total += _through_order(theta[:p], m.gap_scales, adjoint)
     variances = np.exp(2 * hyper)
     for j in range(p):
         slope = 0.0

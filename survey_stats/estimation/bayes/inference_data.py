@@ -22,7 +22,7 @@ def posterior(spec: Regression, draws: Floats) -> xr.Dataset:
             found[one.transformed.name] = (_DRAWS, one.transformed.function(own))
     for k, equation in enumerate(spec.equations):
         _, sd, effects = equation.split(spec.of_equation(k, draws))
-        prefix = f"{equation.outcome.name}_" if spec.prefix(equation) else ""
+        prefix = f"{equation.name}_" if spec.prefix(equation) else ""
         for j, group in enumerate(equation.groups):
             name = group.term.name
             found[f"{prefix}sd_{name}"] = (_DRAWS, sd[..., j])

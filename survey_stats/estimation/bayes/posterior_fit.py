@@ -182,12 +182,12 @@ class PosteriorFit(RegressionFit):
         for k, equation in enumerate(self.spec.equations):
             own = equation.split(self.spec.of_equation(k, self.uncertainty.values))
             for found, effects in zip(equation.groups, own.effects, strict=True):
-                if found.term.name == group and outcome in (None, equation.outcome.name):
+                if found.term.name == group and outcome in (None, equation.name):
                     levels = pd.DataFrame(list(found.levels), columns=list(found.term.columns))
                     sd = np.zeros(len(effects))
                     totals = found.effects(levels, effects, sd, seed=0, outcome="")
                     table = pd.concat([levels, summarise_draws(totals, level)], axis=1)
-                    tables[equation.outcome.name] = table.assign(respondents=found.respondents)
+                    tables[equation.name] = table.assign(respondents=found.respondents)
         if not tables:
             names = [known.term.name for known in self.spec.groups]
             raise OptionError(

@@ -55,6 +55,12 @@ class PosteriorModel:
         """Which of the specification's parameters are the solver's coefficients."""
         return self.spec.of_kind("coefficient", "ancillary", "dispersion")
 
+    @property
+    def _cutpoints(self) -> int:
+        """How many of the last coefficients must increase."""
+        family = self.spec.family
+        return len(family.ancillary) if family.has_cutpoints else 0
+
     @cached_property
     def _codes(self) -> list[Ints]:
         """Each group term's levels, coarsest first."""
@@ -118,9 +124,14 @@ class PosteriorModel:
         scale = np.ones((len(blocks), count))
         scale[: len(self.spec.equations)] = family.link.scale
         precision, mean = self.priors.normal_part(self._whiten)
+        x = sparse.block_diag(blocks, "csr")
+        if (centres := self.prepared.centres).any():
+            # The index and the cutpoints all move alike, which changes no probability.
+            shift = sparse.csr_array(np.append(centres, np.zeros(len(family.ancillary)))[None])
+            x = (x - sparse.kron(np.ones((x.shape[0], 1)), shift)).tocsr()
         return Multilevel(
             likelihood=self._kind_of_rows.of(family, row, first, weights),
-            x=sparse.block_diag(blocks, "csr"),
+            x=x,
             terms=[],
             prior_precision=precision,
             prior_mean=mean,
@@ -208,14 +219,14 @@ class PosteriorModel:
         return self.spec.of_kind("shape")
 
     @cached_property
-    def _outcome_mean(self) -> float:
-        return float(self.spec.y[0].mean())
+    def _typical_mean(self) -> float:
+        return self.spec.family.typical_mean
 
     def _across_clusters(self, draws: Floats, cluster_sd: Sequence[Floats]) -> Floats:
         spec, parts, attenuations = self.spec, [], []
         for k, equation in enumerate(spec.equations):
             marginal = weighting.across_clusters(
-                cluster_sd[k], spec.family.link, self._outcome_mean
+                cluster_sd[k], spec.family.link, self._typical_mean
             )
             parts.append(spec.of_equation(k, draws) * marginal.attenuation)
             if equation.formula.intercept:
@@ -230,7 +241,7 @@ class PosteriorModel:
         """The posterior, whose kept parameters are in the specification's order."""
         model = self._distinct
         axes = choose_axes(self._mode, self._whiten)
-        posterior = density.Posterior.of(model, axes, self.priors)
+        posterior = density.Posterior.of(model, axes, self.priors, cutpoints=self._cutpoints)
         centre = np.zeros(len(model.hyperparameters) + len(axes.order))
         expand = bound(density.expand, posterior, centre)
         places = np.argsort(axes.order)
@@ -260,6 +271,8 @@ class PosteriorModel:
         points = np.where(model.logged, np.log(np.abs(hyper)), hyper)
         effects = rng.normal(0, np.exp(model.base_log_sd + points @ model.loadings.T))
         coefficients = np.linalg.solve(self.priors.anchor, anchored).T
+        if self._cutpoints:
+            coefficients[:, -self._cutpoints :].sort(axis=1)
         return self._collected(hyper, np.hstack([coefficients, effects]))
 
     def under_design(self, draws: Floats, seed: int) -> Floats:

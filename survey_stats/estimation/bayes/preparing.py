@@ -18,7 +18,7 @@ from survey_stats.estimation.bayes.sampler_options import BayesOptions, SamplerO
 from survey_stats.formula.syntax import quoted
 from survey_stats.formula.terms import Formula
 from survey_stats.models.family import Family
-from survey_stats.models.regression import specify
+from survey_stats.models.regression import read_formulas, specify
 from survey_stats.multilevel.place_terms import HasPlaces, PlaceOptions, PlaceTerms
 
 
@@ -60,7 +60,7 @@ def prepare(
     own = options.read(family.Options, given)
     bayes = options.read(BayesOptions, given)
     design = as_design(data, options.among(Sampling, given))
-    formulas = design.read_formulas(family.with_options(texts, own), offsets=family.takes_offsets)
+    formulas = read_formulas(family, own, texts, design)
 
     terms = None
     if bayes.population is not None:
@@ -76,9 +76,7 @@ def prepare(
             " + ".join([text, *_place_terms_lacking(formula, terms, places[design.kept])])
             for text, formula in zip(texts, formulas, strict=True)
         ]
-        formulas = design.read_formulas(
-            family.with_options(texts, own), offsets=family.takes_offsets
-        )
+        formulas = read_formulas(family, own, texts, design)
     elif stray := options.among(PlaceOptions, given):
         raise OptionError(f"{listing(stray)} is for a fit that is given population=.")
 

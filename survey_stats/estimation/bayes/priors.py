@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
@@ -116,9 +116,10 @@ class Priors:
     def describe(self, family: Family) -> str:
         link = family.link
         scale = f"{LOGIT_SCALE / link.logit_units:.3g}"
-        centred = " less its typical value" if family.centre else ""
+        constant = "each cutpoint" if family.has_cutpoints else "the intercept"
+        centred = " less its typical value" if family.centre or family.has_cutpoints else ""
         default = (
-            f"normal(0, {scale}) on the intercept at the predictors' means{centred}, on each "
+            f"normal(0, {scale}) on {constant} at the predictors' means{centred}, on each "
             "yes/no contrast, and on one standard deviation of any other predictor"
         )
         kinds = {prior.df for prior in self.deviations.values()}
@@ -128,7 +129,7 @@ class Priors:
             other = "other " if LOG_NORMAL in kinds else ""
             default += f"; exponential({link.logit_units:.3g}) on each {other}group term's sd"
         for one in family.ancillary:
-            if self.chosen.keys().isdisjoint(_keys(one)):
+            if self.chosen.keys().isdisjoint(_keys(one)) and not family.has_cutpoints:
                 subject = "" if _is_correlation(one) else f" on {one.name}"
                 default += f"; {one.prior}{subject}"
         given = "; ".join(f"{name} ~ {text}" for name, text in self.chosen.items())
@@ -137,6 +138,8 @@ class Priors:
 
 def typical_changes(x: Floats, weights: Floats) -> Floats:
     """The change in each column that the default prior is about."""
+    if not x.size:
+        return np.empty(0)
     spread = np.sqrt(np.average((x - np.average(x, 0, weights)) ** 2, 0, weights))
     low, high = x.min(axis=0), x.max(axis=0)
     # Scaling a rare dummy by its small sd would leave it almost without a prior.
@@ -170,7 +173,8 @@ def choose_priors(prepared: Prepared, chosen: Mapping[str, str]) -> Priors:
         centres: Floats = np.zeros(x.shape[1])
         if equation.formula.intercept:
             centres[0] = level
-        elif level:  # A factor's levels then stand at the typical index themselves.
+        elif level and not spec.family.has_cutpoints:
+            # A factor's levels then stand at the typical index themselves.
             centres = np.linalg.lstsq(x, np.full(len(x), level))[0]
         for j, column in enumerate(equation.model_matrix.columns):
             names = [column.name, column.term, "slopes"] if column.parts else [column.name]
@@ -193,4 +197,12 @@ def choose_priors(prepared: Prepared, chosen: Mapping[str, str]) -> Priors:
             f"There is a prior for {unknown[0]!r}, which is not in the model. "
             f"{suggestion(unknown[0], known)}"
         )
-    return Priors(coefficients, deviations, linalg.block_diag(*anchors), dict(chosen))
+    anchor = linalg.block_diag(*anchors)
+    if spec.family.has_cutpoints:  # Like an intercept, each is judged at the predictors' means.
+        [x], [offset] = prepared.matrices, spec.offsets()
+        for k, one in enumerate(spec.family.ancillary):
+            if one.name not in chosen:
+                anchor[x.shape[1] + k, : x.shape[1]] = -np.average(x, axis=0, weights=weights)
+                centre = one.prior.centre + np.average(offset, weights=weights)
+                coefficients[one.name] = replace(one.prior, centre=float(centre))
+    return Priors(coefficients, deviations, anchor, dict(chosen))

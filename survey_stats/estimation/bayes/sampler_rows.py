@@ -38,7 +38,7 @@ class SamplerRows(FamilyRows):
         shape = (len(starts) - 1, len(expand(centre)[0]))
         x = sparse.csr_array((values, columns.astype(np.intp), starts.astype(np.intp)), shape)
         transposed = x.T.tocsr()
-        equations = len(self.family.outcomes)
+        equations = len(self.family.equations)
 
         def evaluate(point: Floats) -> tuple[float, Floats]:
             expanded = expand(point)
@@ -46,7 +46,7 @@ class SamplerRows(FamilyRows):
             index = [*stacked[:equations], *stacked[equations:, :1]]
             with np.errstate(all="ignore"):  # A divergent step is the sampler's to judge.
                 value = float(self.weights @ self.family.log_likelihood(self.y, index))
-                slopes, _ = self.family.derivatives(self.y, index)
+                slopes = self.family.derivatives(self.y, index).slopes
                 adjoint = transposed @ np.concatenate([self.weights * slope for slope in slopes])
             return complete(point, expanded, value, adjoint)
 

@@ -22,6 +22,7 @@ _compiled = kernel()
 _vectorised = kernel(fastmath={"contract"})
 
 _SMALLEST_IN_BULK = 1e-4
+UNBOUNDED = 12.0
 _MOST_NODES = 128
 _LOG_2PI = 2 * LOG_ROOT_2PI
 
@@ -68,7 +69,9 @@ def _bulk(h: Floats, k: Floats, sign: Floats, rule: Floats) -> Floats:
         for i in range(len(h)):
             apart, along = (h[i] - sign[i] * k[i]) ** 2, (h[i] + sign[i] * k[i]) ** 2
             p[i] += sign[i] * weight * vector_exp(-apart * (up + 0.125) - along * (down + 0.125))
-    for i in range(len(h) * (rule.shape[1] > 0)):
+    if not rule.shape[1]:
+        return p
+    for i in range(len(h)):
         p[i] += vector_cdf(h[i], vector_exp(-(h[i] ** 2) / 2)) * vector_cdf(
             k[i], vector_exp(-(k[i] ** 2) / 2)
         )
@@ -200,3 +203,9 @@ def log_cdf(h: Floats, k: Floats, athrho: Floats, sign: Floats | float = 1.0) ->
     signs = np.full(h.shape[1], sign, dtype=np.float64)
     h, k, athrho = (np.array(x, dtype=np.float64, order="C") for x in (h, k, athrho))
     return np.asarray(_log_cdf(h, k, signs, athrho))
+
+
+@numba.njit(inline="always")
+def signed(sign: float, index: float) -> float:
+    """A limit of Φ₂. An unobserved outcome has the sign zero, and no limit to speak of."""
+    return sign * index if sign else UNBOUNDED

@@ -19,7 +19,7 @@ def _log_posterior(point: Floats, data: tuple[Posterior, Floats, Floats]) -> tup
     athrho = len(posterior.centre) - 1
     h, k = np.empty(n), np.empty(n)
     for i in range(n):
-        h[i] = signs[0, i] * row_dot(posterior.x, i, theta)
+        h[i] = cdf.signed(signs[0, i], row_dot(posterior.x, i, theta))
         k[i] = signs[1, i] * row_dot(posterior.x, n + i, theta)
     both = signs[0] * signs[1]
     rows = cdf.score(h, k, both, theta[athrho], cdf.quadrature(theta[athrho]))

@@ -1,4 +1,4 @@
-"""How far a recursive bivariate probit's treatment effect can be trusted."""
+"""How far a figure that rests on rho, such as a treatment's effect, can be trusted."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,22 +22,29 @@ from survey_stats.models.identification import beyond
 if TYPE_CHECKING:
     from survey_stats.display.plots import Plot
 
+_UNSUITED = (
+    "diagnose takes a bivariate probit in which one outcome predicts the other, or a probit with "
+    "selection."
+)
 WEAK_F = 10
 """Staiger and Stock's rule of thumb for the first stage."""
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class RecursiveDiagnostics(FrameResult):
-    """The result of `diagnose`: the effect, as a change in probability, by each ``method``."""
+class RhoDiagnostics(FrameResult):
+    """The result of `diagnose`: an effect on a probability, or a share, by each ``method``."""
 
     title: str
+    heading: str
+    """What the figures are."""
+    method_note: str
     level: float
     excluded: tuple[str, ...]
     first_stage_f: float | None
     rho_interval: tuple[float, float]
     warnings: tuple[str, ...]
     sensitivity: pd.DataFrame | None
-    """The average effect at fixed values of rho; None for a Bayesian fit."""
+    """The first method's figure at fixed values of rho; None for a Bayesian fit."""
 
     def summary(self) -> Table:
         rows = [
@@ -57,21 +64,24 @@ class RecursiveDiagnostics(FrameResult):
             notes += [
                 f"Excluded from the outcome's equation, by assumption: {listing(self.excluded)}. "
                 f"Their first-stage F is {self.first_stage_f:,.1f}.",
-                "Two-stage least squares needs no normality, but is about the people whose "
-                "treatment those variables change.",
+                self.method_note,
             ]
-        header = ("", "Effect", f"{level_text(self.level)} interval", "Std. error")
+        header = ("", self.heading, f"{level_text(self.level)} interval", "Std. error")
         return self._laid_out(self.title, header, rows, facts=self.warnings, notes=notes)
 
     def plot(self) -> "Plot":
-        """The average treatment effect at each fixed rho, with rho's own interval shaded."""
+        """Draw the figure at each fixed rho, with rho's own interval shaded.
+
+        Returns
+        -------
+        Plot
+            A Matplotlib figure.
+        """
         from survey_stats.display import plots
 
         curve, level = self.sensitivity, level_text(self.level)
         if curve is None:
-            raise OptionError(
-                "The sensitivity curve needs the maximum-likelihood fit, ss.biprobit."
-            )
+            raise OptionError("The sensitivity curve needs the maximum-likelihood fit.")
         with plots.styled():
             figure = plots.new_figure(3.2, self.caveats)
             axes = figure.subplots()
@@ -84,7 +94,7 @@ class RecursiveDiagnostics(FrameResult):
             )
             axes.axhline(0, color=plots.GREY, linewidth=0.8)
             axes.plot(
-                curve["rho"], curve["estimate"], color=plots.BLUE, label="Average treatment effect"
+                curve["rho"], curve["estimate"], color=plots.BLUE, label=self._figures["method"][0]
             )
             axes.fill_between(
                 curve["rho"],
@@ -98,7 +108,7 @@ class RecursiveDiagnostics(FrameResult):
             axes.set(
                 xlim=(-1, 1),
                 xlabel="rho, the correlation between the errors",
-                ylabel="Change in probability",
+                ylabel=f"{self.heading}, as a probability",
             )
             axes.grid(axis="y")
             figure.legend(loc="outside lower center", ncols=3)
@@ -162,37 +172,9 @@ def _two_stage(fit: SystemFit, treatment: Treatment, level: float) -> _TwoStage 
     return _TwoStage(row, strength)
 
 
-def diagnose(fit: Fit, level: float = 0.95) -> RecursiveDiagnostics:
-    """A recursive bivariate probit's treatment effect, with the reasons to doubt it.
-
-    Sets the average effect and the effect on the treated beside two-stage least squares, gives
-    the excluded variables' strength, and traces the effect over fixed values of rho.
-
-    Parameters
-    ----------
-    fit
-        A bivariate probit in which one outcome predicts the other.
-    level
-        Of the intervals.
-
-    Returns
-    -------
-    RecursiveDiagnostics
-        With ``warnings``, ``first_stage_f``, ``sensitivity`` and its ``plot()``.
-
-    Examples
-    --------
-    >>> import survey_stats as ss
-    >>> survey = ss.examples.preparedness().survey
-    >>> fit = ss.biprobit("informed ~ age", "prepared ~ informed + age", survey)
-    >>> diagnose(fit).warnings[0][:24]
-    'No exclusion restriction'
-    """
-    if not isinstance(fit, SystemFit) or fit._treatment is None:
-        raise OptionError(
-            "diagnose takes a bivariate probit in which one outcome predicts the other."
-        )
-    treatment = fit._treatment
+def recursive_diagnosis(fit: SystemFit, level: float) -> RhoDiagnostics:
+    if (treatment := fit._treatment) is None:
+        raise OptionError(_UNSUITED)
     effects = np.hstack([fit._treatment_effect(), fit._treatment_effect(on_treated=True)])
     overall, on_treated = fit.uncertainty.summarise(effects, level)[FIGURES].to_numpy().tolist()
     rows = {"Average treatment effect": overall, "Effect on the treated": on_treated}
@@ -219,8 +201,11 @@ def diagnose(fit: Fit, level: float = 0.95) -> RecursiveDiagnostics:
     table = pd.DataFrame.from_dict(rows, "index", columns=FIGURES).rename_axis("method")
     names = (fit.spec.outcomes[k] for k in fit.spec.family.display_order)
     cause, outcome = (fit.spec.quantity(name).label for name in names)
-    return RecursiveDiagnostics(
+    return RhoDiagnostics(
         title=f"Effect of “{cause}” on the probability of “{outcome}”",
+        heading="Effect",
+        method_note="Two-stage least squares needs no normality, but is about the people whose "
+        "treatment those variables change.",
         level=level,
         excluded=treatment.excluded,
         first_stage_f=strength,
@@ -232,15 +217,47 @@ def diagnose(fit: Fit, level: float = 0.95) -> RecursiveDiagnostics:
     )
 
 
-def treatment_diagnostics(fit: SystemFit, level: float) -> Iterator[Diagnostic]:
-    """What a report gives on a model, if it is recursive."""
-    if fit._treatment is None:
+def diagnose(fit: Fit, level: float = 0.95) -> RhoDiagnostics:
+    """Give a treatment's effect, or a share corrected for selection, with the reasons to doubt it.
+
+    The average effect and the effect on the treated stand beside two-stage least squares, and the
+    corrected share beside the uncorrected. It also gives the excluded variables' strength, and
+    traces the figure over fixed values of rho.
+
+    Parameters
+    ----------
+    fit
+        A bivariate probit in which one outcome predicts the other, or a probit with selection.
+    level
+        Of the intervals.
+
+    Returns
+    -------
+    RhoDiagnostics
+        With ``warnings``, ``first_stage_f``, ``sensitivity`` and its ``plot()``.
+
+    Examples
+    --------
+    >>> import survey_stats as ss
+    >>> survey = ss.examples.preparedness().survey
+    >>> fit = ss.biprobit("informed ~ age", "prepared ~ informed + age", survey)
+    >>> diagnose(fit).warnings[0][:24]
+    'No exclusion restriction'
+    """
+    if not isinstance(fit, SystemFit):
+        raise OptionError(_UNSUITED)
+    return fit._diagnosis(level)
+
+
+def for_reports(fit: SystemFit, level: float) -> Iterator[Diagnostic]:
+    """What a report gives on a model, if a figure rests on its rho."""
+    if fit._system.excluded is None:
         return
     found = diagnose(fit, level)
     yield Diagnostic("treatment", found.summary())
     if found.sensitivity is not None:
         caption = (
-            "What the effect would be if rho were known. The data favour the shaded values of rho; "
-            "at zero, the model is two separate probits."
+            f"What the {found.heading.lower()} would be if rho were known. The data favour the "
+            "shaded values of rho; at zero, the model is two separate probits."
         )
         yield Diagnostic("sensitivity", found.plot(), caption)

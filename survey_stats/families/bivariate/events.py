@@ -30,7 +30,7 @@ class Event:
         return f"{side(self.wanted)}, given {side(self.given)}" if self.given else side(self.wanted)
 
 
-def read_event(text: str, names: Sequence[str]) -> Event:
+def read_event(text: object, names: Sequence[str]) -> Event:
     """Read ``outcome=``.
 
     >>> read_event("leave | ~worry", ["worry", "leave"])
@@ -38,7 +38,7 @@ def read_event(text: str, names: Sequence[str]) -> Event:
     """
     a, b = names
     forms = f"Write it like {b!r}, '{a} & ~{b}' or '{b} | {a}', where | means given."
-    if text in names:
+    if isinstance(text, str) and text in names:
         return Event({names.index(text): True}, {})
     sides: list[dict[int, bool]] = [{}, {}]
     if not isinstance(text, str) or text.count("|") > 1:

@@ -22,7 +22,11 @@ from survey_stats.estimation.likelihood import Maximum
 from survey_stats.estimation.likelihood_fit import LikelihoodFit
 from survey_stats.estimation.regression_fit import Heading
 from survey_stats.estimation.uncertainty import Asymptotic, Sampled
-from survey_stats.families.bivariate.diagnostics import treatment_diagnostics
+from survey_stats.families.bivariate.diagnostics import (
+    RhoDiagnostics,
+    for_reports,
+    recursive_diagnosis,
+)
 from survey_stats.families.bivariate.likelihood import BivariateLikelihood
 from survey_stats.families.bivariate.profile import EDGE, GRID, Peak, RhoProfile, climb
 from survey_stats.families.bivariate.results import SystemFit
@@ -58,7 +62,7 @@ class BiprobitFit(LikelihoodFit, SystemFit):
         assert isinstance(spec.family, System)
         with parallel.single_threaded_blas():
             profile = RhoProfile(whitened_likelihood(prepared))
-            best, peaks = search(prepared, profile, spec.family.treatment)
+            best, peaks = search(prepared, profile, spec.family.excluded)
         if best.information is None:  # At the boundary.
             unknown = np.full_like(whiten, np.nan)
             df = linearisation.design_df(spec.sample)
@@ -195,6 +199,8 @@ class BiprobitFit(LikelihoodFit, SystemFit):
     def sensitivity(self, rho: list[float] | None = None, level: float = 0.95) -> pd.DataFrame:
         """Give the average treatment effect with rho held at each of some values.
 
+        In a model of selection, it is the outcome's share among everyone.
+
         Parameters
         ----------
         rho
@@ -211,7 +217,7 @@ class BiprobitFit(LikelihoodFit, SystemFit):
         if not len(values) or not np.all(np.abs(values) <= np.tanh(EDGE)):
             raise OptionError(f"Each rho must lie strictly between -1 and 1; got {rho}.")
         rows = [
-            given.summarise(self._treatment_effect(under=given), level)
+            given.summarise(self._at_stake(under=given), level)
             for given in map(self._given_rho, values)
         ]
         table = pd.concat(rows, ignore_index=True).drop(columns=["statistic", "p_value"])
@@ -239,7 +245,8 @@ class BiprobitFit(LikelihoodFit, SystemFit):
             return (
                 *super().caveats,
                 f"rho is at the boundary ({self.rho:+.0f}), where standard errors and tests mean "
-                "nothing, so none are given. ss.bayes.biprobit gives intervals here.",
+                f"nothing, so none are given. ss.bayes.{self.spec.family.name} gives intervals "
+                "here.",
             )
         if not self._is_profiled:
             return super().caveats
@@ -253,7 +260,8 @@ class BiprobitFit(LikelihoodFit, SystemFit):
         return (
             *super().caveats,
             "These standard errors and tests overstate the precision: the likelihood allows any "
-            f"rho from {low:.2f} to {high:.2f}. Rely on that interval, or on ss.bayes.biprobit.",
+            f"rho from {low:.2f} to {high:.2f}. Rely on that interval, or on "
+            f"ss.bayes.{self.spec.family.name}.",
         )
 
     def _rho_warnings(self, level: float) -> list[str]:
@@ -308,20 +316,18 @@ class BiprobitFit(LikelihoodFit, SystemFit):
         return Heading(title, [*facts, *self._identification_warnings()], notes)
 
     def checks(self) -> Table:
-        first, second = self.spec.y
-        counts = np.bincount((2 * first + second).astype(int), minlength=4)
         rivals = str(len(self._rival_peaks(0.95))) if self._peaks else "not searched"
         rows = [
             ("Optimiser", "rho at the boundary" if self.at_boundary else "converged"),
             ("Separation and exact collinearity", "none"),
             ("Other maxima within rho's 95% interval", rivals),
-            (
-                "Rows that are no/no, no/yes, yes/no and yes/yes",
-                ", ".join(f"{n:,}" for n in counts),
-            ),
+            *self.spec.family.checks([], len(self.params)),
         ]
         return checks_table("Estimation checks", rows, self.caveats)
 
+    def _diagnosis(self, level: float) -> RhoDiagnostics:
+        return recursive_diagnosis(self, level)
+
     def _diagnostics(self, level: float) -> Iterator[Diagnostic]:
         yield from super()._diagnostics(level)
-        yield from treatment_diagnostics(self, level)
+        yield from for_reports(self, level)

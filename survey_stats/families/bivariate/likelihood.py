@@ -22,7 +22,9 @@ _BLOCK = 8192
 def row_derivatives(index: Floats, signs: Floats, t: float) -> Floats:
     """Per row: the log likelihood, its slopes in the two indices and t, and `cdf.curvature`."""
     a, b, cosh, sinh = signs[0], signs[1], math.cosh(t), math.sinh(t)
-    h, k, both = a * index[0], b * index[1], a * b
+    h, k, both = np.empty(len(a)), b * index[1], a * b
+    for i in range(len(h)):
+        h[i] = cdf.signed(a[i], index[0, i])
     first, out = cdf.score(h, k, both, t, cdf.quadrature(t)), np.empty((10, len(h)))
     for i in range(len(h)):
         in_h, in_k, in_t = first[1, i], first[2, i], first[3, i]

@@ -6,7 +6,11 @@ from dataclasses import dataclass
 from survey_stats.estimation.bayes.posterior_fit import PosteriorFit
 from survey_stats.estimation.fit import Diagnostic
 from survey_stats.estimation.regression_fit import Heading
-from survey_stats.families.bivariate.diagnostics import treatment_diagnostics
+from survey_stats.families.bivariate.diagnostics import (
+    RhoDiagnostics,
+    for_reports,
+    recursive_diagnosis,
+)
 from survey_stats.families.bivariate.results import SystemFit
 
 
@@ -22,6 +26,9 @@ class BiprobitPosterior(PosteriorFit, SystemFit):
         heading.facts.extend([*self._rho_warnings(level), *self._identification_warnings()])
         return heading
 
+    def _diagnosis(self, level: float) -> RhoDiagnostics:
+        return recursive_diagnosis(self, level)
+
     def _diagnostics(self, level: float) -> Iterator[Diagnostic]:
         checks, *others = super()._diagnostics(level)
-        yield from (checks, *treatment_diagnostics(self, level), *others)
+        yield from (checks, *for_reports(self, level), *others)

@@ -133,7 +133,12 @@ class EventProbability(IndexQuantity):
         return self.of(Event({**self.event.wanted, **self.event.given}, {}))
 
     def observed(self, y: Floats) -> Floats:
-        return np.where(_meets(y, self.event.given), _meets(y, self.event.wanted), np.nan)
+        """NaN too where it hangs on an outcome that was not observed, and so is neither 0 nor 1."""
+        if_no, if_yes = (
+            np.where(_meets(x, self.event.given), _meets(x, self.event.wanted), np.nan)
+            for x in (np.floor(y), np.ceil(y))
+        )
+        return np.where(if_no == if_yes, if_no, np.nan)
 
     @property
     def steps(self) -> Steps:

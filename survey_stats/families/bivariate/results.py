@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,9 +26,13 @@ class SystemFit(RegressionFit):
     """athrho is the last parameter."""
 
     @property
-    def _treatment(self) -> Treatment | None:
+    def _system(self) -> System:
         assert isinstance(self.spec.family, System)
-        return self.spec.family.treatment
+        return self.spec.family
+
+    @property
+    def _treatment(self) -> Treatment | None:
+        return self._system.treatment
 
     @property
     def rho(self) -> float:
@@ -62,6 +67,14 @@ class SystemFit(RegressionFit):
         )
         shares = averaging.averages(self.spec, under or self.uncertainty, question)
         return np.diff(shares, axis=1)[:, 0]
+
+    def _at_stake(self, under: Asymptotic | Sampled | None = None) -> Floats:
+        """The figure that rests on rho, realised."""
+        return self._treatment_effect(under=under)
+
+    @abstractmethod
+    def _diagnosis(self, level: float) -> Any:
+        """What ``ss.diagnose`` gives."""
 
     def _sensitivity(self, level: float) -> pd.DataFrame | None:
         """The treatment's effect at fixed values of rho, if this way of estimating can give it."""

@@ -1,5 +1,6 @@
 """Finding the highest maximum of a bivariate probit's likelihood, which may have several."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -11,7 +12,6 @@ from survey_stats.core.errors import CollinearityError, ConvergenceError, listin
 from survey_stats.estimation.likelihood import check_separation
 from survey_stats.families.bivariate.likelihood import BivariateLikelihood
 from survey_stats.families.bivariate.profile import EDGE, Peak, RhoProfile, climb
-from survey_stats.families.bivariate.treatment import Treatment
 from survey_stats.models.regression import Prepared
 
 _PILOT_ROWS = 3000
@@ -52,21 +52,21 @@ def _start(profile: RhoProfile) -> Floats:
     return profile.at(0.0).point
 
 
-def _is_beyond_doubt(peak: Peak, treatment: Treatment | None) -> bool:
+def _is_beyond_doubt(peak: Peak, excluded: Sequence[str] | None) -> bool:
     assert peak.information is not None
     error = np.sqrt(np.linalg.inv(peak.information)[-1, -1])
     if abs(peak.point[-1]) > 2:
         return False
-    if treatment is None:
+    if excluded is None:
         return bool(error <= _WEAK_IF_UNRELATED)
-    return bool(treatment.excluded and error <= _WEAK_IF_RECURSIVE)
+    return bool(excluded and error <= _WEAK_IF_RECURSIVE)
 
 
 def _along_profile(profile: RhoProfile) -> Search:
     if np.ptp(profile.curve()) < 1e-6:
         raise CollinearityError(
-            "Every value of rho fits equally well, so the treatment's effect cannot be told from "
-            "the correlation. Add a predictor of the treatment that is not in the other equation."
+            "Every value of rho fits equally well, so it cannot be told from the coefficients. "
+            "Add a predictor of the treatment, or the selection, that is not in the other equation."
         )
     peaks = profile.peaks()
     best = profile.at(peaks[0])
@@ -87,13 +87,13 @@ def _flattest(prepared: Prepared, profile: RhoProfile) -> list[str]:
     return list(prepared.spec.parameters.index[:-1][share > 0.3 * share.max()])
 
 
-def search(prepared: Prepared, profile: RhoProfile, treatment: Treatment | None) -> Search:
+def search(prepared: Prepared, profile: RhoProfile, excluded: Sequence[str] | None) -> Search:
     try:
         nearest = profile.climb_from(_start(profile))
     except ConvergenceError:
         check_separation(prepared.spec)
     else:
-        if _is_beyond_doubt(nearest, treatment):
+        if _is_beyond_doubt(nearest, excluded):
             return Search(nearest, [])
     try:
         return _along_profile(profile)
@@ -101,5 +101,5 @@ def search(prepared: Prepared, profile: RhoProfile, treatment: Treatment | None)
         raise ConvergenceError(
             "The likelihood has no clear maximum: it is flattest in "
             f"{listing(_flattest(prepared, profile))}. "
-            "Drop or merge rare levels there, or use ss.bayes.biprobit."
+            "Drop or merge rare levels there, or use the Bayesian fit (ss.bayes)."
         ) from None

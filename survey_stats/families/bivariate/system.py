@@ -8,13 +8,16 @@ import numpy as np
 
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError
+from survey_stats.core.provenance import Provenance
 from survey_stats.designs.sample import Sample
 from survey_stats.families.bivariate.estimands import AmongTreated, AsStata, ThroughTreatment
 from survey_stats.families.bivariate.events import Event, read_event
 from survey_stats.families.bivariate.probabilities import EventProbability, GivenOwnTreatment
 from survey_stats.families.bivariate.treatment import Treatment, find_treatment
 from survey_stats.families.yes_no import YesNoOutcomes
-from survey_stats.models.estimand import Estimand, Request
+from survey_stats.formula.model_matrix import ModelMatrix
+from survey_stats.formula.outcome import Outcome
+from survey_stats.models.estimand import Estimand, Request, Wanted
 from survey_stats.models.family import Ancillary, Derivatives, Transformed
 from survey_stats.models.links import PROBIT
 from survey_stats.models.quantities import Index, Indices
@@ -35,6 +38,15 @@ ATHRHO = Ancillary(
 _BOTH = Event({0: True, 1: True}, {})
 
 
+def event_labels(
+    outcomes: Sequence[Outcome], model_matrices: Sequence[ModelMatrix], record: Provenance
+) -> tuple[str, ...]:
+    return tuple(
+        record.label(outcome.name) if matrix.formula.outcome.kind == "name" else outcome.label
+        for outcome, matrix in zip(outcomes, model_matrices, strict=True)
+    )
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class System(YesNoOutcomes):
     """P(a, b) = Φ₂(±index of a, ±index of b at that value of a, ±rho)."""
@@ -52,20 +64,17 @@ class System(YesNoOutcomes):
     @classmethod
     def learn(cls, sample: Sample, matrices: Sequence[Floats], **fields: Any) -> Self:
         record, model_matrices = sample.provenance, fields["model_matrices"]
-        labels = tuple(
-            record.label(outcome.name) if matrix.formula.outcome.kind == "name" else outcome.label
-            for outcome, matrix in zip(fields["outcomes"], model_matrices, strict=True)
-        )
         treatment = find_treatment(
             model_matrices, matrices, y=fields["y"], data=sample.data, labels=record.labels
         )
+        labels = event_labels(fields["outcomes"], model_matrices, record)
         return cls(treatment=treatment, labels=labels, **fields)
 
     def log_likelihood(self, y: Floats, index: Sequence[Floats]) -> Floats:
         from survey_stats.families.bivariate import cdf  # Numba is slow to load.
 
-        first, second = signs = 2 * y - 1
-        h, k = np.atleast_2d(signs[0] * index[0], signs[1] * index[1])
+        first, second = 2 * y - 1
+        h, k = np.atleast_2d(np.where(first, first * index[0], cdf.UNBOUNDED), second * index[1])
         found = cdf.log_cdf(h, k, np.ravel(index[2]), first * second)
         return found.reshape(np.shape(index[0]))
 
@@ -100,6 +109,16 @@ class System(YesNoOutcomes):
         return [self.treatment.column] if self.treatment else []
 
     @property
+    def excluded(self) -> Sequence[str] | None:
+        """The variables that tell rho from a coefficient; None if it needs none."""
+        return self.treatment.excluded if self.treatment else None
+
+    def checks(self, index: Sequence[Floats], coefficients: int) -> list[tuple[str, str]]:
+        counts = np.bincount(self.bin_of(self.y), minlength=4)[::-1]
+        shown = ", ".join(f"{n:,}" for n in counts)
+        return [("Rows that are no/no, no/yes, yes/no and yes/yes", shown)]
+
+    @property
     def description(self) -> str:
         return f"{'recursive' if self.treatment else 'seemingly unrelated'} {self.title}"
 
@@ -113,7 +132,7 @@ class System(YesNoOutcomes):
         label = event.text(self.labels)
         return EventProbability(label=label, event=event, names=self.labels, summed=self.treatment)
 
-    def quantity(self, outcome: str | None) -> EventProbability:
+    def quantity(self, outcome: Wanted) -> EventProbability:
         """By default a recursive model's final outcome; otherwise both together, as in Stata."""
         if outcome is not None:
             return self._probability(read_event(outcome, [x.name for x in self.outcomes]))

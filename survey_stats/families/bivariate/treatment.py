@@ -32,7 +32,9 @@ class Treatment:
         return AS_OBSERVED.fixing({self.column: self.answers[treated]})
 
 
-def _excluded(own: ModelMatrix, other: ModelMatrix, x: Floats, other_x: Floats) -> tuple[str, ...]:
+def excluded_variables(
+    own: ModelMatrix, other: ModelMatrix, x: Floats, other_x: Floats
+) -> tuple[str, ...]:
     """The variables of one equation that the other lacks, and does not absorb.
 
     State effects absorb a state's policy. A few hundred rows usually show that nothing does.
@@ -101,5 +103,7 @@ def find_treatment(
         column=name,
         label=labels.get(name, name),
         answers=(data[name].iloc[int(y[i].argmin())], data[name].iloc[int(y[i].argmax())]),
-        excluded=_excluded(model_matrices[i], model_matrices[1 - i], matrices[i], matrices[1 - i]),
+        excluded=excluded_variables(
+            model_matrices[i], model_matrices[1 - i], matrices[i], matrices[1 - i]
+        ),
     )

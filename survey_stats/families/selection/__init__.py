@@ -1,0 +1,1 @@
+"""The probit with sample selection."""
