@@ -6,9 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse, special
 
+from survey_stats.core import limits
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import DataError, listing
 from survey_stats.designs.sample import Sample
+
+_FEWEST_CLUSTERS = 4
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,8 @@ def _unit_counts(sample: Sample) -> Floats:
 
 
 def design_df(sample: Sample) -> int | None:
-    """Units minus strata for a survey design; None where inference is normal."""
-    if sample.sampling.method != "survey":
+    """Units minus strata for a survey design or the jackknife; None where inference is normal."""
+    if sample.sampling.method not in ("survey", "jackknife"):
         return None
     counts = _unit_counts(sample)
     return int(counts.sum() - np.count_nonzero(counts))
@@ -57,6 +60,14 @@ def check_units(sample: Sample) -> None:
             f"There is one cluster in {where}, so no variance can be estimated. "
             f"Check cluster={sampling.cluster!r} and strata={sampling.strata!r}."
         )
+    if sampling.method == "jackknife":
+        limits.REFITS.check(int(counts.sum()), "The jackknife", 'Use vce="cluster".')
+        if counts.sum() < _FEWEST_CLUSTERS:
+            raise DataError(
+                f"{sampling.cluster!r} has only {counts.sum():.0f} clusters in the rows used, too "
+                "few to estimate a variance from. Do its PSU numbers start again in each stratum? "
+                "Then give strata= too. Otherwise leave cluster= out, and make it a factor."
+            )
     if lonely and sampling.lonely_rule is None:
         raise DataError(
             f"In the rows used, these strata of {sampling.strata!r} have one PSU, so their "
@@ -66,27 +77,40 @@ def check_units(sample: Sample) -> None:
         )
 
 
-def score_variance(scores: Floats, sample: Sample) -> Floats:
-    """Σ_h n_h / (n_h − 1) Σ_i (t_hi − mean_h)(t_hi − mean_h)′ over the units' score totals t.
+def unit_deviations(scores: Floats | sparse.csr_array, sample: Sample) -> Floats:
+    """√(n_h / (n_h − 1)) (t_hi − mean_h), for the total score t of each unit i in stratum h.
 
-    One stratum gives the factor G / (G − 1), and one row per unit gives N / (N − 1).
+    One stratum gives the factor G / (G − 1), and one row per unit gives N / (N − 1). Under the
+    jackknife, t is first divided by the share of the weights that lies outside the cluster, and
+    the factor is (G − 1) / G. For a mean, that is exactly the jackknife.
     """
     units = sample.units
     counts = _unit_counts(sample)
-    rows = np.arange(len(scores))
+    rows = np.arange(scores.shape[0])
     n_units = len(units.stratum)
     by_unit = sparse.csr_array((np.ones(len(rows)), (units.of_row, rows)), (n_units, len(rows)))
     totals = by_unit @ scores
+    if sparse.issparse(totals):
+        totals = totals.toarray()
+    factor = counts / np.maximum(counts - 1, 1)
+    if sample.sampling.method == "jackknife":
+        totals /= 1 - (by_unit @ sample.weights)[:, None] / sample.weights.sum()
+        factor = 1 / factor
     by_stratum = sparse.csr_array((np.ones(n_units), (units.stratum, np.arange(n_units))))
     means = by_stratum @ totals / np.maximum(counts, 1)[:, None]
-    factor = counts / np.maximum(counts - 1, 1)
     if sample.sampling.lonely_rule == "centered":
         means[counts == 1] = totals.mean(axis=0)
     elif sample.sampling.lonely_rule == "scaled":
         factor *= np.count_nonzero(counts) / np.count_nonzero(counts > 1)
     totals -= means[units.stratum]
     totals *= np.sqrt(factor)[units.stratum, None]
-    return np.asarray(totals.T @ totals)
+    return np.asarray(totals)
+
+
+def score_variance(scores: Floats, sample: Sample) -> Floats:
+    """The design's covariance of the scores' total."""
+    deviations = unit_deviations(scores, sample)
+    return deviations.T @ deviations
 
 
 def symmetric_root(variance: Floats) -> Floats:
@@ -115,15 +139,19 @@ def describe_errors(sample: Sample, derived: bool = False, df: int | None = None
         "classical": "classical (observed information)",
         "robust": "robust (sandwich)",
         "cluster": f"clustered by {sampling.cluster} ({counts.sum():,.0f} clusters)",
+        "jackknife": f"jackknife over {sampling.cluster} ({counts.sum():,.0f} clusters, "
+        f"t on {design_df(sample)} df)",
         "survey": f"survey design ({np.count_nonzero(counts):,} strata, {counts.sum():,.0f} PSUs, "
         f"t on {design_df(sample)} df)",
     }[sampling.method]
-    if df is not None and sampling.method != "survey":
+    if df is not None and design_df(sample) is None:
         text += f", with t on {df:,} df"
     if lonely := np.count_nonzero(counts == 1):
         text += f"; {lonely} strata with one PSU treated as {sampling.lonely_rule}"
     if derived:
         text += ", by the delta method"
+    if sampling.method == "jackknife" and sampling.vce != "jackknife":
+        text += '. Stata\'s sandwich, vce="cluster", is too small with so few clusters'
     return f"Standard errors: {text}."
 
 

@@ -1,7 +1,7 @@
 """The one row mask that serves every equation, the weights, the clusters and the strata."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,9 @@ from survey_stats.designs.sampling import Sampling
 from survey_stats.formula.outcome import selected_rows
 from survey_stats.formula.screening import screen_formula
 from survey_stats.formula.terms import Formula
+
+ENOUGH_CLUSTERS = 30
+"""For the sandwich. With fewer, the default is the jackknife."""
 
 
 class Condition(NamedTuple):
@@ -202,12 +205,14 @@ def select_rows(
     for formula, rows in zip(formulas, selected, strict=True):
         screen_formula(formula, data, kept & rows)
     in_design = kept | outside if sampling.method == "survey" else kept
+    units = _units(data, sampling, in_design, kept)
+    has_few = bool(sampling.cluster) and len(units.stratum) < ENOUGH_CLUSTERS
     return Sample(
         data=flow.record.attach(data.copy(deep=False) if kept.all() else data[kept]),
         rows=kept,
         weights=weights[kept],
-        sampling=sampling,
-        units=_units(data, sampling, in_design, kept),
+        sampling=replace(sampling, has_few_clusters=has_few),
+        units=units,
         missing=flow.missing,
         provenance=flow.record,
     )

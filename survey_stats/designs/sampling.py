@@ -13,7 +13,7 @@ from survey_stats.formula.syntax import parse
 
 # Stata's and R's names for the same choices.
 _VCE = {"oim": "classical", "linearized": "survey"}
-_VCE |= {name: name for name in ("classical", "robust", "cluster", "survey")}
+_VCE |= {name: name for name in ("classical", "robust", "cluster", "jackknife", "survey")}
 _LONELY = {"remove": "certainty", "adjust": "centered", "average": "scaled"}
 _LONELY |= {name: name for name in ("certainty", "centered", "scaled")}
 
@@ -35,7 +35,9 @@ class Sampling:
         "A yes/no column or a condition. Only those rows are used, but the whole design counts.",
     )
     vce: str | None = option(
-        None, '"classical", "robust", "cluster" or "survey". By default it follows the design.'
+        None,
+        '"classical", "robust", "cluster", "jackknife" or "survey". By default it follows the '
+        "design, and is the jackknife for fewer than 30 clusters.",
     )
     lonely_psu: str | None = option(
         None, 'What to do with a stratum of one unit: "centered", "scaled" or "certainty".'
@@ -45,6 +47,8 @@ class Sampling:
     """The conditions by which ``ss.recode(design, keep=...)`` made a subpopulation."""
     robust_because: str | None = None
     """Why a model found that classical errors, which would be the default, would miss."""
+    has_few_clusters: bool = False
+    """Whether the rows that a result uses have too few for the sandwich."""
 
     def __post_init__(self) -> None:
         if self.lonely_psu is not None:
@@ -54,8 +58,10 @@ class Sampling:
         check_choice("vce", self.vce, _VCE)
         if self.method == "survey":
             return
-        if self.method == "cluster" and not self.cluster:
-            raise OptionError("vce='cluster' needs cluster=, the column that names the clusters.")
+        if self.method in ("cluster", "jackknife") and not self.cluster:
+            raise OptionError(
+                f"vce={self.vce!r} needs cluster=, the column that names the clusters."
+            )
         unused = ["strata", "subpop"]
         if self.method == "classical":
             unused += ["weights", "cluster"]
@@ -64,10 +70,12 @@ class Sampling:
 
     @property
     def method(self) -> str:
-        """One of classical, robust, cluster and survey."""
+        """One of classical, robust, cluster, jackknife and survey."""
         asked = _VCE.get(self.vce or "")
         if asked == "survey" or (asked is None and (self.strata or self.subpopulation)):
             return "survey"
+        if asked == "jackknife" or (self.has_few_clusters and asked != "cluster"):
+            return "jackknife"
         if self.cluster and asked != "classical":
             return "cluster"
         return asked or ("robust" if self.weights or self.robust_because else "classical")
@@ -75,6 +83,11 @@ class Sampling:
     @property
     def is_classical(self) -> bool:
         return self.method == "classical"
+
+    @property
+    def has_units(self) -> bool:
+        """Whether rows were drawn in clusters or within strata."""
+        return bool(self.cluster or self.strata)
 
     @property
     def lonely_rule(self) -> str | None:

@@ -6,6 +6,7 @@ Names with a leading underscore are for the rest of the package, and are not sho
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -62,6 +63,11 @@ class Fit(Displayed):
     @abstractmethod
     def _averages(self, question: Question) -> Floats:
         """Over the fitted rows: realisations by scenarios by subgroups."""
+
+    def _predictions(self, question: Question, *, fixed_predictors: bool) -> Floats:
+        """The `_averages` side by side, as estimates for the population that was sampled."""
+        averages = self._averages(question)
+        return averages.reshape(len(averages), -1)
 
     # What each way of estimating supplies.
 
@@ -236,6 +242,7 @@ class Fit(Displayed):
         *,
         outcome: Wanted = None,
         level: float = 0.95,
+        fixed_predictors: bool = False,
     ) -> Any:
         """Average the prediction over the fitted rows, with their weights.
 
@@ -247,6 +254,9 @@ class Fit(Displayed):
             As for `predict`.
         level
             Of the interval.
+        fixed_predictors
+            Take the respondents' predictors as given, as Stata does. By default, under clusters or
+            strata, the error includes their sampling.
 
         Returns
         -------
@@ -255,9 +265,11 @@ class Fit(Displayed):
             levels, a DataFrame with a row for each, unless ``outcome`` names some.
         """
         if levels := self.spec.each_level(outcome):
-            return pd.DataFrame({x: self.average(at, outcome=x, level=level) for x in levels}).T
+            average = partial(self.average, at, level=level, fixed_predictors=fixed_predictors)
+            return pd.DataFrame({x: average(outcome=x) for x in levels}).T
         scenario = (self.spec.setting(at or {}),)
         estimand = self.spec.estimand(Request(outcome=outcome))
-        realised = self._averages(Question(estimand=estimand, scenarios=[scenario]))
-        row = self.uncertainty.summarise(realised[:, 0], level).iloc[0]
+        question = Question(estimand=estimand, scenarios=[scenario])
+        realised = self._predictions(question, fixed_predictors=fixed_predictors)
+        row = self.uncertainty.summarise(realised, level).iloc[0]
         return row[FIGURES].rename(estimand.quantity.label)

@@ -12,7 +12,7 @@ from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import ConvergenceError
 from survey_stats.designs import linearisation
 from survey_stats.designs.sample import Sample
-from survey_stats.estimation import newton
+from survey_stats.estimation import jackknife, newton
 from survey_stats.models.family import Family
 from survey_stats.models.regression import Regression
 
@@ -126,6 +126,16 @@ class Likelihood:
             information[places[b], places[a]] = block.T
         return value, np.concatenate(score), information
 
+    def maximum_at(self, point: Floats, value: float, information: Floats) -> "Maximum":
+        return Maximum(
+            point=point,
+            value=value,
+            information=information,
+            scores=self.scores,
+            reweighted=lambda weights: replace(self, weights=weights).objective,
+            typical=self.start,
+        )
+
     def scores(self, parameters: Floats) -> Floats:
         """Each row's weighted score, rows by parameters."""
         slopes = self.family.derivatives(self.y, self.index(parameters)).slopes
@@ -142,13 +152,32 @@ class Maximum:
     information: Floats
     scores: Callable[[Floats], Floats]
     """Each row's weighted score at a point."""
+    reweighted: Callable[[Floats], newton.Objective]
+    """The objective under other weights."""
+    typical: Callable[[], Floats]
+    """Gives the point at which no predictor matters."""
     penalty_variance: Floats | float = 0.0
     """What a penalty adds to the score's variance."""
 
+    def under(self, weights: Floats) -> Floats | None:
+        """The estimate under other weights."""
+        return jackknife.reestimated(self.reweighted(weights), self.point, self.typical())
+
+    def influence(self, sample: Sample) -> Floats:
+        """Each row's on the estimate, from which the design gives its covariance."""
+        linear = self.scores(self.point) @ np.linalg.inv(self.information)
+        if sample.sampling.method == "jackknife":
+            return jackknife.influence(self.under, self.point, linear, sample)
+        return linear
+
     def sandwich(self, sample: Sample) -> Floats:
+        """Or the jackknife's covariance, where the design calls for that."""
         bread = np.linalg.inv(self.information)
+        of_penalty = bread @ np.broadcast_to(self.penalty_variance, bread.shape) @ bread
+        if sample.sampling.method == "jackknife":
+            return linearisation.score_variance(self.influence(sample), sample) + of_penalty
         meat = linearisation.score_variance(self.scores(self.point), sample)
-        return bread @ (meat + self.penalty_variance) @ bread
+        return bread @ meat @ bread + of_penalty
 
 
 def check_separation(spec: Regression) -> None:
@@ -167,7 +196,7 @@ def climb(likelihood: Likelihood, start: Floats, iterations: int = 200) -> Maxim
         return value, score, information
 
     point, value = newton.maximise(objective, start, iterations)
-    return Maximum(point=point, value=value, information=information, scores=likelihood.scores)
+    return likelihood.maximum_at(point, value, information)
 
 
 def _quickly(likelihood: Likelihood, start: Floats) -> Maximum | None:

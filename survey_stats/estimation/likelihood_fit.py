@@ -26,7 +26,13 @@ from survey_stats.estimation.uncertainty import Asymptotic
 from survey_stats.formula.model_matrix import INTERCEPT
 from survey_stats.models.family import Family
 from survey_stats.models.naming import parameters_named
-from survey_stats.models.regression import Prepared, Regression, read_formulas, specify
+from survey_stats.models.regression import (
+    Prepared,
+    Regression,
+    prepared_for,
+    read_formulas,
+    specify,
+)
 
 
 def _separated_together() -> NoReturn:
@@ -41,7 +47,9 @@ class LikelihoodFit(RegressionFit):
     llf: float
     """The log likelihood, without any penalty; under weights, their raw weighted sum."""
     aic: float | None
-    """Under weights, the design-based AIC of Lumley and Scott (2015)."""
+    """Under weights or clusters, the design-based AIC of Lumley and Scott (2015)."""
+    _plain_criteria: bool = False
+    """Whether AIC and BIC ignore its clusters, as those of a fit saved in format 1 do."""
 
     # Estimating.
 
@@ -68,14 +76,14 @@ class LikelihoodFit(RegressionFit):
     def _inference(cls, spec: Regression, maximum: Maximum, whiten: Floats) -> dict[str, Any]:
         """The fields ``uncertainty``, ``llf`` and ``aic``.
 
-        Under weights the AIC's penalty is the sum of the design effects of all but the
-        intercepts, as R's survey package has it.
+        Under weights or clusters the AIC's penalty is the sum of the design effects of all but
+        the intercepts, as R's survey package has it.
         """
         sample = spec.sample
         naive = np.linalg.inv(maximum.information)
         variance = naive if sample.sampling.is_classical else maximum.sandwich(sample)
         penalty = float(np.sum(~spec.of_kind("dispersion")))
-        if sample.sampling.weights:
+        if sample.sampling.weights or sample.sampling.cluster:
             counted = (spec.parameters["term"] != INTERCEPT).to_numpy()
             if spec.family.has_cutpoints:
                 counted = spec.of_kind("coefficient")
@@ -94,6 +102,32 @@ class LikelihoodFit(RegressionFit):
         scaled = [x * self.spec.family.link.scale for x in matrices]
         return self._maximum(Likelihood.of(self.spec, scaled), _separated_together)
 
+    def _influence(self) -> Floats:
+        """Each row's on the parameters. Its `score_variance` is their covariance by design."""
+        spec = self.spec
+        prepared = prepared_for(spec, spec.matrices())
+        likelihood = Likelihood.of(spec, prepared.whitened())
+        point = np.linalg.solve(prepared.whiten, self.uncertainty.centre)
+        value, _, information = likelihood.objective(point)
+        influence = likelihood.maximum_at(point, value, information).influence(spec.sample)
+        factor, _ = self._small_sample(spec)
+        return np.asarray(np.sqrt(factor) * influence @ prepared.whiten.T)
+
+    def _influence_on_axes(self) -> Floats:
+        """The same, along the axes in which quantities are realised."""
+        errors = self.uncertainty.errors
+        axes = np.linalg.pinv(self.uncertainty.root / errors[:, None], rtol=1e-7)
+        return np.asarray(self._influence() / errors @ axes.T)
+
+    def _with_deviations(self, realised: Floats, deviations: Floats) -> Floats:
+        """The part that goes with the estimate's own deviations is added along its axes."""
+        if self.spec.groups or not self.uncertainty.known:
+            return super()._with_deviations(realised, deviations)
+        axes = linearisation.unit_deviations(self._influence_on_axes(), self.spec.sample)
+        along = axes.T @ deviations
+        moved = np.vstack([realised[:1], realised[1:] + along])
+        return super()._with_deviations(moved, deviations - axes @ along)
+
     def _refit(self, data: Data, changes: Mapping[str, Any]) -> Any:
         family = self.spec.family
         given = options.values(family.options) | dict(changes)
@@ -108,6 +142,7 @@ class LikelihoodFit(RegressionFit):
             "df": normal.df,
             "llf": self.llf,
             "aic": self.aic,
+            "plain_criteria": self._plain_criteria,
         }
         return self._call(self.spec.family.name, {}), estimates
 
@@ -115,15 +150,26 @@ class LikelihoodFit(RegressionFit):
     def _restored(cls, prepared: Prepared, saved: Tree, **fields: Any) -> Self:
         normal = Asymptotic(saved["centre"], saved["root"], saved["df"])
         return cls(
-            spec=prepared.spec, uncertainty=normal, llf=saved["llf"], aic=saved["aic"], **fields
+            spec=prepared.spec,
+            uncertainty=normal,
+            llf=saved["llf"],
+            aic=saved["aic"],
+            _plain_criteria=saved["plain_criteria"],
+            **fields,
         )
 
     # Statistics and tests.
 
     @property
+    def _is_design_based(self) -> bool:
+        """Whether its AIC and BIC are."""
+        sampling = self.spec.sample.sampling
+        return bool(sampling.weights or (sampling.cluster and not self._plain_criteria))
+
+    @property
     def bic(self) -> float | None:
-        """None under weights, where BIC exists only against a model that nests the others."""
-        if self.spec.sample.sampling.weights:
+        """None under weights or clusters, where it needs a model that nests the others."""
+        if self._is_design_based:
             return None
         return float(-2 * self.llf + len(self.params) * np.log(self.nobs))
 
@@ -211,8 +257,8 @@ class LikelihoodFit(RegressionFit):
         return {
             "llf": "Log likelihood" if sampling.is_classical else "Log pseudolikelihood",
             "wald": "Wald χ²" if self.design_df is None else "Wald F",
-            "aic": "Design-based AIC" if sampling.weights else "AIC",
-            "bic": "Design-based BIC" if sampling.weights else "BIC",
+            "aic": "Design-based AIC" if self._is_design_based else "AIC",
+            "bic": "Design-based BIC" if self._is_design_based else "BIC",
         }
 
     # Showing.
@@ -238,7 +284,10 @@ class LikelihoodFit(RegressionFit):
         weighted = self.spec.sample.sampling.weights
         likelihood = "Log pseudolikelihood" if weighted else "Log likelihood"
         figures = [f"{likelihood} = {self.llf:,.3f}", *self._goodness_of_fit()]
-        criteria = {"design-based AIC" if weighted else "AIC": self.aic, "BIC": self.bic}
+        criteria = {
+            "design-based AIC" if self._is_design_based else "AIC": self.aic,
+            "BIC": self.bic,
+        }
         figures += [f"{name} = {x:,.2f}" for name, x in criteria.items() if x is not None]
         facts = [", ".join(figures) + "."]
         if test := self.model_test:

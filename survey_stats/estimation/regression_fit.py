@@ -14,7 +14,7 @@ from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import OptionError
 from survey_stats.core.provenance import noted
 from survey_stats.display.table import Table
-from survey_stats.estimation import averaging
+from survey_stats.estimation import averaging, sampled_predictors
 from survey_stats.estimation.coefficient_table import coefficient_table
 from survey_stats.estimation.fit import Fit
 from survey_stats.estimation.predictor import DrawnIndices, Predictor, RegressionPredictor
@@ -65,6 +65,17 @@ class RegressionFit(Fit):
 
     def _averages(self, question: Question) -> Floats:
         return averaging.averages(self.spec, self.uncertainty, question)
+
+    def _predictions(self, question: Question, *, fixed_predictors: bool) -> Floats:
+        realised = super()._predictions(question, fixed_predictors=fixed_predictors)
+        if fixed_predictors or question.at_means or not self.spec.sample.sampling.has_units:
+            return realised
+        estimate = self._mean_parameters()
+        deviations = sampled_predictors.deviations(self.spec, self._predictor, estimate, question)
+        return self._with_deviations(realised, deviations)
+
+    def _with_deviations(self, realised: Floats, deviations: Floats) -> Floats:
+        return self.uncertainty.widened(realised, deviations)
 
     def _response(self, quantity: Quantity) -> Response:
         if isinstance(quantity.link, SymmetricLink):

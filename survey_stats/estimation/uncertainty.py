@@ -81,6 +81,10 @@ class Asymptotic:
         values = function(self.centre + np.vstack([np.zeros_like(self.centre), steps, -steps]))
         return np.concatenate([values[:1], np.subtract(*np.split(values[1:], 2)) / 2e-4])
 
+    def widened(self, realised: Floats, deviations: Floats) -> Floats:
+        """With an independent error, whose covariance is the deviations' cross-product."""
+        return np.vstack([realised, np.linalg.qr(deviations, mode="r")])
+
     def ratio(self, above: Floats, below: Floats) -> Floats:
         value = above[:1] / below[:1]
         return np.concatenate([value, (above[1:] - value * below[1:]) / below[:1]])
@@ -143,6 +147,11 @@ class Sampled:
     @property
     def realisations(self) -> int:
         return len(self.values)
+
+    def widened(self, realised: Floats, deviations: Floats) -> Floats:
+        root = np.linalg.qr(deviations, mode="r")
+        noise = seeds.stream(0, "predictors").standard_normal((len(realised), len(root)))
+        return realised + (noise - noise.mean(axis=0)) @ root
 
     def ratio(self, above: Floats, below: Floats) -> Floats:
         return above / below

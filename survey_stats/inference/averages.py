@@ -16,6 +16,7 @@ from survey_stats.core.settings import settings
 from survey_stats.display.cells import interval, level_text, number, p_value
 from survey_stats.display.result import Result
 from survey_stats.estimation.fit import Fit
+from survey_stats.estimation.likelihood_fit import LikelihoodFit
 from survey_stats.formula import values
 from survey_stats.inference.grid import Grid, value_text
 from survey_stats.models.quantities import Quantity
@@ -66,6 +67,12 @@ class Averages(Result):
     def conditions(self) -> list[str]:
         """The ``at`` and ``by`` columns, and that of the outcome's levels."""
         return [*self.grid.at, *self.grid.by, *self.grid.level_columns]
+
+    def _influence(self) -> Floats:
+        """Each row's on each estimate, through the parameters of a fit by likelihood."""
+        assert isinstance(self.fit, LikelihoodFit)
+        axes = self.fit._influence_on_axes()
+        return axes @ self._realised[1 : 1 + axes.shape[1]]
 
     def _summarised(self, level: float) -> pd.DataFrame:
         return self.fit.uncertainty.summarise(self._realised, level)

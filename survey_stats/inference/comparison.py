@@ -176,7 +176,14 @@ def _by_likelihood(models: Mapping[str, AlignedFit]) -> _Ranking:
     table[["aic", "bic"]] = table.reindex(columns=["aic", "bic"]).astype(float)
     notes = []
     first, *others = models.values()
-    if first.fit.spec.sample.sampling.weights:
+    fits = [model.fit for model in models.values()]
+    if (
+        len({fit.spec.sample.sampling.cluster if fit._is_design_based else None for fit in fits})
+        > 1
+    ):
+        notes.append("There is no AIC or BIC, since those need the same cluster= in every fit.")
+        table[["aic", "bic"]] = np.nan
+    elif first.fit._is_design_based:
         notes.append("AIC and BIC are the design-based ones of Lumley and Scott (2015).")
         try:
             if not all(first.is_like(other) for other in others):

@@ -298,21 +298,29 @@ class Grid:
         for scenario in scenarios:
             self.estimand.under(scenario[0].names)
 
-    def averages(self, fit: Fit, scenarios: Sequence[Scenario]) -> Floats:
-        """Realisations by scenarios by subgroups."""
+    def _question(self, fit: Fit, scenarios: Sequence[Scenario]) -> Question:
         size = (
             4 * fit.uncertainty.realisations * len(scenarios) * len(self.by) * len(self.quantities)
         )
         limits.STORED.check(size, "This request", "Name fewer variables, values or subgroups.")
-        question = Question(
+        return Question(
             estimand=self.estimand,
             scenarios=scenarios,
             subgroup=self.subgroup,
             at_means=self.at_means,
             levels=list(self.levels.values()),
         )
+
+    def averages(self, fit: Fit, scenarios: Sequence[Scenario]) -> Floats:
+        """Realisations by scenarios by subgroups."""
         with _explaining_terms():
-            return fit._averages(question)
+            return fit._averages(self._question(fit, scenarios))
+
+    def predictions(self, fit: Fit, *, fixed_predictors: bool) -> Floats:
+        """Realisations by the rows of the keys."""
+        question = self._question(fit, [(setting,) for setting in self.settings])
+        with _explaining_terms():
+            return fit._predictions(question, fixed_predictors=fixed_predictors)
 
     def check_computable(self, scenarios: Sequence[Scenario]) -> None:
         """Build the columns that these scenarios change, to meet any error now and not later."""

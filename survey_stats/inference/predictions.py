@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 class Predictions(Averages):
     """The result of `predictions`."""
 
+    fixed_predictors: bool
+
     def _summarised(self, level: float) -> pd.DataFrame:
         if self.across:
             return super()._summarised(level)
@@ -52,6 +54,12 @@ class Predictions(Averages):
             notes.append(
                 f"Not adjusted between subgroups of {by}: each keeps its own respondents, who "
                 "differ in the other predictors too."
+            )
+        is_sampled = self.fit.spec.sample.sampling.has_units and self.fit.spec.is_smooth
+        if is_sampled and not (self.fixed_predictors or self.grid.at_means):
+            notes.append(
+                "The errors include the sampling of the predictors; fixed_predictors=True gives "
+                "Stata's default."
             )
         return [*notes, *super().notes()]
 
@@ -191,6 +199,7 @@ def predictions(
     at_means: bool = False,
     level: float = 0.95,
     as_stata: bool = False,
+    fixed_predictors: bool = False,
 ) -> Predictions:
     """Average a probability, count or mean, with some variables set to the same values for all.
 
@@ -202,6 +211,9 @@ def predictions(
         A variable to run through all its levels, or from its lowest value to its highest.
     outcome, at, by, at_means, level, as_stata
         As for `survey_stats.effects`.
+    fixed_predictors
+        Take the respondents' predictors as given, as Stata does; ``as_stata`` implies it. By
+        default, under clusters or strata, the errors include their sampling.
 
     Returns
     -------
@@ -225,14 +237,15 @@ def predictions(
         at_means=at_means,
         as_stata=as_stata,
     )
-    averages = grid.averages(fit, [(setting,) for setting in grid.settings])
+    fixed_predictors = fixed_predictors or as_stata
     return Predictions(
         caveats=fit.caveats,
         fit=fit,
         grid=grid,
         level=level,
         keys=grid.keys,
-        _realised=averages.reshape(len(averages), -1),
+        _realised=grid.predictions(fit, fixed_predictors=fixed_predictors),
+        fixed_predictors=fixed_predictors,
         respondents=grid.respondents,
         rarest_count=grid.rarest_count,
     )

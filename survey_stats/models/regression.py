@@ -260,9 +260,6 @@ def specify(
         model_matrices=tuple(equation.model_matrix for equation in equations),
         y=y,
     )
-    whitening = parallel.map_blocks(
-        lambda k: _whitening(equations[k], matrices[k]) * family.link.scale, range(len(equations))
-    )
     roles = family.equations
     spec = Regression(
         sample=sample,
@@ -271,9 +268,21 @@ def specify(
         equations=tuple(replace(equations[role.formula], name=role.name) for role in roles),
         texts=tuple(texts),
     )
+    return prepared_for(spec, [matrices[role.formula] for role in roles])
+
+
+def prepared_for(spec: Regression, matrices: Sequence[Floats]) -> Prepared:
+    family = spec.family
+    formulas = [role.formula for role in family.equations]
+
+    def whitening(formula: int) -> Floats:
+        k = formulas.index(formula)
+        return _whitening(spec.equations[k], matrices[k]) * family.link.scale
+
+    of_formula = parallel.map_blocks(whitening, range(len(family.outcomes)))
     return Prepared(
         spec=spec,
-        matrices=[matrices[role.formula] for role in roles],
-        whitening=[whitening[role.formula] for role in roles],
+        matrices=matrices,
+        whitening=[of_formula[formula] for formula in formulas],
         centres=_centres(matrices[0]) if family.has_cutpoints else np.zeros(0),
     )

@@ -61,7 +61,7 @@ def _criteria(columns: Sequence[TableColumn]) -> _Criteria:
     with_aic = [column for column in columns if column.statistics.get("aic") is not None]
     notes = []
     if len({column.statistic_names["aic"] for column in with_aic}) > 1:
-        notes.append("The AIC of a weighted fit is design-based.")
+        notes.append("The AIC of a weighted or clustered fit is design-based.")
     kinds = {
         (
             column.statistics.get("nobs"),
@@ -75,7 +75,7 @@ def _criteria(columns: Sequence[TableColumn]) -> _Criteria:
 
     fits = {i: x.fit for i, x in enumerate(columns) if isinstance(x.fit, LikelihoodFit)}
     try:
-        if len(fits) > 1 and all(fit.spec.sample.sampling.weights for fit in fits.values()):
+        if len(fits) > 1 and all(fit._is_design_based for fit in fits.values()):
             comparison = compare(list(fits.values()))
             on_criteria = comparison.notes[:2]
             bic = dict(zip(fits, comparison.tidy()["bic"], strict=True))

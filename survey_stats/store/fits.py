@@ -65,9 +65,13 @@ def write(path: Path, content: bytes, overwrite: bool) -> Path:
 
 
 def _from_format_1(tree: Tree) -> Tree:
-    """It did not record the column of waves, value labels, or what reading had changed."""
+    """It did not record the column of waves, value labels, or what reading had changed.
+
+    Its AIC and BIC ignored clusters.
+    """
     added: Tree = {"time": None, "codes": {}, "changes": {}, "layout": []}
-    return tree | {"version": 2, "rows": tree["rows"] | added}
+    estimates = tree["estimates"] | {"plain_criteria": True}
+    return tree | {"version": 2, "rows": tree["rows"] | added, "estimates": estimates}
 
 
 def read(path: Path) -> Tree:

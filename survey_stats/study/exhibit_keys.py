@@ -11,6 +11,7 @@ from survey_stats.data.schema import Answers, Names
 from survey_stats.study.design_keys import DESIGN, DesignKeys
 
 GRID = ("outcome", "at", "by", "at_means", "as_stata")
+PREDICTIONS = (*GRID, "along", "fixed_predictors")
 EFFECTS = (*GRID, "variables", "decompose")
 STYLE = (
     "show",
@@ -33,7 +34,7 @@ _KEYS_OF_KIND = {
     "models": (*_MODEL_SET, *STYLE, *EFFECTS, "effects", "differences"),
     "effects": (*_MODEL_SET, *STYLE, *EFFECTS, "differences"),
     "comparison": _MODEL_SET,
-    "predictions": ("model", *GRID, "along", "differences", "digits"),
+    "predictions": ("model", *PREDICTIONS, "differences", "digits"),
     "wald": ("model", "terms"),
     "descriptives": ("model", "variables", *DESIGN, "digits"),
     "correlations": ("model", "variables", "method", *DESIGN, "digits", "stars"),
@@ -102,6 +103,7 @@ class ExhibitKeys(DesignKeys):
     at_means: bool = False
     decompose: bool = False
     as_stata: bool = False
+    fixed_predictors: bool = False
     differences: bool | str = False
     terms: list[Names] | dict[str, Names] | None = None
     formula: str | None = None

@@ -17,7 +17,14 @@ from survey_stats.inference.wald import choose_terms
 from survey_stats.models.specification import Specification
 from survey_stats.report.pages import Exhibit
 from survey_stats.study.design_keys import DESIGN
-from survey_stats.study.exhibit_keys import EFFECTS, GRID, ONLY_PLOTTED, STYLE, ExhibitKeys
+from survey_stats.study.exhibit_keys import (
+    EFFECTS,
+    GRID,
+    ONLY_PLOTTED,
+    PREDICTIONS,
+    STYLE,
+    ExhibitKeys,
+)
 from survey_stats.study.learning import Analyses
 from survey_stats.study.schema import Study
 
@@ -188,7 +195,7 @@ class Exhibits:
             return ss.compare(self._compared(keys, fits))
         fit: Any = fits[str(keys.model)]
         if keys.kind == "predictions":
-            options = keys.given(*GRID, "along")
+            options = keys.given(*PREDICTIONS)
             return differenced(ss.predictions(fit, level=self.study.level, **options))
         return ss.wald(fit, keys.terms)
 

@@ -279,7 +279,7 @@ class PosteriorModel:
         """The draws, as the survey's design requires them."""
         sample = self.spec.sample
         if not self._codes:
-            return draws if sample.sampling.is_classical else self._widened(draws)
+            return draws if sample.sampling.is_classical else self._widened(draws, seed)
         if not sample.sampling.weights:
             return draws
         # With every sd at zero, a row of unknown group has no effect of it.
@@ -298,7 +298,7 @@ class PosteriorModel:
         corrected[:, self._is_fixed] += correction.draws(len(draws), seed) @ self._whiten.T
         return corrected
 
-    def _widened(self, draws: Floats) -> Floats:
+    def _widened(self, draws: Floats, seed: int) -> Floats:
         """Stretch a pseudo-posterior about its mean until it has the sandwich's spread.
 
         Let A be the information and B the design's variance of the score, each with the prior's
@@ -320,4 +320,6 @@ class PosteriorModel:
         )
         axes = self._whiten @ axes
         standard = np.linalg.solve(axes, (draws - mean).T).T
+        if df := linearisation.design_df(sample):  # Few units leave the spread itself uncertain.
+            standard /= np.sqrt(seeds.stream(seed, "spread").chisquare(df, (len(draws), 1)) / df)
         return np.asarray(mean + (standard * np.sqrt(ratios.clip(1))) @ axes.T)

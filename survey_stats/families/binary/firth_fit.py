@@ -1,6 +1,6 @@
 """A logit or probit with Firth's penalty."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +30,8 @@ class FirthFit(LikelihoodFit):
             value=likelihood.value(point),
             information=firth.information(point),
             scores=likelihood.scores,
+            reweighted=lambda weights: Firth(replace(likelihood, weights=weights)).objective,
+            typical=likelihood.start,
             penalty_variance=firth.penalty_variance(point),
         )
 

@@ -40,7 +40,12 @@ _SHOWN_FROM_ERROR = 0.15
 def _maximum(likelihood: BivariateLikelihood, peak: Peak) -> Maximum:
     assert peak.information is not None
     return Maximum(
-        point=peak.point, value=peak.value, information=peak.information, scores=likelihood.scores
+        point=peak.point,
+        value=peak.value,
+        information=peak.information,
+        scores=likelihood.scores,
+        reweighted=lambda weights: replace(likelihood, weights=weights).objective,
+        typical=lambda: np.zeros_like(peak.point),
     )
 
 
@@ -64,6 +69,7 @@ class BiprobitFit(LikelihoodFit, SystemFit):
             profile = RhoProfile(whitened_likelihood(prepared))
             best, peaks = search(prepared, profile, spec.family.excluded)
         if best.information is None:  # At the boundary.
+            sampling = spec.sample.sampling
             unknown = np.full_like(whiten, np.nan)
             df = linearisation.design_df(spec.sample)
             aic = -2 * best.value + 2 * len(best.point)
@@ -71,7 +77,7 @@ class BiprobitFit(LikelihoodFit, SystemFit):
             inference: dict[str, Any] = {
                 "uncertainty": Asymptotic(whiten @ best.point, unknown, df),
                 "llf": float(best.value * spec.sample.weights.mean()),
-                "aic": None if spec.sample.sampling.weights else aic,
+                "aic": None if sampling.weights or sampling.cluster else aic,
             }
         else:
             inference = cls._inference(spec, _maximum(profile.likelihood, best), whiten)

@@ -77,7 +77,7 @@ def _joint_covariance(
 ) -> Floats:
     """Of all the binary models' estimates: Brant's formula, or the design's sandwich."""
     if not spec.sample.sampling.is_classical:
-        influence = [x.scores(x.point) @ np.linalg.inv(x.information) for x in maxima]
+        influence = [maximum.influence(spec.sample) for maximum in maxima]
         return linearisation.score_variance(np.hstack(influence), spec.sample)
     link, [x] = spec.family.link, likelihoods[0].x
     assert isinstance(link, SymmetricLink)
