@@ -113,7 +113,7 @@ def _spread(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[R
         while batch := list(islice(jobs, _BATCH)):
             yield from joblib.Parallel(workers)(batch)
     else:
-        # joblib renews a worker that has grown, as loading PyMC makes it, and loses no work.
+        # joblib renews a worker that has grown, as loading ArviZ makes it, and loses no work.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         options = {"max_nbytes": None, "idle_worker_timeout": _IDLE}
         yield from joblib.Parallel(workers, return_as="generator", **options)(jobs)

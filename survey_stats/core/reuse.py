@@ -26,7 +26,7 @@ _MOST_SECONDS = 30 * 86400
 _SECONDS_BETWEEN_CHECKPOINTS = 1
 _WORK_PER_CHECKPOINT = 100
 """A large checkpoint is written less often: after work that took this many times its writing."""
-_LIBRARIES = ("numpy", "scipy", "numba", "pymc", "nutpie", "scikit-learn", "xgboost", "xgboost-cpu")
+_LIBRARIES = ("numpy", "scipy", "numba", "nutpie", "scikit-learn", "xgboost", "xgboost-cpu")
 
 TaskResult = TypeVar("TaskResult")
 

@@ -1,15 +1,17 @@
 """The complementary log-log model: P(y = 1) = 1 - exp(-exp(index)), for hazard ratios."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from scipy import special
 
 from survey_stats.core.arrays import Floats
 from survey_stats.families.yes_no import Binary
-from survey_stats.models.family import Derivatives
+from survey_stats.models.family import Derivatives, PymcDistribution
 from survey_stats.models.links import Link
 from survey_stats.models.offsets import OffsetOptions
+from survey_stats.models.quantities import SymbolicIndices
 
 _LARGEST_INDEX = 300.0
 """The hazard stops growing here, so that its square and their sums stay finite."""
@@ -84,3 +86,9 @@ class Cloglog(Binary):
             slopes=[np.where(event, slope, -hazard)],
             curvature=[[np.where(event, slope * decay, hazard)]],
         )
+
+    def pymc_distribution(self, indices: SymbolicIndices) -> PymcDistribution:
+        import pymc as pm
+
+        hazard = pm.math.exp(indices())
+        return partial(pm.Bernoulli, logit_p=hazard + pm.math.log(-pm.math.expm1(-hazard)))

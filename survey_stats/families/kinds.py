@@ -100,7 +100,7 @@ class ByLikelihood(Kind):
 
 
 class Bayesian(Kind):
-    """Numba and PyMC take seconds to load, so each is imported only when it is needed."""
+    """Numba and ArviZ take seconds to load, so each is imported only when it is needed."""
 
     is_bayesian = True
     module = "survey_stats.bayes"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,8 @@ from survey_stats.estimation.likelihood import Likelihood, Maximum, climb, weigh
 from survey_stats.estimation.likelihood_fit import LikelihoodFit
 from survey_stats.formula.outcome import read_number
 from survey_stats.models import links
-from survey_stats.models.family import Ancillary, Derivatives, Family, Transformed
-from survey_stats.models.quantities import Indices
+from survey_stats.models.family import Ancillary, Derivatives, Family, PymcDistribution, Transformed
+from survey_stats.models.quantities import Indices, SymbolicIndices
 from survey_stats.models.regression import Regression
 from survey_stats.multilevel.priors import Prior
 
@@ -152,6 +152,11 @@ class Linear(Family):
         if self.outcomes[0].is_event:
             return np.array([rng.random(mean.shape) < mean], dtype=float)
         return np.array([rng.normal(mean, np.exp(indices.ancillary))])
+
+    def pymc_distribution(self, indices: SymbolicIndices) -> PymcDistribution:
+        import pymc as pm
+
+        return partial(pm.Normal, mu=indices(), sigma=pm.math.exp(indices.ancillary[0]))
 
     def ancillary_across_clusters(
         self, ancillary: Floats, sd: Sequence[Floats], attenuation: Sequence[Floats]

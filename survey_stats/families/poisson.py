@@ -1,6 +1,7 @@
 """Poisson regression: log E(y) = index, for counts, rates and risk ratios."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,10 @@ from survey_stats.core.arrays import Floats
 from survey_stats.formula.outcome import Outcome, read_number
 from survey_stats.formula.terms import Formula
 from survey_stats.models import units
-from survey_stats.models.family import Derivatives, Family
+from survey_stats.models.family import Derivatives, Family, PymcDistribution
 from survey_stats.models.links import LOG
 from survey_stats.models.offsets import OffsetOptions
-from survey_stats.models.quantities import Indices
+from survey_stats.models.quantities import Indices, SymbolicIndices
 
 _OVERDISPERSED = special.ndtri(0.95)
 """The score statistic above which counts vary too much for classical errors."""
@@ -62,6 +63,13 @@ class Poisson(Family):
         if self.outcomes[0].is_event:
             return np.array([rng.random(mean.shape) < mean], dtype=float)
         return np.array([rng.poisson(mean)], dtype=float)
+
+    def pymc_distribution(self, indices: SymbolicIndices) -> PymcDistribution | None:
+        import pymc as pm
+
+        if (self.y % 1).any():  # PyMC's Poisson would round these down.
+            return None
+        return partial(pm.Poisson, mu=pm.math.exp(indices()))
 
     def rising_towards(self) -> Floats:
         return np.where(self.y == 0, -1.0, 0.0)

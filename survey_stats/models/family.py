@@ -25,8 +25,11 @@ from survey_stats.models.estimand import Estimand, Request, Wanted
 from survey_stats.models.identification import Inequalities
 from survey_stats.models.links import Link
 from survey_stats.models.offsets import OffsetOptions
-from survey_stats.models.quantities import IndexQuantity, Indices, Mean
+from survey_stats.models.quantities import IndexQuantity, Indices, Mean, SymbolicIndices
 from survey_stats.multilevel.priors import Prior
+
+PymcDistribution = Callable[..., Any]
+"""It is called with a variable's name, and with ``observed``, ``shape`` and ``dims``."""
 
 
 class Derivatives(NamedTuple):
@@ -265,6 +268,14 @@ class Family(ABC):
 
     def sampler_rows(self) -> type | None:
         """A subclass of ``SamplerRows``, if it has a compiled likelihood for the sampler."""
+        return None
+
+    def pymc_distribution(self, indices: SymbolicIndices) -> PymcDistribution | None:
+        """Its outcomes' distribution in ``to_pymc()``, as ``partial(pm.Poisson, mu=...)``.
+
+        With None, one is made from `log_likelihood`, `derivatives` and `draw`. Several outcomes
+        are rows by outcomes. Import PyMC inside the method, as it is slow to load.
+        """
         return None
 
     # How it is shown.

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import pandas as pd
 
@@ -35,6 +35,17 @@ class Indices(Protocol):
 
     def __call__(self, index: Index = FIRST) -> Floats:
         """Draws by rows."""
+
+
+class SymbolicIndices(Protocol):
+    """The same as PyTensor variables, in a PyMC model."""
+
+    @property
+    def ancillary(self) -> Any:
+        """A vector of the ancillary parameters."""
+
+    def __call__(self, index: Index = FIRST) -> Any:
+        """A vector over the rows."""
 
 
 @dataclass(frozen=True)

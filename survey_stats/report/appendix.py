@@ -20,7 +20,6 @@ _LIBRARIES = (
     "pandas",
     "statsmodels",
     "numba",
-    "pymc",
     "nutpie",
     "scikit-learn",
     "xgboost",

@@ -1,6 +1,5 @@
-"""PyMC, nutpie and ArviZ behind one door. The differences between their versions live here."""
+"""nutpie and ArviZ behind one door. The differences between their versions live here."""
 
-import threading
 import timeit
 import warnings
 from collections.abc import Callable, Mapping
@@ -18,11 +17,7 @@ caches.give_libraries_a_cache()
 with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ 0.23's notice
     import arviz as az
     import nutpie
-    import pymc as pm
-    import pytensor.tensor as pt
     from nutpie.compiled_pyfunc import from_pyfunc
-    from pytensor.compile import Mode
-    from pytensor.graph import Apply, Op
 
 _GIL_HANDOVER_SECONDS = 5e-5
 
@@ -33,26 +28,6 @@ class Chains:
 
     draws: Floats
     statistics: xr.Dataset
-
-
-class _CompiledDensity(Op):
-    """A log density and its gradient as one PyTensor operation."""
-
-    def __init__(self, target: Target) -> None:
-        self.target = target
-
-    def make_node(self, point: Any) -> Apply:
-        return Apply(self, [point], [pt.dscalar(), point.type()])
-
-    def perform(self, node: Apply, inputs: list[Floats], outputs: list[list[Any]]) -> None:
-        value, outputs[1][0] = self.target.log_density(inputs[0])
-        outputs[0][0] = np.asarray(value)
-
-    def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
-        return [cotangents[0] * outputs[1]]
-
-    if not hasattr(Op, "pullback"):  # PyTensor 2's name for it
-        L_op = pullback
 
 
 def _useful_cores(target: Target) -> int:
@@ -74,24 +49,8 @@ def run_chains(
     seed: int,
     on_draw: Callable[[], None],
 ) -> Chains:
-    """Sample the target as a PyMC model, with nutpie's NUTS on as many cores as there are."""
+    """Sample the target with nutpie's NUTS on as many cores as there are."""
     size, kept = len(target.centre), len(target.parameters(target.centre))
-    with pm.Model(model=None) as model:
-        pm.Potential("density", _CompiledDensity(target)(pm.Flat("point", shape=size))[0])
-    building = threading.Lock()
-
-    def make_density() -> Callable[[Floats], tuple[float, Floats]]:
-        # The graph is one operation, so there is nothing to compile. Each chain needs its own
-        # function, because a PyTensor function holds its inputs.
-        with building:
-            function = model.logp_dlogp_function(ravel_inputs=True, mode=Mode("py", "fast_compile"))
-        function.set_extra_values({})
-
-        def density(point: Floats) -> tuple[float, Floats]:
-            value, gradient = function(point)
-            return float(value), gradient
-
-        return density
 
     def keep(point: Floats) -> dict[str, Floats]:
         on_draw()
@@ -99,7 +58,7 @@ def run_chains(
 
     compiled = from_pyfunc(
         size,
-        make_density,
+        lambda: target.log_density,
         lambda *_: keep,
         [np.dtype(np.float64)],
         [(kept,)],

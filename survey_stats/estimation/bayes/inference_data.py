@@ -1,11 +1,41 @@
 """A regression's draws under the names that they have in ArviZ."""
 
+import numpy as np
 import xarray as xr
 
 from survey_stats.core.arrays import Floats
+from survey_stats.models.equation import Equation
 from survey_stats.models.regression import Regression
 
 _DRAWS = ("chain", "draw")
+
+
+def prefix_of(spec: Regression, equation: Equation) -> str:
+    """What the names of an equation's variables start with. ArviZ 1 takes a slash for a path."""
+    return f"{equation.name.replace('/', '_')}_" if spec.prefix(equation) else ""
+
+
+def numbered(group: xr.Dataset) -> xr.Dataset:
+    """With its chains, draws and rows numbered from zero."""
+    dims = [dim for dim in (*_DRAWS, "row") if dim in group.sizes]
+    return group.assign_coords({dim: np.arange(group.sizes[dim]) for dim in dims})
+
+
+def outcomes(spec: Regression, y: Floats) -> xr.Dataset:
+    """From outcomes by rows, or outcomes by chains by draws by rows.
+
+    ArviZ pairs each log likelihood with one value, so several categorical outcomes are given as
+    the number of their combination.
+    """
+    family = spec.family
+    dims = ("row",) if y.ndim == 2 else (*_DRAWS, "row")
+    if len(y) == 1:
+        values = y[0].astype(np.int16) if family.is_categorical else y[0]
+        return xr.Dataset({"outcomes": (dims, values)})
+    if not family.is_categorical:
+        return xr.Dataset({"outcomes": (("outcome", *dims), y)}, {"outcome": spec.outcomes})
+    codes = {"codes": family.bins(spec.outcomes)}
+    return xr.Dataset({"outcomes": (dims, family.bin_of(y).astype(np.int16), codes)})
 
 
 def posterior(spec: Regression, draws: Floats) -> xr.Dataset:
@@ -22,7 +52,7 @@ def posterior(spec: Regression, draws: Floats) -> xr.Dataset:
             found[one.transformed.name] = (_DRAWS, one.transformed.function(own))
     for k, equation in enumerate(spec.equations):
         _, sd, effects = equation.split(spec.of_equation(k, draws))
-        prefix = f"{equation.name}_" if spec.prefix(equation) else ""
+        prefix = prefix_of(spec, equation)
         for j, group in enumerate(equation.groups):
             name = group.term.name
             found[f"{prefix}sd_{name}"] = (_DRAWS, sd[..., j])

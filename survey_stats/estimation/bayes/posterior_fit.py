@@ -1,5 +1,6 @@
 """The result of a Bayesian fit."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -141,7 +142,10 @@ class PosteriorFit(RegressionFit):
 
     @cached_property
     def idata(self) -> Any:
-        """The result for ArviZ, with the pointwise log likelihood if it is under 800 MB."""
+        """The result for ArviZ.
+
+        Its pointwise log likelihood and its replicated outcomes are left out past 800 MB each.
+        """
         shape = (self.diagnostics.chains, self.diagnostics.draws)
         draws = self.uncertainty.values.reshape(*shape, -1).copy()
         posterior = inference_data.posterior(self.spec, draws)
@@ -154,10 +158,55 @@ class PosteriorFit(RegressionFit):
             groups["log_likelihood"] = xr.Dataset(
                 {"outcomes": (("chain", "draw", "row"), pointwise)}
             )
-        coords = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
+            rng = seeds.stream(self._sampler.seed, "replicates")
+            replicates = [
+                inference_data.outcomes(self.spec, y.reshape(len(y), *shape, -1))
+                for _, y in self._replicates(self.uncertainty.values, rng)
+            ]
+            groups["posterior_predictive"] = xr.concat(replicates, "row")
+        groups["observed_data"] = inference_data.outcomes(self.spec, self.spec.y)
         return backend.inference_data(
-            {name: group.assign_coords(coords) for name, group in groups.items()}
+            {name: inference_data.numbered(group) for name, group in groups.items()}
         )
+
+    def to_pymc(self) -> Any:
+        """Write out the model in PyMC, to inspect, change or sample.
+
+        It has this fit's priors and rows. What the fit does to its draws afterwards, under a
+        survey design, is no part of it, and a warning then says so.
+
+        Returns
+        -------
+        pymc.Model
+
+        Examples
+        --------
+        >>> import pandas as pd, survey_stats as ss
+        >>> survey = pd.DataFrame({"told": [0] * 4 + [1] * 4, "ready": [0, 0, 0, 1, 0, 1, 1, 1]})
+        >>> model = ss.bayes.logit("ready ~ told", survey).to_pymc()
+        >>> model.free_RVs, model.observed_RVs
+        ([intercept, slopes], [outcomes])
+        """
+        from survey_stats.estimation.bayes.generative import generative_model
+
+        if not self.spec.sample.sampling.is_classical:
+            warnings.warn(
+                "This fit allows for its weights, clusters or excess variation in ways that a PyMC "
+                "model does not. pm.sample can give other estimates, and intervals that are too "
+                "narrow. See 'Weights and clusters' in docs/bayes.md.",
+                stacklevel=2,
+            )
+        return generative_model(
+            replace(self._model_on(None), priors=self._priors).allowing_for_misfit()
+        )
+
+    def _replicates(
+        self, parameters: Floats, rng: np.random.Generator
+    ) -> Iterator[tuple[slice, Floats]]:
+        """Blocks of the fitted rows, with new outcomes as outcomes by draws by rows."""
+        for rows in blocks(self.nobs, len(parameters)):
+            indices = self._indices(parameters, self.spec.sample.data.iloc[rows])
+            yield rows, self.spec.family.draw(indices, rng)
 
     def group_effects(
         self, group: str, outcome: str | None = None, level: float = 0.95
@@ -226,11 +275,7 @@ class PosteriorFit(RegressionFit):
             parameters = self._model_on(None).prior_draws(draws, rng)
         else:
             parameters = self.uncertainty.draws(draws, seed)
-        data, family = self.spec.sample.data, self.spec.family
-        replicates = (
-            (rows, family.draw(self._indices(parameters, data.iloc[rows]), rng))
-            for rows in blocks(self.nobs, draws)
-        )
+        replicates = self._replicates(parameters, rng)
         return predictive.compare(self, replicates, by, "Prior" if prior else "Posterior")
 
     def checks(self) -> Table:

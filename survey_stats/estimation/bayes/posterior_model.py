@@ -68,7 +68,8 @@ class PosteriorModel:
         return sorted((group.codes(self.spec.sample.data) for group in groups), key=np.max)
 
     @cached_property
-    def _weights(self) -> Floats:
+    def weights(self) -> Floats:
+        """What each respondent's log likelihood is multiplied by."""
         weights = self.spec.sample.unit_weights
         if not self._codes:
             return weights
@@ -76,7 +77,7 @@ class PosteriorModel:
         return weighting.working_weights(weights, x, self._codes) / self.dispersion
 
     @cached_property
-    def _terms(self) -> list[list[list[Term]]]:
+    def terms(self) -> list[list[list[Term]]]:
         """By equation, each group's terms over the respondents, and last the clusters'."""
         priors = iter(self.priors.deviations.values())
         units = self.spec.family.link.logit_units
@@ -101,10 +102,10 @@ class PosteriorModel:
         """All that the posterior depends on. No label is among it."""
         terms = [
             [[term.members.indices, term.basis, term.loadings] for group in own for term in group]
-            for own in self._terms
+            for own in self.terms
         ]
         priors = [*self.priors.coefficients.values(), *self.priors.deviations.values()]
-        rows = [*self.prepared.matrices, *self._offsets, self.spec.y, self._weights, *self._codes]
+        rows = [*self.prepared.matrices, *self._offsets, self.spec.y, self.weights, *self._codes]
         family = [self.spec.family.name, repr(self.spec.family.options)]
         return [family, rows, terms, repr(priors), self.priors.anchor]
 
@@ -145,7 +146,7 @@ class PosteriorModel:
 
     @cached_property
     def _rows(self) -> tuple[Ints, Ints]:
-        members = [term.members.indices for own in self._terms for group in own for term in group]
+        members = [term.members.indices for own in self.terms for group in own for term in group]
         outcomes = [] if self._kind_of_rows.merges_outcomes else list(self.spec.y)
         return _merged([*members, *self.prepared.matrices, *outcomes, *self._offsets])
 
@@ -153,9 +154,9 @@ class PosteriorModel:
     def _distinct(self) -> Multilevel:
         """The whole model over its distinct rows."""
         row, first = self._rows
-        model = self._over(row, first, self._weights)
+        model = self._over(row, first, self.weights)
         terms = []
-        for k, own in enumerate(self._terms):
+        for k, own in enumerate(self.terms):
             into = sparse.eye_array(model.x.shape[0], len(first), k=-k * len(first))
             terms += [
                 replace(term, members=(into @ term.members[first]).tocsr())
@@ -188,7 +189,7 @@ class PosteriorModel:
         if not self._codes or spec.of_kind("dispersion").any():
             return found
         for _ in range(2):
-            totals = np.bincount(row, found._weights).astype(float)
+            totals = np.bincount(row, found.weights).astype(float)
             excess = weighting.dispersion(found._mode, totals, spec.nobs)
             found = replace(found, dispersion=excess)
         return found
@@ -197,7 +198,7 @@ class PosteriorModel:
         """Draws in the specification's order, with any cluster effects integrated out."""
         coefficients, effects = self._distinct.split(latent)
         parts, cluster_sd = [], []
-        for equation, groups in zip(self.spec.equations, self._terms, strict=True):
+        for equation, groups in zip(self.spec.equations, self.terms, strict=True):
             sd, own = [], []
             for k, terms in enumerate(groups):
                 count = sum(len(term.hyperparameters) for term in terms)
@@ -291,7 +292,7 @@ class PosteriorModel:
             np.concatenate(np.broadcast_arrays(*indices.for_likelihood()), axis=None),
             unweighted=unweighted.likelihood,
             weights=sample.unit_weights,
-            working=self._weights,
+            working=self.weights,
             sample=sample,
         )
         corrected = draws.copy()

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, Literal
 
 from survey_stats.core.arrays import Floats
 from survey_stats.core.options import option
 from survey_stats.families.yes_no import Binary
-from survey_stats.models.family import Derivatives
+from survey_stats.models.family import Derivatives, PymcDistribution
 from survey_stats.models.links import LOGIT, PROBIT, SymmetricLink
+from survey_stats.models.quantities import SymbolicIndices
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,11 @@ class Logit(SymmetricBinary):
     link = LOGIT
     ratio = "Odds ratio"
 
+    def pymc_distribution(self, indices: SymbolicIndices) -> PymcDistribution:
+        import pymc as pm
+
+        return partial(pm.Bernoulli, logit_p=indices())
+
 
 class Probit(SymmetricBinary):
     """Fit a probit regression by maximum likelihood.
@@ -77,3 +84,11 @@ class Probit(SymmetricBinary):
 
     name = title = "probit"
     link = PROBIT
+
+    def pymc_distribution(self, indices: SymbolicIndices) -> PymcDistribution:
+        import pymc as pm
+
+        from survey_stats.families.symbolic_normal import log_cdf
+
+        # Unlike the probability, the log-odds keep their precision in both tails.
+        return partial(pm.Bernoulli, logit_p=log_cdf(indices()) - log_cdf(-indices()))

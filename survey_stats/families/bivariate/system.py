@@ -18,9 +18,9 @@ from survey_stats.families.yes_no import YesNoOutcomes
 from survey_stats.formula.model_matrix import ModelMatrix
 from survey_stats.formula.outcome import Outcome
 from survey_stats.models.estimand import Estimand, Request, Wanted
-from survey_stats.models.family import Ancillary, Derivatives, Transformed
+from survey_stats.models.family import Ancillary, Derivatives, PymcDistribution, Transformed
 from survey_stats.models.links import PROBIT
-from survey_stats.models.quantities import Index, Indices
+from survey_stats.models.quantities import Index, Indices, SymbolicIndices
 from survey_stats.multilevel.priors import LKJ, Prior
 
 
@@ -98,6 +98,11 @@ class System(YesNoOutcomes):
             index = indices(Index(second))
         y[second] = index + np.tanh(athrho) * error + independent / np.cosh(athrho) > 0
         return y
+
+    def pymc_distribution(self, indices: SymbolicIndices) -> PymcDistribution:
+        from survey_stats.families.bivariate.generative import distribution
+
+        return distribution(indices, treatment=self.treatment, unselected=self.unselected)
 
     def ancillary_across_clusters(
         self, ancillary: Floats, sd: Sequence[Floats], attenuation: Sequence[Floats]

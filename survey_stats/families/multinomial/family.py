@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -16,10 +16,10 @@ from survey_stats.families.levels import Levels
 from survey_stats.formula import values
 from survey_stats.formula.outcome import Outcome, read_levels
 from survey_stats.formula.terms import Formula
-from survey_stats.models.family import Derivatives, EquationRole
+from survey_stats.models.family import Derivatives, EquationRole, PymcDistribution
 from survey_stats.models.identification import Inequalities, unit_range
 from survey_stats.models.links import LOGIT
-from survey_stats.models.quantities import Index, Indices, Linearised
+from survey_stats.models.quantities import Index, Indices, Linearised, SymbolicIndices
 
 
 @dataclass(frozen=True)
@@ -150,3 +150,10 @@ class Multinomial(Levels):
         from survey_stats.families.multinomial.compiled import CompiledMultinomialRows
 
         return CompiledMultinomialRows
+
+    def pymc_distribution(self, indices: SymbolicIndices) -> PymcDistribution:
+        import pymc as pm
+
+        log_odds = [indices(Index(k)) for k in range(len(self._others))]
+        log_odds.insert(self._base, pm.math.zeros_like(indices()))
+        return partial(pm.Categorical, logit_p=pm.math.stack(log_odds, axis=-1))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -14,10 +14,10 @@ from survey_stats.estimation.bayes.priors import LOGIT_SCALE
 from survey_stats.families.levels import Levels
 from survey_stats.formula.outcome import Outcome, read_levels
 from survey_stats.formula.terms import Formula
-from survey_stats.models.family import Ancillary, Derivatives, EquationRole
+from survey_stats.models.family import Ancillary, Derivatives, EquationRole, PymcDistribution
 from survey_stats.models.identification import Inequalities, unit_range
 from survey_stats.models.links import LOGIT, PROBIT, SymmetricLink
-from survey_stats.models.quantities import FIRST, Indices, Linearised
+from survey_stats.models.quantities import FIRST, Indices, Linearised, SymbolicIndices
 from survey_stats.multilevel.priors import Prior
 
 _BEYOND = 60.0
@@ -207,6 +207,13 @@ class OrderedLogit(Ordered):
     link = LOGIT
     ratio = "Odds ratio"
 
+    def pymc_distribution(self, indices: SymbolicIndices) -> PymcDistribution:
+        import pymc as pm
+
+        return partial(
+            pm.OrderedLogistic, eta=indices(), cutpoints=indices.ancillary, compute_p=False
+        )
+
 
 class OrderedProbit(Ordered):
     """Fit an ordered probit by maximum likelihood.
@@ -225,3 +232,10 @@ class OrderedProbit(Ordered):
     name = "oprobit"
     title = "ordered probit"
     link = PROBIT
+
+    def pymc_distribution(self, indices: SymbolicIndices) -> PymcDistribution:
+        import pymc as pm
+
+        return partial(
+            pm.OrderedProbit, eta=indices(), cutpoints=indices.ancillary, compute_p=False
+        )
