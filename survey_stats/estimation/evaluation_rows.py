@@ -13,6 +13,7 @@ from survey_stats.core.arrays import Floats, Ints
 from survey_stats.formula.model_matrix import ModelMatrix
 from survey_stats.models.equation import Equation
 from survey_stats.models.setting import Setting
+from survey_stats.multilevel.slopes import SlopeGroup
 
 _SUBGROUPS_AT_ONCE = 32
 
@@ -43,16 +44,22 @@ class EvaluationRows(ABC):
             total = total + self.matrix(offset, setting, np.arange(len(offset.columns))).sum(axis=1)
         return total
 
-
-def _group_effects(
-    equation: Equation, parameters: Floats, data: pd.DataFrame, chosen: Sequence[bool]
-) -> Floats | float:
-    _, sd, effects = equation.split(parameters)
-    return sum(
-        group.effects(data, effects[k], sd[:, k], seeds.DEFAULT_SEED, equation.name)
-        for k, group in enumerate(equation.groups)
-        if chosen[k]
-    )
+    def _chosen_effects(
+        self, equation: Equation, parameters: Floats, setting: Setting, chosen: Sequence[bool]
+    ) -> Floats | float:
+        data = setting.apply(self.data, equation.formula.group_columns)
+        _, sd, effects = equation.split(parameters)
+        seed = seeds.DEFAULT_SEED
+        total: Floats | float = 0
+        for k in np.flatnonzero(chosen):
+            group = equation.groups[k]
+            if isinstance(group, SlopeGroup):
+                z = self.matrix(group.model_matrix, setting, np.arange(len(group.varying)))
+                own = group.unpack(effects[k], sd[:, k])
+                total = total + group.effects_at(z, data, own, seed, equation.name)
+            else:
+                total = total + group.effects(data, effects[k], sd[:, k], seed, equation.name)
+        return total
 
 
 @dataclass(frozen=True)
@@ -67,8 +74,7 @@ class RespondentRows(EvaluationRows):
     def group_effects(
         self, equation: Equation, parameters: Floats, setting: Setting
     ) -> Floats | float:
-        data = setting.apply(self.data, equation.formula.group_columns)
-        return _group_effects(equation, parameters, data, [True] * len(equation.groups))
+        return self._chosen_effects(equation, parameters, setting, [True] * len(equation.groups))
 
 
 @dataclass(frozen=True)
@@ -111,7 +117,7 @@ class MeanRow(EvaluationRows):
     ) -> Floats | float:
         """The mean person is in a typical group, unless the setting names one."""
         chosen = [bool(setting.names & {*group.term.columns}) for group in equation.groups]
-        return _group_effects(equation, parameters, setting.apply(self.data), chosen)
+        return self._chosen_effects(equation, parameters, setting, chosen)
 
 
 def mean_rows(

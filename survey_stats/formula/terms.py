@@ -1,4 +1,4 @@
-"""The algebra of model terms: ``+ - : * / ^ .`` and ``(1 | group)``, as R expands them."""
+"""The algebra of model terms: ``+ - : * / ^ .`` and ``(1 + x | group)``, as R expands them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -17,13 +17,26 @@ _LOGICAL_OPERATORS = (*COMPARISONS, "&", "!", "%in%", "%%")
 
 @dataclass(frozen=True)
 class GroupTerm:
-    """A ``(1 | group)`` term: one intercept for each combination of its columns' values."""
+    """All that varies between the combinations of some columns' values: ``(1 + x | group)``."""
 
     columns: tuple[str, ...]
+    varying: tuple[Term, ...] = ((),)
+    """The terms whose coefficients vary. The intercept is the one with no factors."""
+    correlated: tuple[tuple[Term, ...], ...] = ()
+    """The sets of those terms within which effects are correlated."""
 
     @property
     def name(self) -> str:
         return ":".join(self.columns)
+
+    @property
+    def slopes(self) -> tuple[Term, ...]:
+        return tuple(term for term in self.varying if term)
+
+    @property
+    def slope_columns(self) -> tuple[str, ...]:
+        """The raw columns behind its slopes."""
+        return columns_in([factor for term in self.slopes for factor in term])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +65,8 @@ class Formula:
 
     @property
     def predictor_columns(self) -> tuple[str, ...]:
-        return columns_in([*self.factors, *self.offsets])
+        slopes = [factor for group in self.groups for term in group.slopes for factor in term]
+        return columns_in([*self.factors, *self.offsets, *slopes])
 
     @property
     def group_columns(self) -> tuple[str, ...]:
@@ -136,17 +150,67 @@ def _is_group(node: Node) -> bool:
     return node.kind == "brackets" and node.args[0].is_operator("|")
 
 
+def _right_side(summands: Sequence[tuple[bool, Node]], dot: Sequence[str]) -> list[Term]:
+    """The terms by degree. The first is the intercept, which has no factors, if there is one."""
+    intercept = True
+    terms: list[Term] = []
+    for added, node in summands:
+        if node.kind == "number" and node.value in ("0.0", "1.0"):
+            intercept = added if node.value == "1.0" else not added
+        elif added:
+            terms = _add(terms, _expand(node, dot))
+        else:
+            terms = _without(terms, _expand(node, dot))
+    return sorted([(), *terms] if intercept else terms, key=len)
+
+
 def _groups(node: Node) -> list[GroupTerm]:
-    varying, *grouping = node.args[0].args
-    if varying != Node("number", "1.0") or len(grouping) > 1:
-        raise node.error(
-            "Only group intercepts, (1 | group), are supported. For 'a or b' write I(a | b)."
-        )
-    terms = _expand(grouping[0], ())
+    left, grouping, *more = node.args[0].args
+    if more or left.is_operator(*_LOGICAL_OPERATORS) or grouping.is_operator(*_LOGICAL_OPERATORS):
+        raise node.error("A group term is like (1 + x | group). For 'a or b' write I(a | b).")
+    if others := [x for x in left.walk() if _is_offset(x) or x == Node("name", ".")]:
+        raise others[0].error("This cannot vary by group. Name the terms whose slopes vary.")
+    varying = tuple(_right_side(_summands(left), ()))
+    if not varying:
+        raise left.error("Nothing is left to vary by group. For intercepts write (1 | group).")
+    is_independent = varying == ((),) or "||" in node.source[left.end : grouping.start]
+    terms = _expand(grouping, ())
     for factor in chain.from_iterable(terms):
         if factor.kind != "name":
             raise factor.error("A group is a plain column; numeric codes need no factor().")
-    return [GroupTerm(tuple(factor.value for factor in term)) for term in terms]
+    groups = [
+        GroupTerm(
+            tuple(factor.value for factor in term), varying, () if is_independent else (varying,)
+        )
+        for term in terms
+    ]
+    for group in groups:
+        if set(group.slope_columns) & {group.name}:
+            raise node.error(f"{group.name!r} is the same within its groups, so it has no slope.")
+    return groups
+
+
+def _joined(first: GroupTerm, second: GroupTerm, node: Node) -> GroupTerm:
+    """Two terms of the same groups, whose effects are independent of each other."""
+    if (first.varying, first.correlated) == (second.varying, second.correlated):
+        return second
+    if len(_without(list(second.varying), list(first.varying))) < len(second.varying):
+        raise node.error(
+            f"Part of this already varies by {first.name}. An intercept is implied: for a slope "
+            f"alone write (0 + x | {first.name})."
+        )
+    varying = sorted([*first.varying, *second.varying], key=len)
+    return GroupTerm(first.columns, tuple(varying), (*first.correlated, *second.correlated))
+
+
+def _group_terms(nodes: Iterable[Node]) -> tuple[GroupTerm, ...]:
+    """One for each way of grouping the rows."""
+    found: dict[frozenset[str], GroupTerm] = {}
+    for node in nodes:
+        for group in _groups(node):
+            key = frozenset(group.columns)
+            found[key] = _joined(found[key], group, node) if key in found else group
+    return tuple(found.values())
 
 
 def _summands(node: Node, added: bool = True) -> list[tuple[bool, Node]]:
@@ -186,32 +250,22 @@ def read_formula(text: str, available: Sequence[str], reserved: Iterable[str] = 
     summands = [(added, node) for added, node in summands if not (added and _is_offset(node))]
     named = [outcome, *offsets, *(node for _, node in summands)]
     columns_in(named, available=[*available, "."])
-    groups = []
-    for added, node in summands:
-        if added and _is_group(node):
-            groups += _groups(node)
+    groups = _group_terms(node for added, node in summands if added and _is_group(node))
     taken = {*columns_in([outcome, *offsets]), *reserved}
     taken |= {name for group in groups for name in group.columns}
     as_typed = {frames.spelling(name, available): name for name in (*taken, *columns_in(named))}
     spellings = (as_typed.get(name, name) for name in available)
     dot = [name for name in spellings if name not in taken]
 
-    intercept = True
-    terms: list[Term] = []
-    for added, node in summands:
-        if node.kind == "number" and node.value in ("0.0", "1.0"):
-            intercept = added if node.value == "1.0" else not added
-        elif not added:
-            terms = _without(terms, _expand(node, dot))
-        elif not _is_group(node):
-            terms = _add(terms, _expand(node, dot))
-    distinct_groups = {frozenset(group.columns): group for group in groups}
+    fixed = [(added, node) for added, node in summands if not (added and _is_group(node))]
+    terms = _right_side(fixed, dot)
+    intercept = () in terms
     formula = Formula(
         text=" ".join(text.split()),
         outcome=outcome,
         intercept=intercept,
-        terms=tuple(sorted(terms, key=len)),
-        groups=tuple(distinct_groups.values()),
+        terms=tuple(term for term in terms if term),
+        groups=groups,
         offsets=tuple(dict.fromkeys(offsets)),
     )
     if not formula.outcome_columns:

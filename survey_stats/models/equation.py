@@ -12,6 +12,7 @@ from survey_stats.formula.model_matrix import ModelMatrix
 from survey_stats.formula.outcome import Outcome
 from survey_stats.formula.terms import Formula, GroupTerm
 from survey_stats.multilevel.groups import Group
+from survey_stats.multilevel.slopes import learn_group
 
 
 def _offset(formula: Formula, data: pd.DataFrame) -> ModelMatrix | None:
@@ -20,7 +21,8 @@ def _offset(formula: Formula, data: pd.DataFrame) -> ModelMatrix | None:
         return None
     terms = tuple((node,) for node in formula.offsets)
     offset = ModelMatrix.learn(
-        replace(formula, intercept=False, has_cutpoints=False, terms=terms, offsets=()), data
+        replace(formula, intercept=False, has_cutpoints=False, terms=terms, groups=(), offsets=()),
+        data,
     )
     if others := [node for node, x in offset.codings.items() if x.levels or x.width]:
         raise others[0].error("An offset must be one number for each row.")
@@ -32,7 +34,7 @@ class EquationParameters(NamedTuple):
 
     coefficients: Floats
     sd: Floats
-    """Of each group term."""
+    """The first of each group term."""
     effects: list[Floats]
 
 
@@ -59,7 +61,7 @@ class Equation:
             name=outcome.name,
             outcome=outcome,
             model_matrix=ModelMatrix.learn(replace(formula, offsets=()), own),
-            groups=tuple(Group.learn(term, data) for term in formula.groups),
+            groups=tuple(learn_group(term, formula, data) for term in formula.groups),
             offset=_offset(formula, own),
             rows=rows,
         )
@@ -99,7 +101,7 @@ class Equation:
         offsets = self.offset.columns if self.offset else ()
         return [
             *(column.variables for column in self.model_matrix.columns),
-            *(group.term.columns for group in self.groups),
+            *((*group.term.columns, *group.term.slope_columns) for group in self.groups),
             *(column.variables for column in offsets),
         ]
 

@@ -11,7 +11,7 @@ from scipy import linalg
 
 from survey_stats.core import frames, parallel
 from survey_stats.core.arrays import Floats, Mask
-from survey_stats.core.errors import DataError
+from survey_stats.core.errors import DataError, FormulaError
 from survey_stats.designs.sample import Sample
 from survey_stats.designs.survey import SurveyDesign
 from survey_stats.formula.model_matrix import INTERCEPT, ModelMatrix
@@ -24,6 +24,7 @@ from survey_stats.models.family import Family
 from survey_stats.models.specification import Specification
 from survey_stats.multilevel.groups import Group
 from survey_stats.multilevel.place_terms import PlaceTerms
+from survey_stats.multilevel.slopes import SlopeGroup
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -38,7 +39,8 @@ class Regression(Specification):
     @property
     def model_matrices(self) -> Sequence[ModelMatrix]:
         offsets = [equation.offset for equation in self.equations if equation.offset]
-        return [*self.family.model_matrices, *offsets]
+        slopes = [group.model_matrix for group in self.groups if isinstance(group, SlopeGroup)]
+        return [*self.family.model_matrices, *offsets, *slopes]
 
     @property
     def outcomes(self) -> list[str]:
@@ -105,12 +107,13 @@ class Regression(Specification):
     def parameters(self) -> pd.DataFrame:
         """The ``equation``, ``term`` and ``kind`` of each parameter in order, by its name.
 
-        The kinds are coefficient; a group term's sd, effect and shape; ancillary and dispersion.
+        The kinds are coefficient; a group term's sd, effect and shape (such as a correlation);
+        ancillary and dispersion.
         """
         names, rows = [], []
         for equation in self.equations:
             own = [(term, "coefficient") for term in equation.model_matrix.names]
-            own += [(f"sd({group.term.name})", "sd") for group in equation.groups]
+            own += [(group.sd_name, "sd") for group in equation.groups]
             own += [parameter for group in equation.groups for parameter in group.parameters]
             names += [self.prefix(equation) + term for term, _ in own]
             rows += [(equation.name, term, kind) for term, kind in own]
@@ -199,6 +202,12 @@ class Prepared:
 def _with_place_groups(equation: Equation, terms: PlaceTerms, data: pd.DataFrame) -> Equation:
     """With the place model's own form of each group term that it has."""
     own = {frozenset(group.term.columns): group for group in terms.groups(data)}
+    for group in equation.groups:
+        if group.term.slopes and frozenset(group.term.columns) in own:
+            raise FormulaError(
+                f"The place model has its own term for {group.term.name}, which takes no slopes. "
+                "Take them out of the formula, or leave out population=."
+            )
     groups = (own.get(frozenset(group.term.columns), group) for group in equation.groups)
     return replace(equation, groups=tuple(groups))
 

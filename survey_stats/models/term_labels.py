@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 from survey_stats.core.answers import yes_no
 from survey_stats.designs.sample import Sample
 from survey_stats.display.table import Row
-from survey_stats.formula.model_matrix import ModelMatrix
+from survey_stats.formula.model_matrix import INTERCEPT, ModelMatrix
 from survey_stats.formula.syntax import Node
 from survey_stats.models.rarity import rare_coefficients
+from survey_stats.multilevel.groups import Group
+from survey_stats.multilevel.slopes import SlopeGroup
 
 _SEEN_THROUGH = ("I", "factor", "as.factor", "relevel", "C", "cut", "as.numeric")
 _BASES = {"poly": "polynomial term", "bs": "spline term", "ns": "spline term"}
@@ -116,6 +118,29 @@ def coefficient_labels(
         names = (column.name, column.term, *column.variables)
         found[column.name] = replace(
             term_label(factors, labels, names, chosen), rare=column.name in rare
+        )
+    return found
+
+
+def variance_labels(
+    group: Group, sample: Sample, chosen: Mapping[str, str]
+) -> dict[str, TermLabel]:
+    """Of a group term's standard deviations and correlations, by their names."""
+    groups = {**sample.provenance.labels, **chosen}.get(group.term.name, group.term.name)
+    columns = {INTERCEPT: TermLabel(INTERCEPT, label=INTERCEPT)}
+    if isinstance(group, SlopeGroup):
+        columns = coefficient_labels(group.model_matrix, sample, chosen)
+    words = [f"{x.label}: {x.level}" if x.level else x.label for x in columns.values()]
+    rare = [x.rare for x in columns.values()]
+    found = {}
+    for j, column in enumerate(group.varying):
+        name = group.sd_of(column)
+        label = "SD between groups" if column == INTERCEPT else f"SD of the slope on {words[j]}"
+        found[name] = TermLabel(name, label=f"{label}: {groups}", names=(name, "sd"), rare=rare[j])
+    for name, (a, b) in zip(group.correlation_names, group.pairs, strict=True):
+        label = f"Correlation of {words[a]} and {words[b]}: {groups}"
+        found[name] = TermLabel(
+            f"sd({name})", label=label, names=(name, "sd"), rare=rare[a] or rare[b]
         )
     return found
 

@@ -11,6 +11,7 @@ from survey_stats.core import frames, seeds
 from survey_stats.core.answers import answer_key
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import DataError
+from survey_stats.formula.model_matrix import INTERCEPT
 from survey_stats.formula.terms import GroupTerm
 from survey_stats.multilevel.model import Hyperparameter, Term
 from survey_stats.multilevel.priors import EXPONENTIAL, Prior
@@ -76,6 +77,35 @@ class Group:
         return len(self.levels)
 
     @property
+    def varying(self) -> list[str]:
+        """The names of the columns whose coefficients vary."""
+        return [INTERCEPT]
+
+    def sd_of(self, column: str) -> str:
+        """The name of the standard deviation of one of the `varying` coefficients."""
+        name = self.term.name
+        return f"sd({name})" if column == INTERCEPT else f"sd({column} | {name})"
+
+    @property
+    def sd_name(self) -> str:
+        """Of its first standard deviation."""
+        return self.sd_of(self.varying[0])
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        """The places in `varying` of each two whose effects are correlated."""
+        return []
+
+    @property
+    def correlation_names(self) -> list[str]:
+        names = self.varying
+        return [f"cor({names[a]}, {names[b]} | {self.term.name})" for a, b in self.pairs]
+
+    def z(self, data: pd.DataFrame) -> Floats:
+        """The `varying` columns in these rows."""
+        return np.ones((len(data), 1))
+
+    @property
     def parameters(self) -> list[tuple[str, str]]:
         """Each one's name and kind."""
         return [(f"{self.term.name}[{':'.join(level)}]", "effect") for level in self.levels]
@@ -123,18 +153,24 @@ class Group:
         A new level gets its own normal effect, from a stream named after it, so the result does
         not depend on which other levels are asked for. So does each row of unknown level.
         """
+        codes, levels, positions = self._located(data)
+        effects = np.empty((len(levels), len(sd)))
+        effects[positions >= 0] = fitted.T[positions[positions >= 0]]
+        if len(new := np.flatnonzero(positions < 0)):
+            for i in new:
+                self._stream(seed, outcome, levels[i]).standard_normal(out=effects[i])
+            examples = data.iloc[np.unique(codes, return_index=True)[1][new]]
+            effects[new] *= (sd[:, None] * self._relative_sd(examples, fitted)).T
+        return effects[codes].T
+
+    def _located(self, data: pd.DataFrame) -> tuple[Ints, list[Level], Ints]:
+        """Each row's level, the levels, and their `positions`. A row of unknown level is alone."""
         codes, levels = self._levels_in(data)
         positions = self.positions(levels)
         unknown = np.flatnonzero(codes < 0)
         codes[unknown] = len(levels) + np.arange(len(unknown))
         levels += [("", str(label)) for label in data.index[unknown]]
-        positions = np.append(positions, np.full(len(unknown), -1))
-        effects = np.empty((len(levels), len(sd)))
-        effects[positions >= 0] = fitted.T[positions[positions >= 0]]
-        if len(new := np.flatnonzero(positions < 0)):
-            for i in new:
-                rng = seeds.stream(seed, "group", outcome, self.term.name, *_key(levels[i]))
-                rng.standard_normal(out=effects[i])
-            examples = data.iloc[np.unique(codes, return_index=True)[1][new]]
-            effects[new] *= (sd[:, None] * self._relative_sd(examples, fitted)).T
-        return effects[codes].T
+        return codes, levels, np.append(positions, np.full(len(unknown), -1))
+
+    def _stream(self, seed: int, outcome: str, level: Level) -> np.random.Generator:
+        return seeds.stream(seed, "group", outcome, self.term.name, *_key(level))

@@ -20,7 +20,7 @@ from survey_stats.inference.grid import Grid
 from survey_stats.models.equation import Equation
 from survey_stats.models.family import Ancillary
 from survey_stats.models.regression import Regression
-from survey_stats.models.term_labels import TermLabel, coefficient_labels
+from survey_stats.models.term_labels import TermLabel, coefficient_labels, variance_labels
 
 CONSTANT = TermLabel(INTERCEPT, label="Constant", names=(INTERCEPT, "Constant"))
 EFFECT = "Marginal effect"
@@ -96,13 +96,10 @@ def _equation_terms(
     terms = coefficient_labels(equation.model_matrix, spec.sample_of(equation), chosen)
     if INTERCEPT in terms:
         terms[INTERCEPT] = replace(CONSTANT, rare=terms[INTERCEPT].rare)
-    labels = {**spec.sample.provenance.labels, **chosen}
     for group in equation.groups:
-        name = f"sd({group.term.name})"
-        words = f"SD between groups: {labels.get(group.term.name, group.term.name)}"
-        terms[name] = TermLabel(name, label=words, names=(name, "sd"))
+        terms |= variance_labels(group, spec.sample, chosen)
     for name, kind in (parameter for group in equation.groups for parameter in group.parameters):
-        if kind != "effect":
+        if kind != "effect" and name not in terms:
             subject = name if name.startswith("sd(") else f"sd({name})"
             terms[name] = TermLabel(subject, label=f"Place model: {name}", names=(name, "sd"))
     return terms
