@@ -77,6 +77,20 @@ class Term:
     def size(self) -> int:
         return len(self.loadings)
 
+    @property
+    def codes(self) -> Ints:
+        """Each row's level, if every row has one."""
+        return self.members.indices
+
+    @property
+    def row_keys(self) -> np.ndarray:
+        """What rows must share for its part in their indices to be the same."""
+        return self.codes
+
+    def correlated(self, hyperparameters: Floats, independent: Floats) -> Floats:
+        """Draws of its effects from the prior, given independent ones of the right sizes."""
+        return independent
+
 
 @dataclass(frozen=True, kw_only=True)
 class Multilevel:

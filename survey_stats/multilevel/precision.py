@@ -64,19 +64,21 @@ def _inverse_diagonal(lower: Triangle, pivots: Floats) -> Floats:
     return diagonal
 
 
-def _factorise(block: sparse.csc_array) -> tuple[Ints, Triangle, Floats]:
+def _factorise(block: sparse.csc_array, order: Ints | None = None) -> tuple[Ints, Triangle, Floats]:
     """The order of elimination, and L and D of the block's L D L′ in that order."""
     if not block.shape[0]:
         empty = Triangle(
             starts=np.zeros(1, np.int32), rows=np.empty(0, np.int32), values=np.empty(0)
         )
         return np.empty(0, np.intp), empty, np.empty(0)
-    factors = splu(
-        block, "MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=1, options={"SymmetricMode": True}
-    )
+    if order is None:
+        order, ordering = np.arange(block.shape[0]), "MMD_AT_PLUS_A"
+    else:
+        block, ordering = block[order][:, order].tocsc(), "NATURAL"
+    factors = splu(block, ordering, diag_pivot_thresh=0, relax=1, options={"SymmetricMode": True})
     lower = sparse.tril(factors.L, -1, "csc")
     triangle = Triangle(lower.indptr.astype(np.int32), lower.indices.astype(np.int32), lower.data)
-    return np.argsort(factors.perm_c), triangle, factors.U.diagonal()
+    return order[np.argsort(factors.perm_c)], triangle, factors.U.diagonal()
 
 
 @dataclass(frozen=True)
@@ -89,10 +91,10 @@ class Blocks:
     """Sparse rows by dense columns."""
     sparse: sparse.csc_array
 
-    def factor(self, diagonal: Floats) -> "Cholesky":
-        """The factor of this matrix plus a diagonal."""
+    def factor(self, diagonal: Floats, order: Ints | None = None) -> "Cholesky":
+        """The factor of this matrix plus a diagonal. ``order`` is that of the sparse block."""
         block = self.sparse + sparse.diags_array(diagonal[~self.is_dense], format="csc")
-        order, lower, pivots = _factorise(block)
+        order, lower, pivots = _factorise(block, order)
         cross = self.cross[order]
         _substitute(lower, cross, False)
         cross /= np.sqrt(pivots)[:, None]

@@ -6,12 +6,14 @@ instead moves in units of the approximation. That is an exact change of variable
 approximation costs time and never accuracy.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg, sparse
 
 from survey_stats.core.arrays import Floats, Ints
+from survey_stats.multilevel.model import Multilevel
+from survey_stats.multilevel.slope_term import SlopeTerm
 from survey_stats.multilevel.solver import Conditional
 
 _WEAK = 0.15
@@ -24,7 +26,8 @@ class Axes:
 
     Hyperparameters are hyper_centre + hyper_scale × z. Coefficients are centre + basis · (z ×
     √(noise + spread · sd²)). Each effect in turn is N(v (pull − coupling · before), v), where
-    v = 1 / (information + 1 / sd²), and ``before`` is all that precedes it in ``order``.
+    v = 1 / (information + 1 / sd²), and ``before`` is all that precedes it in ``order``. A
+    level that has slopes takes all its effects at once, by the same rule in matrices.
     """
 
     hyper_centre: Floats
@@ -37,6 +40,8 @@ class Axes:
     information: Floats
     pull: Floats
     coupling: sparse.csr_array
+    level_information: Floats
+    """For each effect of a level that has slopes, its row of that level's information."""
 
 
 def _coefficient_axes(mode: Conditional) -> tuple[Floats, Floats, Floats]:
@@ -80,13 +85,70 @@ def _conditionals(mode: Conditional, whiten: Floats) -> tuple[Ints, Floats, spar
     )
 
 
+def _levels_with_slopes(model: Multilevel) -> list[Ints]:
+    """For each term with slopes, its effects' places in the latent vector, levels by columns."""
+    return [
+        start + np.arange(term.size).reshape(term.width, -1).T
+        for term, start in zip(model.terms, model.starts, strict=False)
+        if isinstance(term, SlopeTerm)
+    ]
+
+
+def _with_levels_together(mode: Conditional, terms: list[Ints]) -> Conditional:
+    """Factored again, with each level's effects eliminated together and its last column first."""
+    rows = np.sort(mode.factor.sparse_rows)
+    turn = np.zeros(len(mode.mean), np.intp)
+    turn[mode.factor.sparse_rows] = np.arange(len(rows))
+    for levels in terms:
+        turn[levels] = turn[levels].max(axis=1, keepdims=True)
+    order = np.lexsort([-rows, turn[rows]])
+    return replace(mode, factor=mode.quadratic.precision.factor(mode.prior_precision, order))
+
+
+def _level_by_level(axes: Axes, precision: Floats, prior: Floats, terms: list[Ints]) -> Axes:
+    """Join the conditionals of each level's effects into one.
+
+    If T has their coupling to each other over their precisions D, and ones on its diagonal, then
+    together they have precision T′ D T, and T′ times their pull and their coupling to the rest.
+    """
+    p, count = len(axes.centre), len(precision)
+    terms = [np.argsort(axes.order)[levels] - p for levels in terms]
+    level_of = np.arange(-p, count)
+    for levels in terms:
+        level_of[p + levels] = levels[:, :1]
+    entries = axes.coupling.tocoo()
+    row, column, value = entries.row, entries.col, entries.data
+    own = level_of[p + row] == level_of[column]
+    within = (value[own] / precision[row[own]], (row[own], column[own] - p))
+    t = sparse.csr_array(within, (count, count)) + sparse.eye_array(count)
+    to_rest = sparse.csr_array((value[~own], (row[~own], column[~own])), entries.shape)
+    joint = (t.T @ sparse.diags_array(precision) @ t).tocsr()
+    information = np.zeros((count, max(levels.shape[1] for levels in terms)))
+    for levels in terms:
+        width = levels.shape[1]
+        rows, columns = levels.repeat(width, axis=1).ravel(), np.tile(levels, width).ravel()
+        units = np.sqrt(prior[rows] * prior[columns]).reshape(-1, width, width)
+        over_prior = joint[rows, columns].reshape(units.shape) / units - np.eye(width)
+        sizes, vectors = np.linalg.eigh(over_prior)
+        information[levels, :width] = units * (vectors * sizes.clip(0)[:, None] @ vectors.mT)
+    return replace(
+        axes,
+        pull=t.T @ axes.pull,
+        coupling=(t.T @ to_rest).tocsr(),
+        level_information=information,
+    )
+
+
 def choose_axes(mode: Conditional, whiten: Floats) -> Axes:
     """For the columns x, from a solution for the columns x @ whiten."""
     p = len(whiten)
+    if with_slopes := _levels_with_slopes(mode.quadratic.model):
+        mode = _with_levels_together(mode, with_slopes)
     basis, noise, spread = _coefficient_axes(mode)
     order, precision, coupling = _conditionals(mode, whiten)
     mean = np.append(whiten @ mode.mean[:p], mode.mean[order[p:]])
-    return Axes(
+    prior = mode.prior_precision[order[p:]]
+    axes = Axes(
         hyper_centre=mode.point,
         hyper_scale=np.diag(mode.information) ** -0.5,
         order=order,
@@ -94,7 +156,9 @@ def choose_axes(mode: Conditional, whiten: Floats) -> Axes:
         basis=whiten @ basis,
         noise=noise,
         spread=spread,
-        information=(precision - mode.prior_precision[order[p:]]).clip(0),
+        information=(precision - prior).clip(0),
         pull=precision * mean[p:] + coupling @ mean,
         coupling=coupling,
+        level_information=np.empty((len(precision), 0)),
     )
+    return _level_by_level(axes, precision, prior, with_slopes) if with_slopes else axes

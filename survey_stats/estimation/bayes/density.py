@@ -1,7 +1,7 @@
 """The change from the sampler's axes to the parameters, and the priors, with their gradients.
 
 PyTensor takes tens of seconds to compile this graph for each new model. These kernels are
-compiled once and cached; the tests hold them equal to the same model written in plain PyMC.
+compiled once and cached; the tests hold them equal to the same model in ``generative.py``.
 
 A point is one z for each hyperparameter, each coefficient and each effect.
 """
@@ -18,6 +18,13 @@ from survey_stats.core.arrays import Floats
 from survey_stats.core.compiled import kernel
 from survey_stats.estimation.bayes.axes import Axes
 from survey_stats.estimation.bayes.priors import Priors
+from survey_stats.estimation.bayes.slope_density import (
+    Slopes,
+    add_hyper_gradient,
+    complete_level,
+    covariances,
+    expand_level,
+)
 from survey_stats.estimation.bayes.target import bound
 from survey_stats.multilevel.model import Multilevel
 from survey_stats.multilevel.prior_densities import log_hyperprior, log_prior
@@ -60,6 +67,7 @@ class Posterior(NamedTuple):
     information: Floats
     pull: Floats
     coupling: SparseRows
+    slopes: Slopes
     anchor: Floats
     coefficient_priors: Floats
     gap_scales: Floats
@@ -91,6 +99,7 @@ class Posterior(NamedTuple):
             information=axes.information,
             pull=axes.pull,
             coupling=SparseRows.of(axes.coupling),
+            slopes=Slopes.of(model, axes),
             anchor=priors.anchor,
             coefficient_priors=as_array(priors.coefficients.values()),
             gap_scales=np.linalg.norm(np.diff(axes.basis[p - cutpoints :], axis=0), axis=1),
@@ -171,11 +180,22 @@ def expand(point: Floats, m: Posterior) -> tuple[Floats, Floats, Floats, Floats]
         for j in range(p):
             theta[i] += m.basis[i, j] * scale[j] * z[j]
     _order(theta[:p], m.gap_scales)
-    previous = np.nan
+    slopes, widest = m.slopes, m.slopes.places.shape[1]
+    found, room = covariances(hyper, slopes.places), np.empty((widest, widest))
+    previous, own_sd = np.nan, np.nan
     for j in range(len(m.pull)):
+        t, width = slopes.term_of[j], slopes.completes[j]
+        if t >= 0:
+            theta[p + j] = m.pull[j] - row_dot(m.coupling, j, theta)
+            if width:
+                first, end = p + j + 1 - width, p + j + 1
+                information = slopes.information[first - p : end - p]
+                expand_level(theta[first:end], z[first:end], information, found.precision[t], room)
+            continue
         log_sd = m.log_sd[j] + row_dot(m.loadings, j, hyper)
-        sd[j] = sd[j - 1] if log_sd == previous else math.exp(log_sd)
-        previous = log_sd
+        if log_sd != previous:
+            previous, own_sd = log_sd, math.exp(log_sd)
+        sd[j] = own_sd
         variance = 1 / (m.information[j] + 1 / sd[j] ** 2)
         scale[p + j] = math.sqrt(variance)
         mean = variance * (m.pull[j] - row_dot(m.coupling, j, theta))
@@ -210,8 +230,29 @@ def complete(
         total += value
         for j in range(p):
             adjoint[j] += slope * m.anchor[i, j]
+    slopes, shape = m.slopes, m.slopes.places.shape
+    found, room = covariances(hyper, slopes.places), np.empty((3, shape[1], shape[2]))
+    in_precision, levels, in_z = np.zeros(shape), np.zeros(shape[0]), gradient[count:]
     for j in range(len(m.pull) - 1, -1, -1):
         i = p + j
+        t, width = slopes.term_of[j], slopes.completes[j]
+        if t >= 0:
+            if width:
+                first, end = i + 1 - width, i + 1
+                levels[t] += 1
+                total += complete_level(
+                    u=theta[first:end],
+                    z=z[first:end],
+                    information=slopes.information[j + 1 - width : j + 1],
+                    precision=found.precision[t],
+                    inverse_root=found.inverse_root[t],
+                    adjoint=adjoint[first:end],
+                    in_z=in_z[first:end],
+                    in_precision=in_precision[t],
+                    room=room,
+                )
+            row_add(m.coupling, j, -adjoint[i], adjoint)
+            continue
         standard, kept = theta[i] / sd[j], (scale[i] / sd[j]) ** 2
         total += 0.5 * (math.log(kept) - standard**2)
         slope = adjoint[i] - standard / sd[j]
@@ -219,6 +260,7 @@ def complete(
         in_log_sd = standard**2 - 1 + kept * (1 + slope * (2 * theta[i] - scale[i] * z[i]))
         row_add(m.loadings, j, in_log_sd, hyper_gradient)
         row_add(m.coupling, j, -slope * scale[i] ** 2, adjoint)
+    add_hyper_gradient(hyper, slopes.places, found, in_precision, levels, hyper_gradient)
     total += _through_order(theta[:p], m.gap_scales, adjoint)
     variances = np.exp(2 * hyper)
     for j in range(p):

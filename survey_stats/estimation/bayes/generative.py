@@ -9,29 +9,19 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from survey_stats.core.arrays import Floats
-from survey_stats.estimation.bayes import generative_priors as variables
+from survey_stats.estimation.bayes import generative_variables as variables
 from survey_stats.estimation.bayes.family_distribution import from_likelihood
+from survey_stats.estimation.bayes.generative_groups import RowEffects, row_effects
 from survey_stats.estimation.bayes.inference_data import prefix_of
 from survey_stats.estimation.bayes.posterior_model import PosteriorModel
 from survey_stats.estimation.bayes.priors import typical_changes
 from survey_stats.models.family import Ancillary
 from survey_stats.models.quantities import FIRST, Index
-from survey_stats.multilevel.model import Hyperparameter, Term
 from survey_stats.multilevel.priors import LKJ, Prior
+from survey_stats.multilevel.slope_term import fitted_columns
 
 _FIRST_STEP = 0.25
 """In log-odds, how far a typical change in one predictor moves the index as a chain starts."""
-
-
-def _dimension(name: str, labels: Sequence[Any]) -> str:
-    pm.modelcontext(None).add_coord(name, list(labels))
-    return name
-
-
-def _data(name: str, values: np.ndarray, *dims: str) -> Any:
-    """Over the rows. Equations that have the same data under the same name share it."""
-    known = pm.modelcontext(None).named_vars
-    return known[name] if name in known else pm.Data(name, values, dims=("row", *dims))
 
 
 def _coefficients(model: PosteriorModel, k: int) -> Any:
@@ -50,7 +40,7 @@ def _coefficients(model: PosteriorModel, k: int) -> Any:
         slopes = variables.unbounded(
             f"{prefix}slopes",
             priors[first:],
-            dims=_dimension(f"{prefix}slope", names[first:]),
+            dims=variables.dimension(f"{prefix}slope", names[first:]),
             transform=variables.Rescaled(units[first:]),
         )
     if not first:
@@ -72,7 +62,7 @@ def _cutpoints(model: PosteriorModel, slopes: Any) -> Any:
     at_means = variables.unbounded(
         "cutpoints_at_means",
         [priors.coefficients[name] for name in names],
-        dims=_dimension("cutpoint", names),
+        dims=variables.dimension("cutpoint", names),
         transform=pm.distributions.transforms.ordered,
         **keywords,
     )
@@ -91,51 +81,13 @@ def _ancillary(one: Ancillary, prior: Prior) -> Any:
     return variable
 
 
-def _hyperparameter(prefix: str, one: Hyperparameter) -> Any:
-    """On the scale of a term's loadings, so a standard deviation comes as its log."""
-    name = prefix + one.name.replace("sd(", "sd_").removesuffix(")").replace(" ", "_")
-    if one.is_sd:
-        return pt.log(variables.deviation(name, one.prior))
-    return variables.unbounded(name, one.prior, transform=variables.Rescaled(one.prior.scale))
-
-
-def _term(prefix: str, name: str, levels: Sequence[str], term: Term) -> Any:
-    """Its part of each row's index. A row of unknown level has a level to itself."""
-    hyperparameters = pt.stack([_hyperparameter(prefix, one) for one in term.hyperparameters])
-    sd = pt.exp(term.log_sd + pt.dot(term.loadings, hyperparameters))
-    if term.basis is None:
-        unknown = [f"unknown {j + 1}" for j in range(term.size - len(levels))]
-        dim = _dimension(f"{name}_level", [*levels, *unknown])
-    else:
-        name = f"{name}_place"
-        dim = _dimension(f"{name}_function", range(term.size))
-    standard = pm.Normal(f"{prefix}z_{name}", dims=dim)
-    effects = pm.Deterministic(f"{prefix}effect_{name}", sd * standard, dims=dim)
-    if term.basis is not None:
-        effects = pt.dot(term.basis, effects)
-    return effects[_data(f"{name}_code", term.members.indices)]
-
-
-def _groups(model: PosteriorModel, k: int) -> Any:
-    """The sum of an equation's group effects and cluster effects in each row."""
-    equation = model.spec.equations[k]
-    prefix, total = prefix_of(model.spec, equation), 0
-    for group, terms in zip(equation.groups, model.terms[k], strict=False):
-        levels = [":".join(level) for level in group.levels]
-        total += sum(_term(prefix, group.term.name, levels, term) for term in terms)
-    if model.clusters is not None:
-        [term] = model.terms[k][-1]
-        total += _term(prefix, "cluster", [str(j) for j in range(term.size)], term)
-    return total
-
-
 @dataclass(frozen=True, kw_only=True)
 class _Indices:
     """Each index adds its data to the model when the family first asks for it."""
 
     model: PosteriorModel
     coefficients: Sequence[Any]
-    groups: Sequence[Any]
+    groups: Sequence[RowEffects]
     ancillary: Any
     _known: dict[Index, Any] = field(default_factory=dict)
 
@@ -150,11 +102,16 @@ class _Indices:
         data = spec.sample.data.assign(**dict(index.given.values))
         prefix = prefix_of(spec, equation) if len(spec.texts) > 1 else ""
         suffix = "".join(f"_if_{name}_{value}" for name, value in index.given.values)
-        columns = _dimension(f"{prefix}column", equation.model_matrix.names)
-        x = _data(f"{prefix}x{suffix}", equation.fitted_matrix(data), columns)
-        total = pt.dot(x, self.coefficients[k]) + self.groups[k]
+        columns = variables.dimension(f"{prefix}column", equation.model_matrix.names)
+        x = variables.data(f"{prefix}x{suffix}", equation.fitted_matrix(data), columns)
+        total = pt.dot(x, self.coefficients[k]) + self.groups[k].intercepts
+        for group, effects in self.groups[k].with_slopes:
+            name = f"{prefix}{group.term.name}"
+            varying = variables.dimension(f"{name}_column", group.varying)
+            z = variables.data(f"{name}_x{suffix}", fitted_columns(group, data), varying)
+            total += (z * effects).sum(axis=1)
         if equation.offset:
-            total += _data(f"{prefix}offset{suffix}", equation.offset_in(data))
+            total += variables.data(f"{prefix}offset{suffix}", equation.offset_in(data))
         return total
 
 
@@ -165,14 +122,14 @@ def _observe(indices: _Indices, weights: Floats) -> None:
     rows = indices().shape[0]
     if len(spec.y) == 1:
         is_whole = not (family.is_continuous or (spec.y % 1).any())
-        y = _data("y", spec.y[0].astype(int if is_whole else float))
+        y = variables.data("y", spec.y[0].astype(int if is_whole else float))
         outcomes = distribution("outcomes", observed=y, shape=(rows,), dims="row")
     else:
-        y = _data("y", spec.y.T.copy(), _dimension("outcome", spec.outcomes))
+        y = variables.data("y", spec.y.T.copy(), variables.dimension("outcome", spec.outcomes))
         shape = (rows, len(spec.y))
         outcomes = distribution("outcomes", observed=y, shape=shape, dims=("row", "outcome"))
     if not np.allclose(weights, 1, rtol=0, atol=1e-12):
-        pm.Potential("weighting", (_data("weights", weights) - 1) * pm.logp(outcomes, y))
+        pm.Potential("weighting", (variables.data("weights", weights) - 1) * pm.logp(outcomes, y))
 
 
 def generative_model(model: PosteriorModel) -> pm.Model:
@@ -183,7 +140,7 @@ def generative_model(model: PosteriorModel) -> pm.Model:
         coefficients = [_coefficients(model, k) for k in equations]
         if terms := list(spec.parameters.index[spec.of_kind("coefficient")]):
             beta = pt.concatenate(coefficients)
-            beta = pm.Deterministic("beta", beta, dims=_dimension("term", terms))
+            beta = pm.Deterministic("beta", beta, dims=variables.dimension("term", terms))
             ends = np.cumsum([0, *(x.shape[1] for x in model.prepared.matrices)])
             coefficients = [beta[ends[k] : ends[k + 1]] for k in equations]
         if family.has_cutpoints:
@@ -191,7 +148,7 @@ def generative_model(model: PosteriorModel) -> pm.Model:
         else:
             own = [_ancillary(x, model.priors.coefficients[x.name]) for x in family.ancillary]
             ancillary = pt.stack(own) if own else pt.zeros(0)
-        groups = [_groups(model, k) for k in equations]
+        groups = [row_effects(model, k) for k in equations]
         indices = _Indices(
             model=model, coefficients=coefficients, groups=groups, ancillary=ancillary
         )

@@ -6,6 +6,8 @@ import xarray as xr
 from survey_stats.core.arrays import Floats
 from survey_stats.models.equation import Equation
 from survey_stats.models.regression import Regression
+from survey_stats.multilevel.area_group import AreaGroup
+from survey_stats.multilevel.slopes import SlopeGroup, SlopeParameters
 
 _DRAWS = ("chain", "draw")
 
@@ -38,6 +40,26 @@ def outcomes(spec: Regression, y: Floats) -> xr.Dataset:
     return xr.Dataset({"outcomes": (dims, family.bin_of(y).astype(np.int16), codes)})
 
 
+def _with_slopes(prefix: str, group: SlopeGroup, own: SlopeParameters) -> xr.Dataset:
+    name = group.term.name
+    varying, pair = f"{prefix}{name}_varying", f"{prefix}{name}_pair"
+    found = xr.Dataset(
+        {
+            f"{prefix}sd_{name}": ((*_DRAWS, varying), own.sd),
+            f"{prefix}effect_{name}": ((*_DRAWS, f"{name}_level", varying), own.effects.mT),
+        },
+        coords={varying: group.varying},
+    )
+    if group.pairs:
+        found[f"{prefix}cor_{name}"] = ((*_DRAWS, pair), own.correlations)
+        found.coords[pair] = pair_labels(group)
+    return found
+
+
+def pair_labels(group: SlopeGroup) -> list[str]:
+    return [f"{group.varying[a]}, {group.varying[b]}" for a, b in group.pairs]
+
+
 def posterior(spec: Regression, draws: Floats) -> xr.Dataset:
     """``draws`` is chains by draws by parameters."""
     names, is_coefficient = spec.parameters.index, spec.of_kind("coefficient")
@@ -55,16 +77,18 @@ def posterior(spec: Regression, draws: Floats) -> xr.Dataset:
         prefix = prefix_of(spec, equation)
         for j, group in enumerate(equation.groups):
             name = group.term.name
-            found[f"{prefix}sd_{name}"] = (_DRAWS, sd[..., j])
-            own = effects[j][..., : len(group.levels)]
-            found[f"{prefix}effect_{name}"] = ((*_DRAWS, f"{name}_level"), own)
+            if isinstance(group, SlopeGroup):
+                found.update(_with_slopes(prefix, group, group.unpack(effects[j], sd[..., j])))
+            else:
+                found[f"{prefix}sd_{name}"] = (_DRAWS, sd[..., j])
+                own = effects[j][..., : len(group.levels)]
+                found[f"{prefix}effect_{name}"] = ((*_DRAWS, f"{name}_level"), own)
             found.coords[f"{name}_level"] = [":".join(level) for level in group.levels]
 
-    # What is left are the place model's slopes, field and scales.
-    named = [f"{group.term.name}[" for group in spec.groups]
-    named += [f"sd({group.term.name})" for group in spec.groups]
-    is_named = spec.parameters["term"].str.startswith(tuple(named)).to_numpy()
-    rest = spec.of_kind("sd", "effect", "shape") & ~is_named
+    # An area's term has the place model's slopes, field and scales after its own effects.
+    areas = [group for group in spec.groups if isinstance(group, AreaGroup)]
+    of_places = [name for group in areas for name, _ in group.parameters[len(group.levels) :]]
+    rest = spec.parameters["term"].isin(of_places).to_numpy() & ~is_coefficient
     if rest.any():
         found["place_model"] = ((*_DRAWS, "place_term"), draws[..., rest])
         found.coords["place_term"] = list(names[rest])

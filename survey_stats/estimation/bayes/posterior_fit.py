@@ -31,6 +31,7 @@ from survey_stats.estimation.uncertainty import Sampled, summarise_draws
 from survey_stats.models.family import Family
 from survey_stats.models.regression import Prepared
 from survey_stats.multilevel.area_group import AreaGroup
+from survey_stats.multilevel.priors import LKJ
 
 _LARGEST_IN_IDATA = 100_000_000
 
@@ -66,7 +67,11 @@ class PosteriorFit(RegressionFit):
         return sampled(prepare(type(self.spec.family), self.spec.texts, data, given), given)
 
     def _refit_on(self, rows: Mask) -> Self:
-        """The multilevel solver's draws stand in for the sampler's."""
+        """The solver's draws stand in for the sampler's, unless effects are correlated."""
+        if any(group.pairs for equation in self.spec.equations for group in equation.groups):
+            given = options.values(self._sampler) | {"progress": False}
+            other = sampled(self._model_on(rows), given)
+            return replace(self, spec=other.spec, uncertainty=other.uncertainty)
         model = self._model_on(rows).allowing_for_misfit()
         draws = model.approximate_draws(len(self.uncertainty.values))
         return replace(self, spec=model.spec, uncertainty=Sampled(draws))
@@ -106,13 +111,15 @@ class PosteriorFit(RegressionFit):
 
     @property
     def priors(self) -> dict[str, str]:
-        """The prior in force for each coefficient and standard deviation."""
+        """The prior in force for each coefficient, standard deviation and correlation."""
         both = self._priors.coefficients | self._priors.deviations
         units = self.spec.family.link.logit_units
         for group in self.spec.groups:
             if isinstance(group, AreaGroup):
                 both |= {one.name: one.prior for one in group.hyperparameters(units)}
-        return {name: str(prior) for name, prior in both.items()}
+        found = {name: str(prior) for name, prior in both.items()}
+        deviations = self._priors.deviations.items()
+        return found | {name: f"lkj({x.scale:g})" for name, x in deviations if x.df == LKJ}
 
     @cached_property
     def llf(self) -> float:
@@ -196,9 +203,7 @@ class PosteriorFit(RegressionFit):
                 "narrow. See 'Weights and clusters' in docs/bayes.md.",
                 stacklevel=2,
             )
-        return generative_model(
-            replace(self._model_on(None), priors=self._priors).allowing_for_misfit()
-        )
+        return generative_model(self._model_on(None).allowing_for_misfit())
 
     def _replicates(
         self, parameters: Floats, rng: np.random.Generator
@@ -317,7 +322,7 @@ class PosteriorFit(RegressionFit):
 
     def _heading(self, level: float) -> Heading:
         groups = self.spec.groups
-        notes = [*self._error_notes(), self._priors.describe(self.spec.family)]
+        notes = [*self._error_notes(), self._priors.describe(self.spec.family, groups)]
         for group in groups:
             if unknown := self.nobs - sum(group.respondents):
                 notes.append(

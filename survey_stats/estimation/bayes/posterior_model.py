@@ -14,14 +14,17 @@ from survey_stats.designs import linearisation
 from survey_stats.estimation import weighting
 from survey_stats.estimation.bayes import density
 from survey_stats.estimation.bayes.axes import choose_axes
-from survey_stats.estimation.bayes.priors import Priors
+from survey_stats.estimation.bayes.priors import Priors, correlations_name
 from survey_stats.estimation.bayes.sampler_rows import SamplerRows
 from survey_stats.estimation.bayes.target import Target, bound
 from survey_stats.estimation.predictor import DrawnIndices
 from survey_stats.models.regression import Prepared, Regression
 from survey_stats.multilevel import solver
+from survey_stats.multilevel.groups import Group
 from survey_stats.multilevel.model import Hyperparameter, Multilevel, Term
 from survey_stats.multilevel.place_terms import CLUSTER
+from survey_stats.multilevel.slope_term import SlopeTerm
+from survey_stats.multilevel.slopes import SlopeGroup
 
 
 def _merged(columns: Sequence[np.ndarray]) -> tuple[Ints, Ints]:
@@ -76,17 +79,20 @@ class PosteriorModel:
         x = np.hstack(self.prepared.matrices)
         return weighting.working_weights(weights, x, self._codes) / self.dispersion
 
+    def _terms_of(self, group: Group, prefix: str) -> list[Term]:
+        data, priors = self.spec.sample.data, self.priors.deviations
+        sd = [priors[prefix + group.sd_of(column)] for column in group.varying]
+        if isinstance(group, SlopeGroup):
+            return [SlopeTerm.of(group, data, sd, priors.get(prefix + correlations_name(group)))]
+        return group.terms(data, sd[0], self.spec.family.link.logit_units, alone=True)
+
     @cached_property
     def terms(self) -> list[list[list[Term]]]:
         """By equation, each group's terms over the respondents, and last the clusters'."""
-        priors = iter(self.priors.deviations.values())
         units = self.spec.family.link.logit_units
         found = []
         for equation in self.spec.equations:
-            own = [
-                group.terms(self.spec.sample.data, next(priors), units, alone=True)
-                for group in equation.groups
-            ]
+            own = [self._terms_of(group, self.spec.prefix(equation)) for group in equation.groups]
             if self.clusters is not None:
                 sd = Hyperparameter("sd(cluster)", CLUSTER.scaled(1 / units))
                 own.append([Term.intercepts(self.clusters, self.clusters.max() + 1, sd)])
@@ -101,13 +107,14 @@ class PosteriorModel:
     def inputs(self) -> list[object]:
         """All that the posterior depends on. No label is among it."""
         terms = [
-            [[term.members.indices, term.basis, term.loadings] for group in own for term in group]
+            [[term.row_keys, term.basis, term.loadings] for group in own for term in group]
             for own in self.terms
         ]
         priors = [*self.priors.coefficients.values(), *self.priors.deviations.values()]
         rows = [*self.prepared.matrices, *self._offsets, self.spec.y, self.weights, *self._codes]
         family = [self.spec.family.name, repr(self.spec.family.options)]
-        return [family, rows, terms, repr(priors), self.priors.anchor]
+        pairs = [group.pairs for equation in self.spec.equations for group in equation.groups]
+        return [family, rows, terms, repr(pairs), repr(priors), self.priors.anchor]
 
     @property
     def _kind_of_rows(self) -> type[SamplerRows]:
@@ -146,7 +153,7 @@ class PosteriorModel:
 
     @cached_property
     def _rows(self) -> tuple[Ints, Ints]:
-        members = [term.members.indices for own in self.terms for group in own for term in group]
+        members = [term.row_keys for own in self.terms for group in own for term in group]
         outcomes = [] if self._kind_of_rows.merges_outcomes else list(self.spec.y)
         return _merged([*members, *self.prepared.matrices, *outcomes, *self._offsets])
 
@@ -204,7 +211,10 @@ class PosteriorModel:
                 count = sum(len(term.hyperparameters) for term in terms)
                 scales, hyperparameters = np.split(hyperparameters, [count], axis=1)
                 sd.append(scales[:, :1])
-                if k < len(equation.groups):
+                if isinstance(terms[0], SlopeTerm):
+                    levels = len(equation.groups[k].levels)
+                    own.append(terms[0].parameters(scales, effects[0], levels))
+                elif k < len(equation.groups):
                     own.append(equation.groups[k].collect(scales, effects[: len(terms)]))
                 effects = effects[len(terms) :]
             if self.clusters is not None:
@@ -271,6 +281,11 @@ class PosteriorModel:
         hyper = np.where(model.logged, np.abs(hyper), hyper)
         points = np.where(model.logged, np.log(np.abs(hyper)), hyper)
         effects = rng.normal(0, np.exp(model.base_log_sd + points @ model.loadings.T))
+        first = 0
+        for term, start in zip(model.terms, model.starts - model.coefficients, strict=False):
+            own, last = slice(start, start + term.size), first + len(term.hyperparameters)
+            effects[:, own] = term.correlated(hyper[:, first:last], effects[:, own])
+            first = last
         coefficients = np.linalg.solve(self.priors.anchor, anchored).T
         if self._cutpoints:
             coefficients[:, -self._cutpoints :].sort(axis=1)

@@ -1,7 +1,7 @@
 """Weakly informative priors scaled to the data, and the text that overrides them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,9 +14,11 @@ from survey_stats.formula.expression import Evaluator, columns_in
 from survey_stats.formula.syntax import parse
 from survey_stats.models.family import Ancillary, Family
 from survey_stats.models.regression import Prepared
+from survey_stats.multilevel.groups import Group
 from survey_stats.multilevel.priors import EXPONENTIAL, LKJ, LOG_NORMAL, Prior, as_array
 
 LOGIT_SCALE = 2.5
+_CORRELATIONS = Prior(LKJ, 0, 2)
 _FORMS = "normal(mean, sd), student_t(df, mean, scale), cauchy(mean, scale) or exponential(rate)"
 
 
@@ -58,6 +60,11 @@ def _read(name: str, text: str, *, for_sd: bool = False, for_correlation: bool =
     return prior
 
 
+def correlations_name(group: Group) -> str:
+    """Under which all of a group term's correlations have their one prior."""
+    return f"cor({group.term.name})"
+
+
 def _is_correlation(ancillary: Ancillary) -> bool:
     return ancillary.prior.df == LKJ
 
@@ -80,7 +87,10 @@ def _ancillary_prior(ancillary: Ancillary, chosen: Mapping[str, str]) -> Prior:
 
 @dataclass(frozen=True)
 class Priors:
-    """One prior for each coefficient and each group term's standard deviation."""
+    """One prior for each coefficient and each group term's standard deviations.
+
+    Among the ``deviations`` is also the prior of each group term's correlations.
+    """
 
     coefficients: dict[str, Prior]
     deviations: dict[str, Prior]
@@ -113,7 +123,7 @@ class Priors:
         )
         return cls(coefficients, deviations, saved["anchor"], saved["chosen_priors"])
 
-    def describe(self, family: Family) -> str:
+    def describe(self, family: Family, groups: Sequence[Group]) -> str:
         link = family.link
         scale = f"{LOGIT_SCALE / link.logit_units:.3g}"
         constant = "each cutpoint" if family.has_cutpoints else "the intercept"
@@ -128,6 +138,10 @@ class Priors:
         if kinds - {LOG_NORMAL}:
             other = "other " if LOG_NORMAL in kinds else ""
             default += f"; exponential({link.logit_units:.3g}) on each {other}group term's sd"
+        if any(group.term.slopes for group in groups):
+            default += ", a slope's being for the same change in its predictor"
+        if LKJ in kinds:
+            default += f"; lkj({_CORRELATIONS.scale:g}) on each group term's correlations"
         for one in family.ancillary:
             if self.chosen.keys().isdisjoint(_keys(one)) and not family.has_cutpoints:
                 subject = "" if _is_correlation(one) else f" on {one.name}"
@@ -156,10 +170,10 @@ def choose_priors(prepared: Prepared, chosen: Mapping[str, str]) -> Priors:
         raise OptionError('priors= is a dict, such as {"age": "normal(0, 0.1)"}.')
     known: dict[str, None] = {}
 
-    def given(prefix: str, *names: str, for_sd: bool = False) -> Prior | None:
+    def given(prefix: str, *names: str, **kind: bool) -> Prior | None:
         keys = [key for name in names for key in (prefix + name, name)]
         known.update(dict.fromkeys(keys))
-        return next((_read(key, chosen[key], for_sd=for_sd) for key in keys if key in chosen), None)
+        return next((_read(key, chosen[key], **kind) for key in keys if key in chosen), None)
 
     spec = prepared.spec
     weights = spec.sample.unit_weights
@@ -185,9 +199,16 @@ def choose_priors(prepared: Prepared, chosen: Mapping[str, str]) -> Priors:
                 anchor[j] = np.average(x, axis=0, weights=weights)
         anchors.append(anchor)
         for group in equation.groups:
-            name = f"sd({group.term.name})"
-            prior = given(prefix, name, "sd", for_sd=True)
-            deviations[prefix + name] = prior or group.prior.scaled(1 / units)
+            z = group.z(spec.sample.data)[equation.rows]
+            changes = typical_changes(z, weights[equation.rows])
+            for varying, change in zip(group.varying, changes.tolist(), strict=True):
+                name = group.sd_of(varying)
+                prior = given(prefix, name, "sd", for_sd=True)
+                deviations[prefix + name] = prior or group.prior.scaled(1 / units / change)
+            if group.pairs:
+                name = correlations_name(group)
+                prior = given(prefix, name, "cor", for_correlation=True)
+                deviations[prefix + name] = prior or _CORRELATIONS
     for one in spec.family.ancillary:
         known.update(dict.fromkeys(_keys(one)))
         coefficients[one.name] = _ancillary_prior(one, chosen)

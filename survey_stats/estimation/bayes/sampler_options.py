@@ -19,8 +19,8 @@ class BayesOptions:
     priors: Mapping[str, str] | None = option(
         None,
         'Overrides such as {"age": "normal(0, 0.05)", "sd(state)": "normal(0, 0.5)"}. A key is a '
-        'coefficient, a term, "slopes", one sd(group), or "sd" for them all. With two equations, '
-        "it may start with an outcome and a colon.",
+        'coefficient, a term, "slopes", one sd(group) or sd(slope | group), "sd" for them all, or '
+        "cor(group). With two equations, it may start with an outcome and a colon.",
     )
     population: Any = option(
         None,

@@ -1,4 +1,4 @@
-"""A fit's priors as variables of the PyMC model that is being built."""
+"""Dimensions, data and priors, as variables of the PyMC model that is being built."""
 
 import math
 from collections.abc import Sequence
@@ -39,6 +39,17 @@ class Rescaled(Transform):
         return pt.zeros_like(value) + np.log(self.unit)
 
 
+def dimension(name: str, labels: Sequence[Any]) -> str:
+    pm.modelcontext(None).add_coord(name, list(labels))
+    return name
+
+
+def data(name: str, values: np.ndarray, *dims: str) -> Any:
+    """Over the rows. Equations that have the same data under the same name share it."""
+    known = pm.modelcontext(None).named_vars
+    return known[name] if name in known else pm.Data(name, values, dims=("row", *dims))
+
+
 def unbounded(name: str, prior: Prior | Sequence[Prior], shift: Any = 0, **keywords: Any) -> Any:
     """A normal or t variable, or a vector of them. ``shift`` is added to the centre."""
     df, centre, scale = as_array([prior])[0] if isinstance(prior, Prior) else as_array(prior).T
@@ -59,6 +70,6 @@ def deviation(name: str, prior: Prior) -> Any:
     return pm.HalfStudentT(name, nu=prior.df, sigma=prior.scale)
 
 
-def correlation(name: str, shape: Floats | float) -> Any:
+def correlation(name: str, shape: Floats | float, **keywords: Any) -> Any:
     """Under the density (1 − r²)^(shape − 1), (r + 1) / 2 has a beta distribution."""
-    return 2 * pm.Beta(f"{name}_unit", alpha=shape, beta=shape) - 1
+    return 2 * pm.Beta(f"{name}_unit", alpha=shape, beta=shape, **keywords) - 1
