@@ -63,6 +63,7 @@ def test_a_mistake_ends_in_one_message(line, message, command):
             "ss.examples.preparedness().survey))",
             {"pymc", "numba"},
         ),
+        ("import survey_stats.estimation.bayes.posterior_fit", {"pymc", "pytensor"}),
     ],
 )
 def test_heavy_libraries_load_only_when_needed(code, unwanted):

@@ -89,6 +89,7 @@ class Cloglog(Binary):
 
     def pymc_distribution(self, indices: SymbolicIndices) -> PymcDistribution:
         import pymc as pm
+        import pytensor.tensor as pt
 
-        hazard = pm.math.exp(indices())
-        return partial(pm.Bernoulli, logit_p=hazard + pm.math.log(-pm.math.expm1(-hazard)))
+        hazard = pt.exp(indices())
+        return partial(pm.Bernoulli, logit_p=hazard + pt.log1mexp(-hazard))

@@ -37,7 +37,7 @@ def bivariate_log_cdf(h: Any, k: Any, t: Any) -> Any:
 
     # At the start, Φ₂ is exp(added) − exp(taken).
     lesser, greater = pt.switch(h < k, h, k), pt.switch(h < k, k, h)
-    has_interval = is_negative & (h + k > 0)
+    has_interval = is_negative & (h + k >= 0)
     at_minus_one = pt.switch(has_interval, log_cdf(lesser), -np.inf)
     added = pt.switch(is_negative, at_minus_one, log_cdf(h) + log_cdf(k))
     taken = pt.switch(has_interval, log_cdf(-greater), -np.inf)
@@ -45,4 +45,7 @@ def bivariate_log_cdf(h: Any, k: Any, t: Any) -> Any:
     largest = disconnected_grad(pt.maximum(added, exponents.max(axis=-1)))
     heights = pt.exp(exponents - largest[..., None]) / pt.cosh(s)
     integral = half_width * (heights * _WEIGHTS).sum(axis=-1) / (2 * np.pi)
-    return largest + pt.log(pt.exp(added - largest) - pt.exp(taken - largest) + integral)
+    # Where the interval just closes, it and the integral have opposite kinks. Each gives half.
+    share = pt.switch(is_negative & pt.eq(h + k, 0), 0.5, 1)
+    at_start = share * (pt.exp(added - largest) - pt.exp(taken - largest))
+    return largest + pt.log(at_start + integral)

@@ -31,7 +31,8 @@ class SlopeTerm(Term):
     def of(
         cls, group: SlopeGroup, data: pd.DataFrame, sd_priors: Sequence[Prior], lkj: Prior | None
     ) -> "SlopeTerm":
-        codes, z = group.codes(data, alone=True), fitted_columns(group, data)
+        codes = group.codes(data, alone=True)
+        z = np.nan_to_num(group.z(data))  # Only a row that is not selected can lack a value.
         levels, width = codes.max() + 1, z.shape[1]
         hyperparameters = [
             Hyperparameter(group.sd_of(column), prior)
@@ -91,8 +92,3 @@ class SlopeTerm(Term):
         correlations = [np.sum(root[:, a] * root[:, b], axis=1) for a, b in self.pairs]
         known = self._by_column(effects)[..., :levels].reshape(len(effects), -1)
         return np.column_stack([known, hyperparameters[:, 1 : self.width], *correlations])
-
-
-def fitted_columns(group: SlopeGroup, data: pd.DataFrame) -> Floats:
-    """The varying columns. A row that lacks one is unselected, and has no part in the equation."""
-    return np.nan_to_num(group.z(data))

@@ -126,3 +126,12 @@ def test_a_weighted_posterior_has_the_sandwichs_spread(recursive):
 def test_a_prior_that_does_not_suit_is_refused(priors, message, recursive):
     with pytest.raises(OptionError, match=message):
         ss.bayes.biprobit(A, B, recursive(100), priors=priors)
+
+
+def test_idata_has_each_pair_of_answers_as_observed_and_as_replicated(fit, recursive):
+    observed, people = fit.idata["observed_data"]["outcomes"], recursive(5000)
+    assert observed.attrs["codes"][1] == "b: yes; a: no"
+    assert ((observed == 1) == ((people.b == 1) & (people.a == 0)).to_numpy()).all()
+    replicated = fit.idata["posterior_predictive"]["outcomes"].values
+    shares = np.bincount(replicated.ravel()) / replicated.size
+    assert_allclose(shares, np.bincount(observed) / 5000, atol=0.005)

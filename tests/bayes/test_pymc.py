@@ -166,7 +166,8 @@ def test_so_it_is_under_other_priors_offsets_and_weights(name, texts, options):
 
 
 def test_so_it_is_with_the_place_model_clusters_and_unknown_areas(example, counties, monkeypatch):
-    people = ss.fips(example.survey, areas=example.margins).sort_values("fips").iloc[::4].head(60)
+    people = ss.fips(example.survey, areas=example.margins)
+    people = people[people.fips.isin(people.fips.value_counts().index[:8])].head(60)
     people = people.assign(fips=people.fips.mask(np.arange(60) == 7), psu=np.arange(60) % 5)
     model = posterior_model("logit", ["prepared ~ age"], people, population=counties, cluster="psu")
     monkeypatch.setattr(PosteriorModel, "_collected", lambda _, *parts: np.hstack(parts))

@@ -18,7 +18,6 @@ from survey_stats.estimation.bayes.priors import typical_changes
 from survey_stats.models.family import Ancillary
 from survey_stats.models.quantities import FIRST, Index
 from survey_stats.multilevel.priors import LKJ, Prior
-from survey_stats.multilevel.slope_term import fitted_columns
 
 _FIRST_STEP = 0.25
 """In log-odds, how far a typical change in one predictor moves the index as a chain starts."""
@@ -81,6 +80,11 @@ def _ancillary(one: Ancillary, prior: Prior) -> Any:
     return variable
 
 
+def _completed(x: Floats) -> Floats:
+    """An unselected row may lack predictors, and yet be selected in a draw. It gets the means."""
+    return np.where(np.isnan(x), np.nanmean(x, axis=0), x)
+
+
 @dataclass(frozen=True, kw_only=True)
 class _Indices:
     """Each index adds its data to the model when the family first asks for it."""
@@ -103,12 +107,14 @@ class _Indices:
         prefix = prefix_of(spec, equation) if len(spec.texts) > 1 else ""
         suffix = "".join(f"_if_{name}_{value}" for name, value in index.given.values)
         columns = variables.dimension(f"{prefix}column", equation.model_matrix.names)
-        x = variables.data(f"{prefix}x{suffix}", equation.fitted_matrix(data), columns)
+        x = variables.data(
+            f"{prefix}x{suffix}", _completed(equation.model_matrix.build(data)), columns
+        )
         total = pt.dot(x, self.coefficients[k]) + self.groups[k].intercepts
         for group, effects in self.groups[k].with_slopes:
             name = f"{prefix}{group.term.name}"
             varying = variables.dimension(f"{name}_column", group.varying)
-            z = variables.data(f"{name}_x{suffix}", fitted_columns(group, data), varying)
+            z = variables.data(f"{name}_x{suffix}", _completed(group.z(data)), varying)
             total += (z * effects).sum(axis=1)
         if equation.offset:
             total += variables.data(f"{prefix}offset{suffix}", equation.offset_in(data))

@@ -176,11 +176,13 @@ def choose_priors(prepared: Prepared, chosen: Mapping[str, str]) -> Priors:
         return next((_read(key, chosen[key], **kind) for key in keys if key in chosen), None)
 
     spec = prepared.spec
-    weights = spec.sample.unit_weights
     units = spec.family.link.logit_units
     coefficients, deviations, anchors = {}, {}, []
     for equation, x, offset in zip(spec.equations, prepared.matrices, spec.offsets(), strict=True):
         prefix = spec.prefix(equation)
+        weights = spec.sample.unit_weights
+        if not equation.rows.all():  # Its columns are zero in the rows that are not selected.
+            x, offset, weights = x[equation.rows], offset[equation.rows], weights[equation.rows]
         anchor = np.eye(x.shape[1])
         changes = typical_changes(x, weights)
         level = spec.family.centre - np.average(offset, weights=weights)
@@ -200,7 +202,7 @@ def choose_priors(prepared: Prepared, chosen: Mapping[str, str]) -> Priors:
         anchors.append(anchor)
         for group in equation.groups:
             z = group.z(spec.sample.data)[equation.rows]
-            changes = typical_changes(z, weights[equation.rows])
+            changes = typical_changes(z, weights)
             for varying, change in zip(group.varying, changes.tolist(), strict=True):
                 name = group.sd_of(varying)
                 prior = given(prefix, name, "sd", for_sd=True)
