@@ -6,8 +6,8 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
 
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(40)
-_NEGLIGIBLE = 30.0
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(48)
+_NEGLIGIBLE = 25.0
 """A fall in the log of an integrand beyond which it adds nothing."""
 
 

@@ -39,7 +39,8 @@ def test_the_posterior_agrees_with_lme4(name, fits, root):
     spread = table.loc[["sd(school)", "sd(x | school)", CORRELATION]]
     assert (np.abs(spread.estimate - [*r["sd"], r["correlation"]]) < 0.6 * spread.std_error).all()
     slopes = fit.group_effects("school").query("term == 'x'")
-    assert_allclose(slopes.estimate, r["slopes"], atol=0.12)
+    # lme4's are modes at fixed variances, and ours are means.
+    assert (np.abs(slopes.estimate - r["slopes"]) < 0.3 * slopes.std_error).all()
 
 
 def test_arviz_has_the_slopes_and_can_check_the_predictions(fits, schools):
