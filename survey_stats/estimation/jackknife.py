@@ -3,7 +3,7 @@
 With few clusters the sandwich is too small, and this is not (MacKinnon, Nielsen and Webb 2023).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -57,4 +57,14 @@ def influence(
         if (without := under(np.where(rows, 0, weights))) is not None:
             total = (estimate - without) * (1 - weights[rows].sum() / weights.sum())
             found[rows] = np.outer(weights[rows] / weights[rows].sum(), total)
+    return found
+
+
+def levelled(point: Floats, matrices: Sequence[Floats]) -> Floats:
+    """The point at which each equation gives every row its mean index. The columns are whitened."""
+    found, start = point.copy(), 0
+    for x in matrices:
+        own = slice(start, start + x.shape[1])
+        found[own] = np.mean(x @ point[own]) * x.sum(axis=0) / np.einsum("ij,ij->j", x, x)
+        start = own.stop
     return found

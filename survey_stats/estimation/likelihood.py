@@ -133,7 +133,7 @@ class Likelihood:
             information=information,
             scores=self.scores,
             reweighted=lambda weights: replace(self, weights=weights).objective,
-            typical=self.start,
+            matrices=self.x,
         )
 
     def scores(self, parameters: Floats) -> Floats:
@@ -154,14 +154,18 @@ class Maximum:
     """Each row's weighted score at a point."""
     reweighted: Callable[[Floats], newton.Objective]
     """The objective under other weights."""
-    typical: Callable[[], Floats]
-    """Gives the point at which no predictor matters."""
+    matrices: Sequence[Floats]
+    """Each equation's whitened columns."""
     penalty_variance: Floats | float = 0.0
     """What a penalty adds to the score's variance."""
 
     def under(self, weights: Floats) -> Floats | None:
         """The estimate under other weights."""
-        return jackknife.reestimated(self.reweighted(weights), self.point, self.typical())
+        return jackknife.reestimated(self.reweighted(weights), self.point, self._typical)
+
+    @cached_property
+    def _typical(self) -> Floats:
+        return jackknife.levelled(self.point, self.matrices)
 
     def influence(self, sample: Sample) -> Floats:
         """Each row's on the estimate, from which the design gives its covariance."""

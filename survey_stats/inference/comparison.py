@@ -177,10 +177,8 @@ def _by_likelihood(models: Mapping[str, AlignedFit]) -> _Ranking:
     notes = []
     first, *others = models.values()
     fits = [model.fit for model in models.values()]
-    if (
-        len({fit.spec.sample.sampling.cluster if fit._is_design_based else None for fit in fits})
-        > 1
-    ):
+    clusters = {fit.spec.sample.sampling.cluster if fit._is_design_based else None for fit in fits}
+    if len(clusters) > 1:
         notes.append("There is no AIC or BIC, since those need the same cluster= in every fit.")
         table[["aic", "bic"]] = np.nan
     elif first.fit._is_design_based:

@@ -15,7 +15,7 @@ STRATIFIED = {"weights": "w", "cluster": "psu", "strata": "stratum"}
 DESIGNS = {
     "classical": {},
     "robust": {"vce": "robust"},
-    "cluster": {"cluster": "site"},
+    "cluster": {"cluster": "site", "vce": "cluster"},
     "weights": {"weights": "w"},
     "strata": STRATIFIED,
     "subpop": STRATIFIED | {"subpop": "age > 40 & site != 3"},
@@ -205,4 +205,4 @@ def test_unusable_designs_are_refused(options, error, message, survey):
 def test_too_few_clusters_give_no_joint_test_and_no_zero_errors(survey):
     assert ss.logit(FORMULA, survey, cluster="psu").model_test is None
     with pytest.raises(DataError, match="standard error of zero"):
-        ss.logit("y ~ g", survey, cluster="g")
+        ss.logit("y ~ g", survey, cluster="g", vce="cluster")

@@ -245,7 +245,8 @@ def test_draws_repeat_by_seed_and_agree_with_the_summary(fit):
     draws = fit.probability_draws(draws=2000, seed=3, **main)
     assert_array_equal(draws, fit.probability_draws(draws=2000, seed=3, **main))
     assert not np.array_equal(draws, fit.probability_draws(draws=2000, seed=4, **main))
-    assert draws.mean(axis=1).std() == pytest.approx(fit.average(**main)["std_error"], rel=0.12)
+    given = fit.average(fixed_predictors=True, **main)
+    assert draws.mean(axis=1).std() == pytest.approx(given["std_error"], rel=0.12)
 
 
 def test_an_intervention_sets_everyone(fit):

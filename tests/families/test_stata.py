@@ -56,7 +56,10 @@ def test_logit_matches_stata(name, shared):
     assert mismatches(figures(fit), {key: stata[key] for key in FIGURES if key in stata}) == []
     for value in (0, 1) if "margins" in stata else ():
         assert (
-            mismatches(fit.average({"treatment": value}), stata["margins"][f"at_treatment_{value}"])
+            mismatches(
+                fit.average({"treatment": value}, fixed_predictors=True),
+                stata["margins"][f"at_treatment_{value}"],
+            )
             == []
         )
 

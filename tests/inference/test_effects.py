@@ -55,17 +55,19 @@ def test_weighted_effects_and_predictions_match_r_survey(storm, design, in_r, sc
     fit = ss.logit(WEIGHTED, storm.assign(hazard_weight=scale * storm.hazard_weight), **design)
     assert_as_in_r(ss.effects(fit), in_r["effects"]["weighted"])
     assert_as_in_r(ss.effects(fit, variables=TWO, by="coast"), in_r["effects"]["weighted_by"])
-    assert_as_in_r(ss.predictions(fit, at={"age": [30, 60]}), in_r["predictions"])
+    assert_as_in_r(
+        ss.predictions(fit, at={"age": [30, 60]}, fixed_predictors=True), in_r["predictions"]
+    )
 
 
 @pytest.mark.parametrize("name", ["logit_margex_cluster", "logit_margex_pweight"])
 def test_margins_match_stata(shared, name):
     case = json.loads((shared / "reference" / name / "expected.json").read_text())
-    options = {key: case["options"].get(key) for key in ("weights", "cluster")}
+    options = {key: case["options"].get(key) for key in ("weights", "cluster", "vce")}
     fit = ss.logit(*case["formulas"], ss.read(shared / "reference" / name / "data.csv"), **options)
     ours = pd.concat(
         [
-            ss.predictions(fit, at={"treatment": [0, 1]}).tidy(),
+            ss.predictions(fit, at={"treatment": [0, 1]}, as_stata=True).tidy(),
             ss.effects(fit, variables="treatment").tidy(),
         ]
     )
@@ -259,9 +261,9 @@ def test_a_mean_or_a_count_is_not_shown_as_a_share(model, noun):
     fit = model("floods ~ coast", towns)
     predicted = ss.predictions(fit, along="coast")
     assert predicted.tidy().estimate.tolist() == pytest.approx([2, 8])
-    assert predicted.title == f"Predicted {noun} of “floods”"
+    assert predicted.title == f"Adjusted predicted {noun} of “floods”"
     [axes] = predicted.plot().axes
     assert not any("%" in label.get_text() for label in axes.get_yticklabels())
     rows = [row.cells for row in ss.table(ss.effects(fit)).summary().rows]
-    assert (f"Predicted {noun}", "5.000") in rows
+    assert (f"Adjusted predicted {noun}", "5.000") in rows
     assert ss.compare([fit]).plot().axes[-1].lines[0].get_ydata() == pytest.approx([5])

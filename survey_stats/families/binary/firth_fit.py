@@ -31,7 +31,7 @@ class FirthFit(LikelihoodFit):
             information=firth.information(point),
             scores=likelihood.scores,
             reweighted=lambda weights: Firth(replace(likelihood, weights=weights)).objective,
-            typical=likelihood.start,
+            matrices=likelihood.x,
             penalty_variance=firth.penalty_variance(point),
         )
 

@@ -45,7 +45,7 @@ def _maximum(likelihood: BivariateLikelihood, peak: Peak) -> Maximum:
         information=peak.information,
         scores=likelihood.scores,
         reweighted=lambda weights: replace(likelihood, weights=weights).objective,
-        typical=lambda: np.zeros_like(peak.point),
+        matrices=[x.T for x in likelihood.x],
     )
 
 
