@@ -265,5 +265,5 @@ def test_a_mean_or_a_count_is_not_shown_as_a_share(model, noun):
     [axes] = predicted.plot().axes
     assert not any("%" in label.get_text() for label in axes.get_yticklabels())
     rows = [row.cells for row in ss.table(ss.effects(fit)).summary().rows]
-    assert (f"Adjusted predicted {noun}", "5.000") in rows
+    assert (f"Predicted {noun}", "5.000") in rows
     assert ss.compare([fit]).plot().axes[-1].lines[0].get_ydata() == pytest.approx([5])
