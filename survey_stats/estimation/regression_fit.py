@@ -121,7 +121,11 @@ class RegressionFit(Fit):
 
     def _published(self, level: float) -> tuple[pd.DataFrame, list[str]]:
         """Its estimates as a publication table has them, and the notes that go with them."""
-        return self.tidy(level), self._error_notes()
+        table = self.tidy(level)
+        if self.spec.family.has_cutpoints:  # Zero is nothing special for them, so no stars.
+            tests = table.columns.intersection(["statistic", "p_value"])
+            table.loc[table["term"].isin(self.spec.ancillary_names), tests] = np.nan
+        return table, self._error_notes()
 
     @property
     def _in_params(self) -> Mask:

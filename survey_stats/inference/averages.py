@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from survey_stats.core import frames, limits
+from survey_stats.core.answers import NUMBER
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import OptionError, check_level
 from survey_stats.core.settings import settings
@@ -196,7 +197,11 @@ class Averages(Result):
         names = self.conditions if columns is None else columns
         if not names:
             return [""] * len(self.keys)
-        parts = [f"{label(name)}: " + self.in_words(name) for name in names]
+        prefixes = {name: f"{label(name)}: " for name in names}
+        for name in self.grid.level_columns:  # Only a bare numeral needs the outcome's name.
+            if not all(map(NUMBER.fullmatch, self.grid.levels)):
+                prefixes[name] = ""
+        parts = [prefixes[name] + self.in_words(name) for name in names]
         return ["; ".join(row) for row in zip(*parts, strict=True)]
 
     def _printed(self, digits: int) -> PrintedFigures:

@@ -56,6 +56,13 @@ class _Criteria(NamedTuple):
     """By the column's position. Weighted fits get their BIC from each other."""
 
 
+def _explained(column: TableColumn) -> frozenset[str]:
+    """Its outcomes. The panels of a multinomial model are all about one."""
+    if column.fit and column.fit.spec.family.levels:
+        return frozenset([column.fit.spec.equations[0].formula.outcome.text])
+    return frozenset(panel.event for panel in column.entries)
+
+
 def _criteria(columns: Sequence[TableColumn]) -> _Criteria:
     """What must be said of the columns' AIC and BIC, such as that they cannot be ranked."""
     with_aic = [column for column in columns if column.statistics.get("aic") is not None]
@@ -66,7 +73,7 @@ def _criteria(columns: Sequence[TableColumn]) -> _Criteria:
         (
             column.statistics.get("nobs"),
             column.statistic_names["aic"],
-            frozenset(panel.event for panel in column.entries),
+            _explained(column),
         )
         for column in with_aic
     }

@@ -214,3 +214,12 @@ def test_a_rare_level_is_named_in_no_table_or_plot(levels):
     for figure in (curves.plot(), curves.plot(stacked=True), ss.effects(fit).plot()):
         texts = " ".join(x.get_text() for x in figure.findobj(lambda x: hasattr(x, "get_text")))
         assert "Started" in texts and "Secret" not in texts
+
+
+def test_a_table_has_untested_cutpoints_comparable_criteria_and_short_headings(levels):
+    levels["stage"] = pd.Categorical(levels.stage.map(WORDS), WORDS.values(), ordered=True)
+    fit = ss.ologit(FORMULA, levels)
+    table = ss.table({"Ordered": fit, "Free": ss.mlogit(FORMULA, levels)}, ratios=True).summary()
+    [first] = [row.cells for row in table.rows if row.cells[0] == "Cutpoint 1"]
+    assert first[1] == f"{fit.params['cut1']:.3f}" and "cannot be compared" not in table.text()
+    assert ss.table(ss.effects(fit)).summary().header[1:] == tuple(WORDS.values())
