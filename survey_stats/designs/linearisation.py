@@ -37,6 +37,25 @@ class Test:
         return f"{self.name} {shape} = {self.statistic:,.2f}, {p}"
 
 
+@dataclass(frozen=True)
+class BoundaryTest(Test):
+    """A likelihood-ratio test whose null puts a variance at zero, the end of its range.
+
+    The statistic is then an even mixture of χ² on ``df`` and on one fewer (Stram and Lee 1994).
+    With several variances at zero, that is cautious.
+    """
+
+    @property
+    def p_value(self) -> float:
+        fewer = (
+            special.chdtrc(self.df - 1, self.statistic) if self.df > 1 else self.statistic < 1e-6
+        )
+        return float(super().p_value + fewer) / 2
+
+    def __str__(self) -> str:
+        return super().__str__().replace("chi2", "chibar2")
+
+
 def _unit_counts(sample: Sample) -> Floats:
     return np.bincount(sample.units.stratum).astype(float)
 

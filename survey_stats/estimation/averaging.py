@@ -4,6 +4,7 @@ A scenario changes few of the model matrix's columns, so only those are built ag
 """
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -46,6 +47,8 @@ class _Block:
     spec: Regression
     parameters: Floats
     rows: EvaluationRows
+    multipliers: Floats | None = None
+    """Of the rows' weights, draws by rows."""
     _baselines: dict[Index, _Baseline] = field(default_factory=dict)
     _building: threading.Lock = field(default_factory=threading.Lock)
 
@@ -107,7 +110,8 @@ class _ScenarioIndices:
         """Each subgroup's weighted sum: by draw or, with a covariance's root, with its slopes."""
         weights = self.block.rows.weights
         if root is None:
-            return quantity.value(self) @ weights
+            values, multipliers = quantity.value(self), self.block.multipliers
+            return (values if multipliers is None else values * multipliers) @ weights
 
         found = quantity.linearised(self)
         starts = self.block.spec.starts
@@ -130,13 +134,23 @@ class _ScenarioIndices:
         numerator = self.total(quantity.numerator, root)
         if condition := quantity.condition:
             return numerator, self.total(condition, root)
+        if self.block.multipliers is not None:
+            return numerator, self.block.multipliers @ self.block.rows.weights
         everyone = np.zeros_like(numerator)
         everyone[: len(self.block.parameters)] = self.block.rows.weights.sum(axis=0)
         return numerator, everyone
 
 
-def averages(spec: Regression, uncertainty: Asymptotic | Sampled, question: Question) -> Floats:
-    """Realisations by scenarios by subgroups."""
+def averages(
+    spec: Regression,
+    uncertainty: Asymptotic | Sampled,
+    question: Question,
+    reweigh: Callable[[pd.DataFrame], Floats] | None = None,
+) -> Floats:
+    """Realisations by scenarios by subgroups.
+
+    ``reweigh`` gives what some rows' weights are multiplied by in each draw.
+    """
     parameters = uncertainty.typical()
     root = uncertainty.root if isinstance(uncertainty, Asymptotic) else None
     scenarios = question.scenarios
@@ -162,7 +176,8 @@ def averages(spec: Regression, uncertainty: Asymptotic | Sampled, question: Ques
         everyone = evaluation_rows.row_blocks(data, weights, subgroup, size)
 
     def add(rows: EvaluationRows) -> None:
-        block = _Block(spec=spec, parameters=parameters, rows=rows)
+        multipliers = reweigh(rows.data) if reweigh else None
+        block = _Block(spec=spec, parameters=parameters, rows=rows, multipliers=multipliers)
 
         def add_scenario(k: int) -> None:
             indices = _ScenarioIndices(block, scenarios[k])

@@ -13,7 +13,7 @@ from survey_stats.core import options
 from survey_stats.core.answers import listed
 from survey_stats.core.archive import Tree
 from survey_stats.core.arrays import Floats
-from survey_stats.core.errors import FormulaError, SeparationError
+from survey_stats.core.errors import OptionError, SeparationError
 from survey_stats.designs import linearisation
 from survey_stats.designs.linearisation import Test
 from survey_stats.designs.sampling import Sampling
@@ -21,6 +21,7 @@ from survey_stats.designs.survey import Data, as_design
 from survey_stats.display.table import Table
 from survey_stats.estimation.fit import checks_table
 from survey_stats.estimation.likelihood import Likelihood, Maximum, check_separation, maximise
+from survey_stats.estimation.mixed.options import MultilevelOptions
 from survey_stats.estimation.regression_fit import Heading, RegressionFit, sentence_case
 from survey_stats.estimation.uncertainty import Asymptotic
 from survey_stats.formula.model_matrix import INTERCEPT
@@ -167,11 +168,21 @@ class LikelihoodFit(RegressionFit):
         return bool(sampling.weights or (sampling.cluster and not self._plain_criteria))
 
     @property
+    def _variance_names(self) -> list[str]:
+        """Of its group terms' standard deviations and correlations."""
+        return list(self.spec.parameters.index[self.spec.of_kind("sd", "shape")])
+
+    @property
+    def _size(self) -> int:
+        """The number of parameters that its criteria and tests count."""
+        return len(self.params) + len(self._variance_names)
+
+    @property
     def bic(self) -> float | None:
         """None under weights or clusters, where it needs a model that nests the others."""
         if self._is_design_based:
             return None
-        return float(-2 * self.llf + len(self.params) * np.log(self.nobs))
+        return float(-2 * self.llf + self._size * np.log(self.nobs))
 
     @property
     def design_df(self) -> int | None:
@@ -248,7 +259,7 @@ class LikelihoodFit(RegressionFit):
             "wald": self.wald_test(self.spec.slopes),
             "aic": self.aic,
             "bic": self.bic,
-            "df": len(self.params),
+            "df": self._size,
             "pseudo_r2": self.prsquared,
         }
 
@@ -327,23 +338,25 @@ class LikelihoodFit(RegressionFit):
         return checks_table("Estimation checks", rows, self.caveats)
 
 
+def records(family: type[Family]) -> list[type]:
+    """Of all the options that its fit by likelihood takes."""
+    return [Sampling, family.Options, *([MultilevelOptions] if family.has_one_index else [])]
+
+
 def prepare(
     family: type[Family], texts: Sequence[str], data: Any, given: Mapping[str, Any]
 ) -> Prepared:
     """Raise any error that a fit would raise before it starts to estimate."""
-    options.check_names(
-        given, [*options.descriptions(Sampling), *options.descriptions(family.Options)]
-    )
+    options.check_names(given, [name for x in records(family) for name in options.descriptions(x)])
     own = options.read(family.Options, given)
     design = as_design(data, options.among(Sampling, given))
     formulas = read_formulas(family, own, texts, design)
-    if groups := [group.name for formula in formulas for group in formula.groups]:
-        raise FormulaError(
-            f"(1 | {groups[0]}) is a group term, which needs the Bayesian fit: "
-            f"ss.bayes.{family.name}. Here, use cluster={groups[0]!r} or factor({groups[0]})."
-        )
+    has_groups = any(formula.groups for formula in formulas)
+    stray = [name for name, x in options.among(MultilevelOptions, given).items() if x is not None]
+    if stray and not has_groups:
+        raise OptionError(f"{stray[0]}= is for a formula with a group term, such as (1 | school).")
     sample = design.sample(formulas)
-    if not sample.sampling.is_classical:
+    if not sample.sampling.is_classical and not has_groups:
         linearisation.check_units(sample)
     return specify(family, own, texts=texts, formulas=formulas, sample=sample)
 

@@ -12,7 +12,7 @@ Objective = Callable[[Floats], tuple[float, Floats, Floats]]
 """Parameters to the value, its gradient, and minus its Hessian."""
 
 
-def _uphill(gradient: Floats, curvature: Floats) -> Floats:
+def uphill(gradient: Floats, curvature: Floats) -> Floats:
     """Newton's step or, where the objective is not concave, that with the curvatures' sizes."""
     if len(gradient):
         root, step, failed = lapack.dposv(curvature, gradient)
@@ -29,16 +29,18 @@ def maximise(
     iterations: int = 200,
     longest_step: float = 5,
     negligible_gain: float = 0,
+    slack: float = 0,
 ) -> tuple[Floats, float]:
     """The maximiser and the maximum.
 
     It stops when the step vanishes, which under separation it never does. Where the top may be
     flat for harmless reasons, ``negligible_gain`` also stops it once a step promises that little.
+    Where the value is approximate, a step may lower it by ``slack``.
     """
     point = start
     value, gradient, curvature = objective(point)
     for _ in range(iterations):
-        step = _uphill(gradient, curvature)
+        step = uphill(gradient, curvature)
         longest = np.abs(step).max(initial=0)
         if longest < 2e-8 * (1 + np.abs(point).max(initial=0)):
             return point + step, value
@@ -49,7 +51,7 @@ def maximise(
         step *= min(1, (longest_step + np.abs(point).max()) / longest)
         for _ in range(40):
             trial = objective(point + step)
-            if trial[0] >= value - 1e-13 * abs(value):
+            if trial[0] >= value - 1e-13 * abs(value) - slack:
                 break
             step /= 2
         else:

@@ -85,8 +85,12 @@ class RegressionFit(Fit):
     def _without_groups(self, unwanted: Collection[GroupTerm]) -> Self:
         if not any(group.term in unwanted for group in self.spec.groups):
             return self
-        draws = self.uncertainty.typical()[:, self.spec.kept_without(unwanted)]
+        draws = self._draws_to_keep()[:, self.spec.kept_without(unwanted)]
         return replace(self, spec=self.spec.without_groups(unwanted), uncertainty=Sampled(draws))
+
+    def _draws_to_keep(self) -> Floats:
+        """Those that stand for the uncertainty of a fit with group terms."""
+        return self.uncertainty.typical()
 
     def _mean_parameters(self) -> Floats:
         """The estimate as one draw, in which a group that is new or unknown has no effect."""

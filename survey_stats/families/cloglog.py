@@ -45,6 +45,7 @@ CLOGLOG = Link(
     bounds=(0, 1),
     logit_units=1.4,  # The ratio of its slope to the logit's at a probability of a half: 2 log 2.
     index_units="the log of the cumulative hazard",
+    variance=np.pi**2 / 6,
 )
 
 

@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 
 from survey_stats.core import options
 from survey_stats.core.archive import Tree
-from survey_stats.designs.sampling import Sampling
 from survey_stats.estimation import likelihood_fit
 from survey_stats.estimation.bayes import sampler_options
 from survey_stats.estimation.fit import Fit
@@ -78,20 +77,36 @@ class Kind(ABC):
 
 
 class ByLikelihood(Kind):
+    """The multilevel fit is imported only for a formula that has group terms."""
+
     is_bayesian = False
     module = "survey_stats"
 
     @property
     def records(self) -> list[type]:
-        return [Sampling, self.family.Options]
+        return likelihood_fit.records(self.family)
 
     def specify(self, texts: Sequence[str], data: Any, given: Mapping[str, Any]) -> Regression:
-        return likelihood_fit.prepare(self.family, texts, data, given).spec
+        prepared = likelihood_fit.prepare(self.family, texts, data, given)
+        if prepared.spec.groups:
+            from survey_stats.estimation.mixed import fit as multilevel
+
+            multilevel.prepare(prepared, given)
+        return prepared.spec
 
     def fit(self, texts: Sequence[str], data: Any, given: Mapping[str, Any]) -> RegressionFit:
-        return likelihood_fit.fit(self.family, texts, data, given)
+        prepared = likelihood_fit.prepare(self.family, texts, data, given)
+        if prepared.spec.groups:
+            from survey_stats.estimation.mixed import fit as multilevel
+
+            return multilevel.estimated(multilevel.prepare(prepared, given))
+        return likelihood_fit.fit_class(prepared.spec.family)._estimated(prepared)
 
     def restored(self, prepared: Prepared, saved: Tree, given: Mapping[str, Any]) -> RegressionFit:
+        if prepared.spec.groups:
+            from survey_stats.estimation.mixed import fit as multilevel
+
+            return multilevel.restored(prepared, saved, given)
         return likelihood_fit.fit_class(prepared.spec.family)._restored(prepared, saved)
 
     @property

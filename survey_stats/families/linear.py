@@ -114,6 +114,7 @@ class Linear(Family):
     name = "linear"
     title = "linear regression"
     is_continuous = True
+    is_normal = True
     read_outcome = staticmethod(read_number)
 
     @cached_property
@@ -157,6 +158,9 @@ class Linear(Family):
         self, ancillary: Floats, sd: Sequence[Floats], attenuation: Sequence[Floats]
     ) -> Floats:
         return np.log(np.hypot(np.exp(ancillary), sd[0]))
+
+    def residual_variance(self, ancillary: Floats) -> Floats:
+        return np.exp(2 * ancillary[:, 0])
 
     def why_robust(self, index: Sequence[Floats]) -> str | None:
         if self.outcomes[0].is_event:

@@ -76,6 +76,10 @@ class Poisson(Family):
             return units.PROBABILITY
         return units.amount("expected count", sd=float(self.y.std()))
 
+    def residual_variance(self, ancillary: Floats) -> float:
+        """That of the log of a log-normal variable with the counts' mean as mean and variance."""
+        return float(np.log1p(1 / self.y.mean()))
+
     def why_robust(self, index: Sequence[Floats]) -> str | None:
         [y], mean = self.y, np.exp(index[0])
         if self.outcomes[0].is_event:

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import special
 
 from survey_stats.core.errors import OptionError, SurveyStatsError
+from survey_stats.designs.linearisation import BoundaryTest
 from survey_stats.display.cells import fixed, p_value
 from survey_stats.display.result import FrameResult
 from survey_stats.display.table import Row, Table
@@ -157,9 +158,11 @@ def _likelihood_row(model: AlignedFit, models: Mapping[str, AlignedFit]) -> dict
     if wald := statistics["wald"]:
         row.update(wald=wald.statistic, wald_df=wald.df, wald_p=wald.p_value)
     if nested := [name for name, other in models.items() if other.is_nested_in(model)]:
-        largest = max(nested, key=lambda name: len(models[name].fit.params))
+        largest = max(nested, key=lambda name: models[name].fit._size)
         if test := model.test_against(models[largest]):
             distribution = "χ²" if test.df_denominator is None else "F"
+            if isinstance(test, BoundaryTest):
+                distribution = "χ² mixture"
             row.update(
                 against=largest,
                 test=f"{test.name} {distribution}",

@@ -11,7 +11,8 @@ import numpy as np
 from scipy import linalg
 
 from survey_stats.core.arrays import Floats, Ints
-from survey_stats.designs.linearisation import Test
+from survey_stats.core.errors import OptionError
+from survey_stats.designs.linearisation import BoundaryTest, Test
 from survey_stats.estimation.likelihood_fit import LikelihoodFit
 from survey_stats.models.identification import beyond
 
@@ -58,7 +59,8 @@ class AlignedFit:
         """Whether this model is the other with some restrictions."""
         return (
             self.is_like(other)
-            and len(self.fit.params) < len(other.fit.params)
+            and self.fit._size < other.fit._size
+            and set(self.fit._variance_names) <= set(other.fit._variance_names)
             and not any(beyond(a, b).size for a, b in zip(self.bases, other.bases, strict=True))
         )
 
@@ -68,16 +70,22 @@ class AlignedFit:
         both = (fit, small.fit)
         if not all(one.uncertainty.known for one in both):
             return None
-        if all(one._has_likelihood_ratio for one in both):
-            df = len(fit.params) - len(small.fit.params)
-            return Test("LR", max(2 * (fit.llf - small.fit.llf), 0), df)
+        added = [name for name in fit._variance_names if name not in small.fit._variance_names]
+        is_classical = all(one.spec.sample.sampling.is_classical for one in both)
+        if all(one._has_likelihood_ratio for one in both) or (added and is_classical):
+            is_at_zero = (fit.spec.parameters.loc[added, "kind"] == "sd").any()
+            kind = BoundaryTest if is_at_zero else Test
+            return kind("LR", max(2 * (fit.llf - small.fit.llf), 0), fit._size - small.fit._size)
+        if added:  # A Wald test does not hold at the end of a variance's range.
+            return None
         in_fitted_order = [small.bases[k] for k in np.argsort(self.equation_order)]
         q, r = zip(*self._qr, strict=True)
         ancillary = len(fit.spec.family.ancillary)
         to_bases = linalg.block_diag(*r, np.eye(ancillary))
         restrictions = _restrictions(in_fitted_order, q, ancillary) @ to_bases
-        root = restrictions @ fit.uncertainty.root
-        return fit._wald(restrictions @ fit.uncertainty.centre, root @ root.T)
+        fixed = fit.spec.of_kind("coefficient", "ancillary", "dispersion")
+        root = restrictions @ fit.uncertainty.root[fixed]
+        return fit._wald(restrictions @ fit.uncertainty.centre[fixed], root @ root.T)
 
 
 def design_bic(models: Sequence[AlignedFit]) -> list[float]:
@@ -86,6 +94,8 @@ def design_bic(models: Sequence[AlignedFit]) -> list[float]:
     W is the union's Wald statistic for what a model leaves out, and Δ is the design-effect matrix
     of those parameters. The first model gives the rows, the equations' order and the design.
     """
+    if any(model.fit.spec.groups for model in models):
+        raise OptionError("it is not defined for models with group terms.")
     first = models[0].fit
     unions = []
     for bases in zip(*(model.bases for model in models), strict=True):

@@ -36,7 +36,8 @@ class Derivatives(NamedTuple):
     curvature: Sequence[Sequence[Floats | None]]
     """Minus the second derivatives, as a square of arrays, with None where they are zero.
 
-    Their expectations will do if the two add up to the same at the maximum.
+    Their expectations will do if the two add up to the same at the maximum. Quadrature over
+    groups' effects needs them exactly, so with group terms that holds only if it `is_normal`.
     """
     log_likelihood: Floats | None = None
     """Of each row, if it was worked out on the way."""
@@ -110,6 +111,10 @@ class Family(ABC):
     """Whether its likelihood is a density, which cannot be ranked against a probability."""
     is_concave: ClassVar[bool] = True
     """Whether the curvature exists, and is positive semi-definite, everywhere."""
+    has_one_index: ClassVar[bool] = True
+    """Whether it always has one equation. It then takes group terms in its fit by likelihood."""
+    is_normal: ClassVar[bool] = False
+    """Whether its log likelihood is quadratic in the index, so that Laplace's method is exact."""
     takes_offsets: ClassVar[bool] = True
     has_cutpoints: ClassVar[bool] = False
     """Whether its `ancillary` parameters are increasing cutpoints, in place of an intercept."""
@@ -195,6 +200,10 @@ class Family(ABC):
         That multiplies the equation's index by its attenuation.
         """
         return ancillary
+
+    def residual_variance(self, ancillary: Floats) -> Floats | float | None:
+        """Of an outcome on the scale of the index, under each draw, for intraclass correlations."""
+        return self.link.variance
 
     # Its quantities.
 

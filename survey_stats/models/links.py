@@ -30,6 +30,8 @@ class Link:
     """How large an ordinary change in the index is. It is 1 unless the index has units."""
     index_units: str = "the index"
     """What a change in the index is measured in, in words."""
+    variance: float | None = None
+    """If the inverse is a distribution function, the variance of that distribution."""
 
     def index_of(self, mean: Floats, margin: float = 1e-12) -> Floats:
         """The function, kept finite by holding the mean this far inside its bounds."""
@@ -102,6 +104,7 @@ def _normal_hazard(x: Floats) -> Floats:
 LOGIT = SymmetricLink(
     name="logit",
     index_units="log-odds",
+    variance=np.pi**2 / 3,
     function=special.logit,
     inverse=special.expit,
     derivative=_logistic_density,
@@ -116,6 +119,7 @@ PROBIT = SymmetricLink(
     inverse=special.ndtr,
     derivative=_normal_density,
     logit_units=1.6,
+    variance=1.0,
     log_cdf=special.log_ndtr,
     log_density=_normal_log_density,
     hazard=_normal_hazard,

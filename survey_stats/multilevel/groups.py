@@ -92,6 +92,11 @@ class Group:
         return self.sd_of(self.varying[0])
 
     @property
+    def blocks(self) -> list[list[int]]:
+        """The places in `varying` of each set of correlated columns. Some may stand alone."""
+        return [[0]]
+
+    @property
     def pairs(self) -> list[tuple[int, int]]:
         """The places in `varying` of each two whose effects are correlated."""
         return []
@@ -123,6 +128,11 @@ class Group:
         exact, loose = self._places
         found = [exact[x] if x in exact else loose.get(_key(x), -1) for x in levels]
         return np.array(found, dtype=np.intp)
+
+    def positions_in(self, data: pd.DataFrame) -> Ints:
+        """The `positions` of each row's level; -1 where it is unknown."""
+        codes, _, positions = self._located(data)
+        return positions[codes]
 
     def codes(self, data: pd.DataFrame, alone: bool = False) -> Ints:
         """Each fitted row's level. One of unknown level has -1, or is ``alone`` in a new level."""

@@ -57,7 +57,6 @@ class SlopeGroup(Group):
 
     @cached_property
     def blocks(self) -> list[list[int]]:
-        """The places in `varying` of each set of correlated columns. Some may stand alone."""
         set_of_term = {
             ":".join(node.text for node in term) or INTERCEPT: k
             for k, terms in enumerate(self.term.correlated)

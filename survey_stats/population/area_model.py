@@ -1,7 +1,7 @@
 """Adding the place model to a fit.
 
-A regression by maximum likelihood is fitted again together with it. Any other fit keeps its own
-draws, and the place effects are drawn given each of them.
+A regression by maximum likelihood, without group terms, is fitted again together with it. Any other
+fit keeps its own draws, and the place effects are drawn given each of them.
 """
 
 from collections.abc import Sequence
@@ -187,7 +187,7 @@ class AreaModelFitter:
         quantity = quantities[0]
         if self.places.pending or self._factors:
             is_single_index = isinstance(quantity, IndexQuantity) and quantity.is_single_index
-            if is_single_index and isinstance(fit, LikelihoodFit):
+            if is_single_index and isinstance(fit, LikelihoodFit) and not self.fit.spec.groups:
                 return self._refitted(plain, fit, quantity)
             return self._conditional(plain, fit, quantities)
         if self.places.area_sd and quantity.link.name != quantity.averages_link.name:

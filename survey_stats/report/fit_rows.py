@@ -21,6 +21,8 @@ class _RowFormat(NamedTuple):
 _STATISTICS = {
     "predicted": _RowFormat("Predicted value", 3),
     "nobs": _RowFormat("N", 0),
+    "groups": _RowFormat("Groups", 0),
+    "icc": _RowFormat("ICC", 3),
     "llf": _RowFormat("Log likelihood", 2),
     "wald": _RowFormat("Wald χ²", 2),
     "aic": _RowFormat("AIC", 2),
@@ -107,6 +109,18 @@ def _statistic_row(key: str, columns: Sequence[TableColumn], stars: Stars) -> St
     return StatisticRow(Row((label, *(fixed(x, decimals) for x in figures))))
 
 
+def _statistic_rows(key: str, columns: Sequence[TableColumn], stars: Stars) -> list[StatisticRow]:
+    """Some statistics have a row for each group term."""
+    if key not in ("groups", "icc"):
+        return [_statistic_row(key, columns, stars)]
+    label, decimals = _STATISTICS[key]
+    figures = [column.statistics.get(key, {}) for column in columns]
+    return [
+        StatisticRow(Row((f"{label}: {name}", *(fixed(x.get(name), decimals) for x in figures))))
+        for name in dict.fromkeys(name for of_column in figures for name in of_column)
+    ]
+
+
 def fit_rows(columns: Sequence[TableColumn], wanted: Sequence[str] | None, stars: Stars) -> FitRows:
     """The rows for which some column has a figure, and notes on them."""
     if wanted is None:
@@ -123,5 +137,5 @@ def fit_rows(columns: Sequence[TableColumn], wanted: Sequence[str] | None, stars
     if "loo" in wanted:
         unreliable = [x.name for x in columns if (loo := _loo(x)) and loo.unreliable]
         notes += [f"The LOO of {name} is unreliable (high Pareto k)." for name in unreliable]
-    rows = [_statistic_row(key, columns, stars) for key in wanted]
+    rows = [row for key in wanted for row in _statistic_rows(key, columns, stars)]
     return FitRows([one for one in rows if any(one.row.cells[1:])], notes)

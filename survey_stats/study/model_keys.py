@@ -16,6 +16,7 @@ from survey_stats.families.kinds import Kind
 from survey_stats.formula.terms import Formula
 from survey_stats.models.regression import read_formulas
 
+_GROUP_TERM = re.compile(r"[~+]\s*\((?:[^()|]|\([^()]*\))*\|")
 _OptionKeys: Any = keys_of(*registry.option_records())
 
 
@@ -78,7 +79,7 @@ def read_model(kind: str | None, texts: Sequence[str], given: dict[str, Any]) ->
     """One model from the command line. Without a kind, its formulas settle that."""
     if kind is None:
         kind = "logit" if len(texts) == 1 else "biprobit"
-        if any(re.search(r"\(\s*1\s*\|", text) for text in texts):
+        if any(_GROUP_TERM.search(text) for text in texts):
             kind = registry.BAYES + kind
     formulas = {"formula": texts[0]} if len(texts) == 1 else {"formulas": texts}
     try:

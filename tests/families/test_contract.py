@@ -102,6 +102,8 @@ REGRESSIONS = {
     ),
     "firth": model("logit", "prepared", penalty="firth"),
     "multilevel": model("bayes.probit", "prepared", " + (1 | state)"),
+    "slopes": model("logit", "prepared", " + (1 + informed | state)"),
+    "nested": model("ologit", "stage", " + (1 | state) + (1 | county)", quadrature=1),
     "unrelated": partial(ss.bayes.biprobit, "informed ~ experience", "prepared ~ age"),
 }
 MODELS = REGRESSIONS | {
@@ -245,7 +247,8 @@ def test_draws_repeat_by_seed_and_agree_with_the_summary(fit):
     draws = fit.probability_draws(draws=2000, seed=3, **main)
     assert_array_equal(draws, fit.probability_draws(draws=2000, seed=3, **main))
     assert not np.array_equal(draws, fit.probability_draws(draws=2000, seed=4, **main))
-    assert draws.mean(axis=1).std() == pytest.approx(fit.average(**main)["std_error"], rel=0.12)
+    error = fit.average(fixed_predictors=bool(fit.spec.groups), **main)["std_error"]
+    assert draws.mean(axis=1).std() == pytest.approx(error, rel=0.12)
 
 
 def test_an_intervention_sets_everyone(fit):

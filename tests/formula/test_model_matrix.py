@@ -174,7 +174,7 @@ def test_a_stray_word_does_not_make_numbers_a_factor(survey):
         ("y ~ x + x^2", r"I\(x\^2\)"),
         ("y ~ x + (1 | site)", "ss.bayes.logit"),
         ("y ~ x + 1 | site", "in brackets"),
-        ("y ~ (x | site)", "Only group intercepts"),
+        ("y ~ (x > 1 | site)", "A group term is like"),
         ("y ~ x + age > 40", "inside I"),
         ("y ~ 2 * x", "inside I"),
         ("y ~ x age", "operator such as"),

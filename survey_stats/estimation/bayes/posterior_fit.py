@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,6 @@ import xarray as xr
 from survey_stats.core import limits, options, reuse, seeds
 from survey_stats.core.archive import Tree
 from survey_stats.core.arrays import Floats, Mask
-from survey_stats.core.errors import OptionError, suggestion
 from survey_stats.core.provenance import noted
 from survey_stats.designs.survey import Data, SurveyDesign
 from survey_stats.display.table import Table
@@ -24,6 +23,7 @@ from survey_stats.estimation.bayes.priors import Priors
 from survey_stats.estimation.bayes.sampler_options import SamplerOptions
 from survey_stats.estimation.bayes.sampling import Diagnostics, sample_posterior
 from survey_stats.estimation.fit import Diagnostic
+from survey_stats.estimation.group_effects import effects_table
 from survey_stats.estimation.predictor import blocks
 from survey_stats.estimation.regression_fit import Heading, RegressionFit
 from survey_stats.estimation.uncertainty import Sampled, summarise_draws
@@ -162,7 +162,7 @@ class PosteriorFit(RegressionFit):
     def group_effects(
         self, group: str, outcome: str | None = None, level: float = 0.95
     ) -> pd.DataFrame:
-        """Summarise the intercept of each level of one group term.
+        """Summarise the intercept, and any slopes, of each level of one group term.
 
         Parameters
         ----------
@@ -176,25 +176,12 @@ class PosteriorFit(RegressionFit):
         Returns
         -------
         DataFrame
-            A row for each level, with its number of ``respondents``.
+            A row for each level and varying ``term``, with its number of ``respondents``.
         """
-        tables = {}
-        for k, equation in enumerate(self.spec.equations):
-            own = equation.split(self.spec.of_equation(k, self.uncertainty.values))
-            for found, effects in zip(equation.groups, own.effects, strict=True):
-                if found.term.name == group and outcome in (None, equation.name):
-                    levels = pd.DataFrame(list(found.levels), columns=list(found.term.columns))
-                    sd = np.zeros(len(effects))
-                    totals = found.effects(levels, effects, sd, seed=0, outcome="")
-                    table = pd.concat([levels, summarise_draws(totals, level)], axis=1)
-                    tables[equation.name] = table.assign(respondents=found.respondents)
-        if not tables:
-            names = [known.term.name for known in self.spec.groups]
-            raise OptionError(
-                f"{outcome or 'The model'} has no (1 | {group}). {suggestion(group, names)}"
-            )
-        table = pd.concat(tables, names=["equation"]).reset_index("equation")
-        return noted(table.reset_index(drop=True), self.caveats)
+        summarise = partial(summarise_draws, level=level)
+        draws = self.uncertainty.values
+        table = effects_table(self.spec, draws, summarise, name=group, outcome=outcome)
+        return noted(table, self.caveats)
 
     def predictive_check(
         self,

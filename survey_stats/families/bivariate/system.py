@@ -54,6 +54,7 @@ class System(YesNoOutcomes):
     link = PROBIT
     ancillary = (ATHRHO,)
     is_concave = False
+    has_one_index = False
     takes_offsets = False
     coefficient_name = "probit coefficient"
 

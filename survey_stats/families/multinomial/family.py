@@ -58,6 +58,7 @@ class Multinomial(Levels):
 
     name = "mlogit"
     title = "multinomial logit"
+    has_one_index = False
     formulas = {"formula": "An R-style formula. The outcome's levels need no order."}
     Options = MultinomialOptions
     link = LOGIT

@@ -1,0 +1,1 @@
+"""Multilevel regressions by maximum likelihood, with the groups' effects integrated out."""

@@ -1,0 +1,477 @@
+"""A multilevel regression by maximum likelihood."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from survey_stats.core import options, seeds
+from survey_stats.core.answers import listed
+from survey_stats.core.archive import Tree
+from survey_stats.core.arrays import Floats
+from survey_stats.core.errors import FormulaError, OptionError
+from survey_stats.core.provenance import noted
+from survey_stats.designs import linearisation
+from survey_stats.designs.linearisation import BoundaryTest, Test
+from survey_stats.designs.sample import Sample
+from survey_stats.designs.survey import Data
+from survey_stats.estimation import likelihood_fit
+from survey_stats.estimation.group_effects import effects_table
+from survey_stats.estimation.likelihood import Likelihood, check_separation
+from survey_stats.estimation.likelihood_fit import LikelihoodFit
+from survey_stats.estimation.mixed import averages, level_weights, search
+from survey_stats.estimation.mixed.estimates import MixedEstimates, Places, estimate
+from survey_stats.estimation.mixed.hierarchy import Hierarchy, lies_within
+from survey_stats.estimation.mixed.joint import JointNormal
+from survey_stats.estimation.mixed.level_weights import LevelWeights
+from survey_stats.estimation.mixed.model import MixedModel
+from survey_stats.estimation.mixed.options import MultilevelOptions
+from survey_stats.estimation.mixed.variances import correlation_interval
+from survey_stats.estimation.predictor import DrawnIndices
+from survey_stats.estimation.regression_fit import Heading
+from survey_stats.estimation.uncertainty import FIGURES, Sampled, summarise_draws
+from survey_stats.formula.model_matrix import INTERCEPT
+from survey_stats.models.estimand import Question
+from survey_stats.models.family import Family
+from survey_stats.models.regression import Prepared, Regression
+
+_DRAWS = 4000
+_LITTLE_INFORMATION = 3
+"""In a typical group: that of 12 yes/no answers at even odds. Below it Laplace's method is off."""
+_SMALL_SD = 0.3
+
+
+class PreparedMultilevel(NamedTuple):
+    prepared: Prepared
+    model: MixedModel
+    options: MultilevelOptions
+
+
+def _model(prepared: Prepared, own: MultilevelOptions) -> MixedModel:
+    hierarchy = Hierarchy.of(prepared.spec)
+    weights = LevelWeights.of(prepared.spec.sample, hierarchy, own.group_weights)
+    return MixedModel.of(prepared, hierarchy, weights)
+
+
+def _units(spec: Regression, model: MixedModel) -> Sample | None:
+    """The sample for a sandwich, if the errors are to be one."""
+    sample = spec.sample
+    return None if sample.sampling.is_classical else model.hierarchy.independent_units(sample)
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class MultilevelFit(LikelihoodFit):
+    """``params`` has the coefficients. ``tidy()`` adds the standard deviations and correlations."""
+
+    uncertainty: JointNormal
+    _model: MixedModel
+    _options: MultilevelOptions
+    _found: MixedEstimates
+
+    # Estimating.
+
+    @classmethod
+    def _of(
+        cls, spec: Regression, model: MixedModel, own: MultilevelOptions, found: MixedEstimates
+    ) -> Self:
+        return cls(
+            spec=spec,
+            uncertainty=Places(spec, model).joint(found),
+            llf=found.llf,
+            aic=found.aic,
+            _model=model,
+            _options=own,
+            _found=found,
+        )
+
+    def _refit(self, data: Data, changes: Mapping[str, Any]) -> Any:
+        family = self.spec.family
+        given = options.values(family.options) | options.values(self._options) | dict(changes)
+        return fit(type(family), self.spec.texts, data, given)
+
+    def _influence(self) -> Floats:
+        raise OptionError(
+            "This needs each respondent's own influence on the estimates, which respondents who "
+            "share a group do not have. Use a fit without group terms, with cluster=."
+        )
+
+    def _saved(self) -> tuple[Tree, Tree]:
+        estimates = {"names": list(self.spec.parameters.index), **vars(self._found)}
+        return self._call(self.spec.family.name, options.values(self._options)), estimates
+
+    def save(
+        self, path: str | PathLike[str], *, columns: Sequence[str] = (), overwrite: bool = False
+    ) -> Path:
+        needed = [self._options.group_weights] if self._options.group_weights else []
+        return super().save(path, columns=[*listed(columns), *needed], overwrite=overwrite)
+
+    # Predicting.
+
+    def _mean_parameters(self) -> Floats:
+        if isinstance(self.uncertainty, Sampled):
+            return super()._mean_parameters()
+        return np.where(self.spec.of_kind("sd"), 0, self.uncertainty.centre)[None]
+
+    def _averages(self, question: Question, *, resample: bool = True) -> Floats:
+        return averages.averages(
+            self.spec,
+            self.uncertainty,
+            question,
+            unit_axes=self._found.unit_axes,
+            resample=resample,
+        )
+
+    def _predictions(self, question: Question, *, fixed_predictors: bool) -> Floats:
+        realised = self._averages(question, resample=not fixed_predictors)
+        return realised.reshape(len(realised), -1)
+
+    def _draws_to_keep(self) -> Floats:
+        return self.uncertainty.draws(_DRAWS, seeds.DEFAULT_SEED)
+
+    # The groups.
+
+    def group_effects(
+        self, group: str, outcome: str | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """Estimate the intercept, and any slopes, of each level of one group term.
+
+        Parameters
+        ----------
+        group
+            The term's name, such as ``"state"``.
+        outcome
+            The equation's name, as for a Bayesian fit. There is only one.
+        level
+            Of the intervals, which allow for the error in the coefficients and variances.
+
+        Returns
+        -------
+        DataFrame
+            A row for each level and varying ``term``, with its number of ``respondents``. The
+            ``estimate`` is the effect's conditional mean, and ``mode`` is what lme4 reports.
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> fit = ss.logit("prepared ~ age + (1 | state)", ss.examples.preparedness().survey)
+        >>> list(fit.group_effects("state").columns[:4])
+        ['equation', 'state', 'estimate', 'std_error']
+        """
+        joint = self.uncertainty
+        variances, own = joint.errors**2, joint.deviations
+        at_zero = np.where(own.is_zero, own.reach / joint.critical(0.95), 0)[joint.sd_of_effect]
+        variances[joint.effects] += joint.conditional_variances + at_zero**2
+
+        def summarise(rows: Floats) -> pd.DataFrame:
+            means, errors, modes = rows
+            return joint.wald(means, errors, level)[FIGURES].assign(mode=modes)
+
+        rows = np.array([joint.centre, np.sqrt(variances), self._found.modes])
+        table = effects_table(self.spec, rows, summarise, name=group, outcome=outcome)
+        return noted(table, self.caveats)
+
+    def _correlations_within(self, sd: Floats, ancillary: Floats) -> dict[str, Floats]:
+        """Each term's intraclass correlation, under each draw."""
+        hierarchy = self._model.hierarchy
+        variances = {
+            k: sd[:, hierarchy.columns[k][0]] ** 2
+            for k, group in enumerate(hierarchy.groups)
+            if INTERCEPT in group.varying
+        }
+        if not variances or (residual := self.spec.family.residual_variance(ancillary)) is None:
+            return {}
+        total = sum(variances.values()) + residual
+        found = {}
+        for k in reversed(variances):
+            holding = [j for j in variances if lies_within(hierarchy.codes[k], hierarchy.codes[j])]
+            found[hierarchy.groups[k].term.name] = sum(variances[j] for j in holding) / total
+        return found
+
+    def _icc(self, level: float) -> pd.DataFrame:
+        joint, rng = self.uncertainty, seeds.stream(0, "intraclass correlation")
+        noise = rng.standard_normal((10 * _DRAWS, joint.root.shape[1]))
+        noise *= joint.critical(level) / replace(joint, df=None).critical(level)
+        ancillary = self.spec.ancillary_of(joint.centre)
+        drawn = ancillary + noise @ self.spec.ancillary_of(joint.root.T)
+        draws = self._correlations_within(joint.standard_deviations(noise, rng), drawn)
+        estimates = self._correlations_within(joint.deviations.estimates[None], ancillary[None])
+        table = summarise_draws(np.reshape([*draws.values()], (len(draws), len(noise))).T, level)
+        table["estimate"] = [float(x[0]) for x in estimates.values()]
+        return table.set_axis(pd.Index(list(draws), name="group"))
+
+    @property
+    def icc(self) -> pd.DataFrame:
+        """The correlation of two people in one group, by term, with a 95% interval.
+
+        It is on the scale of the index, where the variables that have slopes are zero.
+        """
+        return noted(self._icc(0.95), self.caveats)
+
+    # Statistics and tests.
+
+    @cached_property
+    def _units(self) -> Sample | None:
+        return _units(self.spec, self._model)
+
+    def _wald(self, estimates: Floats, covariance: Floats) -> Test | None:
+        sample = self._units or self.spec.sample
+        return linearisation.wald_test(estimates, covariance, sample, self.design_df)
+
+    @property
+    def model_test(self) -> Test | None:
+        """The Wald test that every slope is zero."""
+        return self.wald_test(self.spec.slopes)
+
+    @property
+    def prsquared(self) -> None:
+        return None
+
+    def _statistics(self) -> dict[str, Any]:
+        return super()._statistics() | {
+            "groups": {group.term.name: len(group.levels) for group in self.spec.groups},
+            "icc": self._icc(0.95)["estimate"].to_dict(),
+        }
+
+    # Showing.
+
+    def _estimates(self, level: float) -> pd.DataFrame:
+        joint, names = self.uncertainty, self.spec.parameters.index
+        own, critical = joint.deviations, joint.critical(level)
+        table = super()._estimates(level)
+        statistic = table.attrs["statistic"]
+        errors = np.where(own.is_zero, np.nan, own.errors)
+        rows = [own.estimates, errors, own.at(-critical), own.at(critical)]
+        parts = [table, pd.DataFrame(np.transpose(rows), names[own.places], FIGURES)]
+
+        correlation = joint.centre[joint.correlations]
+        is_undefined = own.is_zero[Places(self.spec, self._model).pairs].any(axis=0)
+        is_inside = ~is_undefined & (np.abs(correlation) < 1 - 1e-9)
+        errors = np.where(is_inside, joint.errors[joint.correlations], np.nan)
+        ends = correlation_interval(np.where(is_inside, correlation, 0), errors, critical)
+        rows = [np.where(is_undefined, np.nan, correlation), errors, *ends]
+        parts.append(pd.DataFrame(np.transpose(rows), names[joint.correlations], FIGURES))
+
+        order = [*self.params.index]
+        for group in self.spec.groups:
+            order += [*map(group.sd_of, group.varying), *group.correlation_names]
+        for one in self.spec.family.ancillary:
+            if one.is_dispersion and one.transformed:
+                [k] = names.get_indexer([one.name])
+                shown = one.transformed.function(
+                    joint.centre[k] + critical * joint.errors[k] * np.array([0, -1, 1])
+                )
+                error = one.transformed.derivative(joint.centre[k]) * joint.errors[k]
+                row = [shown[0], error, *shown[1:]]
+                parts.append(pd.DataFrame([row], [one.transformed.name], FIGURES))
+                order.append(one.transformed.name)
+        found = pd.concat([part for part in parts if len(part)]).loc[order]
+        found.attrs["statistic"] = statistic
+        return found
+
+    @property
+    def _method(self) -> str:
+        if self.spec.family.is_normal:
+            return "maximum likelihood (not REML)"
+        if self._found.nodes == 1:
+            return "Laplace's method"
+        return f"adaptive Gauss-Hermite quadrature, with {self._found.nodes} points for each effect"
+
+    def _goodness_of_fit(self) -> list[str]:
+        return []
+
+    def _heading(self, level: float) -> Heading:
+        groups = self.spec.groups
+        _, facts, notes = super()._heading(level)
+        sizes = ", ".join(f"{group.term.name} ({len(group.levels):,})" for group in groups)
+        facts.insert(0, f"Groups: {sizes}.")
+        if len(icc := self._icc(level)):
+            shown = [
+                f"{name} {row.estimate:.3f} [{row.conf_low:.3f}, {row.conf_high:.3f}]"
+                for name, row in icc.iterrows()
+            ]
+            where = (
+                ", with the slopes' variables at zero" if any(x.term.slopes for x in groups) else ""
+            )
+            facts.append(f"ICC{where}: {', '.join(shown)}.")
+        if self._has_likelihood_ratio:
+            statistic = max(2 * (self.llf - self._found.llf_without_groups), 0)
+            test = BoundaryTest("LR", statistic, len(self._variance_names))
+            facts.append(f"Against no group terms: {test}.")
+        for group in groups:
+            if unknown := self.nobs - sum(group.respondents):
+                notes.append(
+                    f"{unknown:,} rows of unknown {group.term.name} still inform the other terms."
+                )
+        return Heading(f"Multilevel {self.spec.family.description}", facts, notes)
+
+    def _error_notes(self, derived: bool = False) -> list[str]:
+        sample = self._units or self.spec.sample
+        _, *notes = super()._error_notes()
+        errors = linearisation.describe_errors(sample, df=self.design_df)
+        if sample.sampling.weights:
+            column, top = self._options.group_weights, self._model.hierarchy.groups[-1].term.name
+            source = f"from {column}" if column else "that is the mean of its members'"
+            notes.append(
+                f"Each group of {top} has a weight {source}, and weights within groups are scaled "
+                "to a mean of one."
+            )
+        if derived:
+            notes.append(
+                "Respondents keep their own groups' effects, and errors are by simulation from the "
+                "estimates and those effects."
+            )
+        return [f"Estimated by {self._method}.", errors, *notes]
+
+    def _boundary_caveats(self) -> list[str]:
+        joint, names = self._found, self.spec.parameters.index
+        places, found = Places(self.spec, self._model), []
+        for name in names[places.sd[joint.centre[places.sd] == 0]]:
+            found.append(f"{name} is estimated at zero: the groups differ no more than by chance.")
+        hierarchy = self._model.hierarchy
+        for group, own in zip(hierarchy.groups, hierarchy.columns, strict=True):
+            varying = np.count_nonzero(joint.centre[places.sd[own]])
+            if np.count_nonzero(joint.triangle[:, own].any(axis=0)) < varying:
+                found.append(
+                    f"The effects of {group.term.name} are estimated to be perfectly correlated, "
+                    f"so their intervals are too narrow. (x || {group.term.name}) fits no "
+                    "correlations."
+                )
+        return found
+
+    def _accuracy_caveats(self) -> list[str]:
+        model, found = self._model, self._found
+        if not found.is_settled:
+            return [
+                f"It was too costly to confirm that {found.nodes} quadrature points are enough. "
+                "Compare a larger quadrature=, or the Bayesian fit (ss.bayes)."
+            ]
+        if found.nodes > 1 or model.family.is_normal:
+            return []
+        hierarchy = model.hierarchy
+        small = [
+            group.term.name
+            for group, codes, own in zip(
+                hierarchy.groups, hierarchy.codes, hierarchy.columns, strict=True
+            )
+            if np.median(np.bincount(codes, found.curvature)) < _LITTLE_INFORMATION * len(own)
+            and np.linalg.norm(found.triangle[own]) > _SMALL_SD
+        ]
+        if not small:
+            return []
+        remedy = "Use the Bayesian fit (ss.bayes)."
+        if search.affordable(model):
+            remedy = "Leave quadrature= out."
+        return [
+            f"The groups of {small[0]} are small, so Laplace's method is biased: it usually "
+            f"understates their variance and the coefficients' sizes. {remedy}"
+        ]
+
+    def _design_caveats(self) -> list[str]:
+        spec, model, found = self.spec, self._model, []
+        sampling = spec.sample.sampling
+        is_weighted_by_means = sampling.weights and not self._options.group_weights
+        if not is_weighted_by_means and (not sampling.is_classical or sampling.vce):
+            return []
+        index = _conditional_index(spec, self._found.modes)
+        if is_weighted_by_means:
+            residuals = spec.family.derivatives(spec.y, index).slopes[0]
+            if level_weights.follow_outcome(spec.sample, model.hierarchy, residuals):
+                found.append(
+                    "Within groups the weights are related to the outcome, so a group's mean "
+                    "weight may be too. That can bias the intercept and the variances. Give the "
+                    "groups' own weights in group_weights=, or a column of ones if all groups "
+                    "had the same chance."
+                )
+        elif reason := spec.family.why_robust(index):
+            found.append(
+                f"The standard errors may be wrong, because {reason}. These groups are crossed or "
+                "too few, and so allow no robust ones."
+            )
+        return found
+
+    @cached_property
+    def _own_caveats(self) -> tuple[str, ...]:
+        return (*self._boundary_caveats(), *self._accuracy_caveats(), *self._design_caveats())
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        return (*super().caveats, *self._own_caveats)
+
+    def _check_rows(self) -> list[tuple[str, str]]:
+        rows = [*super()._check_rows(), ("Estimated by", self._method)]
+        for group in self.spec.groups:
+            least, middle, most = np.quantile(group.respondents, [0, 0.5, 1])
+            sizes = f"{least:,.0f} to {most:,.0f}, median {middle:,.0f}"
+            rows.append((f"Respondents in each group of {group.term.name}", sizes))
+        return rows
+
+
+def _conditional_index(spec: Regression, modes: Floats) -> list[Floats]:
+    """The fitted rows' indices, as the family takes them, with the effects at their modes."""
+    parameters = np.where(spec.of_kind("sd"), 0, modes)[None]
+    indices = DrawnIndices(spec=spec, parameters=parameters, seed=0, data=spec.sample.data)
+    return [x[0] for x in indices.for_likelihood()]
+
+
+def prepare(prepared: Prepared, given: Mapping[str, Any]) -> PreparedMultilevel:
+    """Raise any error that a multilevel fit would raise before it starts to estimate."""
+    family = prepared.spec.family
+    name = prepared.spec.groups[0].term.name
+    if not family.has_one_index:
+        raise FormulaError(
+            f"A {family.title} has several equations, so a group term such as (1 | {name}) needs "
+            f"the Bayesian fit: ss.bayes.{family.name}. Here, use cluster={name!r} or "
+            f"factor({name})."
+        )
+    if refused := [x for x in family.likelihood_only if getattr(family.options, x) is not None]:
+        raise OptionError(
+            f"{refused[0]}= is for a model without group terms. Leave it out, or use "
+            f"ss.bayes.{family.name}, whose priors keep the estimates finite."
+        )
+    own = options.read(MultilevelOptions, given)
+    model = _model(prepared, own)
+    search.check_nodes(model, own.quadrature)
+    _units(prepared.spec, model)
+    return PreparedMultilevel(prepared, model, own)
+
+
+def estimated(ready: PreparedMultilevel) -> MultilevelFit:
+    prepared, model, own = ready
+    spec = prepared.spec
+    plain = replace(Likelihood.of(spec, [model.x]), weights=model.weights.rows)
+    without_groups = likelihood_fit.fit_class(spec.family)._maximum(
+        plain, partial(check_separation, spec)
+    )
+    maximum = search.maximise(model, without_groups.point, own.quadrature)
+    sampling = spec.sample.sampling
+    if sampling.is_classical and not sampling.vce and model.hierarchy.allows_sandwich:
+        parameters = Places(spec, model).parameters(
+            maximum.point, maximum.at.means, prepared.whiten
+        )
+        spec = spec.robust_because(spec.family.why_robust(_conditional_index(spec, parameters)))
+    found = estimate(
+        spec,
+        maximum,
+        units=_units(spec, model),
+        whiten=prepared.whiten,
+        typical=plain.start(),
+        llf_without_groups=without_groups.value,
+    )
+    return MultilevelFit._of(spec, model, own, found)
+
+
+def restored(prepared: Prepared, saved: Tree, given: Mapping[str, Any]) -> MultilevelFit:
+    own = options.read(MultilevelOptions, given)
+    found = MixedEstimates(**{x.name: saved[x.name] for x in fields(MixedEstimates)})
+    return MultilevelFit._of(prepared.spec, _model(prepared, own), own, found)
+
+
+def fit(
+    family: type[Family], texts: Sequence[str], data: Any, given: Mapping[str, Any]
+) -> MultilevelFit:
+    return estimated(prepare(likelihood_fit.prepare(family, texts, data, given), given))
