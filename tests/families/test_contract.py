@@ -102,8 +102,8 @@ REGRESSIONS = {
     ),
     "firth": model("logit", "prepared", penalty="firth"),
     "multilevel": model("bayes.probit", "prepared", " + (1 | state)"),
-    "slopes": model("logit", "prepared", " + (1 + informed | state)"),
-    "nested": model("ologit", "stage", " + (1 | state) + (1 | county)", quadrature=1),
+    "group intercepts": model("logit", "prepared", " + (1 | state)"),
+    "group slopes": model("probit", "prepared", " + (0 + age | state)", quadrature=1),
     "unrelated": partial(ss.bayes.biprobit, "informed ~ experience", "prepared ~ age"),
 }
 MODELS = REGRESSIONS | {

@@ -82,6 +82,12 @@ class JointNormal(Asymptotic):
         """Of the `effects`."""
         return np.asarray(np.mean(self._typical_distances**2, axis=0))
 
+    @cached_property
+    def _respondents(self) -> Floats:
+        """Behind each of the `effects`."""
+        groups = self.model.hierarchy.groups
+        return np.concatenate([np.tile(x.respondents, len(x.varying)) for x in groups])
+
     def typical(self) -> Floats:
         """The estimates, with points over the effects' distribution. A new group has no effect."""
         points = np.tile(self.centre, (len(self._typical_distances), 1))
@@ -109,13 +115,17 @@ class JointNormal(Asymptotic):
 
         # An effect's precision is that of its prior, which is drawn, plus that of its data.
         fitted, drawn = self.deviations.estimates[self.sd_of_effect], sd[:, self.sd_of_effect]
-        is_zero = fitted == 0
-        prior = np.where(is_zero, 1, fitted**2)
+        prior = np.where(fitted == 0, 1, fitted**2)
         share = (self.conditional_variances / prior).clip(1e-12, 1)
         ratio = drawn**2 / prior
         distances = self._conditional(rng.standard_normal((self.model.starts[-1], len(noise))))
         distances *= np.sqrt(ratio / (share + (1 - share) * ratio))
-        distances[:, is_zero] = rng.normal(0, drawn[:, is_zero])
+        for k in np.flatnonzero(self.deviations.is_zero):
+            # The coefficients already carry the uncertainty of the effects' mean.
+            own = self.sd_of_effect == k
+            fresh = rng.normal(0, drawn[:, own])
+            mean = np.average(fresh, axis=1, weights=self._respondents[own], keepdims=True)
+            distances[:, own] = fresh - mean
         draws[:, self.effects] += distances
         return np.asarray(draws)
 

@@ -104,7 +104,8 @@ class Laplace:
 
         def score_beside(k: int, step: float) -> Floats:
             beside = point + step * np.eye(len(point))[k]
-            near = model.mode(beside, mode.effects + step * slopes[:, k], _MODE_TOLERANCE)
+            # The first-order guess is off by the step squared, so it seldom needs mending.
+            near = model.mode(beside, mode.effects + step * slopes[:, k], _STEP**1.5)
             return (
                 self._scores(beside, near)[0].sum(axis=0) if near else np.full(len(point), np.nan)
             )
