@@ -162,8 +162,9 @@ def _check_varying(group: SlopeGroup, data: pd.DataFrame) -> None:
             f"with many levels write (1 | {name}/factor)."
         )
     z, codes = group.z(data), group.codes(data)
-    z, codes = z[codes >= 0], codes[codes >= 0]
-    first = np.unique(codes, return_index=True)[1]
+    known = (codes >= 0) & ~np.isnan(z).any(axis=1)  # A row that is not selected may lack one.
+    z = z[known]
+    _, first, codes = np.unique(codes[known], return_index=True, return_inverse=True)
     if INTERCEPT in group.varying:
         is_constant = (z == z[first][codes]).all(axis=0)
         if constant := [group.varying[j] for j in np.flatnonzero(is_constant)[1:]]:

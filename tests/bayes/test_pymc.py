@@ -54,7 +54,7 @@ def simulated(rows=120):
     )
 
 
-SURVEY = simulated()
+SURVEY = simulated().assign(asked=lambda rows: rows.x.where(rows.a == 1))
 
 
 def posterior_model(name, texts, data=SURVEY, **options):
@@ -158,6 +158,7 @@ def test_the_density_is_the_fast_samplers(name, more):
         ("ologit", ["level ~ x + age + offset(z)"], {"priors": {"cut2": "student_t(3, 1, 2)"}}),
         ("poisson", ["w ~ 0 + factor(h) + offset(log(age))"], {}),
         ("probit", ["yes ~ x + (1 + x || g)"], {"weights": "w"}),
+        ("heckprobit", ["yes ~ asked + (1 + asked | g)", "a ~ z"], {}),
         ("biprobit", ["yes ~ a + (1 + a | g)", "a ~ z"], {"priors": {"athrho": "normal(0, 1)"}}),
     ],
 )
