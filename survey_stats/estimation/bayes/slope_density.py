@@ -38,7 +38,8 @@ class Slopes(NamedTuple):
     def of(cls, model: Multilevel, axes: Axes) -> "Slopes":
         p, widest = model.coefficients, axes.level_information.shape[1]
         term_of, completes = np.full(len(axes.pull), -1), np.zeros(len(axes.pull), np.intp)
-        places, first = [], 0
+        places: list[Ints] = []
+        first = 0
         for term, start, end in zip(
             model.terms, model.starts - p, model.starts[1:] - p, strict=False
         ):
