@@ -322,8 +322,7 @@ class MultilevelFit(LikelihoodFit):
             )
         if derived:
             notes.append(
-                "Respondents keep their own groups' effects, and errors are by simulation from the "
-                "estimates and those effects."
+                "The errors are by simulation from the estimates and the groups' effects."
             )
         return [f"Estimated by {self._method}.", errors, *notes]
 
@@ -337,9 +336,9 @@ class MultilevelFit(LikelihoodFit):
             varying = np.count_nonzero(joint.centre[places.sd[own]])
             if np.count_nonzero(joint.triangle[:, own].any(axis=0)) < varying:
                 found.append(
-                    f"The effects of {group.term.name} are estimated to be perfectly correlated, "
-                    f"so their intervals are too narrow. (x || {group.term.name}) fits no "
-                    "correlations."
+                    f"The effects of {group.term.name} are estimated to be perfectly correlated (a "
+                    "singular fit), so their intervals are too narrow. Fewer slopes, or "
+                    f"(x || {group.term.name}), may suit these rows."
                 )
         return found
 

@@ -19,7 +19,7 @@ class Laplace:
     """Each search for the mode starts from the last one found."""
 
     nodes = 1
-    slack = 1e-7
+    slack = 1e-4
     """How far rounding may set the value at odds with the gradient."""
 
     def __init__(self, model: MixedModel) -> None:
@@ -62,7 +62,9 @@ class Laplace:
         third = np.subtract(above.curvature[0][0], below.curvature[0][0]) / (2 * step)  # type: ignore[arg-type]
         with_index = self._covariance_with_index(mode)
         variance = np.einsum("ia,ia->i", with_index, mode.loadings)
-        skew = mode.factor.solve((weights * third * variance / -2) @ mode.matrix)
+        # What is left of the integrand's own slope goes in too, so an inexact mode does no harm.
+        pull = (weights * (here.slopes[0] - third * variance / 2)) @ mode.matrix
+        skew = mode.factor.solve(pull - model.effect_weights * mode.effects)
         moved = mode.matrix @ skew
 
         in_index = here.slopes[0] - third * variance / 2 - curvature * moved

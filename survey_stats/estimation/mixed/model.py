@@ -21,6 +21,8 @@ from survey_stats.models.regression import Prepared
 
 _NEGLIGIBLE_WEIGHT = 1e-12
 _MODE_ITERATIONS = 100
+_ROUNDING = 1e-5
+"""Steps that are shorter, and no longer shrink, are rounding error."""
 
 
 class Evaluation(NamedTuple):
@@ -179,6 +181,7 @@ class MixedModel:
         effects, value = start, integrand(start)
         if not (at_zero := integrand(np.zeros_like(start))) <= value:
             effects, value = np.zeros_like(start), at_zero
+        longest = np.inf
         for _ in range(_MODE_ITERATIONS if np.isfinite(value) else 0):
             index = fixed + matrix @ effects
             found = family.derivatives(family.y, self.indices(index, point))
@@ -189,10 +192,11 @@ class MixedModel:
                 return None
             gradient = (weights * found.slopes[0]) @ matrix - self.effect_weights * effects
             step = factor.solve(gradient)
-            if np.abs(step).max() < tolerance:
+            longest, before = np.abs(step).max(), longest
+            if longest < tolerance or before / 2 < longest < _ROUNDING:
                 return Mode(effects, index, value, curvature, loadings, matrix, factor)
             for _ in range(50):
-                if (trial := integrand(effects + step)) >= value - 1e-10 * (1 + abs(value)):
+                if (trial := integrand(effects + step)) >= value - 1e-7 * (1 + abs(value)):
                     break
                 step /= 2
             effects, value = effects + step, trial

@@ -86,21 +86,21 @@ def _climb(rule: Rule, start: Floats, gain: float, at: Evaluation | None = None)
     last = at or rule.evaluate(start)
     if last is None:
         raise _not_found()
-    known = start
+    known = np.zeros_like(start)
 
-    def objective(point: Floats) -> tuple[float, Floats, Floats]:
+    def objective(change: Floats) -> tuple[float, Floats, Floats]:
         nonlocal last, known
-        if point is not known:
-            last, known = rule.evaluate(point), point
+        if change is not known:
+            last, known = rule.evaluate(start + change), change
         if last is None:
-            return -np.inf, point, np.eye(len(point))
+            return -np.inf, change, np.eye(len(change))
         return last.value, last.score, last.information
 
-    relative = gain / abs(last.value)
+    relative, change = gain / abs(last.value), known
     for _ in range(4):
         try:
-            point, _ = newton.maximise(
-                objective, start, _ITERATIONS, 0.5, negligible_gain=relative, slack=rule.slack
+            change, _ = newton.maximise(
+                objective, change, _ITERATIONS, 1, negligible_gain=relative, slack=rule.slack
             )
         except ConvergenceError:
             break
@@ -108,13 +108,13 @@ def _climb(rule: Rule, start: Floats, gain: float, at: Evaluation | None = None)
             break
         sizes, axes = np.linalg.eigh(last.information)
         if sizes[0] > -1e-3:
-            return point
-        start = point + 0.1 * axes[:, 0]
+            return start + change
+        change = change + 0.1 * axes[:, 0]
     raise _not_found()
 
 
 def _by(rule: Rule, start: Floats) -> MixedMaximum:
-    point = _climb(rule, start, 1e-9 if rule.nodes == 1 else 1e-7)
+    point = _climb(rule, start, 1e-8)
     if (at := rule.evaluate(point, exactly=True)) is None:
         raise _not_found()
     return MixedMaximum(model=rule.model, point=point, at=at, nodes=rule.nodes)
