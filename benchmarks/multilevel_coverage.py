@@ -26,6 +26,8 @@ class Case:
     """Half of the variance is then shared within a cluster, which the model does not know."""
     informative: bool = False
     """Groups with high effects are drawn three times as often as the others."""
+    weight_noise: float = 0
+    """The SD of the log of respondents' weights, which has nothing to do with the outcome."""
     options: dict[str, object] = field(default_factory=dict)
 
 
@@ -38,6 +40,7 @@ CASES = {
     "slopes": Case(groups=40, size=25, sd=0.8, slope_sd=0.8),
     "weights": Case(groups=60, size=12, sd=0.8, informative=True, options={"weights": "w"}),
     "weights-few": Case(groups=15, size=40, sd=0.8, informative=True, options={"weights": "w"}),
+    "noisy-weights": Case(groups=100, size=8, sd=0.8, weight_noise=0.7, options={"weights": "w"}),
     "clusters": Case(groups=160, size=6, sd=1, groups_to_a_cluster=4, options={"cluster": "c"}),
 }
 
@@ -55,7 +58,12 @@ def survey(case: Case, rng: np.random.Generator) -> pd.DataFrame:
     slopes = rng.normal(0.7, case.slope_sd, case.groups)
     index = -0.5 + slopes[g] * x + 0.4 * level + effects[g]
     y = (rng.random(len(g)) < special.expit(index)).astype(int)
-    return pd.DataFrame({"y": y, "x": x, "level": level, "g": g, "w": weights[g], "c": cluster[g]})
+    w = (
+        weights[g] * rng.lognormal(0, case.weight_noise, len(g))
+        if case.weight_noise
+        else weights[g]
+    )
+    return pd.DataFrame({"y": y, "x": x, "level": level, "g": g, "w": w, "c": cluster[g]})
 
 
 def truth(case: Case) -> pd.Series:

@@ -1,6 +1,6 @@
 """Fit statistics side by side: information criteria, tests between nested fits, and LOO."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -180,10 +180,8 @@ def _by_likelihood(models: Mapping[str, AlignedFit]) -> _Ranking:
     notes = []
     first, *others = models.values()
     fits = [model.fit for model in models.values()]
-    if (
-        len({fit.spec.sample.sampling.cluster if fit._is_design_based else None for fit in fits})
-        > 1
-    ):
+    clusters = {fit.spec.sample.sampling.cluster if fit._is_design_based else None for fit in fits}
+    if len(clusters) > 1:
         notes.append("There is no AIC or BIC, since those need the same cluster= in every fit.")
         table[["aic", "bic"]] = np.nan
     elif first.fit._is_design_based:
@@ -248,7 +246,9 @@ def _named(fits: object) -> dict[str, RegressionFit]:
     return named
 
 
-def _check_designs(fits: Iterable[LikelihoodFit]) -> None:
+def _check_designs(fits: Collection[LikelihoodFit]) -> None:
+    if len({fit._group_weights for fit in fits}) > 1:
+        raise OptionError("Likelihoods can be compared only under the same group_weights=.")
     designs = [fit.spec.sample.sampling for fit in fits]
     kinds = {(design.cluster, design.strata, bool(design.weights)) for design in designs}
     if len(kinds) > 1 and any(design.weights for design in designs):

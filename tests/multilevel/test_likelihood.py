@@ -69,9 +69,9 @@ def by_group(rows, codes):
 
 def nested_log_likelihoods(data, b0, b1, outer, inner):
     """Each school's, on a plain grid, with the weights scaled as the manual says."""
-    of_class = data.groupby("class").w.mean()
+    of_class = (data.w**2).groupby(data["class"]).sum() / data.groupby("class").w.sum()
     school = data.groupby("class").school.first()
-    of_school = of_class.groupby(school).mean()
+    of_school = (of_class**2).groupby(school).sum() / of_class.groupby(school).sum()
     index = (b0 + b1 * data.x.to_numpy())[:, None] + np.add.outer(
         outer * NODES, inner * NODES
     ).ravel()
@@ -164,6 +164,16 @@ def test_weights_undo_the_informative_sampling_of_groups():
     assert (abs(table.estimate - [-0.5, 0.7, 1]) < 2.5 * table.std_error).all() and not fit.caveats
 
 
+def test_weights_that_are_only_noise_do_not_pass_for_differences_between_groups():
+    data = simulated(4000, 8, sd=0.8).assign(w=np.random.default_rng(2).lognormal(0, 0.7, 32_000))
+    assert_allclose(
+        estimates(ss.linear("z ~ x + (1 | g)", data, weights="w")), [-0.5, 0.7, 0.8, 1], atol=0.04
+    )
+    assert_allclose(
+        estimates(ss.logit("y ~ x + (1 | g)", data, weights="w")), [-0.5, 0.7, 0.8], atol=0.07
+    )
+
+
 def test_sampling_on_the_outcome_within_groups_needs_the_groups_own_weights(tmp_path):
     people, rng = simulated(400, 150, sd=1), np.random.default_rng(2)
     chance = np.where(people.y == 1, 0.6, 0.2)
@@ -172,6 +182,8 @@ def test_sampling_on_the_outcome_within_groups_needs_the_groups_own_weights(tmp_
     fit = ss.logit("y ~ x + (1 | g)", sample, weights="w", group_weights="one")
     assert_allclose(estimates(fit), estimates(ss.logit("y ~ x + (1 | g)", people)), atol=0.05)
     assert repr(ss.load(fit.save(tmp_path / "m.fit"))) == repr(fit) and not fit.caveats
+    with pytest.raises(OptionError, match="same group_weights="):
+        ss.compare([fit, ss.logit("y ~ x", sample, weights="w")])
 
 
 def test_few_clusters_get_the_jackknife_and_few_groups_get_t():

@@ -183,9 +183,9 @@ def estimate(
     point = np.where(free, maximum.point, 0)
     information = at.information[np.ix_(free, free)]
     variance = naive = _naive_covariance(information)
-    deviations = np.empty((0, len(naive)))
+    deviations: Floats = np.empty((0, len(naive)))
     if units:
-        influence = at.scores[:, free] @ naive
+        influence: Floats = at.scores[:, free] @ naive
         if units.sampling.method == "jackknife":
             typical = np.append(typical, point[first:])
             influence = jackknife.influence(

@@ -24,7 +24,7 @@ from survey_stats.estimation import likelihood_fit
 from survey_stats.estimation.group_effects import effects_table
 from survey_stats.estimation.likelihood import Likelihood, check_separation
 from survey_stats.estimation.likelihood_fit import LikelihoodFit
-from survey_stats.estimation.mixed import averages, level_weights, search
+from survey_stats.estimation.mixed import averages, caveats, search
 from survey_stats.estimation.mixed.estimates import MixedEstimates, Places, estimate
 from survey_stats.estimation.mixed.hierarchy import Hierarchy, lies_within
 from survey_stats.estimation.mixed.joint import JointNormal
@@ -32,7 +32,6 @@ from survey_stats.estimation.mixed.level_weights import LevelWeights
 from survey_stats.estimation.mixed.model import MixedModel
 from survey_stats.estimation.mixed.options import MultilevelOptions
 from survey_stats.estimation.mixed.variances import correlation_interval
-from survey_stats.estimation.predictor import DrawnIndices
 from survey_stats.estimation.regression_fit import Heading
 from survey_stats.estimation.uncertainty import FIGURES, Sampled, summarise_draws
 from survey_stats.formula.model_matrix import INTERCEPT
@@ -41,9 +40,6 @@ from survey_stats.models.family import Family
 from survey_stats.models.regression import Prepared, Regression
 
 _DRAWS = 4000
-_LITTLE_INFORMATION = 3
-"""In a typical group: that of 12 yes/no answers at even odds. Below it Laplace's method is off."""
-_SMALL_SD = 0.3
 
 
 class PreparedMultilevel(NamedTuple):
@@ -186,7 +182,7 @@ class MultilevelFit(LikelihoodFit):
         if not variances or (residual := self.spec.family.residual_variance(ancillary)) is None:
             return {}
         total = sum(variances.values()) + residual
-        found = {}
+        found: dict[str, Any] = {}
         for k in reversed(variances):
             holding = [j for j in variances if lies_within(hierarchy.codes[k], hierarchy.codes[j])]
             found[hierarchy.groups[k].term.name] = sum(variances[j] for j in holding) / total
@@ -213,6 +209,10 @@ class MultilevelFit(LikelihoodFit):
         return noted(self._icc(0.95), self.caveats)
 
     # Statistics and tests.
+
+    @property
+    def _group_weights(self) -> str | None:
+        return self._options.group_weights
 
     @cached_property
     def _units(self) -> Sample | None:
@@ -315,87 +315,23 @@ class MultilevelFit(LikelihoodFit):
         errors = linearisation.describe_errors(sample, df=self.design_df)
         if sample.sampling.weights:
             column, top = self._options.group_weights, self._model.hierarchy.groups[-1].term.name
-            source = f"from {column}" if column else "that is the mean of its members'"
+            source = f"from {column}" if column else "that is the weighted mean of its members'"
             notes.append(
                 f"Each group of {top} has a weight {source}, and weights within groups are scaled "
-                "to a mean of one."
+                "to their effective number."
             )
         if derived:
-            notes.append(
-                "The errors are by simulation from the estimates and the groups' effects."
-            )
+            notes.append("The errors are by simulation from the estimates and the groups' effects.")
         return [f"Estimated by {self._method}.", errors, *notes]
-
-    def _boundary_caveats(self) -> list[str]:
-        joint, names = self._found, self.spec.parameters.index
-        places, found = Places(self.spec, self._model), []
-        for name in names[places.sd[joint.centre[places.sd] == 0]]:
-            found.append(f"{name} is estimated at zero: the groups differ no more than by chance.")
-        hierarchy = self._model.hierarchy
-        for group, own in zip(hierarchy.groups, hierarchy.columns, strict=True):
-            varying = np.count_nonzero(joint.centre[places.sd[own]])
-            if np.count_nonzero(joint.triangle[:, own].any(axis=0)) < varying:
-                found.append(
-                    f"The effects of {group.term.name} are estimated to be perfectly correlated (a "
-                    "singular fit), so their intervals are too narrow. Fewer slopes, or "
-                    f"(x || {group.term.name}), may suit these rows."
-                )
-        return found
-
-    def _accuracy_caveats(self) -> list[str]:
-        model, found = self._model, self._found
-        if not found.is_settled:
-            return [
-                f"It was too costly to confirm that {found.nodes} quadrature points are enough. "
-                "Compare a larger quadrature=, or the Bayesian fit (ss.bayes)."
-            ]
-        if found.nodes > 1 or model.family.is_normal:
-            return []
-        hierarchy = model.hierarchy
-        small = [
-            group.term.name
-            for group, codes, own in zip(
-                hierarchy.groups, hierarchy.codes, hierarchy.columns, strict=True
-            )
-            if np.median(np.bincount(codes, found.curvature)) < _LITTLE_INFORMATION * len(own)
-            and np.linalg.norm(found.triangle[own]) > _SMALL_SD
-        ]
-        if not small:
-            return []
-        remedy = "Use the Bayesian fit (ss.bayes)."
-        if search.affordable(model):
-            remedy = "Leave quadrature= out."
-        return [
-            f"The groups of {small[0]} are small, so Laplace's method is biased: it usually "
-            f"understates their variance and the coefficients' sizes. {remedy}"
-        ]
-
-    def _design_caveats(self) -> list[str]:
-        spec, model, found = self.spec, self._model, []
-        sampling = spec.sample.sampling
-        is_weighted_by_means = sampling.weights and not self._options.group_weights
-        if not is_weighted_by_means and (not sampling.is_classical or sampling.vce):
-            return []
-        index = _conditional_index(spec, self._found.modes)
-        if is_weighted_by_means:
-            residuals = spec.family.derivatives(spec.y, index).slopes[0]
-            if level_weights.follow_outcome(spec.sample, model.hierarchy, residuals):
-                found.append(
-                    "Within groups the weights are related to the outcome, so a group's mean "
-                    "weight may be too. That can bias the intercept and the variances. Give the "
-                    "groups' own weights in group_weights=, or a column of ones if all groups "
-                    "had the same chance."
-                )
-        elif reason := spec.family.why_robust(index):
-            found.append(
-                f"The standard errors may be wrong, because {reason}. These groups are crossed or "
-                "too few, and so allow no robust ones."
-            )
-        return found
 
     @cached_property
     def _own_caveats(self) -> tuple[str, ...]:
-        return (*self._boundary_caveats(), *self._accuracy_caveats(), *self._design_caveats())
+        spec, model, found = self.spec, self._model, self._found
+        return (
+            *caveats.on_boundaries(spec, model, found),
+            *caveats.on_accuracy(model, found),
+            *caveats.on_design(spec, model, found, self._group_weights),
+        )
 
     @property
     def caveats(self) -> tuple[str, ...]:
@@ -408,13 +344,6 @@ class MultilevelFit(LikelihoodFit):
             sizes = f"{least:,.0f} to {most:,.0f}, median {middle:,.0f}"
             rows.append((f"Respondents in each group of {group.term.name}", sizes))
         return rows
-
-
-def _conditional_index(spec: Regression, modes: Floats) -> list[Floats]:
-    """The fitted rows' indices, as the family takes them, with the effects at their modes."""
-    parameters = np.where(spec.of_kind("sd"), 0, modes)[None]
-    indices = DrawnIndices(spec=spec, parameters=parameters, seed=0, data=spec.sample.data)
-    return [x[0] for x in indices.for_likelihood()]
 
 
 def prepare(prepared: Prepared, given: Mapping[str, Any]) -> PreparedMultilevel:
@@ -452,7 +381,9 @@ def estimated(ready: PreparedMultilevel) -> MultilevelFit:
         parameters = Places(spec, model).parameters(
             maximum.point, maximum.at.means, prepared.whiten
         )
-        spec = spec.robust_because(spec.family.why_robust(_conditional_index(spec, parameters)))
+        spec = spec.robust_because(
+            spec.family.why_robust(caveats.conditional_index(spec, parameters))
+        )
     found = estimate(
         spec,
         maximum,

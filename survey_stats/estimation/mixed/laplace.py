@@ -56,10 +56,11 @@ class Laplace:
         size = family.link.scale if family.is_normal else 1e-3
         step = 2.0 ** np.round(np.log2(size))  # Adding a power of two rounds nothing.
         below, here, above = (
-            family.derivatives(family.y, model.indices(mode.index + h, point))
+            family.derivatives(family.y, model.indices(mode.linear + h, point))
             for h in (-step, 0, step)
         )
-        third = np.subtract(above.curvature[0][0], below.curvature[0][0]) / (2 * step)  # type: ignore[arg-type]
+        low, high = (np.asarray(x.curvature[0][0]) for x in (below, above))
+        third = (high - low) / (2 * step)
         with_index = self._covariance_with_index(mode)
         variance = np.einsum("ia,ia->i", with_index, mode.loadings)
         # What is left of the integrand's own slope goes in too, so an inexact mode does no harm.

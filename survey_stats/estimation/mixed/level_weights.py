@@ -1,8 +1,10 @@
 """Sampling weights, split between the levels of a multilevel model.
 
 In the pseudo-likelihood of Rabe-Hesketh and Skrondal (2006), a group's log likelihood counts as
-often as the group's weight says. Within a group, its members' weights are scaled to a mean of one,
-since otherwise they would pass for more or fewer members (Pfeffermann and others 1998).
+often as the group's weight says. Within a group, its members' weights are scaled to add up to
+their effective number, (Σ w)² / Σ w². With any larger total, the noise that unequal weights add
+would pass for differences between groups (Pfeffermann and others 1998, method 1). What they are
+divided by, Σ w² / Σ w, is the group's own weight unless that is given.
 """
 
 from collections.abc import Sequence
@@ -24,6 +26,10 @@ _CLEARLY_RELATED = 3
 
 def _means(codes: Ints, values: Floats) -> Floats:
     return np.asarray(np.bincount(codes, values) / np.bincount(codes))
+
+
+def _weighted_means(codes: Ints, weights: Floats) -> Floats:
+    return np.asarray(np.bincount(codes, weights**2) / np.bincount(codes, weights))
 
 
 def _given_weights(sample: Sample, name: str, hierarchy: Hierarchy) -> Floats:
@@ -65,9 +71,9 @@ class LevelWeights:
                 "Weights need nested groups, since each level's weight is relative to that of the "
                 "group that holds it, and these are crossed. Use the Bayesian fit (ss.bayes)."
             )
-        levels = [_means(codes[0], weights)]
+        levels = [_weighted_means(codes[0], weights)]
         for inner, outer in pairwise(codes):
-            levels.append(_means(holders(inner, outer), levels[-1]))
+            levels.append(_weighted_means(holders(inner, outer), levels[-1]))
         if not group_weights:
             return cls(rows=weights, levels=levels)
         change = (_given_weights(sample, group_weights, hierarchy) / levels[-1])[codes[-1]]

@@ -46,7 +46,8 @@ class Mode(NamedTuple):
     """The most likely v at a point."""
 
     effects: Floats
-    index: Floats
+    linear: Floats
+    """Each row's index."""
     value: float
     """The log of the integrand there."""
     curvature: Floats
@@ -212,7 +213,7 @@ class MixedModel:
         rows, columns = self.entries
 
         def slope(point: Floats) -> Floats:
-            return family.derivatives(family.y, self.indices(mode.index, point)).slopes[0]
+            return family.derivatives(family.y, self.indices(mode.linear, point)).slopes[0]
 
         steps = 1e-5 * np.eye(len(point))[self.x.shape[1] : self.first_entry]
         in_ancillary = [(slope(point + h) - slope(point - h)) / 2e-5 for h in steps]
