@@ -172,7 +172,6 @@ def test_a_stray_word_does_not_make_numbers_a_factor(survey):
     ("formula", "message"),
     [
         ("y ~ x + x^2", r"I\(x\^2\)"),
-        ("y ~ x + (1 | site)", "ss.bayes.logit"),
         ("y ~ x + 1 | site", "in brackets"),
         ("y ~ (x > 1 | site)", "A group term is like"),
         ("y ~ x + age > 40", "inside I"),

@@ -4,7 +4,7 @@ import numpy as np
 
 from survey_stats.core.arrays import Floats
 from survey_stats.estimation.mixed import level_weights, search
-from survey_stats.estimation.mixed.estimates import MixedEstimates, Places
+from survey_stats.estimation.mixed.estimates import MixedEstimates, ParameterOrder
 from survey_stats.estimation.mixed.model import MixedModel
 from survey_stats.estimation.predictor import DrawnIndices
 from survey_stats.models.regression import Regression
@@ -23,7 +23,7 @@ def conditional_index(spec: Regression, modes: Floats) -> list[Floats]:
 
 def on_boundaries(spec: Regression, model: MixedModel, estimates: MixedEstimates) -> list[str]:
     names = spec.parameters.index
-    places, found = Places(spec, model), []
+    places, found = ParameterOrder(spec, model), []
     for name in names[places.sd[estimates.centre[places.sd] == 0]]:
         found.append(f"{name} is estimated at zero: the groups differ no more than by chance.")
     hierarchy = model.hierarchy

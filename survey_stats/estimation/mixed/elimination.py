@@ -15,7 +15,7 @@ from scipy import linalg, sparse
 from survey_stats.core.arrays import Floats, Ints
 
 
-class Shape(NamedTuple):
+class EffectsShape(NamedTuple):
     """Of a term's effects, which lie level by level."""
 
     levels: int
@@ -31,7 +31,7 @@ class _Stage(NamedTuple):
     """D⁻¹ B."""
 
 
-def _diagonal_blocks(matrix: sparse.csr_array, shape: Shape) -> Floats:
+def _diagonal_blocks(matrix: sparse.csr_array, shape: EffectsShape) -> Floats:
     blocks = np.empty((shape.levels, shape.width, shape.width))
     for offset in range(shape.width):
         diagonal = matrix.diagonal(offset)
@@ -48,7 +48,7 @@ def _block_diagonal(blocks: Floats) -> sparse.csr_array:
 
 @dataclass(frozen=True, kw_only=True)
 class Elimination:
-    shapes: Sequence[Shape]
+    shapes: Sequence[EffectsShape]
     stages: Sequence[_Stage]
     dense: Floats
     """The lower Cholesky factor of what the stages leave. Nested terms leave nothing."""
@@ -57,7 +57,7 @@ class Elimination:
 
     @classmethod
     def of(
-        cls, precision: sparse.csr_array, shapes: Sequence[Shape], *, is_nested: bool
+        cls, precision: sparse.csr_array, shapes: Sequence[EffectsShape], *, is_nested: bool
     ) -> "Elimination":
         stages, diagonals = [], []
         for shape in shapes if is_nested else shapes[:1]:

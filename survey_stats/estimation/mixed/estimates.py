@@ -12,6 +12,7 @@ from survey_stats.core.errors import ConvergenceError
 from survey_stats.designs import linearisation
 from survey_stats.designs.sample import ENOUGH_CLUSTERS, Sample
 from survey_stats.estimation import jackknife
+from survey_stats.estimation.mixed.hierarchy import holders
 from survey_stats.estimation.mixed.joint import JointNormal, in_own_units
 from survey_stats.estimation.mixed.laplace import Laplace
 from survey_stats.estimation.mixed.model import MixedModel
@@ -43,7 +44,7 @@ class MixedEstimates:
 
 
 @dataclass(frozen=True)
-class Places:
+class ParameterOrder:
     """Where a model's variances and effects stand among its specification's parameters."""
 
     spec: Regression
@@ -102,6 +103,17 @@ class Places:
         found[self.effects] = in_own_units(model, triangle, effects[:, None])[:, 0]
         return found
 
+    def _coefficients_of_groups(self) -> Floats:
+        """For intercepts, the columns that are constant within groups; for slopes, their mean."""
+        [x], hierarchy = self.spec.matrices(), self.model.hierarchy
+        found = []
+        for group, codes in zip(hierarchy.groups, hierarchy.codes, strict=True):
+            one_of_each = holders(codes, np.arange(len(codes)))
+            constant = np.sum((x == x[one_of_each[codes]]).all(axis=0))
+            constant += self.spec.family.has_cutpoints
+            found += [constant if name == INTERCEPT else 1 for name in group.varying]
+        return np.array(found, dtype=float)
+
     def joint(self, estimates: MixedEstimates) -> JointNormal:
         return JointNormal(
             estimates.centre,
@@ -116,6 +128,7 @@ class Places:
                 errors=np.linalg.norm(estimates.root[self.sd], axis=1),
                 reach=estimates.reach,
                 groups=self.levels.astype(float),
+                coefficients=self._coefficients_of_groups(),
             ),
             effects=self.effects,
             sd_of_effect=np.repeat(np.arange(len(self.sd)), self.levels),
@@ -179,7 +192,7 @@ def estimate(
 ) -> MixedEstimates:
     """``units`` is for a sandwich. ``typical`` has the point at which no predictor matters."""
     model, at, free = maximum.model, maximum.at, maximum.is_free
-    places, first = Places(spec, model), model.first_entry
+    places, first = ParameterOrder(spec, model), model.first_entry
     point = np.where(free, maximum.point, 0)
     information = at.information[np.ix_(free, free)]
     variance = naive = _naive_covariance(information)

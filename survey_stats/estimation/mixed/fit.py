@@ -25,7 +25,7 @@ from survey_stats.estimation.group_effects import effects_table
 from survey_stats.estimation.likelihood import Likelihood, check_separation
 from survey_stats.estimation.likelihood_fit import LikelihoodFit
 from survey_stats.estimation.mixed import averages, caveats, search
-from survey_stats.estimation.mixed.estimates import MixedEstimates, Places, estimate
+from survey_stats.estimation.mixed.estimates import MixedEstimates, ParameterOrder, estimate
 from survey_stats.estimation.mixed.hierarchy import Hierarchy, lies_within
 from survey_stats.estimation.mixed.joint import JointNormal
 from survey_stats.estimation.mixed.level_weights import LevelWeights
@@ -77,7 +77,7 @@ class MultilevelFit(LikelihoodFit):
     ) -> Self:
         return cls(
             spec=spec,
-            uncertainty=Places(spec, model).joint(found),
+            uncertainty=ParameterOrder(spec, model).joint(found),
             llf=found.llf,
             aic=found.aic,
             _model=model,
@@ -249,7 +249,7 @@ class MultilevelFit(LikelihoodFit):
         parts = [table, pd.DataFrame(np.transpose(rows), names[own.places], FIGURES)]
 
         correlation = joint.centre[joint.correlations]
-        is_undefined = own.is_zero[Places(self.spec, self._model).pairs].any(axis=0)
+        is_undefined = own.is_zero[ParameterOrder(self.spec, self._model).pairs].any(axis=0)
         is_inside = ~is_undefined & (np.abs(correlation) < 1 - 1e-9)
         errors = np.where(is_inside, joint.errors[joint.correlations], np.nan)
         ends = correlation_interval(np.where(is_inside, correlation, 0), errors, critical)
@@ -378,7 +378,7 @@ def estimated(ready: PreparedMultilevel) -> MultilevelFit:
     maximum = search.maximise(model, without_groups.point, own.quadrature)
     sampling = spec.sample.sampling
     if sampling.is_classical and not sampling.vce and model.hierarchy.allows_sandwich:
-        parameters = Places(spec, model).parameters(
+        parameters = ParameterOrder(spec, model).parameters(
             maximum.point, maximum.at.means, prepared.whiten
         )
         spec = spec.robust_because(

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from survey_stats.core.arrays import Floats, Ints, Mask
-from survey_stats.estimation.mixed.elimination import Elimination, Shape
+from survey_stats.estimation.mixed.elimination import Elimination, EffectsShape
 from survey_stats.estimation.mixed.hierarchy import Hierarchy
 from survey_stats.estimation.mixed.level_weights import LevelWeights
 from survey_stats.models.family import Family
@@ -136,9 +136,9 @@ class MixedModel:
     # Its effects.
 
     @cached_property
-    def shapes(self) -> list[Shape]:
+    def shapes(self) -> list[EffectsShape]:
         parts = zip(self.weights.levels, self.hierarchy.groups, strict=True)
-        return [Shape(len(levels), len(group.varying)) for levels, group in parts]
+        return [EffectsShape(len(levels), len(group.varying)) for levels, group in parts]
 
     @cached_property
     def starts(self) -> Ints:

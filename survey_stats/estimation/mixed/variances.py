@@ -14,8 +14,9 @@ class Deviations:
     """The sampling distribution of the group terms' standard deviations.
 
     From G groups, an estimated variance plus the sampling variance of a group's effect is about
-    χ² on G degrees of freedom, times a constant. The log of that sum is taken to be normal. With
-    large groups this is a Wald interval for log sd. With small ones it can reach zero.
+    χ² / G on G − p degrees of freedom, times its true value, if p coefficients are fitted to the
+    groups. The log of that sum is taken to be normal, with a bias of −(p + 1) / G. With many large
+    groups this is a Wald interval for log sd. With small ones it can reach zero.
     """
 
     places: Ints
@@ -26,21 +27,24 @@ class Deviations:
     reach: Floats
     """For an estimate of zero, the end of its 95% likelihood-ratio interval."""
     groups: Floats
+    coefficients: Floats
+    """How many are fitted to the groups."""
 
     @property
     def is_zero(self) -> Mask:
         return self.estimates == 0
 
     def at(self, deviates: Floats | float) -> Floats:
-        """The values that lie this many standard errors from the estimates."""
+        """The values that stand at these standard normal deviates."""
         spread = np.sqrt(2 / self.groups)
+        bias = np.where(self.is_zero, 0, np.minimum((self.coefficients + 1) / self.groups, spread))
         total = np.where(
             self.is_zero,
             self.reach**2 / np.expm1(_Z * spread),
             2 * self.estimates * self.errors / spread,
         )
         return np.asarray(
-            np.sqrt((self.estimates**2 + total * np.expm1(deviates * spread)).clip(0))
+            np.sqrt((self.estimates**2 + total * np.expm1(bias + deviates * spread)).clip(0))
         )
 
 
