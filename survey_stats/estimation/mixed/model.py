@@ -13,7 +13,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from survey_stats.core.arrays import Floats, Ints, Mask
-from survey_stats.estimation.mixed.elimination import Elimination, EffectsShape
+from survey_stats.estimation.mixed.elimination import EffectsShape, Elimination
 from survey_stats.estimation.mixed.hierarchy import Hierarchy
 from survey_stats.estimation.mixed.level_weights import LevelWeights
 from survey_stats.models.family import Family
