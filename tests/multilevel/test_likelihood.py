@@ -253,12 +253,14 @@ def test_an_average_slope_is_as_uncertain_as_its_coefficient():
 
 def test_a_new_group_is_typical_in_a_prediction_and_has_fresh_correlated_effects_in_draws(slopes):
     new = pd.DataFrame({"x": [0.0, 1.0], "f": "a", "school": 999})
-    b0, b1, _, sd0, sd1, r = estimates(slopes)
+    b0, b1, _ = slopes.params
     assert_allclose(slopes.predict(new), special.expit([b0, b0 + b1]))
     at_zero, at_one = special.logit(slopes.probability_draws(new, draws=20_000)).T
-    expected = np.array([[sd0**2, r * sd0 * sd1], [r * sd0 * sd1, sd1**2]])
+    drawn = pd.DataFrame(slopes.uncertainty.draws(20_000, 1), columns=slopes.spec.parameters.index)
+    sd0, sd1, r = (drawn[name] for name in estimates(slopes).index[3:])
+    expected = np.mean([[sd0**2, r * sd0 * sd1], [r * sd0 * sd1, sd1**2]], axis=2)
     expected += slopes.cov_params().to_numpy()[:2, :2]
-    assert_allclose(np.cov(at_zero, at_one - at_zero), expected, rtol=0.08, atol=0.02)
+    assert_allclose(np.cov(at_zero, at_one - at_zero), expected, rtol=0.04, atol=0.01)
 
 
 def test_units_and_origins_change_nothing():
