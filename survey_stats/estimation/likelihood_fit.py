@@ -173,6 +173,11 @@ class LikelihoodFit(RegressionFit):
         return list(self.spec.parameters.index[self.spec.of_kind("sd", "shape")])
 
     @property
+    def _group_weights(self) -> str | None:
+        """The column of its groups' own weights, which change what its likelihood is a sum of."""
+        return None
+
+    @property
     def _size(self) -> int:
         """The number of parameters that its criteria and tests count."""
         return len(self.params) + len(self._variance_names)

@@ -292,7 +292,8 @@ def table(
     references
         False names a factor's reference level in its heading, not in a row.
     statistics
-        The fit rows: "nobs", "llf", "wald", "aic", "bic", "df", "r2", "pseudo_r2", "loo",
+        The fit rows: "nobs", "groups", "icc", "llf", "wald", "aic", "bic", "df", "r2",
+        "pseudo_r2", "loo",
         "predicted".
     rows, notes
         Your own rows, with a value for each column, and your own notes.

@@ -69,9 +69,9 @@ def by_group(rows, codes):
 
 def nested_log_likelihoods(data, b0, b1, outer, inner):
     """Each school's, on a plain grid, with the weights scaled as the manual says."""
-    of_class = data.groupby("class").w.mean()
+    of_class = (data.w**2).groupby(data["class"]).sum() / data.groupby("class").w.sum()
     school = data.groupby("class").school.first()
-    of_school = of_class.groupby(school).mean()
+    of_school = (of_class**2).groupby(school).sum() / of_class.groupby(school).sum()
     index = (b0 + b1 * data.x.to_numpy())[:, None] + np.add.outer(
         outer * NODES, inner * NODES
     ).ravel()
@@ -164,6 +164,16 @@ def test_weights_undo_the_informative_sampling_of_groups():
     assert (abs(table.estimate - [-0.5, 0.7, 1]) < 2.5 * table.std_error).all() and not fit.caveats
 
 
+def test_weights_that_are_only_noise_do_not_pass_for_differences_between_groups():
+    data = simulated(4000, 8, sd=0.8).assign(w=np.random.default_rng(2).lognormal(0, 0.7, 32_000))
+    assert_allclose(
+        estimates(ss.linear("z ~ x + (1 | g)", data, weights="w")), [-0.5, 0.7, 0.8, 1], atol=0.04
+    )
+    assert_allclose(
+        estimates(ss.logit("y ~ x + (1 | g)", data, weights="w")), [-0.5, 0.7, 0.8], atol=0.07
+    )
+
+
 def test_sampling_on_the_outcome_within_groups_needs_the_groups_own_weights(tmp_path):
     people, rng = simulated(400, 150, sd=1), np.random.default_rng(2)
     chance = np.where(people.y == 1, 0.6, 0.2)
@@ -172,6 +182,8 @@ def test_sampling_on_the_outcome_within_groups_needs_the_groups_own_weights(tmp_
     fit = ss.logit("y ~ x + (1 | g)", sample, weights="w", group_weights="one")
     assert_allclose(estimates(fit), estimates(ss.logit("y ~ x + (1 | g)", people)), atol=0.05)
     assert repr(ss.load(fit.save(tmp_path / "m.fit"))) == repr(fit) and not fit.caveats
+    with pytest.raises(OptionError, match="same group_weights="):
+        ss.compare([fit, ss.logit("y ~ x", sample, weights="w")])
 
 
 def test_few_clusters_get_the_jackknife_and_few_groups_get_t():
@@ -241,12 +253,14 @@ def test_an_average_slope_is_as_uncertain_as_its_coefficient():
 
 def test_a_new_group_is_typical_in_a_prediction_and_has_fresh_correlated_effects_in_draws(slopes):
     new = pd.DataFrame({"x": [0.0, 1.0], "f": "a", "school": 999})
-    b0, b1, _, sd0, sd1, r = estimates(slopes)
+    b0, b1, _ = slopes.params
     assert_allclose(slopes.predict(new), special.expit([b0, b0 + b1]))
     at_zero, at_one = special.logit(slopes.probability_draws(new, draws=20_000)).T
-    expected = np.array([[sd0**2, r * sd0 * sd1], [r * sd0 * sd1, sd1**2]])
+    drawn = pd.DataFrame(slopes.uncertainty.draws(20_000, 1), columns=slopes.spec.parameters.index)
+    sd0, sd1, r = (drawn[name] for name in estimates(slopes).index[3:])
+    expected = np.mean([[sd0**2, r * sd0 * sd1], [r * sd0 * sd1, sd1**2]], axis=2)
     expected += slopes.cov_params().to_numpy()[:2, :2]
-    assert_allclose(np.cov(at_zero, at_one - at_zero), expected, rtol=0.08, atol=0.02)
+    assert_allclose(np.cov(at_zero, at_one - at_zero), expected, rtol=0.04, atol=0.01)
 
 
 def test_units_and_origins_change_nothing():

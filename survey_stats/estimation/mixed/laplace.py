@@ -19,7 +19,7 @@ class Laplace:
     """Each search for the mode starts from the last one found."""
 
     nodes = 1
-    slack = 1e-7
+    slack = 1e-4
     """How far rounding may set the value at odds with the gradient."""
 
     def __init__(self, model: MixedModel) -> None:
@@ -56,13 +56,16 @@ class Laplace:
         size = family.link.scale if family.is_normal else 1e-3
         step = 2.0 ** np.round(np.log2(size))  # Adding a power of two rounds nothing.
         below, here, above = (
-            family.derivatives(family.y, model.indices(mode.index + h, point))
+            family.derivatives(family.y, model.indices(mode.linear + h, point))
             for h in (-step, 0, step)
         )
-        third = np.subtract(above.curvature[0][0], below.curvature[0][0]) / (2 * step)  # type: ignore[arg-type]
+        low, high = (np.asarray(x.curvature[0][0]) for x in (below, above))
+        third = (high - low) / (2 * step)
         with_index = self._covariance_with_index(mode)
         variance = np.einsum("ia,ia->i", with_index, mode.loadings)
-        skew = mode.factor.solve((weights * third * variance / -2) @ mode.matrix)
+        # What is left of the integrand's own slope goes in too, so an inexact mode does no harm.
+        pull = (weights * (here.slopes[0] - third * variance / 2)) @ mode.matrix
+        skew = mode.factor.solve(pull - model.effect_weights * mode.effects)
         moved = mode.matrix @ skew
 
         in_index = here.slopes[0] - third * variance / 2 - curvature * moved

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from survey_stats.core.arrays import Floats, Ints, Mask
-from survey_stats.estimation.mixed.elimination import Elimination, Shape
+from survey_stats.estimation.mixed.elimination import EffectsShape, Elimination
 from survey_stats.estimation.mixed.hierarchy import Hierarchy
 from survey_stats.estimation.mixed.level_weights import LevelWeights
 from survey_stats.models.family import Family
@@ -21,6 +21,8 @@ from survey_stats.models.regression import Prepared
 
 _NEGLIGIBLE_WEIGHT = 1e-12
 _MODE_ITERATIONS = 100
+_ROUNDING = 1e-5
+"""Steps that are shorter, and no longer shrink, are rounding error."""
 
 
 class Evaluation(NamedTuple):
@@ -44,7 +46,8 @@ class Mode(NamedTuple):
     """The most likely v at a point."""
 
     effects: Floats
-    index: Floats
+    linear: Floats
+    """Each row's index."""
     value: float
     """The log of the integrand there."""
     curvature: Floats
@@ -133,9 +136,9 @@ class MixedModel:
     # Its effects.
 
     @cached_property
-    def shapes(self) -> list[Shape]:
+    def shapes(self) -> list[EffectsShape]:
         parts = zip(self.weights.levels, self.hierarchy.groups, strict=True)
-        return [Shape(len(levels), len(group.varying)) for levels, group in parts]
+        return [EffectsShape(len(levels), len(group.varying)) for levels, group in parts]
 
     @cached_property
     def starts(self) -> Ints:
@@ -179,6 +182,7 @@ class MixedModel:
         effects, value = start, integrand(start)
         if not (at_zero := integrand(np.zeros_like(start))) <= value:
             effects, value = np.zeros_like(start), at_zero
+        longest = np.inf
         for _ in range(_MODE_ITERATIONS if np.isfinite(value) else 0):
             index = fixed + matrix @ effects
             found = family.derivatives(family.y, self.indices(index, point))
@@ -189,10 +193,11 @@ class MixedModel:
                 return None
             gradient = (weights * found.slopes[0]) @ matrix - self.effect_weights * effects
             step = factor.solve(gradient)
-            if np.abs(step).max() < tolerance:
+            longest, before = np.abs(step).max(), longest
+            if longest < tolerance or before / 2 < longest < _ROUNDING:
                 return Mode(effects, index, value, curvature, loadings, matrix, factor)
             for _ in range(50):
-                if (trial := integrand(effects + step)) >= value - 1e-10 * (1 + abs(value)):
+                if (trial := integrand(effects + step)) >= value - 1e-7 * (1 + abs(value)):
                     break
                 step /= 2
             effects, value = effects + step, trial
@@ -208,7 +213,7 @@ class MixedModel:
         rows, columns = self.entries
 
         def slope(point: Floats) -> Floats:
-            return family.derivatives(family.y, self.indices(mode.index, point)).slopes[0]
+            return family.derivatives(family.y, self.indices(mode.linear, point)).slopes[0]
 
         steps = 1e-5 * np.eye(len(point))[self.x.shape[1] : self.first_entry]
         in_ancillary = [(slope(point + h) - slope(point - h)) / 2e-5 for h in steps]

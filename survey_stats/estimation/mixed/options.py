@@ -21,7 +21,7 @@ class MultilevelOptions:
     group_weights: str | None = option(
         None,
         "With group terms and weights, the column of each top-level group's own sampling weight. "
-        "By default it is the mean of its respondents' weights.",
+        "By default it is the weighted mean of its members' weights.",
     )
 
     def __post_init__(self) -> None:

@@ -105,7 +105,7 @@ class _Placed(NamedTuple):
     """What multiplies (1, ε) to give each effect, and each row's index."""
 
     effects: Floats
-    index: Floats
+    linear: Floats
 
 
 class Quadrature:
@@ -133,7 +133,7 @@ class Quadrature:
         model, points = self.model, self._rules[0].points
         log_l = np.empty((model.shapes[0].levels, len(points)))
         for block in self._blocks:
-            index = model.indices(points @ placed.index[block.rows].T, point)
+            index = model.indices(points @ placed.linear[block.rows].T, point)
             rows = model.family.log_likelihood(block.y, index) * self._own_weights[block.rows]
             log_l[block.levels] = np.add.reduceat(rows, block.starts, axis=1).T
         given_holder = []
@@ -193,7 +193,7 @@ class Quadrature:
         model, points = self.model, self._rules[0].points
         rows, (entry_rows, entry_columns) = block.rows, model.entries
         width, first = model.x.shape[1], model.first_entry
-        index = model.indices(points @ placed.index[rows].T, point)
+        index = model.indices(points @ placed.linear[rows].T, point)
         slopes, curvature, _ = model.family.derivatives(block.y, index)
         effects = placed.effects[model.places[rows][:, entry_columns]]
 
@@ -212,7 +212,7 @@ class Quadrature:
         probabilities *= model.weights.rows[rows]
         x, loadings = model.x[rows], model.z[rows][:, entry_rows, None] * effects
         products = (points[:, :, None] * points[:, None, :]).reshape(len(points), -1)
-        moments = (probabilities * curvature[0][0]).T @ products
+        moments = (probabilities * np.asarray(curvature[0][0])).T @ products
         moments = moments.reshape(len(rows), points.shape[1], -1)
         weighted = loadings @ moments
         upper = np.zeros((len(point), len(point)))
@@ -243,7 +243,7 @@ class Quadrature:
         placed, posterior = centred
         information = np.zeros((len(point), len(point)))
         curvature = np.empty(len(model.x))
-        means = np.empty((*posterior.given_holder[0].shape[:2], len(point)))
+        means: Floats = np.empty((*posterior.given_holder[0].shape[:2], len(point)))
         for block in self._blocks:
             found = self._innermost(block, point, placed, posterior)
             means[block.levels], own, curvature[block.rows] = found
