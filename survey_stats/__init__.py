@@ -35,7 +35,9 @@ if TYPE_CHECKING:
     from survey_stats.inference.comparison import compare as compare
     from survey_stats.inference.correlations import correlations as correlations
     from survey_stats.inference.descriptives import descriptives as descriptives
+    from survey_stats.inference.diagnostics.fit_diagnostics import diagnostics as diagnostics
     from survey_stats.inference.effects import effects as effects
+    from survey_stats.inference.hypotheses.hypothesis import hypothesis as hypothesis
     from survey_stats.inference.paths import paths as paths
     from survey_stats.inference.predictions import predictions as predictions
     from survey_stats.inference.proportions import proportions as proportions
@@ -89,6 +91,8 @@ _HOMES = {
     "compare": "inference.comparison",
     "common_sample": "inference.samples",
     "wald": "inference.wald",
+    "hypothesis": "inference.hypotheses.hypothesis",
+    "diagnostics": "inference.diagnostics.fit_diagnostics",
     "descriptives": "inference.descriptives",
     "correlations": "inference.correlations",
     "proportions": "inference.proportions",

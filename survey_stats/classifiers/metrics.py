@@ -34,7 +34,7 @@ class Criterion(NamedTuple):
     negative_log_loss: float
 
 
-def _auc(in_class: np.ndarray, score: Floats, weights: Floats) -> Floats:
+def weighted_auc(in_class: np.ndarray, score: Floats, weights: Floats) -> Floats:
     """The chance that a row of the class outscores one outside it, with ties as halves."""
     order = np.argsort(score, kind="stable")
     starts = np.flatnonzero(np.diff(score[order], prepend=-np.inf))
@@ -43,6 +43,20 @@ def _auc(in_class: np.ndarray, score: Floats, weights: Floats) -> Floats:
     outside = np.add.reduceat(ordered, starts, axis=1) - inside
     wins = np.sum(inside * (np.cumsum(outside, axis=1) - outside / 2), axis=1)
     return np.asarray(wins / (inside.sum(axis=1) * outside.sum(axis=1)))
+
+
+def placements(in_class: np.ndarray, score: Floats, weights: Floats) -> Floats:
+    """The share of the other class that each row is ranked rightly against (DeLong et al. 1988).
+
+    In either class, their weighted mean is the AUC.
+    """
+    _, rank = np.unique(score, return_inverse=True)
+
+    def share_below(members: np.ndarray) -> Floats:
+        totals = np.bincount(rank, weights * members)
+        return ((np.cumsum(totals) - totals / 2) / totals.sum())[rank]
+
+    return np.where(in_class, share_below(~in_class), 1 - share_below(in_class))
 
 
 def log_losses(y: Ints, p: Floats) -> Floats:
@@ -66,7 +80,7 @@ def by_class(y: Ints, p: Floats, weights: Floats, *, with_auc: bool = True) -> d
         }
         if with_auc:
             scored = range(p.shape[1]) if p.shape[1] > 2 else [1]
-            auc = np.column_stack([_auc(y == k, p[:, k], weights) for k in scored])
+            auc = np.column_stack([weighted_auc(y == k, p[:, k], weights) for k in scored])
             scores["auc"] = np.broadcast_to(auc, hits.shape)
     return scores
 

@@ -20,7 +20,7 @@ from survey_stats.formula.expression import columns_in, condition
 from survey_stats.formula.syntax import parse
 from survey_stats.models import units
 from survey_stats.models.estimand import Wanted
-from survey_stats.models.family import Family
+from survey_stats.models.family import Family, Tails
 from survey_stats.models.quantities import IndexQuantity, Indices, Linearised, Quantity
 
 
@@ -131,6 +131,14 @@ class Levels(Family):
         places = np.arange(len(self.levels))
         above = [self.probability(indices, places > k) for k in places[:-1]]
         return np.sum(rng.random(above[0].shape) < np.array(above), axis=0, dtype=float)[None]
+
+    def tails(self, y: Floats, indices: Indices) -> Tails | None:
+        if not self.is_ordered:
+            return None
+        places = np.arange(len(self.levels))
+        each = np.vstack([self.probability(indices, places == k) for k in places])
+        side = np.sign(places[:, None] - y[0])
+        return Tails(*(np.sum(each, axis=0, where=side == k) for k in (-1, 0, 1)))
 
     def bins(self, names: Sequence[str]) -> list[str]:
         return [

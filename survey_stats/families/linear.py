@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import DataError
@@ -13,7 +14,7 @@ from survey_stats.estimation.likelihood import Likelihood, Maximum, climb, weigh
 from survey_stats.estimation.likelihood_fit import LikelihoodFit
 from survey_stats.formula.outcome import read_number
 from survey_stats.models import links
-from survey_stats.models.family import Ancillary, Derivatives, Family, Transformed
+from survey_stats.models.family import Ancillary, Derivatives, Family, Tails, Transformed
 from survey_stats.models.quantities import Indices
 from survey_stats.models.regression import Regression
 from survey_stats.multilevel.priors import Prior
@@ -152,6 +153,18 @@ class Linear(Family):
         if self.outcomes[0].is_event:
             return np.array([rng.random(mean.shape) < mean], dtype=float)
         return np.array([rng.normal(mean, np.exp(indices.ancillary))])
+
+    def variance_function(self, mean: Floats) -> Floats:
+        return np.ones_like(mean)
+
+    def deviances(self, y: Floats, index: Sequence[Floats]) -> Floats:
+        return (y[0] - index[0]) ** 2
+
+    def tails(self, y: Floats, indices: Indices) -> Tails | None:
+        if self.outcomes[0].is_event:
+            return None
+        [z] = (y - indices()) * np.exp(-indices.ancillary)
+        return Tails(below=special.ndtr(z), equal=np.zeros_like(z), above=special.ndtr(-z))
 
     def ancillary_across_clusters(
         self, ancillary: Floats, sd: Sequence[Floats], attenuation: Sequence[Floats]

@@ -10,7 +10,7 @@ from survey_stats.core.arrays import Floats
 from survey_stats.formula.outcome import Outcome, read_number
 from survey_stats.formula.terms import Formula
 from survey_stats.models import units
-from survey_stats.models.family import Derivatives, Family
+from survey_stats.models.family import Derivatives, Family, Tails
 from survey_stats.models.links import LOG
 from survey_stats.models.offsets import OffsetOptions
 from survey_stats.models.quantities import Indices
@@ -62,6 +62,22 @@ class Poisson(Family):
         if self.outcomes[0].is_event:
             return np.array([rng.random(mean.shape) < mean], dtype=float)
         return np.array([rng.poisson(mean)], dtype=float)
+
+    def variance_function(self, mean: Floats) -> Floats:
+        return mean
+
+    def deviances(self, y: Floats, index: Sequence[Floats]) -> Floats:
+        return 2 * special.kl_div(y[0], np.exp(index[0]))
+
+    def tails(self, y: Floats, indices: Indices) -> Tails | None:
+        if self.outcomes[0].is_event or (y % 1).any():
+            return None
+        [count], [index] = y, indices()
+        return Tails(
+            below=np.where(count > 0, special.pdtr(count - 1, np.exp(index)), 0),
+            equal=np.exp(self.log_likelihood(y, [index])),
+            above=special.pdtrc(count, np.exp(index)),
+        )
 
     def rising_towards(self) -> Floats:
         return np.where(self.y == 0, -1.0, 0.0)

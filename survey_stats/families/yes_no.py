@@ -8,7 +8,7 @@ import numpy as np
 
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.formula.outcome import read_event
-from survey_stats.models.family import Family
+from survey_stats.models.family import Family, Tails
 from survey_stats.models.quantities import Indices
 
 
@@ -44,6 +44,11 @@ class Binary(YesNoOutcomes):
     def draw(self, indices: Indices, rng: np.random.Generator) -> Floats:
         probability = self.link.inverse(indices())
         return np.array([rng.random(probability.shape) < probability], dtype=float)
+
+    def tails(self, y: Floats, indices: Indices) -> Tails:
+        [index] = indices()
+        other = np.exp(self.log_likelihood(1 - y, [index]))
+        return Tails(below=y[0] * other, equal=1 - other, above=(1 - y[0]) * other)
 
     def checks(self, index: Sequence[Floats], coefficients: int) -> list[tuple[str, str]]:
         rarer = min(np.sum(self.y == 1), np.sum(self.y == 0))

@@ -219,6 +219,23 @@ def parse(source: str) -> Node:
     return tree
 
 
+def parse_sides(source: str) -> list[Node]:
+    """Read arithmetic expressions that are joined by ``=`` or ``==``.
+
+    >>> [side.text for side in parse_sides("a = 2 * b == c")]
+    ['a', '2 * b', 'c']
+    """
+    limits.FORMULA_LENGTH.check(len(source), "This expression")
+    parser = _Parser(source)
+    sides = [parser.expression(_BINDING["=="], 0)]
+    while parser.at("=") or parser.at("=="):
+        parser.take()
+        sides.append(parser.expression(_BINDING["=="], 0))
+    if parser.peek().kind != "end":
+        raise parser.unexpected()
+    return sides
+
+
 def quoted(name: str) -> str:
     """A column's name as a formula must have it.
 

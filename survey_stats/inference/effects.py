@@ -60,6 +60,15 @@ class EffectsPlan:
         )
 
     @property
+    def keys(self) -> pd.DataFrame:
+        """One row for each effect."""
+        names = [(one.variable, one.name, part) for one in self.changes for part in self.parts]
+        keys = pd.DataFrame(names, columns=["variable", "contrast", "part"])
+        if len(self.parts) == 1:
+            keys = keys.drop(columns="part")
+        return keys.join(self.grid.keys, how="cross")
+
+    @property
     def set_count(self) -> int:
         """How many sets of effects there are, one for each part, setting and subgroup shown."""
         shown = self.grid.is_shown(self.grid.respondents)
@@ -273,10 +282,7 @@ def effects(
     )
     grid = plan.grid
     averages = grid.averages(fit, plan.scenarios).swapaxes(0, 1)
-    names = [(one.variable, one.name, part) for one in plan.changes for part in plan.parts]
-    keys = pd.DataFrame(names, columns=["variable", "contrast", "part"])
-    if not decompose:
-        keys = keys.drop(columns="part")
+    count = len(plan.changes) * len(plan.parts)
     baselines = {}
     if not grid.has_conditions:
         unchanged = fit.uncertainty.summarise(averages[0])["estimate"]
@@ -286,10 +292,10 @@ def effects(
         fit=fit,
         grid=grid,
         level=level,
-        keys=keys.join(grid.keys, how="cross"),
+        keys=plan.keys,
         _realised=_realised_effects(plan, averages),
-        respondents=np.tile(grid.respondents, len(names)),
-        rarest_count=np.tile(grid.rarest_count, len(names)),
+        respondents=np.tile(grid.respondents, count),
+        rarest_count=np.tile(grid.rarest_count, count),
         changes=tuple(plan.changes),
         _baselines=baselines,
     )

@@ -10,10 +10,12 @@ from survey_stats.core import frames
 from survey_stats.core.answers import listed
 from survey_stats.core.arrays import Ints
 from survey_stats.core.errors import OptionError, listing
+from survey_stats.designs.sample import Sample
 from survey_stats.designs.survey import Data, SurveyDesign, as_design
 from survey_stats.estimation.regression_fit import RegressionFit
 from survey_stats.formula.terms import Formula
 from survey_stats.models.regression import Regression, read_formulas
+from survey_stats.models.specification import Specification
 
 _REMEDY = "Fit them all on ss.common_sample(data, formulas)."
 
@@ -42,6 +44,13 @@ def _same_respondents(first: Regression, others: pd.DataFrame) -> bool:
     return bool(is_unsorted or shared.empty or any(alike))
 
 
+def _row_order(ours: pd.Index, theirs: pd.Index) -> Ints:
+    """By the rows' labels if those are the same, and otherwise as they stand."""
+    if ours.is_unique and theirs.is_unique and ours.isin(theirs).all():
+        return theirs.get_indexer(ours)
+    return np.arange(len(ours))
+
+
 def _align(pair: str, first: Regression, other: Regression) -> Alignment:
     events = [sorted(x.event for x in spec.family.outcomes) for spec in (first, other)]
     different_outcomes = OptionError(
@@ -58,11 +67,7 @@ def _align(pair: str, first: Regression, other: Regression) -> Alignment:
             f"{pair} use different rows ({first.nobs:,} and {other.nobs:,}; columns with missing "
             f"values: {lost}), so they cannot be ranked against each other. {_REMEDY}"
         )
-    ours = first.sample.data.index
-    theirs = other.sample.data.index
-    rows = np.arange(first.nobs)
-    if ours.is_unique and theirs.is_unique and ours.isin(theirs).all():
-        rows = theirs.get_indexer(ours)
+    rows = _row_order(first.sample.data.index, other.sample.data.index)
     matches = [
         [k for k, y in enumerate(other.y[:, rows]) if np.array_equal(y, wanted)]
         for wanted in first.y
@@ -82,6 +87,48 @@ def _align(pair: str, first: Regression, other: Regression) -> Alignment:
     roles = other.family.equations
     equations = [k for [place, *_] in matches for k, x in enumerate(roles) if x.formula == place]
     return Alignment(rows=rows, equations=equations)
+
+
+def _is_same_partition(a: Ints, b: Ints) -> bool:
+    return bool(np.array_equal(pd.factorize(a)[0], pd.factorize(b)[0]))
+
+
+def _same_design(first: Sample, other: Sample, rows: Ints) -> bool:
+    ours, theirs = first.units, other.units
+    units = theirs.of_row[rows]
+    methods = {x.sampling.method for x in (first, other)}
+    return (
+        (len(methods) == 1 or methods == {"classical", "robust"})
+        and first.sampling.lonely_rule == other.sampling.lonely_rule
+        and len(ours.stratum) == len(theirs.stratum)
+        and _is_same_partition(ours.of_row, units)
+        and _is_same_partition(ours.stratum[ours.of_row], theirs.stratum[units])
+        and np.allclose(first.unit_weights, other.unit_weights[rows], rtol=1e-6)
+    )
+
+
+def matching_rows(pair: str, first: Specification, other: Specification) -> Ints:
+    """The order of a model's rows that matches another's. Their outcomes may differ.
+
+    Models of other respondents, or under another design, are an error.
+    """
+    if first.nobs != other.nobs:
+        raise OptionError(
+            f"{pair} use different rows ({first.nobs:,} and {other.nobs:,}). {_REMEDY}"
+        )
+    ours, theirs = first.sample.data, other.sample.data
+    rows = _row_order(ours.index, theirs.index)
+    used = dict.fromkeys([*first.columns, *other.columns])
+    shared = [name for name in used if name in ours and name in theirs]
+    differing = [name for name in shared if not _same_values(ours[name], theirs[name].iloc[rows])]
+    if differing or not shared:
+        evidence = f"they differ in {listing(differing)}" if shared else "they share no column"
+        raise OptionError(f"{pair} use as many rows, but not the same ones: {evidence}. {_REMEDY}")
+    if not _same_design(first.sample, other.sample, rows):
+        raise OptionError(
+            f"{pair} differ in their weights, clusters, strata or vce. Fit them under one design."
+        )
+    return rows
 
 
 def align_samples(specs: Mapping[str, Regression]) -> dict[str, Alignment]:

@@ -4,7 +4,7 @@ docs/architecture.md walks through writing one.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -40,6 +40,14 @@ class Derivatives(NamedTuple):
     """
     log_likelihood: Floats | None = None
     """Of each row, if it was worked out on the way."""
+
+
+class Tails(NamedTuple):
+    """The probabilities of an outcome below, equal to and above each row's own."""
+
+    below: Floats
+    equal: Floats
+    above: Floats
 
 
 class EquationRole(NamedTuple):
@@ -231,6 +239,26 @@ class Family(ABC):
     def endogenous(self) -> Sequence[str]:
         """The predictors that are outcomes too. A prediction sums over their values."""
         return ()
+
+    # Its diagnostics. Where one of these gives None, that kind of residual is refused.
+
+    @property
+    def observable(self) -> Mapping[str, IndexQuantity]:
+        """By name, the quantities whose fitted values can be set beside the rows' own answers."""
+        names = self.levels or [outcome.name for outcome in self.outcomes]
+        return {name: self.quantity(name) for name in names}
+
+    def variance_function(self, mean: Floats) -> Floats | None:
+        """The variance of what is observed of such a quantity, apart from any dispersion."""
+        return mean * (1 - mean) if self.is_categorical else None
+
+    def deviances(self, y: Floats, index: Sequence[Floats]) -> Floats | None:
+        """Twice each row's log likelihood short of a perfect fit's, apart from any dispersion."""
+        return -2 * self.log_likelihood(y, index) if self.is_categorical else None
+
+    def tails(self, y: Floats, indices: Indices) -> Tails | None:
+        """For one outcome whose values have an order, under indices of one draw."""
+        return None
 
     # How it is learnt and fitted.
 

@@ -9,6 +9,7 @@ import numpy as np
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import FormulaError
 from survey_stats.designs.sample import Sample
+from survey_stats.families.bivariate.events import Event
 from survey_stats.families.bivariate.probabilities import EventProbability
 from survey_stats.families.bivariate.system import System, event_labels
 from survey_stats.families.bivariate.treatment import excluded_variables
@@ -99,6 +100,15 @@ class Heckprobit(System):
     def quantity(self, outcome: Wanted) -> EventProbability:
         """By default the outcome among everyone, which is Stata's ``pmargin``."""
         return super().quantity(self.default_outcome if outcome is None else outcome)
+
+    @property
+    def observable(self) -> dict[str, EventProbability]:
+        """The outcome is seen only given selection."""
+        selected = {SELECTION: True}
+        return {
+            self.outcomes[OUTCOME].name: self._probability(Event({OUTCOME: True}, selected)),
+            self.outcomes[SELECTION].name: self._probability(Event(selected, {})),
+        }
 
     def estimand(self, request: Request) -> Estimand:
         outcome = self.default_outcome if request.outcome is None else request.outcome

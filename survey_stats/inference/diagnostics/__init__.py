@@ -1,0 +1,1 @@
+"""How well a regression fits its rows, and which rows and terms sway it."""

@@ -1,0 +1,79 @@
+"""How far each row moves the estimates, by one step of Newton's method without it.
+
+Let Z be the slopes of a row's indices in the parameters, s its weighted score in those indices, and
+C its weighted curvature. With Q = Z H⁻¹ Z′, its leverage is tr(CQ), and leaving it out takes
+H⁻¹ Z′ (I − CQ)⁻¹ s from the estimates. For one index these are Pregibon's (1981) formulas.
+"""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from survey_stats.core import limits
+from survey_stats.core.arrays import Floats
+from survey_stats.estimation.at_estimate import AtEstimate
+from survey_stats.estimation.likelihood import Likelihood
+from survey_stats.estimation.likelihood_fit import LikelihoodFit
+from survey_stats.estimation.predictor import blocks
+
+
+class _Deletions(NamedTuple):
+    leverage: Floats
+    change: Floats
+    """Rows by parameters. NaN for a row without which some parameter cannot be estimated."""
+
+
+def _deletions(likelihood: Likelihood, point: Floats, inverse: Floats) -> _Deletions:
+    """``inverse`` is of the information, without any dispersion."""
+    family, weights = likelihood.family, likelihood.weights
+    derivatives = family.derivatives(likelihood.y, likelihood.index(point))
+    columns = dict(enumerate(likelihood.x))
+    for k, one in enumerate(family.ancillary, len(likelihood.x)):
+        if not one.is_dispersion:
+            columns[k] = np.ones((len(weights), 1))
+
+    z = np.zeros((len(weights), len(columns), len(inverse)))
+    start = 0
+    for place, x in enumerate(columns.values()):
+        z[:, place, start : start + x.shape[1]] = x
+        start += x.shape[1]
+    curvature = np.zeros((len(weights), len(columns), len(columns)))
+    for (i, a), (j, b) in product(enumerate(columns), repeat=2):
+        if (own := derivatives.curvature[a][b]) is not None:
+            curvature[:, i, j] = weights * own
+    score = np.column_stack([weights * derivatives.slopes[k] for k in columns])
+
+    reach = (z.reshape(-1, len(inverse)) @ inverse).reshape(z.shape)
+    hat = curvature @ reach @ z.swapaxes(1, 2)
+    remainder = np.eye(len(columns)) - hat
+    is_needed = np.abs(np.linalg.det(remainder)) < 1e-9
+    remainder[is_needed] = np.eye(len(columns))
+    change = np.sum(np.linalg.solve(remainder, score[..., None]) * reach, axis=1)
+    change[is_needed] = np.nan
+    return _Deletions(leverage=np.trace(hat, axis1=1, axis2=2), change=change)
+
+
+def influence(fit: LikelihoodFit, at: AtEstimate) -> pd.DataFrame:
+    """Cook's distance is divided by the mean design effect, which is 1 under classical errors."""
+    kept = ~fit.spec.of_kind("dispersion")
+    limits.STORED.check(fit.nobs * int(kept.sum()), "The table of influence")
+    information, whiten = (x[np.ix_(kept, kept)] for x in (at.information, at.whiten))
+    inverse = np.linalg.inv(information)
+    per_row = len(inverse) * (len(fit.spec.equations) + len(fit.spec.family.ancillary))
+    parts = [
+        _deletions(at.likelihood.of_rows(rows), at.point, inverse)
+        for rows in blocks(fit.nobs, per_row)
+    ]
+    change = np.vstack([part.change for part in parts])
+    root = np.linalg.solve(whiten, fit.uncertainty.root[kept])
+    table = pd.DataFrame(
+        change @ whiten.T / fit.uncertainty.errors[kept],
+        index=fit.spec.sample.data.index,
+        columns=[f"dfbetas({name})" for name in fit.spec.parameters.index[kept]],
+    )
+    distance = np.sum(change @ information * change, axis=1) / np.sum(information @ root * root)
+    table.insert(0, "cooks_distance", distance)
+    table.insert(0, "leverage", np.concatenate([part.leverage for part in parts]))
+    return table

@@ -1,0 +1,1 @@
+"""Tests and intervals for any expression of coefficients, effects or predictions."""

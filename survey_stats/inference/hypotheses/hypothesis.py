@@ -1,0 +1,257 @@
+"""Estimates, intervals and tests of expressions, singly and jointly."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from survey_stats.core.arrays import Floats
+from survey_stats.core.errors import OptionError, check_choice, check_level
+from survey_stats.designs import linearisation
+from survey_stats.designs.linearisation import Test
+from survey_stats.display.cells import fixed, interval, level_text, number, p_value
+from survey_stats.display.result import FrameResult
+from survey_stats.display.table import Row, Table
+from survey_stats.estimation.uncertainty import Asymptotic, summarise_draws
+from survey_stats.inference.hypotheses.sources import JointEstimates, Source, joint_estimates
+from survey_stats.inference.hypotheses.statements import Hypotheses, Statement, read_statements
+
+_ADJUSTMENTS = {
+    "holm": "by Holm's method, which limits the chance of any false rejection",
+    "bonferroni": "by Bonferroni's method, which limits the chance of any false rejection",
+    "fdr": "by Benjamini and Hochberg's method, which limits the false discovery rate",
+}
+_ROUNDING = 1e-6
+"""A slope this small, beside those that it is made from, is the noise of differentiating."""
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class HypothesisTests(FrameResult):
+    """The result of `hypothesis`.
+
+    ``tidy()`` has a row for each ``hypothesis``, with ``estimate``, ``std_error``, ``conf_low``,
+    ``conf_high`` and the ``null`` value. Then come ``statistic``, ``p_value`` and any
+    ``p_adjusted``; or, for a Bayesian fit, ``probability_above``.
+    """
+
+    joint: Test | None
+    """The Wald test that every row equals its null value, where there is one."""
+    level: float
+    _title: str
+    _statistic_name: str
+    _is_rare: Sequence[bool]
+    _facts: Sequence[str]
+    _notes: Sequence[str]
+
+    def summary(self, digits: int = 4) -> Table:
+        """Lay the hypotheses out as a table.
+
+        Parameters
+        ----------
+        digits
+            How many decimals.
+
+        Returns
+        -------
+        Table
+
+        Examples
+        --------
+        >>> import survey_stats as ss
+        >>> fit = ss.logit("prepared ~ age", ss.examples.preparedness().survey)
+        >>> hypothesis(fit, "exp(10 * age)").summary(digits=2).header
+        ('', 'Estimate', '95% interval', 'Std. error', 'Null', 'z', 'p')
+        """
+        figures = self._figures
+        ends = zip(figures["conf_low"], figures["conf_high"], strict=True)
+        is_posterior = "probability_above" in figures
+        columns = {
+            "": list(figures["hypothesis"]),
+            "Estimate": [number(x, digits) for x in figures["estimate"]],
+            f"{level_text(self.level)} interval": [
+                interval(number(low, digits), number(high, digits)) for low, high in ends
+            ],
+            "SD" if is_posterior else "Std. error": [
+                number(x, digits) for x in figures["std_error"]
+            ],
+            "Null": [number(x, digits if x % 1 else 0) for x in figures["null"]],
+        }
+        if is_posterior:
+            columns["P(above null)"] = [fixed(x, 3) for x in figures["probability_above"]]
+        else:
+            columns[self._statistic_name] = [fixed(x, 2) for x in figures["statistic"]]
+            columns["p"] = [p_value(x) for x in figures["p_value"]]
+        if "p_adjusted" in figures:
+            columns["Adjusted p"] = [p_value(x) for x in figures["p_adjusted"]]
+        cells = zip(*columns.values(), strict=True)
+        rows = [Row(own, rare=rare) for own, rare in zip(cells, self._is_rare, strict=True)]
+        return self._laid_out(self._title, columns, rows, facts=self._facts, notes=self._notes)
+
+
+def _realised(statement: Statement, estimates: JointEstimates) -> Floats:
+    """The expression under each draw, or its estimate and slopes."""
+    own = estimates.realised[:, statement.places]
+    if estimates.is_posterior:
+        realised = statement.value(own)
+    else:
+        realised = Asymptotic(own[0], own[1:].T).realise(statement.value)
+    if not np.isfinite(realised).all():
+        where = "in some draws" if estimates.is_posterior else "at the estimates"
+        raise OptionError(
+            f"{statement.label!r} has no finite value {where}. Does it divide by zero, or take "
+            "the log or the root of a negative number?"
+        )
+    if estimates.is_posterior:
+        is_fixed = np.ptp(realised) <= 1e-12 * np.abs(own).max()
+    else:
+        errors = np.linalg.norm(own[1:], axis=0)
+        one_by_one = Asymptotic(own[0], np.diag(errors)).realise(statement.value)[1:]
+        is_fixed = np.linalg.norm(realised[1:]) <= _ROUNDING * np.linalg.norm(one_by_one)
+    if is_fixed:
+        raise OptionError(
+            f"{statement.label!r} is the same whatever the data, so there is nothing to test."
+        )
+    return realised
+
+
+def _departure(statement: Statement, realised: Floats) -> Floats:
+    """From the null value, with its slopes, on the scale of the test."""
+    estimate, slopes = realised[0], realised[1:]
+    if not statement.is_ratio:
+        return np.append(estimate - statement.null, slopes)
+    if estimate <= 0:
+        raise OptionError(f"{statement.label!r} is {estimate:.4g}, so it has no log.")
+    return np.append(np.log(estimate / statement.null), slopes / estimate)
+
+
+def _wald_figures(
+    statements: Sequence[Statement], departures: Floats, *, df: int | None, level: float
+) -> pd.DataFrame:
+    normal = Asymptotic(departures[0], departures[1:].T, df)
+    table = normal.summarise(departures, level)
+    null = np.array([statement.null for statement in statements])
+    is_ratio = np.array([statement.is_ratio for statement in statements])
+    for column in ("estimate", "conf_low", "conf_high"):
+        values = table[column].to_numpy()
+        with np.errstate(over="ignore", invalid="ignore"):
+            table[column] = np.where(is_ratio, null * np.exp(values), null + values)
+    table["std_error"] *= np.where(is_ratio, table["estimate"], 1)
+    return table
+
+
+def _joint_test(departures: Floats, estimates: JointEstimates) -> Test | None:
+    """Rows that follow from earlier ones are dropped, as in Stata.
+
+    A row whose slopes follow from earlier ones, but not its value, leaves no test. Either it
+    contradicts them, or there are too few clusters.
+    """
+    standard = departures / np.linalg.norm(departures[1:], axis=0)
+    values, slopes = standard[0], standard[1:]
+    kept = [0]
+    for k in range(1, len(values)):
+        mix = np.linalg.lstsq(slopes[:, kept], slopes[:, k])[0]
+        if np.linalg.norm(slopes[:, k] - slopes[:, kept] @ mix) > _ROUNDING:
+            kept.append(k)
+        elif not np.isclose(values[k], values[kept] @ mix, atol=1e-5):
+            return None
+    covariance = slopes[:, kept].T @ slopes[:, kept]
+    return linearisation.wald_test(values[kept], covariance, estimates.sample, estimates.df)
+
+
+def _adjusted(p_values: pd.Series, adjust: str) -> Floats:
+    from statsmodels.stats.multitest import multipletests
+
+    return np.asarray(multipletests(p_values, method="fdr_bh" if adjust == "fdr" else adjust)[1])
+
+
+def check_adjustment(adjust: str | None, *, is_posterior: bool) -> None:
+    if adjust is None:
+        return
+    check_choice("adjust", adjust, _ADJUSTMENTS)
+    if is_posterior:
+        raise OptionError("A Bayesian fit has no p-values to adjust. Leave adjust= out.")
+
+
+def hypothesis(
+    source: Source | Mapping[str, Source],
+    hypotheses: Hypotheses,
+    *,
+    adjust: str | None = None,
+    log: bool | None = None,
+    level: float = 0.95,
+) -> HypothesisTests:
+    """Estimate and test any expressions of coefficients, effects or predictions.
+
+    It does the work of Stata's ``test``, ``lincom``, ``nlcom`` and ``suest``. Errors are by the
+    delta method under the fit's design, or from a Bayesian fit's draws.
+
+    Parameters
+    ----------
+    source
+        A regression, or the result of `effects` or `predictions`. A dict of those, all on the same
+        rows, compares models: its keys go before the names, as in ``"small:age = large:age"``.
+    hypotheses
+        An expression such as ``"a / b"``, an equality such as ``"a = b = c"``, a list of them, or a
+        dict that labels them. A name that has spaces or signs goes in backticks. An unknown name
+        is an error that lists the known ones.
+    adjust
+        Correct the p-values for their number: ``"holm"``, ``"bonferroni"`` or ``"fdr"``.
+    log
+        Whether to make intervals and tests on the log scale. By default they are for ``exp(...)``
+        and for a ratio of predicted probabilities or counts, which are tested against 1.
+    level
+        Of the intervals.
+
+    Returns
+    -------
+    HypothesisTests
+        With ``tidy()``, and in ``joint`` the test of all the rows together.
+
+    Examples
+    --------
+    >>> import survey_stats as ss
+    >>> survey = pd.DataFrame({"told": [0] * 4 + [1] * 4, "ready": [0, 0, 0, 1, 0, 1, 1, 1]})
+    >>> risks = ss.predictions(ss.logit("ready ~ told", survey), at={"told": [0, 1]})
+    >>> ratio = hypothesis(risks, "`told=1` / `told=0`").tidy()
+    >>> ratio[["estimate", "conf_low", "conf_high"]].round(2).to_dict("records")
+    [{'estimate': 3.0, 'conf_low': 0.5, 'conf_high': 17.95}]
+    """
+    check_level(level)
+    estimates = joint_estimates(source)
+    check_adjustment(adjust, is_posterior=estimates.is_posterior)
+    statements = read_statements(hypotheses, estimates.names, log=log)
+    realised = [_realised(statement, estimates) for statement in statements]
+    null = np.array([statement.null for statement in statements])
+    joint = None
+    facts, notes = [], []
+    if estimates.is_posterior:
+        draws = np.column_stack(realised)
+        figures = summarise_draws(draws, level)
+        figures["probability_above"] = np.mean(draws > null, axis=0)
+    else:
+        departures = np.column_stack(list(map(_departure, statements, realised)))
+        figures = _wald_figures(statements, departures, df=estimates.df, level=level)
+        joint = _joint_test(departures, estimates)
+        if joint is None:
+            facts.append("No joint test: the rows conflict, or are too many for the clusters.")
+        elif len(statements) > 1:
+            facts.append(f"All together: {joint}.")
+        if any(statement.is_ratio for statement in statements):
+            notes.append("A ratio's interval and test are made on the log scale.")
+        if adjust:
+            figures["p_adjusted"] = _adjusted(figures["p_value"], adjust)
+            notes.append(f"p is adjusted {_ADJUSTMENTS[adjust]}. The intervals are not.")
+    figures.insert(0, "hypothesis", [statement.label for statement in statements])
+    figures.insert(3, "null", null)
+    return HypothesisTests(
+        caveats=estimates.caveats,
+        _figures=figures,
+        joint=joint,
+        level=level,
+        _title=f"Hypotheses about {estimates.subject}",
+        _statistic_name="z" if estimates.df is None else "t",
+        _is_rare=[bool(estimates.is_rare[x.places].any()) for x in statements],
+        _facts=facts,
+        _notes=[*notes, *estimates.notes],
+    )

@@ -1,0 +1,183 @@
+"""What hypotheses are about: named estimates with their joint uncertainty."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from survey_stats.core.arrays import Floats, Mask
+from survey_stats.core.errors import OptionError
+from survey_stats.designs import linearisation
+from survey_stats.designs.sample import Sample
+from survey_stats.estimation.at_estimate import AtEstimate
+from survey_stats.estimation.likelihood_fit import LikelihoodFit
+from survey_stats.estimation.regression_fit import RegressionFit
+from survey_stats.estimation.uncertainty import Asymptotic
+from survey_stats.inference.averages import Averages
+from survey_stats.inference.effects import Effects
+from survey_stats.inference.hypotheses.names import (
+    EstimateName,
+    across_models,
+    parameter_names,
+    row_names,
+)
+from survey_stats.inference.predictions import Predictions
+from survey_stats.inference.samples import matching_rows
+
+Source = RegressionFit | Averages
+
+
+@dataclass(frozen=True, kw_only=True)
+class JointEstimates:
+    subject: str
+    """What they are, as it follows "Hypotheses about"."""
+    names: Sequence[EstimateName]
+    realised: Floats
+    """Realisations by estimates: draws, or the estimates and then their slopes."""
+    is_posterior: bool
+    df: int | None
+    sample: Sample
+    is_rare: Mask
+    """Which are about a level or a subgroup that too few respondents have."""
+    caveats: tuple[str, ...]
+    notes: Sequence[str]
+
+
+def _fit_of(source: object) -> RegressionFit:
+    fit = source.fit if isinstance(source, Averages) else source
+    if not isinstance(fit, RegressionFit):
+        raise OptionError(
+            "Hypotheses are about a regression, its effects or its predictions, or a dict of "
+            f"those; got {type(fit).__name__}."
+        )
+    if isinstance(fit.uncertainty, Asymptotic) and not fit.uncertainty.known:
+        raise OptionError(
+            "The estimate is at the boundary, where Wald tests mean nothing. Use the Bayesian fit "
+            "(ss.bayes)."
+        )
+    return fit
+
+
+def _realised_parameters(fit: RegressionFit, names: Sequence[EstimateName]) -> Floats:
+    uncertainty, index = fit.uncertainty, fit.spec.parameters.index
+    if isinstance(uncertainty, Asymptotic):
+        realised = np.vstack([uncertainty.centre, uncertainty.root.T])
+    else:
+        realised = uncertainty.values
+    columns = dict(zip(index, realised.T, strict=True))
+    for one in fit.spec.family.ancillary:
+        if transformed := one.transformed:
+            raw = columns[one.name]
+            own = transformed.function(raw)
+            if isinstance(uncertainty, Asymptotic):
+                own[1:] = transformed.derivative(raw[:1]) * raw[1:]
+            columns[transformed.name] = own
+    return np.column_stack([columns[name.text] for name in names])
+
+
+def _rare_parameters(fit: RegressionFit) -> set[str]:
+    """Those that reports leave out."""
+    shown = fit._tidy_for_reports(0.95)
+    keys = set(zip(shown["equation"], shown["term"], strict=True))
+    table = fit.spec.parameters
+    own = zip(table.index, table["equation"], table["term"], strict=True)
+    return {name for name, equation, term in own if (equation, term) not in keys}
+
+
+def _rare_rows(averages: Averages) -> Mask:
+    is_rare = averages.rare | ~averages.shown
+    if isinstance(averages, Effects):
+        rare = {(one.variable, one.name) for one in averages.changes if one.label.rare}
+        changes = zip(averages.keys["variable"], averages.keys["contrast"], strict=True)
+        is_rare |= [change in rare for change in changes]
+    return np.asarray(is_rare)
+
+
+def _of_one(source: Source) -> JointEstimates:
+    fit = _fit_of(source)
+    notes = fit._error_notes(derived=True)
+    if isinstance(source, Effects | Predictions):
+        are_predictions = isinstance(source, Predictions) and not source.across
+        names = row_names(source.grid, source.keys, are_predictions=are_predictions)
+        subject = f"the {source.title[0].lower()}{source.title[1:]}"
+        realised = source._realised
+        is_rare = _rare_rows(source)
+        notes = [*source.notes(), *notes]
+    else:
+        names = parameter_names(fit.spec)
+        subject = "the coefficients"
+        realised = _realised_parameters(fit, names)
+        rare = _rare_parameters(fit)
+        is_rare = np.array([name.text in rare for name in names])
+    return JointEstimates(
+        subject=subject,
+        names=names,
+        realised=realised,
+        is_posterior=not isinstance(fit.uncertainty, Asymptotic),
+        df=fit.uncertainty.df if isinstance(fit.uncertainty, Asymptotic) else None,
+        sample=fit.spec.sample,
+        is_rare=is_rare,
+        caveats=source.caveats,
+        notes=notes,
+    )
+
+
+def _influence(model: str, source: Source, own: JointEstimates) -> Floats:
+    """Each row's on each of one model's estimates."""
+    fit = _fit_of(source)
+    if not isinstance(fit, LikelihoodFit):
+        raise OptionError(
+            f"{model!r} is Bayesian, and separate posteriors do not say how their estimates move "
+            "together. Compare fits by maximum likelihood."
+        )
+    if fit.spec.groups or not AtEstimate.of(fit).is_maximum:
+        raise OptionError(
+            f"{model!r} has group terms or a penalty, so its estimates are not a sum of the rows' "
+            "own parts, which a test across models needs. For groups, use cluster= instead."
+        )
+    if len(own.realised) > fit.uncertainty.realisations:
+        raise OptionError(
+            f"To compare the predictions of {model!r} with another model's, make them with "
+            "fixed_predictors=True."
+        )
+    return fit._influence_on_axes() @ own.realised[1:]
+
+
+def _stacked(sources: Mapping[str, Source]) -> JointEstimates:
+    """The design's covariance of all the models' influence functions, as in Stata's suest."""
+    if not sources:
+        raise OptionError("The dict of models is empty.")
+    each = {model: _of_one(source) for model, source in sources.items()}
+    specs = {model: _fit_of(source).spec for model, source in sources.items()}
+    first = next(iter(sources))
+    influences = []
+    for model, source in sources.items():
+        rows = matching_rows(f"{first!r} and {model!r}", specs[first], specs[model])
+        influences.append(_influence(model, source, each[model])[rows])
+
+    sample = each[first].sample
+    if sample.sampling.is_classical:
+        sample = replace(sample, sampling=replace(sample.sampling, vce="robust"))
+    deviations = linearisation.unit_deviations(np.hstack(influences), sample)
+    parts = each.values()
+    estimates = np.concatenate([part.realised[0] for part in parts])
+    df = min((part.df for part in parts if part.df is not None), default=None)
+    subjects = " and ".join(dict.fromkeys(part.subject for part in parts))
+    return JointEstimates(
+        subject=f"{subjects}, across models",
+        names=across_models({model: part.names for model, part in each.items()}),
+        realised=np.vstack([estimates, np.linalg.qr(deviations, mode="r")]),
+        is_posterior=False,
+        df=df,
+        sample=sample,
+        is_rare=np.concatenate([part.is_rare for part in parts]),
+        caveats=tuple(dict.fromkeys(caveat for part in parts for caveat in part.caveats)),
+        notes=[
+            "The errors allow for the models' sharing their respondents.",
+            linearisation.describe_errors(sample, derived=True, df=df),
+        ],
+    )
+
+
+def joint_estimates(source: Source | Mapping[str, Source]) -> JointEstimates:
+    return _stacked(source) if isinstance(source, Mapping) else _of_one(source)
