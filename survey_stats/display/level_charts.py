@@ -110,7 +110,7 @@ def calibration(
             axes.axline((x.min(), x.min()), slope=1, color=plots.GREY, linestyle=":")
             ends = [*axes.get_xlim(), *axes.get_ylim()]
             axes.set(xlim=(min(ends), max(ends)), ylim=(min(ends), max(ends)))
-            axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
+            axes.locator_params(nbins=5 if columns == 3 else 7, steps=[1, 2, 5, 10])
             if is_share:
                 axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
                 axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

@@ -28,6 +28,8 @@ class Alignment(NamedTuple):
 
 
 def _same_values(a: pd.Series, b: pd.Series) -> bool:
+    if a.reset_index(drop=True).equals(b.reset_index(drop=True)):
+        return True
     texts = [frames.as_answers(column).astype(object).astype(str) for column in (a, b)]
     return bool(np.array_equal(*texts))
 

@@ -36,6 +36,11 @@ _KEYS_OF_KIND = {
     "comparison": _MODEL_SET,
     "predictions": ("model", *PREDICTIONS, "differences", "digits"),
     "wald": ("model", "terms"),
+    "hypotheses": (
+        *("model", *_MODEL_SET, "of", "hypotheses", "adjust", "log", "digits"),
+        *dict.fromkeys((*EFFECTS, *PREDICTIONS)),
+    ),
+    "diagnostics": ("model", "part", "groups", "as_stata"),
     "descriptives": ("model", "variables", *DESIGN, "digits"),
     "correlations": ("model", "variables", "method", *DESIGN, "digits", "stars"),
     "proportions": ("model", "formula", *DESIGN, "digits", "stars"),
@@ -50,9 +55,13 @@ _KEYS_OF_KIND = {
     "taylor": ("experiment", "by"),
 }
 ONLY_PLOTTED = ("training", "box", "taylor")
-PLOTTED = ("models", "effects", "comparison", "predictions", "importances", "tree", *ONLY_PLOTTED)
-_REQUIRED_WHERE_TAKEN = ("models", "classifiers", "experiment", "formula")
-_NEED_A_MODEL = ("predictions", "wald")
+PLOTTED = (
+    *("models", "effects", "comparison", "predictions", "diagnostics", "importances", "tree"),
+    *ONLY_PLOTTED,
+)
+_REQUIRED_WHERE_TAKEN = ("models", "classifiers", "experiment", "formula", "hypotheses")
+_NEED_A_MODEL = ("predictions", "wald", "diagnostics")
+_OPTIONS_OF = {"coefficients": (), "effects": EFFECTS, "predictions": PREDICTIONS}
 
 
 def _model_names(models: Any) -> Iterator[str]:
@@ -106,6 +115,12 @@ class ExhibitKeys(DesignKeys):
     fixed_predictors: bool = False
     differences: bool | str = False
     terms: list[Names] | dict[str, Names] | None = None
+    hypotheses: str | list[str] | dict[str, str] | None = None
+    of: Literal["coefficients", "effects", "predictions"] = "coefficients"
+    adjust: str | None = None
+    log: bool | None = None
+    part: Literal["summary", "vif", "auc", "calibration", "goodness_of_fit"] = "summary"
+    groups: int = 10
     formula: str | None = None
     method: str = "pearson"
     scales: Names = []
@@ -138,6 +153,12 @@ class ExhibitKeys(DesignKeys):
             names.append(self.model)
         return list(dict.fromkeys(names))
 
+    def _check_hypotheses(self) -> None:
+        if bool(self.model) == bool(self.models):
+            raise ValueError("kind 'hypotheses' needs model or, to compare several, models")
+        if stray := self.given(*EFFECTS, *PREDICTIONS).keys() - set(_OPTIONS_OF[self.of]):
+            raise ValueError(f"{listing(sorted(stray))} does not go with of = {self.of!r}")
+
     @model_validator(mode="after")
     def _keys_suit_kind(self) -> Self:
         keys = _KEYS_OF_KIND[self.kind]
@@ -149,6 +170,11 @@ class ExhibitKeys(DesignKeys):
         required = [key for key in keys if key in _REQUIRED_WHERE_TAKEN]
         if self.kind in _NEED_A_MODEL:
             required.append("model")
+        if self.kind == "hypotheses":
+            required.remove("models")
+            self._check_hypotheses()
+        if self.kind == "diagnostics" and self.as_stata and self.part != "goodness_of_fit":
+            raise ValueError('as_stata goes with part = "goodness_of_fit"')
         if lacking := [key for key in required if not self.given(key)]:
             raise ValueError(f"kind {self.kind!r} needs {lacking[0]}")
         effect_keys = self.given(*EFFECTS, "differences")

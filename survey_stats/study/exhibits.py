@@ -16,6 +16,7 @@ from survey_stats.inference.samples import align_samples
 from survey_stats.inference.wald import choose_terms
 from survey_stats.models.specification import Specification
 from survey_stats.report.pages import Exhibit
+from survey_stats.study import model_checks
 from survey_stats.study.design_keys import DESIGN
 from survey_stats.study.exhibit_keys import (
     EFFECTS,
@@ -125,6 +126,17 @@ class Exhibits:
             raise StudyError("The models of a comparison cannot be in groups.")
         return found
 
+    def _tested(self, keys: ExhibitKeys) -> dict[str, dict[str, Any]]:
+        """The models that hypotheses are about, each with its effects' or predictions' options."""
+        is_plain = isinstance(keys.models, str | list | None) and all(
+            isinstance(name, str) for name in listed(keys.models or [])
+        )
+        if not is_plain:
+            raise StudyError("The models of hypotheses are a list of names.")
+        if keys.of == "effects":
+            return {name: self._effect_options(keys, name) for name in keys.model_names}
+        return dict.fromkeys(keys.model_names, keys.given(*PREDICTIONS))
+
     def _design(self, keys: ExhibitKeys) -> dict[str, Any]:
         """Without a model or a design of its own, a description takes what all the models share."""
         if keys.model or keys.given(*DESIGN) or keys.kind == "reliability":
@@ -176,6 +188,10 @@ class Exhibits:
                 grid.difference_column(_across(keys))
             if is_figure:
                 check_plotted(grid)
+        elif keys.kind == "hypotheses":
+            model_checks.check_hypotheses(self.study, keys, self._tested(keys), self.specs)
+        elif keys.kind == "diagnostics":
+            model_checks.check_diagnostics(self.study, keys, spec, is_figure=is_figure)
         elif self.study.models[str(keys.model)].estimator.is_bayesian:
             raise StudyError("Wald tests need a maximum-likelihood model.")
         else:
@@ -193,7 +209,11 @@ class Exhibits:
             return self._table(keys, fits, lambda fit, own: differenced(ss.effects(fit, **own)))
         if keys.kind == "comparison":
             return ss.compare(self._compared(keys, fits))
+        if keys.kind == "hypotheses":
+            return model_checks.hypotheses(self.study, keys, self._tested(keys), fits)
         fit: Any = fits[str(keys.model)]
+        if keys.kind == "diagnostics":
+            return model_checks.diagnostics(self.study, keys, fit)
         if keys.kind == "predictions":
             options = keys.given(*PREDICTIONS)
             return differenced(ss.predictions(fit, level=self.study.level, **options))
@@ -205,11 +225,12 @@ class Exhibits:
         result = self._result(keys, fits, analyses)
         if keys.kind in ONLY_PLOTTED:
             return Exhibit(name, result, " ".join([keys.title or name, *keys.notes]))
-        if keys.kind in (*_DESCRIPTIONS, "predictions"):
+        if keys.kind in (*_DESCRIPTIONS, "predictions", "hypotheses"):
             table = result.summary(**keys.given("digits", "stars"))
         else:
             table = result.summary()
-        title = keys.title or table.title
+        is_calibration = keys.kind == "diagnostics" and part == "figures"
+        title = keys.title or ("Calibration" if is_calibration else table.title)
         is_of_effects = keys.kind in ("effects", "predictions") or keys.effects
         section = "effects" if is_of_effects else "results"
         if part == "figures":

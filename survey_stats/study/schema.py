@@ -170,7 +170,7 @@ class Study(Section):
         return self
 
     def _check_exhibit(self, place: str, exhibit: ExhibitKeys) -> None:
-        if exhibit.kind in ("models", "comparison", "wald"):
+        if exhibit.kind in ("models", "comparison", "wald", "hypotheses", "diagnostics"):
             what = "model with coefficients" if self.classifiers else "model"
             _check_names(place, what, exhibit.model_names, self.models)
         else:

@@ -284,6 +284,22 @@ def test_a_fit_shows_only_what_the_manual_lists(fit, root):
     assert [name for name in shown if not re.search(rf"[`.]{name}[`(]", manual)] == []
 
 
+@regressions
+def test_a_hypothesis_about_one_coefficient_is_its_row(fit):
+    name = fit.spec.slopes[-1]
+    row = ss.hypothesis(fit, f"`{name}`").tidy().iloc[0]
+    assert_allclose([row["estimate"], row["std_error"]], [fit.params[name], fit.bse[name]], 1e-6)
+
+
+@regressions
+def test_diagnostics_find_residuals_that_average_nearly_zero(fit):
+    found = ss.diagnostics(fit)
+    residuals = pd.DataFrame(found.residuals())
+    assert (residuals.mean().abs() < 0.05 * residuals.std()).all()
+    assert len(found.linear_predictor()) == fit.nobs
+    assert found.tidy()["estimate"].notna().all() and "VIF" in str(found)
+
+
 def test_a_refit_uses_the_other_rows(fit):
     other = fit.refit(SURVEY.head(900))
     assert (type(other), other.nobs) == (type(fit), 900)

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import survey_stats as ss
@@ -42,3 +43,28 @@ def storm(shared):
 @pytest.fixture(scope="session")
 def design():
     return {"weights": "hazard_weight", "cluster": "psu", "strata": "coast"}
+
+
+@pytest.fixture(scope="session")
+def checked_in_r(root):
+    """R's tests and diagnostics on the simulated `rows`."""
+    return json.loads((root / "tests/reference/r_hypotheses.json").read_text())
+
+
+@pytest.fixture
+def rows(root):
+    return pd.read_csv(root / "tests/reference/simulated_levels.csv")
+
+
+@pytest.fixture
+def svy(rows):
+    return ss.design(rows, weights="w", cluster="psu", strata="stratum")
+
+
+@pytest.fixture(scope="session")
+def blood_pressure(shared):
+    """The logit of NHANES II whose Stata output is in reference/nhanes2/linearised.json."""
+    data = ss.read(shared / "data/surveys/nhanes2.dta")
+    data["high"] = (data.bpsystol >= 140) | (data.bpdiast >= 90)
+    design = {"weights": "finalwgt", "cluster": "psu", "strata": "strata"}
+    return ss.logit("high ~ race + age + sex", data, **design)

@@ -121,6 +121,63 @@ def test_a_study_gives_what_the_library_gives(run, survey, tmp_path):
     assert result.fits["other"].nobs == (adults.index % 10 != 0).sum()
 
 
+CHECKS = """
+[models.small]
+kind = "logit"
+formula = "y ~ risk"
+cluster = "site"
+[tables.ratio]
+kind = "hypotheses"
+model = "main"
+of = "predictions"
+at = { region = ["north", "west"] }
+hypotheses = { "Risk ratio" = "region[west] / region[north]" }
+[tables.change]
+kind = "hypotheses"
+models = ["small", "main"]
+of = "effects"
+hypotheses = "small:risk = main:risk"
+[tables.fit]
+kind = "diagnostics"
+model = "main"
+part = "goodness_of_fit"
+[figures.calibration]
+kind = "diagnostics"
+model = "main"
+groups = 5
+[formats]
+tables = ["txt"]
+figures = ["svg"]
+[population]"""
+
+
+def test_a_study_has_hypotheses_and_diagnostics(run, tmp_path):
+    fits = run({"[population]": CHECKS}).fits
+    risks = ss.predictions(fits["main"], at={"region": ["north", "west"]})
+    effects = {name: ss.effects(fits[name]) for name in ("small", "main")}
+    expected = {
+        "ratio": ss.hypothesis(risks, {"Risk ratio": "region[west] / region[north]"}),
+        "change": ss.hypothesis(effects, "small:risk = main:risk"),
+        "fit": ss.diagnostics(fits["main"]).goodness_of_fit(),
+    }
+    for name, result in expected.items():
+        assert str(result) in (tmp_path / f"out/tables/{name}.txt").read_text(encoding="utf-8")
+    assert "Observed share" in (tmp_path / "out/figures/calibration.svg").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("small:risk =", "small:rsk =", "tables.change.*Did you mean 'small:risk'"),
+        ('of = "predictions"', "", "'at' does not go with of = 'coefficients'"),
+        ("groups = 5", 'part = "vif"', "calibration plot"),
+    ],
+)
+def test_a_studys_hypotheses_and_diagnostics_are_checked_first(run, old, new, message):
+    with pytest.raises(StudyError, match=f"(?s){message}"):
+        run({"[population]": CHECKS.replace(old, new)})
+
+
 @pytest.mark.parametrize(
     ("changes", "messages"),
     [

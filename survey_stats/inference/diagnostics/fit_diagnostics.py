@@ -375,7 +375,7 @@ class FitDiagnostics(Result):
 
     @cached_property
     def _overview(self) -> tuple[pd.DataFrame, list[str]]:
-        """Its figures and its notes. What does not apply to the fit is left out, and they say why."""
+        """Its figures, and notes that say why any are left out."""
         findings: list[_Finding] = []
         notes: list[str] = []
         kinds = self._auc_findings, self._fit_findings, self._vif_findings, self._influence_findings
