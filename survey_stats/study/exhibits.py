@@ -128,10 +128,8 @@ class Exhibits:
 
     def _tested(self, keys: ExhibitKeys) -> dict[str, dict[str, Any]]:
         """The models that hypotheses are about, each with its effects' or predictions' options."""
-        is_plain = isinstance(keys.models, str | list | None) and all(
-            isinstance(name, str) for name in listed(keys.models or [])
-        )
-        if not is_plain:
+        given = keys.models if isinstance(keys.models, list) else [keys.models or keys.model]
+        if not all(isinstance(name, str) for name in given):
             raise StudyError("The models of hypotheses are a list of names.")
         if keys.of == "effects":
             return {name: self._effect_options(keys, name) for name in keys.model_names}

@@ -91,7 +91,7 @@ def parameter_names(spec: Regression) -> list[EstimateName]:
         parts = (NamePart.of(equation), NamePart.of(*spellings, is_required=True))
         names.append(EstimateName(text=text, parts=parts))
     for one in spec.family.ancillary:
-        if one.transformed and not one.is_dispersion:
+        if one.transformed:
             text = one.transformed.name
             names.append(EstimateName(text=text, parts=(NamePart.of(text),)))
     return names
