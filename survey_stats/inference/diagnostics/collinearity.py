@@ -23,7 +23,7 @@ def _of_equation(equation: Equation, spec: Regression) -> Iterator[dict[str, obj
     x = equation.fitted_matrix(spec.sample.data)[np.ix_(equation.rows, is_slope)]
     weights = spec.sample.unit_weights[equation.rows]
     centred = (x - np.average(x, axis=0, weights=weights)) * np.sqrt(weights)[:, None]
-    root = np.linalg.qr(centred / np.linalg.norm(centred, axis=0), mode="r")
+    root = np.asarray(np.linalg.qr(centred / np.linalg.norm(centred, axis=0), mode="r"))
     roots = (root, np.linalg.inv(root).T)
     for term in dict.fromkeys(terms):
         own = terms == term

@@ -8,7 +8,6 @@ import pandas as pd
 
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError, check_choice, check_level
-from survey_stats.designs import linearisation
 from survey_stats.designs.linearisation import Test
 from survey_stats.display.cells import fixed, interval, level_text, number, p_value
 from survey_stats.display.result import FrameResult
@@ -156,7 +155,7 @@ def _joint_test(departures: Floats, estimates: JointEstimates) -> Test | None:
         elif not np.isclose(values[k], values[kept] @ mix, atol=1e-5):
             return None
     covariance = slopes[:, kept].T @ slopes[:, kept]
-    return linearisation.wald_test(values[kept], covariance, estimates.sample, estimates.df)
+    return estimates.wald_test(values[kept], covariance) if estimates.wald_test else None
 
 
 def _adjusted(p_values: pd.Series, adjust: str) -> Floats:

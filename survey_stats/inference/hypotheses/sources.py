@@ -1,14 +1,15 @@
 """What hypotheses are about: named estimates with their joint uncertainty."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import OptionError
 from survey_stats.designs import linearisation
-from survey_stats.designs.sample import Sample
+from survey_stats.designs.linearisation import Test
 from survey_stats.estimation.at_estimate import AtEstimate
 from survey_stats.estimation.likelihood_fit import LikelihoodFit
 from survey_stats.estimation.regression_fit import RegressionFit
@@ -36,7 +37,8 @@ class JointEstimates:
     """Realisations by estimates: draws, or the estimates and then their slopes."""
     is_posterior: bool
     df: int | None
-    sample: Sample
+    wald_test: Callable[[Floats, Floats], Test | None] | None
+    """From estimates and their covariance, the design's test that they are zero."""
     is_rare: Mask
     """Which are about a level or a subgroup that too few respondents have."""
     caveats: tuple[str, ...]
@@ -115,7 +117,7 @@ def _of_one(source: Source) -> JointEstimates:
         realised=realised,
         is_posterior=not isinstance(fit.uncertainty, Asymptotic),
         df=fit.uncertainty.df if isinstance(fit.uncertainty, Asymptotic) else None,
-        sample=fit.spec.sample,
+        wald_test=fit._wald if isinstance(fit, LikelihoodFit) else None,
         is_rare=is_rare,
         caveats=source.caveats,
         notes=notes,
@@ -155,7 +157,7 @@ def _stacked(sources: Mapping[str, Source]) -> JointEstimates:
         rows = matching_rows(f"{first!r} and {model!r}", specs[first], specs[model])
         influences.append(_influence(model, source, each[model])[rows])
 
-    sample = each[first].sample
+    sample = specs[first].sample
     if sample.sampling.is_classical:
         sample = replace(sample, sampling=replace(sample.sampling, vce="robust"))
     deviations = linearisation.unit_deviations(np.hstack(influences), sample)
@@ -169,7 +171,7 @@ def _stacked(sources: Mapping[str, Source]) -> JointEstimates:
         realised=np.vstack([estimates, np.linalg.qr(deviations, mode="r")]),
         is_posterior=False,
         df=df,
-        sample=sample,
+        wald_test=partial(linearisation.wald_test, sample=sample, df=df),
         is_rare=np.concatenate([part.is_rare for part in parts]),
         caveats=tuple(dict.fromkeys(caveat for part in parts for caveat in part.caveats)),
         notes=[
