@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import DataError
@@ -13,7 +14,14 @@ from survey_stats.estimation.likelihood import Likelihood, Maximum, climb, weigh
 from survey_stats.estimation.likelihood_fit import LikelihoodFit
 from survey_stats.formula.outcome import read_number
 from survey_stats.models import links
-from survey_stats.models.family import Ancillary, Derivatives, Family, PymcDistribution, Transformed
+from survey_stats.models.family import (
+    Ancillary,
+    Derivatives,
+    Family,
+    PymcDistribution,
+    Tails,
+    Transformed,
+)
 from survey_stats.models.quantities import Indices, SymbolicIndices
 from survey_stats.models.regression import Regression
 from survey_stats.multilevel.priors import Prior
@@ -158,6 +166,18 @@ class Linear(Family):
         import pymc as pm
 
         return partial(pm.Normal, mu=indices(), sigma=pm.math.exp(indices.ancillary[0]))
+
+    def variance_function(self, mean: Floats) -> Floats:
+        return np.ones_like(mean)
+
+    def deviances(self, y: Floats, index: Sequence[Floats]) -> Floats:
+        return (y[0] - index[0]) ** 2
+
+    def tails(self, y: Floats, indices: Indices) -> Tails | None:
+        if self.outcomes[0].is_event:
+            return None
+        [z] = (y - indices()) * np.exp(-indices.ancillary)
+        return Tails(below=special.ndtr(z), equal=np.zeros_like(z), above=special.ndtr(-z))
 
     def ancillary_across_clusters(
         self, ancillary: Floats, sd: Sequence[Floats], attenuation: Sequence[Floats]

@@ -11,7 +11,7 @@ from survey_stats.core.arrays import Floats
 from survey_stats.formula.outcome import Outcome, read_number
 from survey_stats.formula.terms import Formula
 from survey_stats.models import units
-from survey_stats.models.family import Derivatives, Family, PymcDistribution
+from survey_stats.models.family import Derivatives, Family, PymcDistribution, Tails
 from survey_stats.models.links import LOG
 from survey_stats.models.offsets import OffsetOptions
 from survey_stats.models.quantities import Indices, SymbolicIndices
@@ -70,6 +70,22 @@ class Poisson(Family):
         if (self.y % 1).any():  # PyMC's Poisson would round these down.
             return None
         return partial(pm.Poisson, mu=pm.math.exp(indices()))
+
+    def variance_function(self, mean: Floats) -> Floats:
+        return mean
+
+    def deviances(self, y: Floats, index: Sequence[Floats]) -> Floats:
+        return 2 * special.kl_div(y[0], np.exp(index[0]))
+
+    def tails(self, y: Floats, indices: Indices) -> Tails | None:
+        if self.outcomes[0].is_event or (y % 1).any():
+            return None
+        [count], [index] = y, indices()
+        return Tails(
+            below=np.where(count > 0, special.pdtr(count - 1, np.exp(index)), 0),
+            equal=np.exp(self.log_likelihood(y, [index])),
+            above=special.pdtrc(count, np.exp(index)),
+        )
 
     def rising_towards(self) -> Floats:
         return np.where(self.y == 0, -1.0, 0.0)
