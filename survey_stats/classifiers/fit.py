@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from survey_stats.classifiers import learners, metrics
+from survey_stats.classifiers import doubly_robust, learners, metrics
+from survey_stats.classifiers.doubly_robust import CrossFittedLearner
 from survey_stats.classifiers.interpolation import as_mixtures, banded_numbers
 from survey_stats.classifiers.learners import Learner, LearnerSettings
 from survey_stats.classifiers.plan import ClassifierOptions, ClassifierPlan
@@ -17,6 +18,7 @@ from survey_stats.classifiers.refits import (
     OriginalFit,
     bootstrap_refit,
     refit_without,
+    trained_without,
 )
 from survey_stats.classifiers.rules import TreeRules
 from survey_stats.classifiers.screen_items import ScreeningResult
@@ -33,11 +35,13 @@ from survey_stats.display.cells import fixed
 from survey_stats.display.table import Row, Table
 from survey_stats.estimation import evaluation_rows
 from survey_stats.estimation.fit import Fit, checks_table
+from survey_stats.estimation.joint import JointEstimates
 from survey_stats.estimation.predictor import BLOCK, Predictor
 from survey_stats.estimation.uncertainty import Bootstrap
 from survey_stats.formula.usage import usage
 from survey_stats.models.estimand import Question
 from survey_stats.models.quantities import Quantity
+from survey_stats.models.setting import AS_OBSERVED
 
 TUNING_NOTE = "These cross-validated scores chose the settings, so they flatter them."
 _CHECKED_ON_LOADING = 200
@@ -274,13 +278,16 @@ class ClassifierFit(Fit):
         return data.assign(**means)
 
     def _averages(self, question: Question) -> Floats:
+        return self._averages_under(self.uncertainty.everything(), question)
+
+    def _averages_under(self, refits: Floats, question: Question) -> Floats:
         cases = self.spec.problem.cases
         subgroup = question.members(self.nobs)
         data = self._at_means(subgroup) if question.at_means else cases.data
         quantity = question.estimand.quantity
-        predictor = self._predictor(quantity, self.uncertainty.everything(), seed=0)
+        predictor = self._predictor(quantity, refits, seed=0)
         settings = [scenario[0] for scenario in question.scenarios]
-        count = self.uncertainty.realisations
+        count = len(refits)
         sums = np.zeros((count, len(settings), subgroup.max() + 1))
         totals = np.zeros(subgroup.max() + 1)
         size = max(4 * BLOCK // (count * len(settings)), 1)
@@ -292,6 +299,35 @@ class ClassifierFit(Fit):
             totals[rows.subgroups] += rows.weights.sum(axis=0)
         return sums / totals
 
+    @cached_property
+    def _cross_fitted(self) -> CrossFittedLearner:
+        problem = self.spec.problem
+        fold = problem.cases.folds(doubly_robust.FOLDS, problem.stream("cross-fitting"))
+        work = partial(
+            trained_without,
+            fold=fold,
+            problem=problem,
+            learner=self._learner,
+            settings=self.settings,
+            calibration=self._tuning.final.calibration,
+            purpose="cross-fitting",
+        )
+        models = parallel.map_fits(work, range(fold.max() + 1), "Refitting", progress=False)
+        return CrossFittedLearner(fold, list(models))
+
+    def _joint(self, question: Question, *, fixed_predictors: bool = True) -> JointEstimates:
+        if question.subgroup is None and list(question.scenarios) == [(AS_OBSERVED,)]:
+            # This is average(), which calibration holds to the observed share.
+            return super()._joint(question, fixed_predictors=fixed_predictors)
+        return doubly_robust.estimates(
+            self.spec,
+            question,
+            described=self._averages_under(self.uncertainty.typical(), question)[0],
+            cross_fitted=lambda: self._cross_fitted,
+            label=self._learner.label,
+            notes=self._sample_notes,
+        )
+
     def _error_notes(self, derived: bool = False) -> list[str]:
         sampling = self.spec.sample.sampling
         note = f"{self._learner.label}: errors from {self.uncertainty.count} bootstrap refits"
@@ -301,7 +337,12 @@ class ClassifierFit(Fit):
         refits_so_far = vars(self).get("_refits", [])
         if failures := sum(refit.failures for refit in refits_so_far):
             note += f" {failures} more failed."
-        notes = [note, *self._screening_notes]
+        return [note, *self._sample_notes]
+
+    @property
+    def _sample_notes(self) -> list[str]:
+        sampling = self.spec.sample.sampling
+        notes = self._screening_notes
         if sampling.weights:
             notes.append(f"Sampling weights: {sampling.weights}.")
         if sampling.subpopulation:
@@ -322,7 +363,8 @@ class ClassifierFit(Fit):
         notes = []
         if dropped and self.spec.problem.screen:
             notes.append(
-                f"Screened out, and so zero by construction, not by evidence: {listing(dropped)}."
+                "Screened out, and so zero in the learner by construction, not by evidence: "
+                f"{listing(dropped)}."
             )
         if changed:
             notes.append(f"Means of only the items that passed the screen: {listing(changed)}.")

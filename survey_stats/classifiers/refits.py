@@ -1,7 +1,7 @@
-"""A tuned learner trained again: on bootstrap resamples, or without some places."""
+"""A tuned learner trained again: on bootstrap resamples, or without some rows."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -87,7 +87,7 @@ def bootstrap_refit(
     raise ConvergenceError(f"A bootstrap refit failed {_TRIES} times running. {last_error}")
 
 
-def refit_without(
+def trained_without(
     left_out: int,
     *,
     fold: Ints,
@@ -95,13 +95,21 @@ def refit_without(
     learner: Learner,
     settings: LearnerSettings,
     calibration: Calibration,
-) -> Floats | None:
-    """Every row's probabilities from a refit without one fold; None if that fails."""
+    purpose: str,
+) -> TrainedLearner:
     cases = problem.cases[fold != left_out]
+    trained = TrainedLearner.of(
+        problem, learner, settings, cases=cases, purpose=(purpose, left_out)
+    )
+    return replace(trained, calibration=calibration)
+
+
+def refit_without(
+    left_out: int, *, problem: ClassificationProblem, **training: Any
+) -> Floats | None:
+    """Every row's probabilities from a learner `trained_without` one fold; None if that fails."""
     try:
-        trained = TrainedLearner.of(
-            problem, learner, settings, cases=cases, purpose=("places", left_out)
-        )
+        trained = trained_without(left_out, problem=problem, purpose="places", **training)
     except SurveyStatsError:
         return None
-    return replace(trained, calibration=calibration).probabilities(problem.cases.data)
+    return trained.probabilities(problem.cases.data)

@@ -19,6 +19,7 @@ from survey_stats.core.archive import Tree
 from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.designs.survey import Data, SurveyDesign
 from survey_stats.display.table import Displayed, Row, Table
+from survey_stats.estimation.joint import JointEstimates
 from survey_stats.estimation.predictor import Predictor, blocks
 from survey_stats.estimation.uncertainty import FIGURES, Asymptotic, Bootstrap, Sampled
 from survey_stats.formula.terms import GroupTerm
@@ -68,6 +69,14 @@ class Fit(Displayed):
         """The `_averages` side by side, as estimates for the population that was sampled."""
         averages = self._averages(question)
         return averages.reshape(len(averages), -1)
+
+    def _joint(self, question: Question, *, fixed_predictors: bool = True) -> JointEstimates:
+        """The `_predictions`, with the way to their intervals and their differences'."""
+        return JointEstimates(
+            realised=self._predictions(question, fixed_predictors=fixed_predictors),
+            uncertainty=self.uncertainty,
+            error_notes=tuple(self._error_notes(derived=True)),
+        )
 
     # What each way of estimating supplies.
 
@@ -243,6 +252,7 @@ class Fit(Displayed):
         outcome: Wanted = None,
         level: float = 0.95,
         fixed_predictors: bool = False,
+        as_stata: bool = False,
     ) -> Any:
         """Average the prediction over the fitted rows, with their weights.
 
@@ -257,6 +267,8 @@ class Fit(Displayed):
         fixed_predictors
             Take the respondents' predictors as given, as Stata does. By default, under clusters or
             strata, the error includes their sampling.
+        as_stata
+            As for `survey_stats.predictions`.
 
         Returns
         -------
@@ -265,11 +277,13 @@ class Fit(Displayed):
             levels, a DataFrame with a row for each, unless ``outcome`` names some.
         """
         if levels := self.spec.each_level(outcome):
-            average = partial(self.average, at, level=level, fixed_predictors=fixed_predictors)
+            average = partial(
+                self.average, at, level=level, fixed_predictors=fixed_predictors, as_stata=as_stata
+            )
             return pd.DataFrame({x: average(outcome=x) for x in levels}).T
         scenario = (self.spec.setting(at or {}),)
-        estimand = self.spec.estimand(Request(outcome=outcome))
-        question = Question(estimand=estimand, scenarios=[scenario])
-        realised = self._predictions(question, fixed_predictors=fixed_predictors)
-        row = self.uncertainty.summarise(realised, level).iloc[0]
+        estimand = self.spec.estimand(Request(outcome=outcome, as_stata=as_stata))
+        question = Question(estimand=estimand, scenarios=[scenario], as_stata=as_stata)
+        joint = self._joint(question, fixed_predictors=fixed_predictors or as_stata)
+        row = joint.summarise(level).iloc[0]
         return row[FIGURES].rename(estimand.quantity.label)

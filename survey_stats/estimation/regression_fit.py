@@ -68,11 +68,15 @@ class RegressionFit(Fit):
 
     def _predictions(self, question: Question, *, fixed_predictors: bool) -> Floats:
         realised = super()._predictions(question, fixed_predictors=fixed_predictors)
-        if fixed_predictors or question.at_means or not self.spec.sample.sampling.has_units:
-            return realised
+        deviations = None if fixed_predictors else self._predictor_deviations(question)
+        return realised if deviations is None else self._with_deviations(realised, deviations)
+
+    def _predictor_deviations(self, question: Question) -> Floats | None:
+        """From the sampling of the predictors; None where that does not count."""
+        if question.at_means or not self.spec.sample.sampling.has_units:
+            return None
         estimate = self._mean_parameters()
-        deviations = sampled_predictors.deviations(self.spec, self._predictor, estimate, question)
-        return self._with_deviations(realised, deviations)
+        return sampled_predictors.deviations(self.spec, self._predictor, estimate, question)
 
     def _with_deviations(self, realised: Floats, deviations: Floats) -> Floats:
         return self.uncertainty.widened(realised, deviations)

@@ -16,6 +16,7 @@ from survey_stats.core.settings import settings
 from survey_stats.display.cells import interval, level_text, number, p_value
 from survey_stats.display.result import Result
 from survey_stats.estimation.fit import Fit
+from survey_stats.estimation.joint import JointEstimates
 from survey_stats.estimation.likelihood_fit import LikelihoodFit
 from survey_stats.formula import values
 from survey_stats.inference.grid import Grid, value_text
@@ -42,8 +43,7 @@ class Averages(Result):
     grid: Grid
     level: float
     keys: pd.DataFrame
-    _realised: Floats
-    """Realisations of the fit's uncertainty by estimates."""
+    _joint: JointEstimates
     respondents: Ints
     """How many stand behind each estimate."""
     rarest_count: Ints
@@ -68,6 +68,11 @@ class Averages(Result):
         """The ``at`` and ``by`` columns, and that of the outcome's levels."""
         return [*self.grid.at, *self.grid.by, *self.grid.level_columns]
 
+    @property
+    def _realised(self) -> Floats:
+        """Realisations of ``_joint.uncertainty`` by estimates."""
+        return self._joint.realised
+
     def _influence(self) -> Floats:
         """Each row's on each estimate, through the parameters of a fit by likelihood."""
         assert isinstance(self.fit, LikelihoodFit)
@@ -75,7 +80,7 @@ class Averages(Result):
         return axes @ self._realised[1 : 1 + axes.shape[1]]
 
     def _summarised(self, level: float) -> pd.DataFrame:
-        return self.fit.uncertainty.summarise(self._realised, level)
+        return self._joint.summarise(level)
 
     def tidy(self, level: float | None = None) -> pd.DataFrame:
         """Give the estimates as a frame.
@@ -157,7 +162,7 @@ class Averages(Result):
         return replace(
             self,
             keys=keys,
-            _realised=self._realised[:, compared] - self._realised[:, references],
+            _joint=self._joint.combined(lambda x: x[:, compared] - x[:, references]),
             respondents=np.minimum(self.respondents[references], self.respondents[compared]),
             rarest_count=np.minimum(self.rarest_count[references], self.rarest_count[compared]),
             across=(*self.across, across),
@@ -199,12 +204,26 @@ class Averages(Result):
         parts = [f"{label(name)}: " + self.in_words(name) for name in names]
         return ["; ".join(row) for row in zip(*parts, strict=True)]
 
+    def _with_intervals(self, title: str) -> str:
+        """A plot's title, which says what its lines or bands are."""
+        lacks_interval = self.figures()["conf_low"].isna()
+        if lacks_interval.all():
+            return f"{title}, as the model describes them, without intervals"
+        title = f"{title}, with {level_text(self.level)} {self._joint.interval_name}s"
+        return (
+            f"{title}; points without one only describe the model"
+            if lacks_interval.any()
+            else title
+        )
+
     def _printed(self, digits: int) -> PrintedFigures:
         figures = self.figures()
         is_tested = "p_value" in figures and figures["p_value"].notna().any()
         header = ["Estimate", f"{level_text(self.level)} interval", self.fit.uncertainty.error_name]
         if is_tested:
             header.append("p")
+        if figures[["conf_low", "std_error"]].isna().all(axis=None):
+            return PrintedFigures(header[:1], [[number(x, digits)] for x in figures["estimate"]])
         rows = []
         for row in figures.itertuples():
             ends = interval(number(row.conf_low, digits), number(row.conf_high, digits))

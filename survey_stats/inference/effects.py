@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +10,6 @@ import pandas as pd
 
 from survey_stats.core.arrays import Floats
 from survey_stats.core.settings import settings
-from survey_stats.display.cells import level_text
 from survey_stats.display.table import Row, Table
 from survey_stats.estimation.fit import Fit
 from survey_stats.inference.averages import Averages, too_rare_to_draw
@@ -143,7 +143,7 @@ class Effects(Averages):
         notes = (
             *discrete_legend({change.discrete for change in self.changes}),
             *self.notes(),
-            *self.fit._error_notes(derived=True),
+            *self._joint.notes(),
         )
         return self._laid_out(self.title, ("", *printed.header), rows, notes=notes)
 
@@ -172,7 +172,7 @@ class Effects(Averages):
         for name, positions in self.sets().items():
             points = {change.label: tuple(figures[i]) for change, i in positions.items()}
             series[name] = [points.get(term) if term else None for _, term in rows]
-        axis = f"{self.title}, with {level_text(self.level)} intervals"
+        axis = self._with_intervals(self.title)
         return charts.intervals([row for row, _ in rows], series, axis, self.caveats)
 
 
@@ -190,8 +190,9 @@ def discrete_legend(discrete: Collection[bool]) -> list[str]:
     return [note]
 
 
-def _realised_effects(plan: EffectsPlan, averages: Floats) -> Floats:
-    """Realisations by effects, from averages that are scenarios by realisations by subgroups."""
+def _realised_effects(plan: EffectsPlan, realised: Floats) -> Floats:
+    """Realisations by effects, from the realised averages of each scenario in turn."""
+    averages = np.hsplit(realised, len(plan.scenarios))
     of_scenario = dict(zip(plan.scenarios, averages, strict=True))
     unchanged = averages[0]
     magnitude = np.abs(unchanged[0]).clip(plan.grid.estimand.quantity.link.scale)
@@ -222,7 +223,8 @@ def effects(
     """Give each variable's average effect on a probability, count or mean, through all its terms.
 
     A number has a slope, a yes/no variable goes from no to yes, and each level of a factor is
-    compared with the reference. Averages over a weighted fit are weighted.
+    compared with the reference. Averages over a weighted fit are weighted. A classifier's effects
+    of levels are doubly robust estimates; its other effects only describe it, and have no interval.
 
     Parameters
     ----------
@@ -246,7 +248,8 @@ def effects(
     level
         Of the intervals.
     as_stata
-        For a bivariate fit, answer as Stata's ``margins`` does, which ignores the recursion.
+        For a bivariate fit, answer as Stata's ``margins`` does, which ignores the recursion, and
+        gives delta-method intervals however weakly rho is determined.
 
     Returns
     -------
@@ -272,22 +275,22 @@ def effects(
         as_stata=as_stata,
     )
     grid = plan.grid
-    averages = grid.averages(fit, plan.scenarios).swapaxes(0, 1)
+    averages = grid.averages(fit, plan.scenarios)
     names = [(one.variable, one.name, part) for one in plan.changes for part in plan.parts]
     keys = pd.DataFrame(names, columns=["variable", "contrast", "part"])
     if not decompose:
         keys = keys.drop(columns="part")
     baselines = {}
     if not grid.has_conditions:
-        unchanged = fit.uncertainty.summarise(averages[0])["estimate"]
-        baselines = dict(zip(grid.levels or [""], unchanged, strict=True))
+        unchanged = averages.combined(lambda x: x[:, : len(grid.quantities)]).summarise()
+        baselines = dict(zip(grid.levels or [""], unchanged["estimate"], strict=True))
     return Effects(
-        caveats=fit.caveats,
+        caveats=(*fit.caveats, *averages.warnings),
         fit=fit,
         grid=grid,
         level=level,
         keys=keys.join(grid.keys, how="cross"),
-        _realised=_realised_effects(plan, averages),
+        _joint=averages.combined(partial(_realised_effects, plan)),
         respondents=np.tile(grid.respondents, len(names)),
         rarest_count=np.tile(grid.rarest_count, len(names)),
         changes=tuple(plan.changes),

@@ -17,6 +17,7 @@ from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import FormulaError, OptionError, check_choice, listing
 from survey_stats.core.settings import settings
 from survey_stats.estimation.fit import Fit
+from survey_stats.estimation.joint import JointEstimates
 from survey_stats.estimation.uncertainty import FIGURES
 from survey_stats.formula import values
 from survey_stats.models.estimand import Estimand, Question, Request, Wanted
@@ -132,6 +133,7 @@ class Grid:
     by: pd.DataFrame
     """Each subgroup's values. Without ``by=`` it has one row and no columns."""
     at_means: bool
+    as_stata: bool
     levels: Mapping[str, Quantity]
     """The outcome's, if each is to have its own figures."""
     band_names: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
@@ -186,6 +188,7 @@ class Grid:
             subgroup=subgroups.of_row,
             by=subgroups.keys,
             at_means=at_means,
+            as_stata=as_stata,
         )
 
     def along(self, name: str) -> "Grid":
@@ -308,19 +311,21 @@ class Grid:
             scenarios=scenarios,
             subgroup=self.subgroup,
             at_means=self.at_means,
+            as_stata=self.as_stata,
             levels=list(self.levels.values()),
         )
 
-    def averages(self, fit: Fit, scenarios: Sequence[Scenario]) -> Floats:
-        """Realisations by scenarios by subgroups."""
+    def averages(
+        self, fit: Fit, scenarios: Sequence[Scenario], *, fixed_predictors: bool = True
+    ) -> JointEstimates:
+        """For each scenario in turn, those of each subgroup and level of the outcome."""
         with _explaining_terms():
-            return fit._averages(self._question(fit, scenarios))
+            return fit._joint(self._question(fit, scenarios), fixed_predictors=fixed_predictors)
 
-    def predictions(self, fit: Fit, *, fixed_predictors: bool) -> Floats:
-        """Realisations by the rows of the keys."""
-        question = self._question(fit, [(setting,) for setting in self.settings])
-        with _explaining_terms():
-            return fit._predictions(question, fixed_predictors=fixed_predictors)
+    def predictions(self, fit: Fit, *, fixed_predictors: bool) -> JointEstimates:
+        """One for each row of the keys."""
+        scenarios = [(setting,) for setting in self.settings]
+        return self.averages(fit, scenarios, fixed_predictors=fixed_predictors)
 
     def check_computable(self, scenarios: Sequence[Scenario]) -> None:
         """Build the columns that these scenarios change, to meet any error now and not later."""

@@ -9,7 +9,6 @@ import pandas as pd
 from survey_stats.core import frames
 from survey_stats.core.arrays import Mask
 from survey_stats.core.errors import OptionError, check_choice
-from survey_stats.display.cells import level_text
 from survey_stats.display.table import Row, Table
 from survey_stats.estimation.fit import Fit
 from survey_stats.estimation.regression_fit import sentence_case
@@ -31,7 +30,7 @@ class Predictions(Averages):
     def _summarised(self, level: float) -> pd.DataFrame:
         if self.across:
             return super()._summarised(level)
-        return self.fit.uncertainty.summarise_on(self.quantity.averages_link, self._realised, level)
+        return self._joint.summarise(level, self.quantity.averages_link)
 
     @property
     def title(self) -> str:
@@ -99,7 +98,7 @@ class Predictions(Averages):
             self.title,
             (*names, *printed.header),
             rows,
-            notes=(*self.notes(), *self.fit._error_notes(derived=True)),
+            notes=(*self.notes(), *self._joint.notes()),
             stub=len(names),
         )
 
@@ -137,7 +136,7 @@ class Predictions(Averages):
             positions = self.in_words(x)
         figures = self.figures().set_axis(positions.tolist())
 
-        title = self.title if stacked else f"{self.title}, with {level_text(self.level)} intervals"
+        title = self.title if stacked else self._with_intervals(self.title)
         if constant := [name for name in self.conditions if name not in (x, *varying)]:
             title += f" ({self.condition_names(constant)[0]})"
         x_label = self.fit.spec.sample.provenance.label(x)
@@ -238,13 +237,14 @@ def predictions(
         as_stata=as_stata,
     )
     fixed_predictors = fixed_predictors or as_stata
+    joint = grid.predictions(fit, fixed_predictors=fixed_predictors)
     return Predictions(
-        caveats=fit.caveats,
+        caveats=(*fit.caveats, *joint.warnings),
         fit=fit,
         grid=grid,
         level=level,
         keys=grid.keys,
-        _realised=grid.predictions(fit, fixed_predictors=fixed_predictors),
+        _joint=joint,
         fixed_predictors=fixed_predictors,
         respondents=grid.respondents,
         rarest_count=grid.rarest_count,

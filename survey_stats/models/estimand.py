@@ -77,6 +77,8 @@ class Question:
     at_means: bool = False
     levels: Sequence[Quantity] = ()
     """Quantities to average in place of the estimand's own. Each subgroup has them all in turn."""
+    as_stata: bool = False
+    """Whether Stata's intervals are wanted, even where they miss."""
 
     def quantities(self, scenario: Scenario) -> Sequence[Quantity]:
         return self.levels or [self.estimand.under(scenario[0].names)]

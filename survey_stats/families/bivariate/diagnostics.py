@@ -14,6 +14,7 @@ from survey_stats.display.cells import interval, level_text, number
 from survey_stats.display.result import FrameResult
 from survey_stats.display.table import Row, Table
 from survey_stats.estimation.fit import Diagnostic, Fit
+from survey_stats.estimation.joint import JointEstimates
 from survey_stats.estimation.uncertainty import FIGURES, Asymptotic
 from survey_stats.families.bivariate.results import SystemFit
 from survey_stats.families.bivariate.treatment import Treatment
@@ -38,6 +39,8 @@ class RhoDiagnostics(FrameResult):
     heading: str
     """What the figures are."""
     method_note: str
+    interval_name: str
+    """What kind the model's own intervals are."""
     level: float
     excluded: tuple[str, ...]
     first_stage_f: float | None
@@ -60,6 +63,8 @@ class RhoDiagnostics(FrameResult):
         ]
         low, high = self.rho_interval
         notes = [f"{level_text(self.level)} interval for rho: [{low:.3f}, {high:.3f}]."]
+        if self.interval_name != JointEstimates.interval_name:
+            notes.append(f"As rho is uncertain, the model's figures have {self.interval_name}s.")
         if self.first_stage_f is not None:
             notes += [
                 f"Excluded from the outcome's equation, by assumption: {listing(self.excluded)}. "
@@ -175,9 +180,10 @@ def _two_stage(fit: SystemFit, treatment: Treatment, level: float) -> _TwoStage 
 def recursive_diagnosis(fit: SystemFit, level: float) -> RhoDiagnostics:
     if (treatment := fit._treatment) is None:
         raise OptionError(_UNSUITED)
-    effects = np.hstack([fit._treatment_effect(), fit._treatment_effect(on_treated=True)])
-    overall, on_treated = fit.uncertainty.summarise(effects, level)[FIGURES].to_numpy().tolist()
-    rows = {"Average treatment effect": overall, "Effect on the treated": on_treated}
+    rows = {}
+    for name, on_treated in (("Average treatment effect", False), ("Effect on the treated", True)):
+        effect = fit._joint(fit._treatment_question(on_treated=on_treated)).combined(np.diff)
+        rows[name] = effect.summarise(level).loc[0, FIGURES].tolist()
     warnings = fit._identification_warnings()
     strength = None
     if two_stage := _two_stage(fit, treatment, level):
@@ -206,6 +212,7 @@ def recursive_diagnosis(fit: SystemFit, level: float) -> RhoDiagnostics:
         heading="Effect",
         method_note="Two-stage least squares needs no normality, but is about the people whose "
         "treatment those variables change.",
+        interval_name=effect.interval_name,
         level=level,
         excluded=treatment.excluded,
         first_stage_f=strength,

@@ -17,7 +17,9 @@ from survey_stats.core.provenance import noted
 from survey_stats.designs import linearisation
 from survey_stats.designs.linearisation import Test
 from survey_stats.display.table import Table
+from survey_stats.estimation import averaging
 from survey_stats.estimation.fit import Diagnostic, checks_table
+from survey_stats.estimation.joint import JointEstimates
 from survey_stats.estimation.likelihood import Maximum
 from survey_stats.estimation.likelihood_fit import LikelihoodFit
 from survey_stats.estimation.regression_fit import Heading
@@ -29,9 +31,11 @@ from survey_stats.families.bivariate.diagnostics import (
 )
 from survey_stats.families.bivariate.likelihood import BivariateLikelihood
 from survey_stats.families.bivariate.profile import EDGE, GRID, Peak, RhoProfile, climb
+from survey_stats.families.bivariate.profile_intervals import ProfiledEstimates, ProfilePoint
 from survey_stats.families.bivariate.results import SystemFit
 from survey_stats.families.bivariate.search import search, whitened_likelihood
 from survey_stats.families.bivariate.system import System
+from survey_stats.models.estimand import Question
 from survey_stats.models.regression import Prepared
 
 _SHOWN_FROM_ERROR = 0.15
@@ -193,14 +197,58 @@ class BiprobitFit(LikelihoodFit, SystemFit):
 
     def _given_rho(self, rho: float) -> Asymptotic:
         """The estimates' distribution if rho were known."""
-        likelihood = self._profile.likelihood
         point = self._profile.at(float(np.arctanh(rho))).point
-        variance = np.linalg.inv(likelihood.objective(point)[2][:-1, :-1])
+        return self._conditional(point, self._profile.likelihood.objective(point)[2])
+
+    def _conditional(self, point: Floats, information: Floats) -> Asymptotic:
+        variance = np.linalg.inv(information[:-1, :-1])
         if not self._is_classical:
-            meat = linearisation.score_variance(likelihood.scores(point)[:, :-1], self.spec.sample)
-            variance = variance @ meat @ variance
+            scores = self._profile.likelihood.scores(point)[:, :-1]
+            variance = variance @ linearisation.score_variance(scores, self.spec.sample) @ variance
         root = self._whiten[:, :-1] @ linearisation.symmetric_root(variance)
         return Asymptotic(self._whiten @ point, root, self.design_df)
+
+    @cached_property
+    def _profile_points(self) -> list[ProfilePoint]:
+        """The maximum and the `GRID`, as far out as any interval or test could need."""
+        # Worked afresh, so that the last digits do not depend on what was asked before.
+        profile = RhoProfile(self._profile.likelihood)
+        profile.curve()
+        athrhos = sorted([self._athrho, *GRID[np.abs(GRID - self._athrho) > 0.02]])
+        falls = profile.at(self._athrho).value - np.array([profile.at(t).value for t in athrhos])
+        [needed] = np.nonzero(falls < self._fall(1 - 1e-9, self._scale))
+        points = []
+        for i in range(max(needed[0] - 1, 0), min(needed[-1] + 2, len(athrhos))):
+            point = profile.at(athrhos[i]).point
+            _, score, information = profile.likelihood.objective(point)
+            points.append(
+                ProfilePoint(
+                    athrho=athrhos[i],
+                    deviance=2 * falls[i] / self._scale,
+                    slope=-2 * score[-1] / self._scale,
+                    given=self._conditional(point, information),
+                )
+            )
+        return points
+
+    def _joint(self, question: Question, *, fixed_predictors: bool = True) -> JointEstimates:
+        joint = super()._joint(question, fixed_predictors=fixed_predictors)
+        if question.as_stata or self._system.excluded is None or not self._is_rho_in_doubt:
+            return joint
+        deviations = None if fixed_predictors else self._predictor_deviations(question)
+        at_points = []
+        for point in self._profile_points:
+            averages = averaging.averages(self.spec, point.given, question)
+            realised = averages.reshape(len(averages), -1)
+            if deviations is not None:
+                realised = point.given.widened(realised, deviations)
+            at_points.append(realised)
+        return ProfiledEstimates(
+            **vars(joint),
+            points=self._profile_points,
+            at_points=at_points,
+            is_design_scaled=not self._is_classical,
+        )
 
     def sensitivity(self, rho: list[float] | None = None, level: float = 0.95) -> pd.DataFrame:
         """Give the average treatment effect with rho held at each of some values.
@@ -236,7 +284,7 @@ class BiprobitFit(LikelihoodFit, SystemFit):
     # What is said of rho.
 
     @property
-    def _is_profiled(self) -> bool:
+    def _is_rho_in_doubt(self) -> bool:
         """Whether rho is uncertain enough for its profile to be shown without being asked for."""
         return bool(self._peaks or self.uncertainty.errors[-1] > _SHOWN_FROM_ERROR)
 
@@ -250,11 +298,11 @@ class BiprobitFit(LikelihoodFit, SystemFit):
         if self.at_boundary:
             return (
                 *super().caveats,
-                f"rho is at the boundary ({self.rho:+.0f}), where standard errors and tests mean "
-                f"nothing, so none are given. ss.bayes.{self.spec.family.name} gives intervals "
-                "here.",
+                f"rho is at the boundary ({self.rho:+.0f}), where standard errors and Wald tests "
+                f"mean nothing, so none are given. ss.bayes.{self.spec.family.name} gives the "
+                "coefficients intervals here.",
             )
-        if not self._is_profiled:
+        if not self._is_rho_in_doubt:
             return super().caveats
         low, high = self.rho_interval()
         margin = self.uncertainty.critical(0.95) * self.uncertainty.errors[-1]
@@ -265,8 +313,8 @@ class BiprobitFit(LikelihoodFit, SystemFit):
             return super().caveats
         return (
             *super().caveats,
-            "These standard errors and tests overstate the precision: the likelihood allows any "
-            f"rho from {low:.2f} to {high:.2f}. Rely on that interval, or on "
+            "Standard errors and Wald tests overstate the precision: the likelihood allows any "
+            f"rho from {low:.2f} to {high:.2f}. Rely on profile-likelihood intervals, or on "
             f"ss.bayes.{self.spec.family.name}.",
         )
 
@@ -313,7 +361,7 @@ class BiprobitFit(LikelihoodFit, SystemFit):
         title, facts, notes = super()._heading(level)
         if test := self.rho_test:
             notes.insert(0, f"Test of rho = 0: {test}.")
-        if self._is_profiled:
+        if self._is_rho_in_doubt:
             low, high = self.rho_interval(level)
             scaled = "" if self._is_classical else ", design-scaled"
             interval = f"[{low:.4f}, {high:.4f}]"

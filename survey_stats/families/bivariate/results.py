@@ -1,7 +1,8 @@
 """What bivariate probits report, however they were estimated."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError
 from survey_stats.designs.survey import Data
 from survey_stats.estimation import averaging
+from survey_stats.estimation.joint import JointEstimates
 from survey_stats.estimation.regression_fit import RegressionFit
 from survey_stats.estimation.uncertainty import Asymptotic, Sampled
 from survey_stats.families.bivariate.system import System
@@ -48,27 +50,25 @@ class SystemFit(RegressionFit):
         columns = {name: indices(Index(k))[0] for k, name in enumerate(self.spec.outcomes)}
         return pd.DataFrame(columns, indices.data.index)
 
-    def _treatment_effect(
-        self, *, on_treated: bool = False, under: Asymptotic | Sampled | None = None
-    ) -> Floats:
-        """The realised average effect, by default under the fit's own uncertainty.
-
-        On the treated, it conditions on their being treated.
-        """
+    def _treatment_question(self, *, on_treated: bool = False) -> Question:
+        """The shares without the treatment and with it; for the treated, given that they are."""
         if (treatment := self._treatment) is None:
             raise OptionError(
                 "Neither outcome is in the other's equation, so there is no treatment."
             )
         is_treated = self.spec.y[treatment.equation] == 1
-        question = Question(
+        return Question(
             estimand=self.spec.estimand(Request(by=[treatment.column] if on_treated else [])),
             scenarios=[(treatment.setting(treated),) for treated in (False, True)],
             subgroup=np.where(is_treated, 0, -1) if on_treated else None,
         )
-        shares = averaging.averages(self.spec, under or self.uncertainty, question)
+
+    def _treatment_effect(self, under: Asymptotic | Sampled) -> Floats:
+        """The realised average effect."""
+        shares = averaging.averages(self.spec, under, self._treatment_question())
         return np.diff(shares, axis=1)[:, 0]
 
-    def _at_stake(self, under: Asymptotic | Sampled | None = None) -> Floats:
+    def _at_stake(self, under: Asymptotic | Sampled) -> Floats:
         """The figure that rests on rho, realised."""
         return self._treatment_effect(under=under)
 
@@ -86,6 +86,21 @@ class SystemFit(RegressionFit):
         if high - low <= _WIDE_INTERVAL:
             return []
         return [f"rho is weakly determined: its interval runs from {low:.2f} to {high:.2f}."]
+
+    @property
+    def _is_rho_in_doubt(self) -> bool:
+        """Whether its interval is worth working out without being asked for."""
+        return True
+
+    @cached_property
+    def _warnings(self) -> tuple[str, ...]:
+        """Those that effects and predictions carry."""
+        of_rho = self._rho_warnings(0.95) if self._is_rho_in_doubt else []
+        return (*of_rho, *self._identification_warnings())
+
+    def _joint(self, question: Question, *, fixed_predictors: bool = True) -> JointEstimates:
+        joint = super()._joint(question, fixed_predictors=fixed_predictors)
+        return replace(joint, warnings=self._warnings)
 
     def _identification_warnings(self) -> list[str]:
         treatment = self._treatment

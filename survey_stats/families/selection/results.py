@@ -18,13 +18,12 @@ from survey_stats.models.setting import AS_OBSERVED
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class SelectionResults(SystemFit):
-    def _share(self, event: str | None, under: Asymptotic | Sampled | None = None) -> Floats:
+    def _share_question(self, event: str | None) -> Question:
         estimand = self.spec.estimand(Request(outcome=event))
-        question = Question(estimand=estimand, scenarios=[(AS_OBSERVED,)])
-        return averaging.averages(self.spec, under or self.uncertainty, question)[:, 0]
+        return Question(estimand=estimand, scenarios=[(AS_OBSERVED,)])
 
-    def _at_stake(self, under: Asymptotic | Sampled | None = None) -> Floats:
-        return self._share(None, under)
+    def _at_stake(self, under: Asymptotic | Sampled) -> Floats:
+        return averaging.averages(self.spec, under, self._share_question(None))[:, 0]
 
     def _selection_facts(self) -> list[str]:
         selected = int(self.spec.equations[OUTCOME].rows.sum())
@@ -64,8 +63,9 @@ class SelectionResults(SystemFit):
         }
         if not self.spec.predictable[self.spec.y[SELECTION] == 0].any():
             del events["The unselected"]
-        shares = np.hstack([self._share(event) for event in events.values()])
-        figures = self.uncertainty.summarise(shares, level)[FIGURES]
+        questions = map(self._share_question, events.values())
+        shares = [self._joint(question, fixed_predictors=False) for question in questions]
+        figures = pd.concat([x.summarise(level)[FIGURES] for x in shares], ignore_index=True)
         warnings = [*self._selection_facts()[1:], *self._identification_warnings()]
         strength = self._strength()
         if strength is not None and strength < WEAK_F:
@@ -77,6 +77,7 @@ class SelectionResults(SystemFit):
             title=f"Share with “{self.spec.quantity().label}”",
             heading="Share",
             method_note="The share among the unselected is not observed: it follows from rho.",
+            interval_name=shares[0].interval_name,
             level=level,
             excluded=tuple(self._system.excluded or ()),
             first_stage_f=strength,
