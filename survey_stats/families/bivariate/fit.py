@@ -164,26 +164,34 @@ class BiprobitFit(LikelihoodFit, SystemFit):
         """How far below its peak the log likelihood is at the ends of an interval."""
         return self.uncertainty.critical(level) ** 2 / 2 * scale
 
+    def _score_design_effect(self, athrho: float) -> float:
+        """That of athrho's efficient score, at this point of the profile."""
+        likelihood = self._profile.likelihood
+        point = self._profile.at(athrho).point
+        _, _, curvature = likelihood.objective(point)
+        efficient = np.append(-np.linalg.solve(curvature[:-1, :-1], curvature[:-1, -1]), 1)
+        scores = likelihood.scores(point) @ efficient
+        variance = linearisation.score_variance(scores[:, None], self.spec.sample)[0, 0]
+        return float(variance / np.sum(scores**2 / likelihood.weights))
+
     @cached_property
     def _scale(self) -> float:
         """The design effect by which the likelihood ratio is divided under a sandwich.
 
-        It is never under one: where rho is weakly determined the sandwich rests on few rows, and
-        often comes out far too small. The boundary has no Wald variances to compare. There it is
-        the design effect of athrho's efficient score, at the inner end of the 95% interval.
+        Where rho is weakly determined the sandwich rests on few rows, and often comes out far too
+        small. So this is never under one, nor under the design effect of the efficient score. The
+        boundary has no Wald variances to compare. There it is the score's, at the inner end of the
+        95% interval.
         """
         scale = max(self._rho_design_effect, 1)
-        if self._is_classical or not self.at_boundary:
+        if self._is_classical:
             return scale
-        likelihood = self._profile.likelihood
+        if not self.at_boundary:
+            return max(scale, self._score_design_effect(float(np.clip(self._athrho, -2, 2))))
         for _ in range(8):
             inner = min(self._profile.interval(self._athrho, self._fall(0.95, scale)), key=abs)
-            point = self._profile.at(float(np.arctanh(inner)) if abs(inner) < 1 else 0.0).point
-            _, _, curvature = likelihood.objective(point)
-            efficient = np.append(-np.linalg.solve(curvature[:-1, :-1], curvature[:-1, -1]), 1)
-            scores = likelihood.scores(point) @ efficient
-            variance = linearisation.score_variance(scores[:, None], self.spec.sample)[0, 0]
-            scale = max(float(variance / np.sum(scores**2 / likelihood.weights)), 1)
+            athrho = float(np.arctanh(inner)) if abs(inner) < 1 else 0.0
+            scale = max(self._score_design_effect(athrho), 1)
         return scale
 
     def rho_interval(self, level: float = 0.95) -> tuple[float, float]:
@@ -213,18 +221,24 @@ class BiprobitFit(LikelihoodFit, SystemFit):
         """The maximum and the `GRID`, as far out as any interval or test could need."""
         # Worked afresh, so that the last digits do not depend on what was asked before.
         profile = RhoProfile(self._profile.likelihood)
-        profile.curve()
-        athrhos = sorted([self._athrho, *GRID[np.abs(GRID - self._athrho) > 0.02]])
-        falls = profile.at(self._athrho).value - np.array([profile.at(t).value for t in athrhos])
-        [needed] = np.nonzero(falls < self._fall(1 - 1e-9, self._scale))
+        curve = profile.curve()
+        top = profile.at(self._athrho).value
+        [needed] = np.nonzero(top - curve < self._fall(1 - 1e-9, self._scale))
+        nearest = np.abs(GRID - self._athrho).argmin()
+        first, last = min([nearest, *needed]), max([nearest, *needed])
+        # A wide profile bends slowly, so every other point is enough.
+        step = 2 if last - first > 12 else 1
+        grid = GRID[
+            np.unique(np.arange(first - step, last + 2 * step, step).clip(0, len(GRID) - 1))
+        ]
         points = []
-        for i in range(max(needed[0] - 1, 0), min(needed[-1] + 2, len(athrhos))):
-            point = profile.at(athrhos[i]).point
+        for athrho in sorted([self._athrho, *grid[np.abs(grid - self._athrho) > 0.02]]):
+            point, value, _ = profile.at(athrho)
             _, score, information = profile.likelihood.objective(point)
             points.append(
                 ProfilePoint(
-                    athrho=athrhos[i],
-                    deviance=2 * falls[i] / self._scale,
+                    athrho=athrho,
+                    deviance=2 * (top - value) / self._scale,
                     slope=-2 * score[-1] / self._scale,
                     given=self._conditional(point, information),
                 )

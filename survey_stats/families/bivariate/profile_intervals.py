@@ -89,7 +89,7 @@ class ProfiledEstimates(JointEstimates):
         return {"conf_low": low.min(axis=0), "conf_high": high.max(axis=0)}
 
     def _statistic(self) -> Floats:
-        """The signed root of the least deviance at or beyond zero, so it agrees with `_interval`."""
+        """The signed root of the least deviance at or beyond zero, to agree with `_interval`."""
         deviance, estimate, error = self._curves
         sign = np.sign(self.realised[0])
         with np.errstate(divide="ignore", invalid="ignore"):
