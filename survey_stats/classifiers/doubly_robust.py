@@ -23,7 +23,7 @@ from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import DataError
 from survey_stats.designs import linearisation
 from survey_stats.designs.sample import Sample
-from survey_stats.estimation.joint import Combination, JointEstimates
+from survey_stats.estimation.derived import Combination, DerivedFigures
 from survey_stats.estimation.uncertainty import Asymptotic
 from survey_stats.models.estimand import Question
 from survey_stats.models.links import Link
@@ -48,7 +48,7 @@ _NOT_OBSERVED = (
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class DoublyRobustEstimates(JointEstimates):
+class DoublyRobustFigures(DerivedFigures):
     """``realised`` is NaN for a figure without such an estimate. The learner's own stands in."""
 
     described: Floats
@@ -263,7 +263,7 @@ def estimates(
     cross_fitted: Callable[[], CrossFittedLearner],
     label: str,
     notes: Sequence[str],
-) -> DoublyRobustEstimates:
+) -> DoublyRobustFigures:
     """``described`` has the learner's own averages, scenarios by subgroups."""
     quantity = question.estimand.quantity
     assert isinstance(quantity, ClassProbability)
@@ -285,7 +285,7 @@ def estimates(
         realised = np.full((len(found), described.size), np.nan)
         realised[:, np.repeat(is_observed, described.shape[1])] = found
         reasons += shares.reasons
-    return DoublyRobustEstimates(
+    return DoublyRobustFigures(
         realised=realised,
         uncertainty=Asymptotic(realised[0], realised[1:].T, linearisation.design_df(spec.sample)),
         error_notes=tuple(notes),

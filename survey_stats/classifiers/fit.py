@@ -34,8 +34,8 @@ from survey_stats.designs.survey import Data, as_design
 from survey_stats.display.cells import fixed
 from survey_stats.display.table import Row, Table
 from survey_stats.estimation import evaluation_rows
+from survey_stats.estimation.derived import DerivedFigures
 from survey_stats.estimation.fit import Fit, checks_table
-from survey_stats.estimation.joint import JointEstimates
 from survey_stats.estimation.predictor import BLOCK, Predictor
 from survey_stats.estimation.uncertainty import Bootstrap
 from survey_stats.formula.usage import usage
@@ -315,10 +315,10 @@ class ClassifierFit(Fit):
         models = parallel.map_fits(work, range(fold.max() + 1), "Refitting", progress=False)
         return CrossFittedLearner(fold, list(models))
 
-    def _joint(self, question: Question, *, fixed_predictors: bool = True) -> JointEstimates:
+    def _derived(self, question: Question, *, fixed_predictors: bool = True) -> DerivedFigures:
         if question.subgroup is None and list(question.scenarios) == [(AS_OBSERVED,)]:
             # This is average(), which calibration holds to the observed share.
-            return super()._joint(question, fixed_predictors=fixed_predictors)
+            return super()._derived(question, fixed_predictors=fixed_predictors)
         return doubly_robust.estimates(
             self.spec,
             question,

@@ -19,7 +19,7 @@ from survey_stats.core.archive import Tree
 from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.designs.survey import Data, SurveyDesign
 from survey_stats.display.table import Displayed, Row, Table
-from survey_stats.estimation.joint import JointEstimates
+from survey_stats.estimation.derived import DerivedFigures
 from survey_stats.estimation.predictor import Predictor, blocks
 from survey_stats.estimation.uncertainty import FIGURES, Asymptotic, Bootstrap, Sampled
 from survey_stats.formula.terms import GroupTerm
@@ -70,9 +70,9 @@ class Fit(Displayed):
         averages = self._averages(question)
         return averages.reshape(len(averages), -1)
 
-    def _joint(self, question: Question, *, fixed_predictors: bool = True) -> JointEstimates:
+    def _derived(self, question: Question, *, fixed_predictors: bool = True) -> DerivedFigures:
         """The `_predictions`, with the way to their intervals and their differences'."""
-        return JointEstimates(
+        return DerivedFigures(
             realised=self._predictions(question, fixed_predictors=fixed_predictors),
             uncertainty=self.uncertainty,
             error_notes=tuple(self._error_notes(derived=True)),
@@ -284,6 +284,6 @@ class Fit(Displayed):
         scenario = (self.spec.setting(at or {}),)
         estimand = self.spec.estimand(Request(outcome=outcome, as_stata=as_stata))
         question = Question(estimand=estimand, scenarios=[scenario], as_stata=as_stata)
-        joint = self._joint(question, fixed_predictors=fixed_predictors or as_stata)
-        row = joint.summarise(level).iloc[0]
+        derived = self._derived(question, fixed_predictors=fixed_predictors or as_stata)
+        row = derived.summarise(level).iloc[0]
         return row[FIGURES].rename(estimand.quantity.label)

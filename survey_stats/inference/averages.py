@@ -16,8 +16,8 @@ from survey_stats.core.errors import OptionError, check_level
 from survey_stats.core.settings import settings
 from survey_stats.display.cells import interval, level_text, number, p_value
 from survey_stats.display.result import Result
+from survey_stats.estimation.derived import DerivedFigures
 from survey_stats.estimation.fit import Fit
-from survey_stats.estimation.joint import JointEstimates
 from survey_stats.estimation.likelihood_fit import LikelihoodFit
 from survey_stats.formula import values
 from survey_stats.inference.grid import Grid, value_text
@@ -44,7 +44,7 @@ class Averages(Result):
     grid: Grid
     level: float
     keys: pd.DataFrame
-    _joint: JointEstimates
+    _derived: DerivedFigures
     respondents: Ints
     """How many stand behind each estimate."""
     rarest_count: Ints
@@ -71,8 +71,8 @@ class Averages(Result):
 
     @property
     def _realised(self) -> Floats:
-        """Realisations of ``_joint.uncertainty`` by estimates."""
-        return self._joint.realised
+        """Realisations of ``_derived.uncertainty`` by estimates."""
+        return self._derived.realised
 
     def _influence(self) -> Floats:
         """Each row's on each estimate, through the parameters of a fit by likelihood."""
@@ -81,7 +81,7 @@ class Averages(Result):
         return axes @ self._realised[1 : 1 + axes.shape[1]]
 
     def _summarised(self, level: float) -> pd.DataFrame:
-        return self._joint.summarise(level)
+        return self._derived.summarise(level)
 
     def tidy(self, level: float | None = None) -> pd.DataFrame:
         """Give the estimates as a frame.
@@ -163,7 +163,7 @@ class Averages(Result):
         return replace(
             self,
             keys=keys,
-            _joint=self._joint.combined(lambda x: x[:, compared] - x[:, references]),
+            _derived=self._derived.combined(lambda x: x[:, compared] - x[:, references]),
             respondents=np.minimum(self.respondents[references], self.respondents[compared]),
             rarest_count=np.minimum(self.rarest_count[references], self.rarest_count[compared]),
             across=(*self.across, across),
@@ -214,7 +214,7 @@ class Averages(Result):
         lacks_interval = self.figures()["conf_low"].isna()
         if lacks_interval.all():
             return f"{title}, as the model describes them, without intervals"
-        title = f"{title}, with {level_text(self.level)} {self._joint.interval_name}s"
+        title = f"{title}, with {level_text(self.level)} {self._derived.interval_name}s"
         return (
             f"{title}; points without one only describe the model"
             if lacks_interval.any()

@@ -143,7 +143,7 @@ class Effects(Averages):
         notes = (
             *discrete_legend({change.discrete for change in self.changes}),
             *self.notes(),
-            *self._joint.notes(),
+            *self._derived.notes(),
         )
         return self._laid_out(self.title, ("", *printed.header), rows, notes=notes)
 
@@ -290,7 +290,7 @@ def effects(
         grid=grid,
         level=level,
         keys=keys.join(grid.keys, how="cross"),
-        _joint=averages.combined(partial(_realised_effects, plan)),
+        _derived=averages.combined(partial(_realised_effects, plan)),
         respondents=np.tile(grid.respondents, len(names)),
         rarest_count=np.tile(grid.rarest_count, len(names)),
         changes=tuple(plan.changes),

@@ -16,8 +16,8 @@ from survey_stats.core.answers import answer_text, listed
 from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import FormulaError, OptionError, check_choice, listing
 from survey_stats.core.settings import settings
+from survey_stats.estimation.derived import DerivedFigures
 from survey_stats.estimation.fit import Fit
-from survey_stats.estimation.joint import JointEstimates
 from survey_stats.estimation.uncertainty import FIGURES
 from survey_stats.formula import values
 from survey_stats.models.estimand import Estimand, Question, Request, Wanted
@@ -317,12 +317,12 @@ class Grid:
 
     def averages(
         self, fit: Fit, scenarios: Sequence[Scenario], *, fixed_predictors: bool = True
-    ) -> JointEstimates:
+    ) -> DerivedFigures:
         """For each scenario in turn, those of each subgroup and level of the outcome."""
         with _explaining_terms():
-            return fit._joint(self._question(fit, scenarios), fixed_predictors=fixed_predictors)
+            return fit._derived(self._question(fit, scenarios), fixed_predictors=fixed_predictors)
 
-    def predictions(self, fit: Fit, *, fixed_predictors: bool) -> JointEstimates:
+    def predictions(self, fit: Fit, *, fixed_predictors: bool) -> DerivedFigures:
         """One for each row of the keys."""
         scenarios = [(setting,) for setting in self.settings]
         return self.averages(fit, scenarios, fixed_predictors=fixed_predictors)

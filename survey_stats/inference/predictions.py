@@ -30,7 +30,7 @@ class Predictions(Averages):
     def _summarised(self, level: float) -> pd.DataFrame:
         if self.across:
             return super()._summarised(level)
-        return self._joint.summarise(level, self.quantity.averages_link)
+        return self._derived.summarise(level, self.quantity.averages_link)
 
     @property
     def title(self) -> str:
@@ -98,7 +98,7 @@ class Predictions(Averages):
             self.title,
             (*names, *printed.header),
             rows,
-            notes=(*self.notes(), *self._joint.notes()),
+            notes=(*self.notes(), *self._derived.notes()),
             stub=len(names),
         )
 
@@ -237,14 +237,14 @@ def predictions(
         as_stata=as_stata,
     )
     fixed_predictors = fixed_predictors or as_stata
-    joint = grid.predictions(fit, fixed_predictors=fixed_predictors)
+    derived = grid.predictions(fit, fixed_predictors=fixed_predictors)
     return Predictions(
-        caveats=(*fit.caveats, *joint.warnings),
+        caveats=(*fit.caveats, *derived.warnings),
         fit=fit,
         grid=grid,
         level=level,
         keys=grid.keys,
-        _joint=joint,
+        _derived=derived,
         fixed_predictors=fixed_predictors,
         respondents=grid.respondents,
         rarest_count=grid.rarest_count,

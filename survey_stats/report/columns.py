@@ -214,7 +214,7 @@ def effect_columns(
     notes = (
         f"{title}.",
         *effects.notes(),
-        *effects._joint.notes(),
+        *effects._derived.notes(),
     )
     if effects.quantity.unit.is_share and not grid.spec.each_level(None):
         predicted = "Predicted probability of yes"

@@ -187,30 +187,39 @@ class Overconfident(ClassifierMixin, BaseEstimator):
         return 9 * self.inner_.decision_function(X) + 5
 
 
+def spread_of_draws(fit, data, name):
+    """Of the average change in probability when a variable rises by one."""
+    rows = (data, data.assign(**{name: data[name] + 1}))
+    before, after = (fit.probability_draws(x, draws=300) for x in rows)
+    return (after - before).mean(axis=1).std()
+
+
+def error_of(logit, name):
+    return ss.effects(logit, variables={name: 1}).tidy().std_error[0]
+
+
 def test_probabilities_are_calibrated_and_the_bootstrap_is_the_logits_error(recursive):
     data = recursive(3000)
     fit = ss.classify("a ~ x + z", data, models={"Mine": Overconfident()}, bootstraps=300).best
     logit = ss.logit("a ~ x + z", data, vce="robust")
     assert_allclose(fit.predict(), logit.predict(), atol=0.01)
+    assert_allclose(fit.average().std_error, logit.average().std_error, rtol=0.15)
     for ask in (
-        ss.predictions,
         lambda f: ss.effects(f, variables={"x": 1, "z": [0, 1]}),
         lambda f: ss.predictions(f, at="means"),
     ):
-        ours, theirs = ask(fit).tidy(), ask(logit).tidy()
-        assert_allclose(ours.estimate, theirs.estimate, atol=0.005)
-        assert_allclose(ours.std_error, theirs.std_error, rtol=0.15)
+        assert_allclose(ask(fit).tidy().estimate, ask(logit).tidy().estimate, atol=0.005)
+    for name in ("x", "z"):
+        assert spread_of_draws(fit, data, name) == pytest.approx(error_of(logit, name), rel=0.15)
 
 
-def test_a_heavy_penalty_does_not_narrow_an_effects_interval(recursive):
+def test_a_heavy_penalty_does_not_narrow_the_draws(recursive):
     data = recursive(500)
     fit = ss.classify(
         "a ~ x + z", data, models="logistic", grids={"logistic": {"C": [0.001]}}, bootstraps=300
     ).best
-    ours, logit = (
-        ss.effects(f, variables={"z": 1}).tidy() for f in (fit, ss.logit("a ~ x + z", data))
-    )
-    assert_allclose(ours.std_error, logit.std_error, rtol=0.15)
+    logit = ss.logit("a ~ x + z", data)
+    assert spread_of_draws(fit, data, "z") == pytest.approx(error_of(logit, "z"), rel=0.15)
 
 
 def test_a_factor_is_screened_as_a_whole(survey):

@@ -263,7 +263,10 @@ def test_effects_are_differences_between_predictions(fit):
     low, high = (fit.predict(outcome=outcome, at={"age": age}) for age in changes["age"])
     table = found.tidy()
     assert_allclose(table.estimate, (high - low).groupby(SURVEY.sex).mean())
-    assert ((table.conf_low < table.estimate) & (table.estimate < table.conf_high)).all()
+    if hasattr(fit, "params"):
+        assert ((table.conf_low < table.estimate) & (table.estimate < table.conf_high)).all()
+    else:  # A learner's change in a number only describes it.
+        assert table[["conf_low", "conf_high", "p_value"]].isna().all(axis=None)
     for view in (repr(found), table.to_csv(), ss.table(found).summary().latex()):
         assert "Simulated data" in view
         assert outcome in view

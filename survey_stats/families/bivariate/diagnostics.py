@@ -13,8 +13,8 @@ from survey_stats.designs import linearisation
 from survey_stats.display.cells import interval, level_text, number
 from survey_stats.display.result import FrameResult
 from survey_stats.display.table import Row, Table
+from survey_stats.estimation.derived import DerivedFigures
 from survey_stats.estimation.fit import Diagnostic, Fit
-from survey_stats.estimation.joint import JointEstimates
 from survey_stats.estimation.uncertainty import FIGURES, Asymptotic
 from survey_stats.families.bivariate.results import SystemFit
 from survey_stats.families.bivariate.treatment import Treatment
@@ -63,7 +63,7 @@ class RhoDiagnostics(FrameResult):
         ]
         low, high = self.rho_interval
         notes = [f"{level_text(self.level)} interval for rho: [{low:.3f}, {high:.3f}]."]
-        if self.interval_name != JointEstimates.interval_name:
+        if self.interval_name != DerivedFigures.interval_name:
             notes.append(f"As rho is uncertain, the model's figures have {self.interval_name}s.")
         if self.first_stage_f is not None:
             notes += [
@@ -182,7 +182,7 @@ def recursive_diagnosis(fit: SystemFit, level: float) -> RhoDiagnostics:
         raise OptionError(_UNSUITED)
     rows = {}
     for name, on_treated in (("Average treatment effect", False), ("Effect on the treated", True)):
-        effect = fit._joint(fit._treatment_question(on_treated=on_treated)).combined(np.diff)
+        effect = fit._derived(fit._treatment_question(on_treated=on_treated)).combined(np.diff)
         rows[name] = effect.summarise(level).loc[0, FIGURES].tolist()
     warnings = fit._identification_warnings()
     strength = None

@@ -18,8 +18,8 @@ from survey_stats.designs import linearisation
 from survey_stats.designs.linearisation import Test
 from survey_stats.display.table import Table
 from survey_stats.estimation import averaging
+from survey_stats.estimation.derived import DerivedFigures
 from survey_stats.estimation.fit import Diagnostic, checks_table
-from survey_stats.estimation.joint import JointEstimates
 from survey_stats.estimation.likelihood import Maximum
 from survey_stats.estimation.likelihood_fit import LikelihoodFit
 from survey_stats.estimation.regression_fit import Heading
@@ -31,7 +31,7 @@ from survey_stats.families.bivariate.diagnostics import (
 )
 from survey_stats.families.bivariate.likelihood import BivariateLikelihood
 from survey_stats.families.bivariate.profile import EDGE, GRID, Peak, RhoProfile, climb
-from survey_stats.families.bivariate.profile_intervals import ProfiledEstimates, ProfilePoint
+from survey_stats.families.bivariate.profile_intervals import ProfiledFigures, ProfilePoint
 from survey_stats.families.bivariate.results import SystemFit
 from survey_stats.families.bivariate.search import search, whitened_likelihood
 from survey_stats.families.bivariate.system import System
@@ -245,10 +245,10 @@ class BiprobitFit(LikelihoodFit, SystemFit):
             )
         return points
 
-    def _joint(self, question: Question, *, fixed_predictors: bool = True) -> JointEstimates:
-        joint = super()._joint(question, fixed_predictors=fixed_predictors)
+    def _derived(self, question: Question, *, fixed_predictors: bool = True) -> DerivedFigures:
+        derived = super()._derived(question, fixed_predictors=fixed_predictors)
         if question.as_stata or self._system.excluded is None or not self._is_rho_in_doubt:
-            return joint
+            return derived
         deviations = None if fixed_predictors else self._predictor_deviations(question)
         at_points = []
         for point in self._profile_points:
@@ -257,8 +257,8 @@ class BiprobitFit(LikelihoodFit, SystemFit):
             if deviations is not None:
                 realised = point.given.widened(realised, deviations)
             at_points.append(realised)
-        return ProfiledEstimates(
-            **vars(joint),
+        return ProfiledFigures(
+            **vars(derived),
             points=self._profile_points,
             at_points=at_points,
             is_design_scaled=not self._is_classical,

@@ -16,7 +16,7 @@ import pandas as pd
 from scipy import interpolate
 
 from survey_stats.core.arrays import Floats
-from survey_stats.estimation.joint import Combination, JointEstimates
+from survey_stats.estimation.derived import Combination, DerivedFigures
 from survey_stats.estimation.uncertainty import Asymptotic
 from survey_stats.models.links import Link
 
@@ -43,7 +43,7 @@ class _Curves(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class ProfiledEstimates(JointEstimates):
+class ProfiledFigures(DerivedFigures):
     """The estimates and standard errors are the usual ones. Intervals and tests are not."""
 
     uncertainty: Asymptotic

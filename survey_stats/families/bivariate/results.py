@@ -12,7 +12,7 @@ from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import OptionError
 from survey_stats.designs.survey import Data
 from survey_stats.estimation import averaging
-from survey_stats.estimation.joint import JointEstimates
+from survey_stats.estimation.derived import DerivedFigures
 from survey_stats.estimation.regression_fit import RegressionFit
 from survey_stats.estimation.uncertainty import Asymptotic, Sampled
 from survey_stats.families.bivariate.system import System
@@ -98,9 +98,9 @@ class SystemFit(RegressionFit):
         of_rho = self._rho_warnings(0.95) if self._is_rho_in_doubt else []
         return (*of_rho, *self._identification_warnings())
 
-    def _joint(self, question: Question, *, fixed_predictors: bool = True) -> JointEstimates:
-        joint = super()._joint(question, fixed_predictors=fixed_predictors)
-        return replace(joint, warnings=self._warnings)
+    def _derived(self, question: Question, *, fixed_predictors: bool = True) -> DerivedFigures:
+        derived = super()._derived(question, fixed_predictors=fixed_predictors)
+        return replace(derived, warnings=self._warnings)
 
     def _identification_warnings(self) -> list[str]:
         treatment = self._treatment

@@ -64,7 +64,7 @@ class SelectionResults(SystemFit):
         if not self.spec.predictable[self.spec.y[SELECTION] == 0].any():
             del events["The unselected"]
         questions = map(self._share_question, events.values())
-        shares = [self._joint(question, fixed_predictors=False) for question in questions]
+        shares = [self._derived(question, fixed_predictors=False) for question in questions]
         figures = pd.concat([x.summarise(level)[FIGURES] for x in shares], ignore_index=True)
         warnings = [*self._selection_facts()[1:], *self._identification_warnings()]
         strength = self._strength()

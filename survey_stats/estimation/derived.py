@@ -15,7 +15,7 @@ Combination = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class JointEstimates:
+class DerivedFigures:
     """A fit whose usual intervals would miss answers with a subclass."""
 
     realised: Floats
