@@ -41,7 +41,7 @@ _LEAST_PROPENSITY = 1 / 50
 _MOST_SUBGROUP_TERMS = 100
 
 _NOT_OBSERVED = (
-    "Slopes, changes by an amount, and figures at set numbers or at the means have none, since a "
+    "Slopes, changes by an amount, and figures at set numbers or at the means are such, since a "
     "learner's smoothing biases them by an unknown amount. For intervals, cut the number into "
     "bands, or fit a regression."
 )

@@ -85,7 +85,7 @@ def test_a_change_in_a_number_only_describes_the_learner(fit, people):
     assert "only describe" in words(found.plot().axes[0].get_xlabel())
     for curve in (ss.predictions(fit, along="x"), ss.predictions(fit, along="told", at="means")):
         assert curve.tidy().estimate.notna().all() and curve.tidy().conf_low.isna().all()
-        assert "without intervals" in words(curve.plot().axes[0].get_title())
+        assert "without intervals" in words(curve.plot().axes[0].get_title("left"))
 
 
 def test_there_is_no_interval_without_overlap():

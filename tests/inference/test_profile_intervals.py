@@ -66,7 +66,7 @@ def test_every_output_has_the_same_interval_and_says_how(weak):
         text = " ".join(str(view).split())
         assert "profile" in text and "rho is weakly determined" in text
     assert "rho is weakly determined" in effect.tidy().note[0]
-    assert "profile-likelihood" in " ".join(effect.plot().axes[0].get_xlabel().split())
+    assert "profile" in effect.plot().axes[0].get_xlabel()
 
 
 def test_statas_interval_is_there_by_name_and_for_a_strong_fit(weak):

@@ -70,7 +70,7 @@ class ProfiledFigures(DerivedFigures):
         errors = [np.linalg.norm(realised[1:], axis=0) for realised in self.at_points]
         return _Curves(
             deviance=deviance(fine).clip(0)[:, None],
-            estimate=interpolate.PchipInterpolator(athrho, estimates)(fine),
+            estimate=interpolate.CubicSpline(athrho, estimates)(fine),
             error=interpolate.PchipInterpolator(athrho, errors)(fine),
         )
 
