@@ -96,6 +96,6 @@ def test_few_clusters_do_not_make_noise_a_strong_instrument(recursive):
 
 
 def test_two_stage_least_squares_uses_the_designs_degrees_of_freedom(recursive):
-    people = recursive(1200).assign(psu=np.arange(1200) % 12).eval("stratum = psu // 2")
+    people = recursive(6000).assign(psu=np.arange(6000) % 12).eval("stratum = psu // 2")
     table = ss.diagnose(ss.biprobit(A, B, people, cluster="psu", strata="stratum")).tidy()
     assert_allclose((table.conf_high - table.estimate) / table.std_error, stats.t.ppf(0.975, 6))
