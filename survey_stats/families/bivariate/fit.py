@@ -17,6 +17,8 @@ from survey_stats.core.provenance import noted
 from survey_stats.designs import linearisation
 from survey_stats.designs.linearisation import Test
 from survey_stats.display.table import Table
+from survey_stats.estimation import averaging
+from survey_stats.estimation.derived import DerivedFigures
 from survey_stats.estimation.fit import Diagnostic, checks_table
 from survey_stats.estimation.likelihood import Maximum
 from survey_stats.estimation.likelihood_fit import LikelihoodFit
@@ -29,9 +31,11 @@ from survey_stats.families.bivariate.diagnostics import (
 )
 from survey_stats.families.bivariate.likelihood import BivariateLikelihood
 from survey_stats.families.bivariate.profile import EDGE, GRID, Peak, RhoProfile, climb
+from survey_stats.families.bivariate.profile_intervals import ProfiledFigures, ProfilePoint
 from survey_stats.families.bivariate.results import SystemFit
 from survey_stats.families.bivariate.search import search, whitened_likelihood
 from survey_stats.families.bivariate.system import System
+from survey_stats.models.estimand import Question
 from survey_stats.models.regression import Prepared
 
 _SHOWN_FROM_ERROR = 0.15
@@ -160,26 +164,34 @@ class BiprobitFit(LikelihoodFit, SystemFit):
         """How far below its peak the log likelihood is at the ends of an interval."""
         return self.uncertainty.critical(level) ** 2 / 2 * scale
 
+    def _score_design_effect(self, athrho: float) -> float:
+        """That of athrho's efficient score, at this point of the profile."""
+        likelihood = self._profile.likelihood
+        point = self._profile.at(athrho).point
+        _, _, curvature = likelihood.objective(point)
+        efficient = np.append(-np.linalg.solve(curvature[:-1, :-1], curvature[:-1, -1]), 1)
+        scores = likelihood.scores(point) @ efficient
+        variance = linearisation.score_variance(scores[:, None], self.spec.sample)[0, 0]
+        return float(variance / np.sum(scores**2 / likelihood.weights))
+
     @cached_property
     def _scale(self) -> float:
         """The design effect by which the likelihood ratio is divided under a sandwich.
 
-        It is never under one: where rho is weakly determined the sandwich rests on few rows, and
-        often comes out far too small. The boundary has no Wald variances to compare. There it is
-        the design effect of athrho's efficient score, at the inner end of the 95% interval.
+        Where rho is weakly determined the sandwich rests on few rows, and often comes out far too
+        small. So this is never under one, nor under the design effect of the efficient score. The
+        boundary has no Wald variances to compare. There it is the score's, at the inner end of the
+        95% interval.
         """
         scale = max(self._rho_design_effect, 1)
-        if self._is_classical or not self.at_boundary:
+        if self._is_classical:
             return scale
-        likelihood = self._profile.likelihood
+        if not self.at_boundary:
+            return max(scale, self._score_design_effect(float(np.clip(self._athrho, -2, 2))))
         for _ in range(8):
             inner = min(self._profile.interval(self._athrho, self._fall(0.95, scale)), key=abs)
-            point = self._profile.at(float(np.arctanh(inner)) if abs(inner) < 1 else 0.0).point
-            _, _, curvature = likelihood.objective(point)
-            efficient = np.append(-np.linalg.solve(curvature[:-1, :-1], curvature[:-1, -1]), 1)
-            scores = likelihood.scores(point) @ efficient
-            variance = linearisation.score_variance(scores[:, None], self.spec.sample)[0, 0]
-            scale = max(float(variance / np.sum(scores**2 / likelihood.weights)), 1)
+            athrho = float(np.arctanh(inner)) if abs(inner) < 1 else 0.0
+            scale = max(self._score_design_effect(athrho), 1)
         return scale
 
     def rho_interval(self, level: float = 0.95) -> tuple[float, float]:
@@ -193,14 +205,64 @@ class BiprobitFit(LikelihoodFit, SystemFit):
 
     def _given_rho(self, rho: float) -> Asymptotic:
         """The estimates' distribution if rho were known."""
-        likelihood = self._profile.likelihood
         point = self._profile.at(float(np.arctanh(rho))).point
-        variance = np.linalg.inv(likelihood.objective(point)[2][:-1, :-1])
+        return self._conditional(point, self._profile.likelihood.objective(point)[2])
+
+    def _conditional(self, point: Floats, information: Floats) -> Asymptotic:
+        variance = np.linalg.inv(information[:-1, :-1])
         if not self._is_classical:
-            meat = linearisation.score_variance(likelihood.scores(point)[:, :-1], self.spec.sample)
-            variance = variance @ meat @ variance
+            scores = self._profile.likelihood.scores(point)[:, :-1]
+            variance = variance @ linearisation.score_variance(scores, self.spec.sample) @ variance
         root = self._whiten[:, :-1] @ linearisation.symmetric_root(variance)
         return Asymptotic(self._whiten @ point, root, self.design_df)
+
+    @cached_property
+    def _profile_points(self) -> list[ProfilePoint]:
+        """The maximum and the `GRID`, as far out as any interval or test could need."""
+        # Worked afresh, so that the last digits do not depend on what was asked before.
+        profile = RhoProfile(self._profile.likelihood)
+        curve = profile.curve()
+        top = profile.at(self._athrho).value
+        [needed] = np.nonzero(top - curve < self._fall(1 - 1e-9, self._scale))
+        nearest = np.abs(GRID - self._athrho).argmin()
+        first, last = min([nearest, *needed]), max([nearest, *needed])
+        # A wide profile bends slowly, so every other point is enough.
+        step = 2 if last - first > 12 else 1
+        grid = GRID[
+            np.unique(np.arange(first - step, last + 2 * step, step).clip(0, len(GRID) - 1))
+        ]
+        points = []
+        for athrho in sorted([self._athrho, *grid[np.abs(grid - self._athrho) > 0.02]]):
+            point, value, _ = profile.at(athrho)
+            _, score, information = profile.likelihood.objective(point)
+            points.append(
+                ProfilePoint(
+                    athrho=athrho,
+                    deviance=2 * (top - value) / self._scale,
+                    slope=-2 * score[-1] / self._scale,
+                    given=self._conditional(point, information),
+                )
+            )
+        return points
+
+    def _derived(self, question: Question, *, fixed_predictors: bool = True) -> DerivedFigures:
+        derived = super()._derived(question, fixed_predictors=fixed_predictors)
+        if question.as_stata or self._system.excluded is None or not self._is_rho_in_doubt:
+            return derived
+        deviations = None if fixed_predictors else self._predictor_deviations(question)
+        at_points = []
+        for point in self._profile_points:
+            averages = averaging.averages(self.spec, point.given, question)
+            realised = averages.reshape(len(averages), -1)
+            if deviations is not None:
+                realised = point.given.widened(realised, deviations)
+            at_points.append(realised)
+        return ProfiledFigures(
+            **vars(derived),
+            points=self._profile_points,
+            at_points=at_points,
+            is_design_scaled=not self._is_classical,
+        )
 
     def sensitivity(self, rho: list[float] | None = None, level: float = 0.95) -> pd.DataFrame:
         """Give the average treatment effect with rho held at each of some values.
@@ -236,7 +298,7 @@ class BiprobitFit(LikelihoodFit, SystemFit):
     # What is said of rho.
 
     @property
-    def _is_profiled(self) -> bool:
+    def _is_rho_in_doubt(self) -> bool:
         """Whether rho is uncertain enough for its profile to be shown without being asked for."""
         return bool(self._peaks or self.uncertainty.errors[-1] > _SHOWN_FROM_ERROR)
 
@@ -250,11 +312,11 @@ class BiprobitFit(LikelihoodFit, SystemFit):
         if self.at_boundary:
             return (
                 *super().caveats,
-                f"rho is at the boundary ({self.rho:+.0f}), where standard errors and tests mean "
-                f"nothing, so none are given. ss.bayes.{self.spec.family.name} gives intervals "
-                "here.",
+                f"rho is at the boundary ({self.rho:+.0f}), where standard errors and Wald tests "
+                f"mean nothing, so none are given. ss.bayes.{self.spec.family.name} gives the "
+                "coefficients intervals here.",
             )
-        if not self._is_profiled:
+        if not self._is_rho_in_doubt:
             return super().caveats
         low, high = self.rho_interval()
         margin = self.uncertainty.critical(0.95) * self.uncertainty.errors[-1]
@@ -265,8 +327,8 @@ class BiprobitFit(LikelihoodFit, SystemFit):
             return super().caveats
         return (
             *super().caveats,
-            "These standard errors and tests overstate the precision: the likelihood allows any "
-            f"rho from {low:.2f} to {high:.2f}. Rely on that interval, or on "
+            "Standard errors and Wald tests overstate the precision: the likelihood allows any "
+            f"rho from {low:.2f} to {high:.2f}. Rely on profile-likelihood intervals, or on "
             f"ss.bayes.{self.spec.family.name}.",
         )
 
@@ -313,7 +375,7 @@ class BiprobitFit(LikelihoodFit, SystemFit):
         title, facts, notes = super()._heading(level)
         if test := self.rho_test:
             notes.insert(0, f"Test of rho = 0: {test}.")
-        if self._is_profiled:
+        if self._is_rho_in_doubt:
             low, high = self.rho_interval(level)
             scaled = "" if self._is_classical else ", design-scaled"
             interval = f"[{low:.4f}, {high:.4f}]"
