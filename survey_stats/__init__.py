@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from survey_stats.inference.wald import wald as wald
     from survey_stats.loading import load as load
     from survey_stats.population.monte_carlo import monte_carlo as monte_carlo
+    from survey_stats.population.level_estimates import by_level as by_level
     from survey_stats.population.population import Population as Population
     from survey_stats.population.scenarios import shift as shift
     from survey_stats.population.simulation import simulate as simulate
@@ -95,6 +96,7 @@ _HOMES = {
     "table": "report.tables",
     "Population": "population.population",
     "simulate": "population.simulation",
+    "by_level": "population.level_estimates",
     "Report": "report.document",
     "sample_flow": "report.flow",
     "run_study": "study.runner",

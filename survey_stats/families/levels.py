@@ -1,7 +1,7 @@
 """What families share whose one outcome has several levels, in an order or not."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -21,7 +21,7 @@ from survey_stats.formula.syntax import parse
 from survey_stats.models import units
 from survey_stats.models.estimand import Wanted
 from survey_stats.models.family import Family
-from survey_stats.models.quantities import IndexQuantity, Indices, Linearised, Quantity
+from survey_stats.models.quantities import IndexQuantity, Indices, Linearised, Split, Splits
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -47,9 +47,53 @@ class LevelProbability(IndexQuantity):
         return bool(min(counts[self.chosen].min(), counts[~self.chosen].sum()) < settings.min_cell)
 
     @property
-    def rivals(self) -> Sequence[Quantity]:
-        levels = np.array(self.family.levels, dtype=object)
-        return [self.family.quantity(level) for level in levels[~self.chosen]]
+    def splits(self) -> Splits:
+        family = self.family
+        tree = list(_halved(family, np.ones_like(self.chosen)))
+        return Splits(tree=tree, wanted=self.chosen, is_ordered=family.is_ordered)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _AmongLevels(IndexQuantity):
+    """The probability of some levels, given one of a wider set."""
+
+    some: LevelProbability
+    among: LevelProbability
+
+    def value(self, indices: Indices) -> Floats:
+        return np.minimum(self.some.value(indices) / self.among.value(indices).clip(1e-300), 1)
+
+    def linearised(self, indices: Indices) -> Linearised:
+        return self.some.linearised(indices) / self.among.linearised(indices)
+
+    def observed(self, y: Floats) -> Floats:
+        return np.where(self.among.observed(y) == 1, self.some.observed(y), np.nan)
+
+    @property
+    def condition(self) -> LevelProbability:
+        return self.among
+
+    @property
+    def numerator(self) -> LevelProbability:
+        return self.some
+
+
+def _halved(family: "Levels", among: Mask) -> Iterator[Split]:
+    """These levels, cut in their order as evenly as their shares allow, and each side again."""
+    places = np.flatnonzero(among)
+    if len(places) < 2:
+        return
+    below = np.cumsum(family.shares[places])
+    cut = places[np.abs(below[:-1] - below[-1] / 2).argmin()]
+    yes = among & (np.arange(len(among)) > cut)
+    no = among & ~yes
+    quantity: IndexQuantity = family.probability_of(yes)
+    if not among.all():
+        some, wider = family.probability_of(yes), family.probability_of(among)
+        quantity = _AmongLevels(label=f"{some.label} | {wider.label}", some=some, among=wider)
+    yield Split(quantity, no, yes)
+    yield from _halved(family, no)
+    yield from _halved(family, yes)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -119,6 +163,9 @@ class Levels(Family):
         if chosen.all() or not chosen.any():
             which = "every" if chosen.any() else "no"
             raise OptionError(f"outcome={outcome!r} takes in {which} level, so it cannot vary.")
+        return self.probability_of(chosen)
+
+    def probability_of(self, chosen: Mask) -> LevelProbability:
         names = " or ".join(np.array(self.levels, dtype=object)[chosen])
         label = f"{self.outcomes[0].label}: {names}"
         return LevelProbability(label=label, family=self, chosen=chosen)

@@ -79,6 +79,27 @@ class Steps:
     """The cells of an event and of its condition, by the first outcome and then the second."""
 
 
+class Split(NamedTuple):
+    """Two sets of an outcome's levels."""
+
+    quantity: "Quantity"
+    """The probability of a level among ``yes``, given one of either set."""
+    no: Mask
+    yes: Mask
+
+
+@dataclass(frozen=True, kw_only=True)
+class Splits:
+    """An outcome's levels as a tree of yes/no questions, so that they add up in every area."""
+
+    tree: Sequence[Split]
+    """The first divides all the levels, and each other divides one side of an earlier one."""
+    wanted: Mask
+    """The levels whose probability the quantity is."""
+    is_ordered: bool
+    """Whether the model has them on one scale, with each ``yes`` above its ``no``."""
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Quantity(ABC):
     """Effects, tables and area estimates know a model only by its quantities."""
@@ -113,8 +134,13 @@ class Quantity(ABC):
         return None
 
     @property
+    def splits(self) -> Splits | None:
+        """If it is the probability of some of an outcome's levels, how those are reached."""
+        return None
+
+    @property
     def rivals(self) -> Sequence["Quantity"]:
-        """If it is one class of more than two, the others."""
+        """If it is one of a classifier's three or more classes, the others."""
         return ()
 
 

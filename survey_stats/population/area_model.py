@@ -4,13 +4,14 @@ A regression by maximum likelihood is fitted again together with it. Any other f
 draws, and the place effects are drawn given each of them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from survey_stats.core import limits, seeds
+from survey_stats.core import limits
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.estimation.bayes.priors import LOGIT_SCALE, typical_changes
 from survey_stats.estimation.fit import Fit
@@ -28,9 +29,9 @@ from survey_stats.population.place_effects import (
 from survey_stats.population.places import Places
 
 _FOLDS = 5
-_PILOT_DRAWS = 50
+PILOT_DRAWS = 50
 """The draws that stand for a fit's mean."""
-_LARGEST_INDEX = 15
+LARGEST_INDEX = 15
 """The largest index of a probability that a respondent is given."""
 
 
@@ -46,6 +47,15 @@ class _InLogOdds(Predictor):
 
     def values(self, data: pd.DataFrame) -> Floats:
         return self.inner.values(data)
+
+
+class Summand(NamedTuple):
+    """One quantity in some areas, as `Summation` takes it."""
+
+    predictor: Predictor
+    slope: Floats
+    intercept: Floats
+    place_effects: Floats | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +75,23 @@ class AreaModel:
     slope: Floats
     effects: PlaceEffects | None
 
-    def shift(self, areas: pd.DataFrame) -> Floats | None:
+    @property
+    def contrast_slope(self) -> float | None:
+        return float((self.slope / self.effects.attenuation).mean()) if self.effects else None
+
+    @property
+    def cluster_sd(self) -> float:
+        """In log-odds."""
+        if self.effects is None:
+            return 0
+        return float(np.mean(self.effects.cluster_sd) * self.predictors[0].link.logit_units)
+
+    def summands(self, areas: pd.DataFrame) -> Iterator[Summand]:
+        shift = self._shift(areas)
+        for predictor, intercept in zip(self.predictors, self.intercepts.T, strict=True):
+            yield Summand(predictor, self.slope, intercept, shift)
+
+    def _shift(self, areas: pd.DataFrame) -> Floats | None:
         """Draws by areas by subgroups; the last axis has one entry if the subgroups share it."""
         effects = self.effects
         subgroups = self.places.subgroups
@@ -79,13 +105,7 @@ class AreaModel:
         if effects is None:
             shift: Floats = np.zeros((len(self.slope), len(areas), 1))
         else:
-            shift = effects.shift(areas)[..., None]
-            if subgroups:
-                gaps = (
-                    effects.shift(areas.assign(**{subgroups.column: level}), subgroups.column)
-                    for level in subgroups.levels
-                )
-                shift = shift + np.stack(list(gaps), axis=-1)
+            shift = effects.by_subgroup(areas, subgroups)
             shift *= effects.attenuation[:, None, None]
         if sd:
             assumed = self.places.assumed_shift(areas, len(shift), self.seed, self.name)
@@ -93,17 +113,18 @@ class AreaModel:
             shift += assumed[..., None] / (link.logit_units if link.is_distribution else 1)
         return shift
 
-    def fitted(self, data: pd.DataFrame, quantity: int) -> Floats:
-        """Each respondent's mean prediction of one of its quantities."""
-        predictor = self.predictors[quantity]
-        found = np.empty(len(data))
+    def fitted(self, data: pd.DataFrame) -> Floats:
+        """Each respondent's mean prediction: its quantities by rows."""
+        found = np.empty((len(self.predictors), len(data)))
         for rows in blocks(len(data), len(self.slope)):
-            index = self.slope[:, None] * predictor.linear(data.iloc[rows])
-            index += self.intercepts[:, [quantity]]
+            shift: Floats | float = 0
             if self.effects:
-                shift = self.effects.shift(self.places.data.iloc[rows])
-                index += self.effects.attenuation[:, None] * shift
-            found[rows] = predictor.link.inverse(index).mean(axis=0)
+                within_clusters = self.effects.shift(self.places.data.iloc[rows])
+                shift = self.effects.attenuation[:, None] * within_clusters
+            for k, predictor in enumerate(self.predictors):
+                index = self.slope[:, None] * predictor.linear(data.iloc[rows])
+                index += self.intercepts[:, [k]]
+                found[k, rows] = predictor.link.inverse(index + shift).mean(axis=0)
         return found
 
 
@@ -116,24 +137,24 @@ def _linear(
         if (condition == k).any():
             index[:, condition == k] = predictor.linear(data[condition == k])
     if predictors[0].link.is_distribution:
-        return index.clip(-_LARGEST_INDEX, _LARGEST_INDEX)
+        return index.clip(-LARGEST_INDEX, LARGEST_INDEX)
     return index
 
 
-def _contrast_slope(model: PlaceModel, own: Floats, wanted: float) -> float:
+def contrast_slope(
+    *, own: Floats, added: Floats, density: Floats, weights: Floats, link: Link
+) -> float:
     """What the fit's index is multiplied by, for its average effects to stay as they are.
 
     Place effects spread people's probabilities out, which by itself would shrink every contrast.
+    ``density`` is each row's slope of the probability in the index, under the fit alone.
     """
-    mode = model.mode
-    link = model.link
-    white = seeds.stream(0, "slope").standard_normal((len(mode.mean), 8))
-    added = model.model.times(mode.mean[:, None] + mode.factor.coloured(white))
-    centre = np.average(own, weights=model.weights)
+    wanted = np.average(density, weights=weights)
+    centre = np.average(own, weights=weights)
     slope = 1.0
     for _ in range(8):
         index = (centre + slope * (own - centre))[:, None] + added
-        slope = wanted / np.average(link.derivative(index).mean(axis=1), weights=model.weights)
+        slope = wanted / np.average(link.derivative(index).mean(axis=1), weights=weights)
         slope = float(np.clip(slope, 1, 2))
     return slope
 
@@ -221,28 +242,40 @@ class AreaModelFitter:
         data = fit.spec.sample.data
         link = quantities[0].link
         observed = np.array([fit.spec.observed(quantity) for quantity in quantities])
-        condition = np.isnan(observed).argmin(axis=0)
+        is_known = ~np.isnan(observed)
+        condition = is_known.argmax(axis=0)
+        y = np.where(is_known.any(axis=0), np.nansum(observed, axis=0), np.nan)
+        # Under selection, nobody answers in one condition. It then shares the other's intercept.
+        is_answered = is_known.any(axis=1)
+        intercept_of = np.where(is_answered, np.cumsum(is_answered) - 1, 0)
 
         def pilot(source: Fit) -> Floats:
-            predictors = self._predictors(source, quantities, _PILOT_DRAWS)
-            return _linear(predictors, condition, data, _PILOT_DRAWS)
+            predictors = self._predictors(source, quantities, PILOT_DRAWS)
+            return _linear(predictors, condition, data, PILOT_DRAWS)
 
         index = pilot(fit)
         own = offset = reference = index.mean(axis=0)
         unseen = fit._left_out(folds_of_places(self.places, _FOLDS, self.seed), quantities[0])
         if unseen is not None:
             log_odds = np.log(unseen / (1 - unseen + 1e-12) + 1e-12)
-            offset = log_odds.clip(-_LARGEST_INDEX, _LARGEST_INDEX)
+            offset = log_odds.clip(-LARGEST_INDEX, LARGEST_INDEX)
             # With predictors of whole areas, a learner has learnt part of their effects itself.
             of_areas = fit.spec.variables.keys() & set(self.places.population.areas.columns)
             reference = offset if of_areas else own - np.mean(own - offset)
-        covariates = Covariates.independent(np.eye(len(quantities))[condition], sd=5.0 * link.scale)
+        constants = np.eye(is_answered.sum())[intercept_of[condition]]
+        covariates = Covariates.independent(constants, sd=5.0 * link.scale)
         response = fit._response(quantities[0])
-        model = self._place_model(np.nansum(observed, axis=0), response, covariates, offset)
+        model = self._place_model(y, response, covariates, offset)
         slope = 1.0  # Place effects shrink no ratio of means, and no difference between them.
         if link.is_distribution:
             density = link.derivative(index if fit is self.fit else pilot(self.fit)).mean(axis=0)
-            slope = _contrast_slope(model, own, np.average(density, weights=model.weights))
+            slope = contrast_slope(
+                own=own,
+                added=model.some_additions(),
+                density=density,
+                weights=model.weights,
+                link=link,
+            )
 
         def changes(rows: slice) -> Floats:
             index = _linear(plain.predictors, condition[rows], data.iloc[rows], self.draws)
@@ -251,14 +284,19 @@ class AreaModelFitter:
         linear_terms = model.linear_terms(changes, self.draws)
         effects = model.effects(plain.name, self.draws, self.seed, linear_terms)
         with_effects = self._with_effects(plain, effects, plain.predictors)
-        intercepts = with_effects.intercepts + effects.attenuation[:, None] * effects.coefficients
+        uncalibrated = np.outer(self._left_to_calibration(effects), ~is_answered)
+        coefficients = effects.coefficients[:, intercept_of] + uncalibrated
+        intercepts = with_effects.intercepts + effects.attenuation[:, None] * coefficients
         return replace(with_effects, intercepts=intercepts, slope=slope * with_effects.slope)
+
+    def _left_to_calibration(self, effects: PlaceEffects) -> Floats:
+        """The weights' part in the overall level: calibration moves the uncertain areas most."""
+        return effects.level if self.places.pending else np.zeros_like(effects.level)
 
     def _with_effects(
         self, plain: AreaModel, effects: PlaceEffects, predictors: Sequence[Predictor]
     ) -> AreaModel:
-        """The overall level is left to calibration, which moves the uncertain areas most."""
-        level = effects.level if self.places.pending else 0
+        level = self._left_to_calibration(effects)
         return replace(
             plain,
             predictors=predictors,

@@ -71,12 +71,13 @@ def sources(estimates: AreaDraws, poststratification: Poststratification, areas:
     """Plain variances would not add up: places' effects err against the intercept."""
     positions = estimates.positions(areas)
     draws = estimates.means()[positions]
+    method = estimates.method
     measured = ["coefficients"]
     if poststratification.plan.modelled:
         measured.append("modelled")
     figures = pd.DataFrame(index=positions)
     for source in measured:
-        alone = poststratification.varying(estimates.method.wave, positions, source)
+        alone = poststratification.varying(method.wave, method.quantity, positions, source)
         figures[source] = _explained(draws, alone.means())
     figures["place"] = (1 - figures.sum(axis=1)).clip(lower=0)
     present = [source for source in _SOURCES if source in figures]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import methodcaller
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from survey_stats.display.result import Figures
 from survey_stats.display.table import Row, Table
 from survey_stats.estimation.uncertainty import summarise_draws
 from survey_stats.formula import values
+from survey_stats.models.estimand import Wanted
 from survey_stats.population import contrasts, diagnostics, questions
 from survey_stats.population.area_draws import AreaDraws, Areas
 from survey_stats.population.method import Method
@@ -31,10 +32,10 @@ _AREAS_AT_ONCE = 2000
 _MOST_DENSITIES = 6
 
 
-def _in_another_wave(
-    in_wave: Callable[[str], "Estimates"], step: Callable[["Estimates"], "Estimates"], wave: str
+def _then(
+    make: Callable[[Any], "Estimates"], step: Callable[["Estimates"], "Estimates"], choice: object
 ) -> "Estimates":
-    return step(in_wave(wave))
+    return step(make(choice))
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -44,6 +45,8 @@ class Estimates(AreaDraws):
     _poststratification: Poststratification | None
     """For the baseline of the areas that were simulated."""
     _in_wave: Callable[[str], "Estimates"]
+    _of_outcome: Callable[[Wanted], "Estimates"]
+    """For an outcome with levels, the same estimates of other levels."""
 
     def _figures(self, level: float) -> pd.DataFrame:
         parts = np.split(self._baseline, range(_AREAS_AT_ONCE, len(self._baseline), _AREAS_AT_ONCE))
@@ -131,14 +134,19 @@ class Estimates(AreaDraws):
 
     # Other estimates, of which the same can be asked.
 
-    def _followed_by(self, step: methodcaller) -> Callable[[str], "Estimates"]:
-        return partial(_in_another_wave, self._in_wave, step)
+    def _followed_by(self, step: methodcaller) -> "Estimates":
+        """These, with a step that other waves' and levels' estimates are to take too."""
+        return replace(
+            self,
+            _in_wave=partial(_then, self._in_wave, step),
+            _of_outcome=partial(_then, self._of_outcome, step),
+        )
 
     def _part(
         self, method: Method, step: methodcaller, *, scenarios: slice, groups: slice
     ) -> "Estimates":
         sums = self.sums.part(scenarios, groups)
-        part = replace(self, method=method, sums=sums, _in_wave=self._followed_by(step))
+        part = replace(self._followed_by(step), method=method, sums=sums)
         is_everyones_baseline = not (scenarios.start or groups.start)
         if is_everyones_baseline:
             return part
@@ -236,13 +244,12 @@ class Estimates(AreaDraws):
         """
         regions = Regions.of(self.population, by)
         return replace(
-            self,
+            self._followed_by(methodcaller("sum_to", by)),
             population=regions.population(),
             method=replace(self.method, notes=(*self.method.notes, *regions.notes())),
             sums=regions.added_up(self.sums),
             _survey=regions.survey(self._survey),
             _poststratification=None,
-            _in_wave=self._followed_by(methodcaller("sum_to", by)),
         )
 
     def at(self, wave: object) -> "Estimates":
@@ -559,7 +566,8 @@ class Estimates(AreaDraws):
         if (by := by or self.region) is None:
             raise OptionError("Name the attribute that holds the regions, such as by='state'.")
         regions = self.scenario().sum_to(by)
-        return diagnostics.versus_direct(regions, plan.respondents(self.method.wave), level)
+        respondents = plan.respondents(self.method.wave, self.method.quantity)
+        return diagnostics.versus_direct(regions, respondents, level)
 
     def plot(self, areas: Areas = None, level: float = 0.95) -> "Plot":
         """Some areas' densities, with any scenarios over them; or all the areas, ranked.

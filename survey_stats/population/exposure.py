@@ -1,7 +1,7 @@
 """An exposure or offset, which ``at=`` makes the same for everyone."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,24 +30,34 @@ class Exposure:
     observed: Floats
     """What the quantity is the mean of. Under ``at=``, a count is scaled to that exposure."""
     unit: units.Unit
-    is_comparable: bool
+    is_scaled: bool = True
     """False where the answers cannot be scaled, as a yes or a no cannot."""
+    is_censored: bool = False
+    """Whether a selection hides the answers of some respondents whom the quantity is about."""
+
+    @property
+    def is_comparable(self) -> bool:
+        """Whether the respondents' own mean estimates the same thing as the model."""
+        return self.is_scaled and not self.is_censored
 
     @classmethod
     def of(
         cls, spec: Specification, quantity: Quantity, at: Mapping[str, object] | None
     ) -> "Exposure":
         observed = spec.observed(quantity)
+        is_about = spec.observed(quantity.condition) != 0 if quantity.condition else True
+        is_censored = bool(np.any(np.isnan(observed) & is_about))
+        as_answered = cls(at={}, observed=observed, unit=quantity.unit, is_censored=is_censored)
         if at is None or (isinstance(at, Mapping) and not at):
-            return cls(at={}, observed=observed, unit=quantity.unit, is_comparable=True)
+            return as_answered
         change = _change_in_offset(spec, at)
         is_single_index = isinstance(quantity, IndexQuantity) and quantity.is_single_index
         if quantity.unit.is_share or not is_single_index:
-            return cls(at=dict(at), observed=observed, unit=quantity.unit, is_comparable=False)
+            return replace(as_answered, at=dict(at), is_scaled=False)
         with np.errstate(divide="ignore"):
             scaled = quantity.link.inverse(quantity.link.function(observed) + change)
         unit = units.amount(quantity.unit.noun, sd=float(np.nanstd(scaled)))
-        return cls(at=dict(at), observed=scaled, unit=unit, is_comparable=True)
+        return replace(as_answered, at=dict(at), observed=scaled, unit=unit)
 
     @property
     def words(self) -> str:
@@ -56,7 +66,13 @@ class Exposure:
         return f" at {' and '.join(stated)}" if stated else ""
 
     def check_comparable(self) -> None:
-        if not self.is_comparable:
+        if self.is_censored:
+            raise OptionError(
+                "The estimates are corrected for selection, but the survey's own figures are of "
+                "the selected respondents alone, so the two cannot be compared. Check the share "
+                'among the selected instead, with an outcome= such as "left | answered".'
+            )
+        if not self.is_scaled:
             raise OptionError(
                 f"The estimates are{self.words}, but respondents answered at their own, and a yes "
                 "or a no cannot be scaled to another. So the two cannot be compared."

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from survey_stats.core.answers import yes_no
 from survey_stats.core.provenance import Provenance
 from survey_stats.estimation.fit import Fit
+from survey_stats.models.estimand import Wanted
 from survey_stats.models.quantities import Quantity
 from survey_stats.multilevel.place_terms import Waves
 from survey_stats.population.exposure import Exposure
@@ -15,7 +16,7 @@ from survey_stats.population.scenarios import ShareTarget
 @dataclass(frozen=True, kw_only=True)
 class Method:
     fit: Fit
-    outcome: str | None
+    outcome: Wanted
     quantity: Quantity
     exposure: Exposure
     event: str

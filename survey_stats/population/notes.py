@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from survey_stats.core.errors import listing
 from survey_stats.multilevel.area_group import AreaGroup
 from survey_stats.population.poststratification import Poststratification
@@ -26,9 +24,14 @@ def _make_up(poststratification: Poststratification) -> Iterator[str]:
         yield f"Modelled from the survey, as the population lacks them: {names}."
     if plan.exposure.at:
         note = f"The estimates are for everyone{plan.exposure.words}"
-        if plan.exposure.is_comparable:
+        if plan.exposure.is_scaled:
             note += ", and the survey's own figures are scaled to that"
         yield f"{note}."
+    if plan.exposure.is_censored:
+        yield (
+            "The share is corrected for selection. A place is taken to move those whose outcome is "
+            "not observed as it moves the others."
+        )
     if fixed := [label(x.variable) for x in plan.targets if x.scenario == BASELINE]:
         yield f"Shares that were stated, not estimated: {listing(fixed)}."
 
@@ -55,6 +58,8 @@ def _place_model(poststratification: Poststratification) -> Iterator[str]:
         sources = f"{', '.join(first)} and {last}" if first else last
         how = " They were sampled with the model, as one posterior." if joint else ""
         yield f"Beyond its people, each {one} differs by {sources}.{how}"
+    if parts and plan.quantity.splits:
+        yield "Places may move the outcome's levels together, or each by itself."
     if places.area_sd is not None:
         yield (
             f"The variation between {many} is assumed, not estimated: sd "
@@ -66,10 +71,9 @@ def _place_model(poststratification: Poststratification) -> Iterator[str]:
             "within the survey's places as much as those do."
         )
     model = poststratification.area_models[-1]
-    if model.effects and model.effects.cluster_sd.any():
+    if model.cluster_sd:
         link = places.link
-        sd = np.mean(model.effects.cluster_sd) * model.predictors[0].link.logit_units
-        sd /= link.logit_units
+        sd = model.cluster_sd / link.logit_units
         text = f"{sd:.2f}" if link.scale == 1 else in_full(sd, figures=2)
         yield f"Clusters differ by an SD of {text} in {link.index_units}, which is averaged out."
 
@@ -79,6 +83,11 @@ def _totals(poststratification: Poststratification, wave: str | None) -> Iterato
     _, many = plan.population.territory.nouns
     unit = plan.exposure.unit
     own = [x for x in plan.benchmarks if x.wave == wave]
+    if plan.benchmarks and plan.quantity.splits:
+        yield (
+            f"The benchmark is for “{plan.label}”. Levels keep their proportions within that, and "
+            "outside it."
+        )
     if own and own[0].region is None:
         yield (
             f"All {own[0].areas.sum():,} {many} of the population add up to the benchmark of "
@@ -88,6 +97,11 @@ def _totals(poststratification: Poststratification, wave: str | None) -> Iterato
         return
     if wave in poststratification.adjusted:
         note = f"The {many} add up to the survey's weighted {unit.average}, with its uncertainty"
+        if plan.exposure.is_censored:
+            note = (
+                f"Among those whose outcome is observed, the {many} add up to the survey's "
+                f"weighted {unit.average}, with its uncertainty"
+            )
         if poststratification.adjusted[wave]:
             note += (
                 ", once that is adjusted for the weighted survey's differing from the population"

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, sparse
 
-from survey_stats.core import frames, seeds
+from survey_stats.core import frames, parallel, seeds
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.designs.sample import Sample
 from survey_stats.estimation import weighting
@@ -21,7 +21,9 @@ from survey_stats.multilevel.area_group import AreaGroup
 from survey_stats.multilevel.groups import Group
 from survey_stats.multilevel.model import Hyperparameter, Multilevel, Term, indicators
 from survey_stats.multilevel.place_terms import CLUSTER
+from survey_stats.multilevel.prior_densities import log_hyperprior
 from survey_stats.population.places import Places
+from survey_stats.population.subgroups import Subgroups
 
 _DISPERSION_ROUNDS = 6
 _FACTOR_SD = 2.5
@@ -75,6 +77,17 @@ class PlaceEffects:
                         rows.iloc[some], part.parameters, part.sd, self.seed, self.name
                     )
         return total
+
+    def by_subgroup(self, areas: pd.DataFrame, subgroups: Subgroups | None) -> Floats:
+        """Draws by areas by subgroups; the last axis has one entry if there are none."""
+        shift = self.shift(areas)[..., None]
+        if subgroups is None:
+            return shift
+        gaps = [
+            self.shift(areas.assign(**{subgroups.column: level}), subgroups.column)
+            for level in subgroups.levels
+        ]
+        return shift + np.stack(gaps, axis=-1)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -165,14 +178,43 @@ class PlaceModel:
     def mode(self) -> solver.Conditional:
         return solver.solve(self.model)
 
+    @property
+    def mean_addition(self) -> Floats:
+        """What it adds to each row's offset, at the mode."""
+        return self.model.times(self.mode.mean)
+
+    def log_evidence(self, factors: Floats) -> Floats:
+        """The log marginal likelihood, with the priors' typical SDs multiplied by each factor.
+
+        It is to second order around no effects, and lacks a constant.
+        """
+        model = self.model
+        no_effects = np.append(model.prior_mean, np.zeros(len(model.loadings)))
+        typical = np.array([one.start(self.link.scale) for one in model.hyperparameters])
+        found = []
+        with parallel.single_threaded_blas():
+            quadratic = solver.Quadratic.around(model, no_effects, None)
+            for factor in factors:
+                point = typical + np.log(factor) * model.logged
+                log_prior, _ = log_hyperprior(point, model.hyperpriors, model.logged)
+                found.append(quadratic.given(point).log_posterior - log_prior)
+        return np.array(found)
+
     def linear_terms(self, changes: Callable[[slice], Floats], draws: int) -> Floats:
         """What makes each draw conditional on its own offsets, given their changes by rows."""
-        curvature = self.mode.quadratic.weight.diagonal()
-        parts = (
-            self.model.transposed_times(-curvature[rows, None] * changes(rows).T, rows)
-            for rows in blocks(len(self.y), draws)
-        )
+        parts = (self.linear_term(changes(rows), rows) for rows in blocks(len(self.y), draws))
         return np.asarray(sum(parts))
+
+    def linear_term(self, changes: Floats, rows: slice) -> Floats:
+        """Some rows' part of the `linear_terms`, given their changes, draws by rows."""
+        curvature = self.mode.quadratic.weight.diagonal()
+        return self.model.transposed_times(-curvature[rows, None] * changes.T, rows)
+
+    def some_additions(self, *names: str) -> Floats:
+        """What it adds to each row's index, rows by a few draws. Names keep their draws apart."""
+        mode = self.mode
+        white = seeds.stream(0, "slope", *names).standard_normal((len(mode.mean), 8))
+        return self.model.times(mode.mean[:, None] + mode.factor.coloured(white))
 
     def _design_correction(self, draws: int, seed: int) -> Floats:
         """What the whole sampling weights add to the coefficients."""

@@ -9,8 +9,9 @@ import pandas as pd
 
 from survey_stats.core import frames, limits, options
 from survey_stats.core.arrays import Floats, Ints, Mask
-from survey_stats.core.errors import OptionError, PopulationError, listing, suggestion
+from survey_stats.core.errors import DataError, OptionError, PopulationError, listing, suggestion
 from survey_stats.estimation.fit import Fit
+from survey_stats.models.estimand import Wanted
 from survey_stats.models.quantities import Quantity
 from survey_stats.models.specification import Specification
 from survey_stats.multilevel.place_terms import PlaceOptions
@@ -49,6 +50,15 @@ def _check_by(by: str | None, known: Sequence[str], time: str | None) -> None:
         raise PopulationError(f"by={by!r} is not a variable within the areas. {remedy}")
 
 
+def _check_predictable(spec: Specification) -> None:
+    if lacking := np.count_nonzero(~spec.predictable):
+        raise DataError(
+            f"{lacking:,} respondents who were not selected lack a predictor of the outcome. Area "
+            "estimates need every predictor for everyone, since those who have them all are a "
+            "selected sample. Use predictors that are known whether or not the outcome is."
+        )
+
+
 def _check_time(time: str | None, population: Population) -> None:
     if time and time in (*population.variables, *population.areas.columns):
         raise PopulationError(
@@ -60,7 +70,7 @@ def _check_time(time: str | None, population: Population) -> None:
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SimulationPlan:
     spec: Specification
-    outcome: str | None
+    outcome: Wanted
     quantity: Quantity
     exposure: Exposure
     places: Places
@@ -105,7 +115,7 @@ class SimulationPlan:
         spec: Specification,
         population: Population,
         *,
-        outcome: str | None = None,
+        outcome: Wanted = None,
         area_sd: float | None = None,
         rake: bool = True,
         modelled: str | Sequence[str] | None = None,
@@ -120,6 +130,7 @@ class SimulationPlan:
         if not isinstance(by, str | None):
             raise OptionError(f"by= names one variable; got {by!r}.")
         quantity = spec.quantity(outcome)
+        _check_predictable(spec)
         exposure = Exposure.of(spec, quantity, at)
         needed = _needed(spec, by, exposure)
         population = population.with_levels().respelt(needed)

@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survey_stats.core import seeds
+from survey_stats.core import limits, seeds
 from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.estimation.fit import Fit
 from survey_stats.models.links import Link
-from survey_stats.models.quantities import Quantity, Steps
+from survey_stats.models.quantities import Quantity, Splits, Steps
 from survey_stats.population import calibration
 from survey_stats.population.area_model import AreaModel, AreaModelFitter
+from survey_stats.population.level_model import LevelModel, LevelModelFitter
+from survey_stats.population.level_sums import LevelSums
 from survey_stats.population.modelled_logits import ModelledLogits
 from survey_stats.population.plan import SimulationPlan
 from survey_stats.population.scenarios import BASELINE
@@ -27,18 +29,25 @@ Calibrate = Callable[[int, Sums], Sums]
 
 
 class _Component(NamedTuple):
-    """A quantity that is summed by itself: the one asked for, a rival class, or a step."""
+    """A quantity that is summed by itself: the one asked for, a rival, a step or a split."""
 
     quantity: Quantity
-    model: AreaModel
+    model: AreaModel | LevelModel
     position: int
     """Among that model's quantities."""
 
 
 class _WaveSums(NamedTuple):
-    sums: Sums
+    sums: Sums | LevelSums
     """For the chosen areas."""
     benchmark_shift: Floats | None
+
+
+def _of_quantity(sums: Sums | LevelSums, quantity: Quantity) -> Sums:
+    if isinstance(sums, Sums):
+        return sums
+    assert quantity.splits is not None
+    return sums.total(quantity.splits.wanted)
 
 
 def _two_outcomes(steps: Steps, parts: Sequence[Sums], calibrated: Calibrate) -> Sums:
@@ -74,6 +83,10 @@ class Poststratification:
     def _steps(self) -> Steps | None:
         return self.plan.quantity.steps
 
+    @cached_property
+    def _splits(self) -> Splits | None:
+        return self.plan.quantity.splits
+
     @property
     def _link(self) -> Link:
         return self.plan.quantity.averages_link
@@ -91,9 +104,13 @@ class Poststratification:
 
     @cached_property
     def _components(self) -> list[_Component]:
-        fitter = AreaModelFitter(
-            fit=self.fit, places=self.plan.places, draws=self.draws, seed=self.seed
-        )
+        places = self.plan.places
+        if splits := self._splits:
+            of_levels = LevelModelFitter(
+                fit=self.fit, places=places, draws=self.draws, seed=self.seed, splits=splits
+            ).level_model()
+            return [_Component(x.quantity, of_levels, k) for k, x in enumerate(splits.tree)]
+        fitter = AreaModelFitter(fit=self.fit, places=places, draws=self.draws, seed=self.seed)
         found = []
         for name, quantities in self._quantities().items():
             model = fitter.area_model(quantities, name)
@@ -101,7 +118,7 @@ class Poststratification:
         return found
 
     @property
-    def area_models(self) -> list[AreaModel]:
+    def area_models(self) -> list[AreaModel | LevelModel]:
         return [x.model for x in self._components if x.position == 0]
 
     @cached_property
@@ -153,17 +170,12 @@ class Poststratification:
             reference_areas=plan.table.areas.iloc[:: len(plan.working) // _REFERENCE_AREAS + 1],
             only=only,
         )
-        found = []
-        for model in self.area_models:
-            shift = model.shift(named)
-            for predictor, intercept in zip(model.predictors, model.intercepts.T, strict=True):
-                own = summation(
-                    predictor=predictor, slope=model.slope, intercept=intercept, place_effects=shift
-                )
-                found.append(own.run())
-        return found
+        summands = (one for model in self.area_models for one in model.summands(named))
+        return [summation(**one._asdict()).run() for one in summands]
 
-    def _combined(self, parts: Sequence[Sums], calibrated: Calibrate) -> Sums:
+    def _combined(self, parts: Sequence[Sums], calibrated: Calibrate) -> Sums | LevelSums:
+        if self._splits is not None:
+            return LevelSums.of(self._splits, parts, calibrated)
         if self._steps is not None:
             return _two_outcomes(self._steps, parts, calibrated)
         own, *rivals = (calibrated(k, part) for k, part in enumerate(parts))
@@ -172,22 +184,28 @@ class Poststratification:
         all_classes = sum((rival.outcome for rival in rivals), own.outcome)
         return own.rescaled(all_classes, own.people)
 
+    @cached_property
+    def _fitted(self) -> Floats:
+        """Each respondent's mean prediction: components by rows."""
+        exposure = self.plan.exposure
+        rows = self.plan.spec.sample.data
+        if exposure.is_scaled:
+            rows = rows.assign(**exposure.at)
+        return np.vstack([model.fitted(rows) for model in self.area_models])
+
     def _to_survey(self, wave: str | None, component: int, sums: Sums) -> Sums:
         plan = self.plan
         if not plan.represented.any():
             return sums
         quantity, model, position = self._components[component]
         people = plan.people(plan.represented)
-        rows = plan.spec.sample.data
-        if plan.exposure.is_comparable:
-            rows = rows.assign(**plan.exposure.at)
         has_stated_shares = any(target.scenario == BASELINE for target in plan.targets)
         target = calibration.survey_target(
             plan.respondents(wave, quantity),
             plan.represented,
-            fitted=model.fitted(rows, position),
+            fitted=self._fitted[component],
             model_means=calibration.overall_mean(sums, people),
-            must_adjust=has_stated_shares or not plan.exposure.is_comparable,
+            must_adjust=has_stated_shares or not plan.exposure.is_scaled,
             link=self._link,
             rng=seeds.stream(self.seed, "calibration", model.name, str(position), str(wave)),
         )
@@ -222,22 +240,43 @@ class Poststratification:
             shift[inside] = calibration.benchmark_shift(part, people, wanted, self._link)
         return shift
 
+    def _check_size(self) -> None:
+        """Every level's sums are kept, beside those of the splits."""
+        if self._splits is None:
+            return
+        plan = self.plan
+        groups = 1 + len(plan.places.subgroups.levels) if plan.places.subgroups else 1
+        each = len(plan.scenarios) * groups * len(plan.working) * self.draws
+        limits.STORED.check(
+            2 * len(self._splits.wanted) * each,
+            "This simulation",
+            "Ask for fewer draws, areas, scenarios or subgroups, or merge levels.",
+        )
+
     def _run(self, wave: str | None) -> _WaveSums:
         if wave not in self._done:
+            self._check_size()
             parts = self._component_sums(wave, slice(None), only=None)
             sums = self._combined(parts, partial(self._to_survey, wave))
-            if (shift := self._benchmark_shift(wave, sums)) is not None:
-                sums = calibration.shifted(sums, shift, self._link)
+            own = _of_quantity(sums, self.plan.quantity)
+            if (shift := self._benchmark_shift(wave, own)) is not None:
+                own = calibration.shifted(own, shift, self._link)
+                if self._splits and isinstance(sums, LevelSums):
+                    sums = sums.with_total(self._splits.wanted, own)
+                else:
+                    sums = own
             if not self._is_chosen.all():
                 sums = sums.of_areas(self._is_chosen)
             self._done[wave] = _WaveSums(sums, shift)
         return self._done[wave]
 
-    def sums(self, wave: str | None) -> Sums:
-        """For the chosen areas."""
-        return self._run(wave).sums
+    def sums(self, wave: str | None, quantity: Quantity) -> Sums:
+        """For the chosen areas. The quantity is the plan's, or other levels of its outcome."""
+        return _of_quantity(self._run(wave).sums, quantity)
 
-    def varying(self, wave: str | None, areas: Sequence[int], only: str) -> Sums:
+    def varying(
+        self, wave: str | None, quantity: Quantity, areas: Sequence[int], only: str
+    ) -> Sums:
         """Some chosen areas' baseline, with every other source of variance held at its mean."""
-        working = np.flatnonzero(self._is_chosen)[areas]
-        return self._combined(self._component_sums(wave, working, only), lambda _, part: part)
+        parts = self._component_sums(wave, np.flatnonzero(self._is_chosen)[areas], only)
+        return _of_quantity(self._combined(parts, lambda _, part: part), quantity)

@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from survey_stats.core import limits, options, seeds
+from survey_stats.core.errors import OptionError
 from survey_stats.estimation.fit import Fit
+from survey_stats.models.estimand import Wanted
 from survey_stats.multilevel.place_terms import PlaceOptions
 from survey_stats.population.estimates import Estimates
+from survey_stats.population.level_estimates import by_level
 from survey_stats.population.method import Method
 from survey_stats.population.notes import method_notes
 from survey_stats.population.plan import SimulationPlan, check_arguments
@@ -29,27 +32,30 @@ def _caveats(fit: Fit, plan: SimulationPlan, sums: Sums) -> tuple[str, ...]:
     return caveats
 
 
-def _in_wave(poststratification: Poststratification, seed: int, wave: str | None) -> Estimates:
+def _estimates(
+    poststratification: Poststratification, seed: int, wave: str | None, outcome: Wanted
+) -> Estimates:
     fit = poststratification.fit
     plan = poststratification.plan
     places = plan.places
-    sums = poststratification.sums(wave)
-    model = poststratification.area_models[-1]
+    quantity = plan.quantity if outcome is plan.outcome else plan.spec.quantity(outcome)
+    label = quantity.label + plan.exposure.words
+    sums = poststratification.sums(wave, quantity)
     method = Method(
-        event=f"{plan.label}, in {wave}" if wave else plan.label,
+        event=f"{label}, in {wave}" if wave else label,
         exposure=plan.exposure,
         notes=method_notes(poststratification, wave),
         record=plan.spec.sample.provenance,
         area_sd=places.area_sd,
         unmatched=places.unmatched,
-        slope=float((model.slope / model.effects.attenuation).mean()) if model.effects else None,
+        slope=poststratification.area_models[-1].contrast_slope,
         scenarios=plan.scenarios,
         targets=plan.targets,
         by=places.subgroups.column if places.subgroups else None,
         levels=places.subgroups.levels if places.subgroups else (),
         fit=fit,
-        outcome=plan.outcome,
-        quantity=plan.quantity,
+        outcome=outcome,
+        quantity=quantity,
         seed=seed,
         waves=places.waves,
         wave=wave,
@@ -59,9 +65,10 @@ def _in_wave(poststratification: Poststratification, seed: int, wave: str | None
         method=method,
         sums=sums,
         caveats=_caveats(fit, plan, sums),
-        _survey=plan.respondents(wave).by_area(plan.population.chosen),
+        _survey=plan.respondents(wave, quantity).by_area(plan.population.chosen),
         _poststratification=poststratification,
-        _in_wave=partial(_in_wave, poststratification, seed),
+        _in_wave=partial(_estimates, poststratification, seed, outcome=outcome),
+        _of_outcome=partial(_estimates, poststratification, seed, wave),
     )
 
 
@@ -78,7 +85,7 @@ def run(fit: Fit, plan: SimulationPlan, draws: int, seed: int) -> Estimates:
     poststratification = Poststratification(
         fit=fit, plan=plan, draws=draws, seed=plan.spec.own_seed(seed)
     )
-    return _in_wave(poststratification, seed, plan.places.last_wave)
+    return _estimates(poststratification, seed, plan.places.last_wave, plan.outcome)
 
 
 @options.taking(PlaceOptions)
@@ -86,7 +93,7 @@ def simulate(
     fit: Fit,
     population: Population,
     *,
-    outcome: str | None = None,
+    outcome: Wanted = None,
     draws: int = 1000,
     seed: int = seeds.DEFAULT_SEED,
     scenarios: Mapping[str, Mapping[str, Any]] | None = None,
@@ -98,7 +105,7 @@ def simulate(
     area_sd: float | None = None,
     at: Mapping[str, object] | None = None,
     **place_options: Any,
-) -> Estimates:
+) -> Any:
     """Estimate each area's share, or mean, by multilevel regression and poststratification (MRP).
 
     The model's predictions are averaged over each area's people, once for each draw. The place
@@ -112,7 +119,7 @@ def simulate(
         Any fitted model, and who lives in each area.
     outcome
         The event: for a bivariate fit ``"b"``, ``"a & ~b"`` or ``"b | a"``; for a classifier, a
-        class.
+        class. For an outcome with levels, one of them, a list or a condition; by default each.
     draws, seed
         How many draws make up each distribution. They do not depend on the other areas chosen.
     scenarios
@@ -140,7 +147,7 @@ def simulate(
     Returns
     -------
     Estimates
-        Each area's draws, for the last wave.
+        Each area's draws, for the last wave. For every level of an outcome, `LevelEstimates`.
 
     Examples
     --------
@@ -153,10 +160,16 @@ def simulate(
     (1000,)
     """
     check_arguments(fit, population)
+    levels = fit.spec.each_level(outcome)
+    if levels and benchmark is not None:
+        raise OptionError(
+            "A benchmark is one share, so say which levels it is of, with outcome=. "
+            "ss.by_level(estimates) then gives every level."
+        )
     plan = SimulationPlan.of(
         fit.spec,
         population,
-        outcome=outcome,
+        outcome=levels[-1] if levels else outcome,
         area_sd=area_sd,
         rake=rake,
         modelled=modelled,
@@ -167,4 +180,5 @@ def simulate(
         at=at,
         **place_options,
     )
-    return run(fit, plan, draws, seed)
+    estimates = run(fit, plan, draws, seed)
+    return by_level(estimates) if levels else estimates

@@ -92,6 +92,8 @@ class EventProbability(IndexQuantity):
     """The treatment, unless it is set from outside or taken for a mere predictor."""
     by_row: bool = False
     """Whether a conditional probability is averaged row by row, and not as a ratio of sums."""
+    first: int = 0
+    """The equation whose outcome is settled first, if neither is a treatment."""
 
     def of(self, event: Event) -> "EventProbability":
         return replace(self, event=event, label=event.text(self.names))
@@ -142,7 +144,7 @@ class EventProbability(IndexQuantity):
 
     @property
     def steps(self) -> Steps:
-        first = self.summed.equation if self.summed else 0
+        first = self.summed.equation if self.summed else self.first
         cells = np.indices((2, 2))
         answers = cells if first == 0 else cells[::-1]
         no, yes = (self.of(Event({1 - first: True}, {first: x})) for x in (False, True))

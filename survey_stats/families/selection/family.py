@@ -98,7 +98,8 @@ class Heckprobit(System):
 
     def quantity(self, outcome: Wanted) -> EventProbability:
         """By default the outcome among everyone, which is Stata's ``pmargin``."""
-        return super().quantity(self.default_outcome if outcome is None else outcome)
+        found = super().quantity(self.default_outcome if outcome is None else outcome)
+        return replace(found, first=SELECTION)
 
     def estimand(self, request: Request) -> Estimand:
         outcome = self.default_outcome if request.outcome is None else request.outcome
