@@ -189,7 +189,8 @@ def run(
 @app.command()
 def example(
     name: Annotated[
-        str, Argument(help="preparedness or intention (no data needed), nhs2023 or concern.")
+        str,
+        Argument(help="preparedness or intention (no data needed); nhs2023, concern or stages."),
     ],
     folder: Annotated[Path, Option(help="Where to write it.")] = Path(),
 ) -> None:

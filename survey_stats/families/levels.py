@@ -50,7 +50,9 @@ class LevelProbability(IndexQuantity):
     def splits(self) -> Splits:
         family = self.family
         tree = list(_halved(family, np.ones_like(self.chosen)))
-        return Splits(tree=tree, wanted=self.chosen, is_ordered=family.is_ordered)
+        return Splits(
+            tree=tree, wanted=self.chosen, shares=family.shares, is_ordered=family.is_ordered
+        )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

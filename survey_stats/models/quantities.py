@@ -96,6 +96,8 @@ class Splits:
     """The first divides all the levels, and each other divides one side of an earlier one."""
     wanted: Mask
     """The levels whose probability the quantity is."""
+    shares: Floats
+    """Each level's, among the respondents."""
     is_ordered: bool
     """Whether the model has them on one scale, with each ``yes`` above its ``no``."""
 

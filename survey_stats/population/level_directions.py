@@ -12,12 +12,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from survey_stats.core.arrays import Floats, Ints
+from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.models.links import LOGIT
+from survey_stats.models.quantities import Splits
 from survey_stats.multilevel.model import indicators
 
 _WELL_SAMPLED = 30
 """Past so many respondents, a place's own deviation matters more than its sample's noise."""
+_LARGEST_SHIFT = 15
 _RIDGE = 0.02
 """Of the best informed split's information. It keeps a rare level's noise out of a direction."""
 
@@ -31,16 +33,15 @@ class SplitAnswers:
     log_odds: Floats
 
     @property
-    def is_reached(self) -> np.ndarray:
+    def is_reached(self) -> Mask:
         return ~np.isnan(self.observed)
 
     @property
     def information(self) -> Floats:
         return np.asarray(LOGIT.derivative(self.log_odds) * self.is_reached)
 
-    def moved(self, direction: Floats, distance: Floats) -> "SplitAnswers":
-        log_odds = self.log_odds + np.outer(direction, distance)
-        return SplitAnswers(observed=self.observed, log_odds=log_odds)
+    def moved(self, changes: Floats) -> "SplitAnswers":
+        return SplitAnswers(observed=self.observed, log_odds=self.log_odds + changes)
 
     def along(self, direction: Floats, y: Floats, weights: Floats) -> "DirectionRows":
         """As `Response.rows`. Every respondent has a level, so ``y`` adds nothing."""
@@ -76,6 +77,21 @@ def along_the_scale(answers: SplitAnswers, chance_of_reaching: Floats) -> Floats
     """
     information = answers.information + 1e-300
     return np.asarray(np.average(chance_of_reaching, weights=information, axis=1))
+
+
+def curvature_of_scale(splits: Splits, k: int, shift: Floats) -> Floats:
+    """What a shift t in an ordered scale adds to a split's log-odds, beyond its linear part.
+
+    With a share a at or above the split's levels and c above them, proportional odds move it by
+    log(1 − a + a eᵗ) − log(1 − c + c eᵗ). So a middle level shrinks under a large shift either way.
+    """
+    split = splits.tree[k]
+    places = np.flatnonzero(split.no | split.yes)
+    a = min(splits.shares[places[0] :].sum(), 1)
+    c = splits.shares[places[-1] + 1 :].sum()
+    growth = np.expm1(shift.clip(-_LARGEST_SHIFT, _LARGEST_SHIFT))
+    linear = (a - c) * np.log1p(growth)
+    return np.asarray(np.log1p(a * growth) - np.log1p(c * growth) - linear)
 
 
 def of_most_variation(answers: SplitAnswers, places: Sequence[Ints]) -> Floats:

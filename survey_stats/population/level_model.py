@@ -30,7 +30,7 @@ from survey_stats.population.area_model import (
     Summand,
     contrast_slope,
 )
-from survey_stats.population.level_directions import SplitAnswers
+from survey_stats.population.level_directions import SplitAnswers, curvature_of_scale
 from survey_stats.population.place_effects import Covariates, PlaceEffects, PlaceModel
 from survey_stats.population.places import Places
 
@@ -38,13 +38,13 @@ _NAME = "levels"
 _MINOR_RANK = 48
 """Functions of the context, and of the field, in each direction after the leading one."""
 _FACTORS = np.geomspace(0.02, 2.5, 9)
-_FACTOR_PRIOR = stats.norm(np.log(0.3), 1.3)
+_FACTOR_PRIOR = stats.norm(np.log(0.4), 1.3)
 """For the log of what the usual standard deviations are multiplied by, in those directions."""
 
 
-def _minor(group: Group) -> Group:
+def _of_rank(group: Group, rank: int) -> Group:
     if isinstance(group, AreaGroup):
-        return replace(group, rank=min(group.rank, _MINOR_RANK))
+        return replace(group, rank=min(group.rank, rank))
     return group
 
 
@@ -66,21 +66,23 @@ def _pooled_factor(models: Sequence[PlaceModel]) -> float:
     log_posterior = _FACTOR_PRIOR.logpdf(np.log(_FACTORS))
     for model in models:
         log_posterior += model.log_evidence(_FACTORS)
-    return float(np.exp(special.softmax(log_posterior) @ np.log(_FACTORS)))
+    return float(special.softmax(log_posterior) @ _FACTORS)
 
 
 @dataclass(frozen=True, kw_only=True)
 class LevelModel:
-    """A split's log-odds are slope × the fit's + intercept + the place's shift."""
+    """A split's log-odds are slope × the fit's + the place's shift in each direction."""
 
     seed: int
     places: Places
+    splits: Splits
     predictors: Sequence[Predictor]
-    intercepts: Floats
     slopes: Floats
     attenuation: Floats
-    """Each of these three is splits by draws."""
+    """Like the slopes, splits by draws."""
     effects: Sequence[PlaceEffects] = ()
+    constants: Sequence[Floats] = ()
+    """Draws of each of the ``effects``' intercept."""
     directions: Floats
     """Those of the ``effects``, by splits."""
     assumed_directions: Floats
@@ -97,6 +99,13 @@ class LevelModel:
         """In the log-odds of the first split."""
         return float(_cluster_sd(self.effects, self.directions)[0].mean()) if self.effects else 0
 
+    def _shift(self, k: int, directions: Floats, distances: Sequence[Floats]) -> Floats:
+        """In one split's log-odds. An ordered outcome's first direction is its scale."""
+        shift = np.asarray(sum(x * y for x, y in zip(directions[:, k], distances, strict=True)))
+        if self.splits.is_ordered:
+            shift += curvature_of_scale(self.splits, k, distances[0])
+        return shift
+
     def summands(self, areas: pd.DataFrame) -> Iterator[Summand]:
         places = self.places
         draws = self.slopes.shape[1]
@@ -106,29 +115,36 @@ class LevelModel:
             "This simulation",
             "Ask for fewer draws or areas, or merge levels.",
         )
-        distances = [one.by_subgroup(areas, places.subgroups) for one in self.effects]
+        distances = [
+            one.by_subgroup(areas, places.subgroups) + constant[:, None, None]
+            for one, constant in zip(self.effects, self.constants, strict=True)
+        ]
         assumed = []
         if places.area_sd:
             names = (f"{_NAME} {k}" for k in range(len(self.assumed_directions)))
             assumed = [places.assumed_shift(areas, draws, self.seed, name) for name in names]
         for k, predictor in enumerate(self.predictors):
             shift = np.zeros((draws, len(areas), 1))
-            for direction, distance in zip(self.directions, distances, strict=True):
-                shift = shift + (direction[k] * self.attenuation[k])[:, None, None] * distance
-            for direction, distance in zip(self.assumed_directions, assumed, strict=False):
-                shift += direction[k] * distance[..., None]
-            yield Summand(predictor, self.slopes[k], self.intercepts[k], shift)
+            if distances:
+                within_clusters = self._shift(k, self.directions, distances)
+                shift = self.attenuation[k, :, None, None] * within_clusters
+            if assumed:
+                shift += self._shift(k, self.assumed_directions, assumed)[..., None]
+            yield Summand(predictor, self.slopes[k], np.zeros(draws), shift)
 
     def fitted(self, data: pd.DataFrame) -> Floats:
         """Each respondent's mean prediction: splits by rows."""
         found = np.empty((len(self.predictors), len(data)))
         for rows in blocks(len(data), self.slopes.size):
-            distances = [one.shift(self.places.data.iloc[rows]) for one in self.effects]
+            distances = [
+                one.shift(self.places.data.iloc[rows]) + constant[:, None]
+                for one, constant in zip(self.effects, self.constants, strict=True)
+            ]
             for k, predictor in enumerate(self.predictors):
                 index = self.slopes[k, :, None] * predictor.linear(data.iloc[rows])
-                index += self.intercepts[k, :, None]
-                for direction, distance in zip(self.directions, distances, strict=True):
-                    index += direction[k] * self.attenuation[k, :, None] * distance
+                if distances:
+                    within_clusters = self._shift(k, self.directions, distances)
+                    index += self.attenuation[k, :, None] * within_clusters
                 found[k, rows] = LOGIT.inverse(index).mean(axis=0)
         return found
 
@@ -187,7 +203,7 @@ class LevelModelFitter(AreaModelFitter):
         groups = list(self.places.pending)
         if self.splits.is_ordered and self.fit.spec.place_terms:
             groups = [*self.places.groups, *groups]
-        return [_minor(group) for group in groups]
+        return [_of_rank(group, _MINOR_RANK) for group in groups]
 
     def level_model(self) -> LevelModel:
         count = len(self._quantities)
@@ -195,8 +211,8 @@ class LevelModelFitter(AreaModelFitter):
         plain = LevelModel(
             seed=self.seed,
             places=self.places,
+            splits=self.splits,
             predictors=self._predictors(self._own_fit, self._quantities, self.draws),
-            intercepts=np.zeros((count, self.draws)),
             slopes=np.ones((count, self.draws)),
             attenuation=np.ones((count, self.draws)),
             directions=np.empty((0, count)),
@@ -221,12 +237,18 @@ class LevelModelFitter(AreaModelFitter):
         """Each starts from where those before it have moved the respondents, as is returned."""
         leading, *others = directions
         models = [self._along(leading, self._answers, self.places.pending)]
-        answers = self._answers.moved(leading, models[0].mean_addition)
-        factor = _pooled_factor([self._along(x, answers, self._minor_groups) for x in others])
+        answers = self._answers.moved(np.outer(leading, models[0].mean_addition))
+        if self.splits.is_ordered:
+            shifts = models[0].some_additions()
+            curved = [curvature_of_scale(self.splits, k, shifts) for k in range(len(leading))]
+            answers = answers.moved(np.mean(curved, axis=-1))
+        # Context and space are easily ruled out, which must not rule out places' own effects too.
+        unstructured = [_of_rank(group, 0) for group in self._minor_groups]
+        factor = _pooled_factor([self._along(x, answers, unstructured) for x in others])
         groups = [_scaled(group, factor) for group in self._minor_groups]
         for direction in others:
             models.append(self._along(direction, answers, groups))
-            answers = answers.moved(direction, models[-1].mean_addition)
+            answers = answers.moved(np.outer(direction, models[-1].mean_addition))
         return models, answers
 
     def _contrast_slopes(self, models: Sequence[PlaceModel], directions: Floats) -> Floats:
@@ -280,10 +302,9 @@ class LevelModelFitter(AreaModelFitter):
                 for sd, share in zip(_cluster_sd(effects, directions), shares, strict=True)
             ]
         )
-        constants = np.array([x.coefficients[:, 0] - self._left_to_calibration(x) for x in effects])
         return replace(
             plain,
-            intercepts=attenuation * (directions.T @ constants),
+            constants=[x.coefficients[:, 0] - self._left_to_calibration(x) for x in effects],
             slopes=attenuation * slopes[:, None],
             attenuation=attenuation,
             effects=effects,

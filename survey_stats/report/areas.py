@@ -5,10 +5,14 @@ from dataclasses import replace
 
 import pandas as pd
 
+from survey_stats.core.errors import OptionError
+from survey_stats.core.settings import settings
 from survey_stats.display.cells import Number, fixed, level_text
 from survey_stats.display.table import Row, Table
+from survey_stats.models.quantities import Quantity
 from survey_stats.population import figures
 from survey_stats.population.estimates import Estimates
+from survey_stats.population.level_estimates import by_level
 from survey_stats.population.printing import capitalised, chance, head_count, interval_heading
 from survey_stats.population.regions import Grouping
 from survey_stats.population.validation_result import Validation
@@ -16,6 +20,15 @@ from survey_stats.report.findings import Findings
 from survey_stats.report.pages import Exhibit
 
 _MOST_PAIRED = 6
+
+
+def check_reportable(quantity: Quantity) -> None:
+    if quantity.is_rare:
+        raise OptionError(
+            "A report cannot be about these levels: one of them, or all the others together, has "
+            f"fewer than {settings.min_cell} respondents. Choose other levels, or merge the rare "
+            "one with another."
+        )
 
 
 def chosen(estimates: Estimates, areas: list[object], level: float) -> Iterator[Exhibit]:
@@ -28,6 +41,10 @@ def chosen(estimates: Estimates, areas: list[object], level: float) -> Iterator[
     )
     yield Exhibit("areas-chosen", replace(estimates.summary(level, areas), notes=()))
     yield Exhibit("areas-distributions", figures.distributions(estimates, areas, level), caption)
+    if estimates.method.quantity.splits:
+        levels = by_level(estimates).summary(level, areas)
+        own_notes = tuple(note for note in levels.notes if note not in estimates.notes())
+        yield Exhibit("areas-levels", replace(levels, notes=own_notes))
     if estimates.population.is_counted:
         yield Exhibit("areas-counts", estimates.counts(areas, level).summary())
     if len(areas) > 1:
@@ -144,6 +161,8 @@ def sheets(
     found = {"estimates": baseline.tidy(level)}
     if below is not None:
         found["estimates"]["probability_below"] = baseline.below(below).tidy()["probability"]
+    if estimates.method.quantity.splits:
+        found["levels"] = by_level(baseline)._tidy_for_reports(level)
     if len(estimates.method.scenarios) > 1:
         found["scenarios"] = estimates.changes(level=level).tidy()
     if estimates.method.by:

@@ -21,6 +21,7 @@ from survey_stats.display.table import Displayed
 from survey_stats.estimation.fit import Fit
 from survey_stats.geography.outlines import Boundaries, GeoJSON
 from survey_stats.population.estimates import Estimates
+from survey_stats.population.level_estimates import LevelEstimates
 from survey_stats.population.regions import Grouping
 from survey_stats.population.validation_result import Validation
 from survey_stats.report import appendix, areas, briefs, exhibits, map_exhibits, trust
@@ -161,7 +162,14 @@ class Report:
             )
         for name, fit in self.fits.items():
             _check_type(f"The model {name!r}", fit, Fit, "ss.logit or the like")
+        if isinstance(self.estimates, LevelEstimates):
+            raise OptionError(
+                "A report is led by one share. Choose its levels with estimates.outcome(...); the "
+                "report then gives every level too."
+            )
         _check_type("The estimates", self.estimates, Estimates | None, "ss.simulate")
+        if self.estimates:
+            areas.check_reportable(self.estimates.method.quantity)
         _check_type("The validation", self.validation, Validation | None, "ss.validate")
         check_sections(listed(self.sections), self.text)
         limits.POINTS_NAMED.check(len(listed(self.highlight)), "This report")

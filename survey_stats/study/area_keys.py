@@ -66,7 +66,7 @@ _PlaceModelKeys: Any = keys_of(PlaceOptions)
 class EstimateKeys(_PlaceModelKeys):
     model: str | None = None
     draws: int = Field(default=1000, ge=2, le=limits.DRAWS.most)
-    outcome: str | None = None
+    outcome: str | int | list[str | int] | None = None
     area_sd: float | None = None
     benchmark: Any = None
     rake: bool = True
@@ -108,7 +108,7 @@ def _false_as_none(value: Any) -> Any:
 class MonteCarloKeys(Section):
     model: str | None = None
     title: str | None = None
-    outcome: str | None = None
+    outcome: str | int | list[str | int] | None = None
     residents: int = Field(default=1000, ge=1)
     replicates: int = Field(default=1000, ge=1)
     cut: Annotated[float | None, BeforeValidator(_false_as_none)] = Field(default=0.5, gt=0, lt=1)

@@ -18,6 +18,7 @@ from survey_stats.population.regions import Regions
 from survey_stats.population.residents import Residents
 from survey_stats.population.validation import ValidationPlan
 from survey_stats.population.validation_result import Validation
+from survey_stats.report.areas import check_reportable
 from survey_stats.study.schema import Study
 
 
@@ -28,8 +29,10 @@ def area_checks(
     wanted = study.estimates
     main = specs[study.estimating_model]
     yield "estimates", partial(SimulationPlan.of, main, population, **wanted.options(main))
+    quantity = partial(main.quantity, wanted.outcome)
+    if main.each_level(None) and not main.each_level(wanted.outcome):
+        yield "estimates.outcome", lambda: check_reportable(quantity())
     if wanted.below is not None:
-        quantity = partial(main.quantity, wanted.outcome)
         yield "estimates.below", lambda: check_threshold(wanted.below, quantity().unit)
     if wanted.regions is not None:
         yield "estimates.regions", partial(Regions.of, population, wanted.regions)

@@ -33,8 +33,9 @@ _KEYS_OF_KIND = {
     "models": (*_MODEL_SET, *STYLE, *EFFECTS, "effects", "differences"),
     "effects": (*_MODEL_SET, *STYLE, *EFFECTS, "differences"),
     "comparison": _MODEL_SET,
-    "predictions": ("model", *GRID, "along", "differences", "digits"),
+    "predictions": ("model", *GRID, "along", "differences", "digits", "stacked"),
     "wald": ("model", "terms"),
+    "parallel_lines": ("model",),
     "descriptives": ("model", "variables", *DESIGN, "digits"),
     "correlations": ("model", "variables", "method", *DESIGN, "digits", "stars"),
     "proportions": ("model", "formula", *DESIGN, "digits", "stars"),
@@ -51,7 +52,7 @@ _KEYS_OF_KIND = {
 ONLY_PLOTTED = ("training", "box", "taylor")
 PLOTTED = ("models", "effects", "comparison", "predictions", "importances", "tree", *ONLY_PLOTTED)
 _REQUIRED_WHERE_TAKEN = ("models", "classifiers", "experiment", "formula")
-_NEED_A_MODEL = ("predictions", "wald")
+_NEED_A_MODEL = ("predictions", "wald", "parallel_lines")
 
 
 def _model_names(models: Any) -> Iterator[str]:
@@ -99,6 +100,7 @@ class ExhibitKeys(DesignKeys):
     at: Annotated[Any, BeforeValidator(_at)] = {}
     by: Names = []
     along: str | None = None
+    stacked: bool = False
     at_means: bool = False
     decompose: bool = False
     as_stata: bool = False

@@ -169,6 +169,19 @@ class Exhibits:
                 grid.difference_column(_across(keys))
             if is_figure:
                 check_plotted(grid)
+            if keys.stacked and not (is_figure and grid.levels and grid.has_conditions):
+                raise StudyError(
+                    "stacked is for a figure of every level of an ordered or multinomial outcome, "
+                    "against a column of along, at or by."
+                )
+            if keys.stacked and keys.differences:
+                raise StudyError("Differences cannot be stacked.")
+        elif keys.kind == "parallel_lines":
+            model = self.study.models.get(str(keys.model))
+            if model is None or model.estimator.is_bayesian or not spec.family.has_cutpoints:
+                raise StudyError(
+                    "A test of parallel lines needs an ordered model, fitted by maximum likelihood."
+                )
         elif self.study.models[str(keys.model)].estimator.is_bayesian:
             raise StudyError("Wald tests need a maximum-likelihood model.")
         else:
@@ -190,6 +203,8 @@ class Exhibits:
         if keys.kind == "predictions":
             options = keys.given(*GRID, "along")
             return differenced(ss.predictions(fit, level=self.study.level, **options))
+        if keys.kind == "parallel_lines":
+            return fit.parallel_lines()
         return ss.wald(fit, keys.terms)
 
     def make(self, place: str, fits: Mapping[str, Fit], analyses: Analyses) -> Exhibit:
@@ -207,6 +222,6 @@ class Exhibits:
         section = "effects" if is_of_effects else "results"
         if part == "figures":
             caption = " ".join([title.rstrip(".") + ".", *keys.notes])
-            return Exhibit(name, result.plot(), caption, section=section)
+            return Exhibit(name, result.plot(**keys.given("stacked")), caption, section=section)
         table = replace(table, title=title, notes=(*table.notes, *keys.notes))
         return Exhibit(name, table, section=section)

@@ -42,6 +42,8 @@ class Inputs(Sources):
     """The rows for each model that shares them with a set."""
     report: dict[str, Any] = field(default_factory=dict)
     """Options of the report."""
+    has_levels: bool = False
+    """Whether the area estimates are of an ordered or multinomial outcome."""
     problems: list[str] = field(default_factory=list)
 
     @contextmanager
@@ -175,6 +177,7 @@ class Inputs(Sources):
         used = {study.estimating_model, *study.area_models.values()}
         if not (self.population and specs.keys() >= used):
             return
+        self.has_levels = bool(specs[study.estimating_model].each_level(None))
         with self.checking("variables"):
             variables = {name for model in used for name in specs[model].variables}
             self.population = self._share_rules(self.population, raw, variables)

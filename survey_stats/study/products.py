@@ -41,6 +41,7 @@ def _sheets(inputs: Inputs) -> list[str]:
     reasons: dict[str, object] = {
         "coefficients": study.models,
         "estimates": study.population,
+        "levels": inputs.has_levels,
         "subgroups": wanted.by,
         "scenarios": wanted.scenarios,
         "regions": wanted.regions,
