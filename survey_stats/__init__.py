@@ -44,8 +44,8 @@ if TYPE_CHECKING:
     from survey_stats.inference.samples import common_sample as common_sample
     from survey_stats.inference.wald import wald as wald
     from survey_stats.loading import load as load
-    from survey_stats.population.monte_carlo import monte_carlo as monte_carlo
     from survey_stats.population.level_estimates import by_level as by_level
+    from survey_stats.population.monte_carlo import monte_carlo as monte_carlo
     from survey_stats.population.population import Population as Population
     from survey_stats.population.scenarios import shift as shift
     from survey_stats.population.simulation import simulate as simulate

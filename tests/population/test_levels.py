@@ -32,9 +32,9 @@ def respondents(rng, each):
     return pd.DataFrame({"town": NAMES[home], "age": np.where(old, "old", "young")}), home, old
 
 
-def world(moves="together", each=50):
+def world(moves="together", each=50, seed=1):
     """A survey, and each town's true share at each stage."""
-    rng = np.random.default_rng(1)
+    rng = np.random.default_rng(seed)
     index = np.array([0, 0.8]) + rng.normal(0, 0.5 if moves == "together" else 0, (TOWNS, 1))
     chances = np.diff(special.expit(CUTPOINTS - index[..., None]), prepend=0, append=1)
     if moves == "separately":
@@ -43,7 +43,6 @@ def world(moves="together", each=50):
     codes = rng.multinomial(1, chances[home, old]).argmax(axis=1)
     survey["stage"] = pd.Categorical.from_codes(codes, STAGES, ordered=True)
     survey["told"] = 1 * (rng.random(len(codes)) < 0.3 + 0.1 * codes)
-    survey["w"] = np.where(codes == 0, 2.0, 1.0)
     survey["round"] = rng.choice(["2021", "2023"], len(codes))
     truth = (1 - OLD[:, None]) * chances[:, 0] + OLD[:, None] * chances[:, 1]
     return survey, pd.DataFrame(truth, NAMES, STAGES)
@@ -53,25 +52,19 @@ def each_level(levels):
     return np.array([levels.outcome(name).draws for name in levels.levels])
 
 
-@pytest.mark.parametrize(
-    ("model", "moves"),
-    [
-        ("ologit", "together"),
-        ("oprobit", "separately"),
-        ("mlogit", "together"),
-        ("mlogit", "separately"),
-    ],
-)
+@pytest.mark.parametrize(("model", "moves"), [("ologit", "separately"), ("mlogit", "together")])
 def test_intervals_are_as_wide_as_the_errors(population, model, moves):
-    survey, truth = world(moves)
-    levels = ss.simulate(getattr(ss, model)("stage ~ age", survey), population, draws=300, seed=1)
-    covered = []
-    for chosen in [*([name] for name in STAGES), STAGES[3:]]:
-        table = levels.outcome(chosen).tidy().set_index("town")
-        true = truth[chosen].sum(axis=1)
-        covered.append(true.between(table.conf_low, table.conf_high).mean())
-    assert min(covered) > 0.86 and np.mean(covered) > 0.92
-    assert 0.75 < np.sqrt(np.mean(((table.estimate - true) / table.std_error) ** 2)) < 1.25
+    """One survey's towns share its error in each level's overall share, so several are pooled."""
+    errors = []
+    for seed in range(4):
+        survey, truth = world(moves, seed=seed)
+        levels = ss.simulate(getattr(ss, model)("stage ~ age", survey), population, draws=200)
+        for chosen in [*([name] for name in STAGES), STAGES[3:]]:
+            draws = levels.outcome(chosen).draws
+            errors.append((draws.mean() - truth[chosen].sum(axis=1)) / draws.std())
+    spread = np.sqrt(np.mean(np.reshape(errors, (4, 6, TOWNS)) ** 2, axis=(0, 2)))
+    assert spread.min() > 0.75 and spread.max() < 1.25
+    assert 0.92 < np.mean(np.abs(errors) < 1.96) < 0.98
 
 
 @pytest.fixture(scope="module")
@@ -121,10 +114,12 @@ def test_a_set_is_the_same_however_it_is_asked_for(survey, population):
 
 
 def test_weighted_levels_add_up_to_the_weighted_survey(survey, population):
-    fit = ss.ologit("stage ~ age", survey, weights="w")
-    overall = ss.simulate(fit, population, draws=300).sum_to().tidy()
+    survey = survey.assign(w=np.random.default_rng(1).lognormal(size=len(survey)))
+    fit = ss.oprobit("stage ~ age", survey, weights="w")
+    overall = ss.simulate(fit, population, draws=200).sum_to().tidy()
     weighted = survey.groupby("stage", observed=True).w.sum() / survey.w.sum()
-    assert_allclose(overall.estimate, weighted, atol=0.003)
+    assert (weighted - survey.stage.value_counts(normalize=True)).abs().max() > 0.008
+    assert_allclose(overall.estimate, weighted, atol=0.002)
 
 
 def test_a_benchmark_moves_every_level(survey, population):
@@ -141,7 +136,7 @@ def test_a_set_of_a_posterior_is_validated(survey, population):
     fit = ss.bayes.ologit("stage ~ age", survey[::2], seed=1)
     found = ss.validate(fit, population, outcome=STAGES[3:], folds=2, least=10, draws=50)
     said = survey[::2].stage.isin(STAGES[3:]).groupby(survey.town).mean()
-    assert_allclose(found.areas().sort_values("town").observed, said)
+    assert_allclose(found.areas().groupby("town").observed.first(), said)
     assert found.passed
 
 
