@@ -14,7 +14,7 @@ from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import OptionError
 from survey_stats.core.provenance import noted
 from survey_stats.display.table import Table
-from survey_stats.estimation import averaging
+from survey_stats.estimation import averaging, sampled_predictors
 from survey_stats.estimation.coefficient_table import coefficient_table
 from survey_stats.estimation.fit import Fit
 from survey_stats.estimation.predictor import DrawnIndices, Predictor, RegressionPredictor
@@ -66,6 +66,17 @@ class RegressionFit(Fit):
     def _averages(self, question: Question) -> Floats:
         return averaging.averages(self.spec, self.uncertainty, question)
 
+    def _predictions(self, question: Question, *, fixed_predictors: bool) -> Floats:
+        realised = super()._predictions(question, fixed_predictors=fixed_predictors)
+        if fixed_predictors or question.at_means or not self.spec.sample.sampling.has_units:
+            return realised
+        estimate = self._mean_parameters()
+        deviations = sampled_predictors.deviations(self.spec, self._predictor, estimate, question)
+        return self._with_deviations(realised, deviations)
+
+    def _with_deviations(self, realised: Floats, deviations: Floats) -> Floats:
+        return self.uncertainty.widened(realised, deviations)
+
     def _response(self, quantity: Quantity) -> Response:
         if isinstance(quantity.link, SymmetricLink):
             return super()._response(quantity)
@@ -110,7 +121,11 @@ class RegressionFit(Fit):
 
     def _published(self, level: float) -> tuple[pd.DataFrame, list[str]]:
         """Its estimates as a publication table has them, and the notes that go with them."""
-        return self.tidy(level), self._error_notes()
+        table = self.tidy(level)
+        if self.spec.family.has_cutpoints:  # Zero is nothing special for them, so no stars.
+            tests = table.columns.intersection(["statistic", "p_value"])
+            table.loc[table["term"].isin(self.spec.ancillary_names), tests] = np.nan
+        return table, self._error_notes()
 
     @property
     def _in_params(self) -> Mask:

@@ -56,17 +56,24 @@ class _Criteria(NamedTuple):
     """By the column's position. Weighted fits get their BIC from each other."""
 
 
+def _explained(column: TableColumn) -> frozenset[str]:
+    """Its outcomes. The panels of a multinomial model are all about one."""
+    if column.fit and column.fit.spec.family.levels:
+        return frozenset([column.fit.spec.equations[0].formula.outcome.text])
+    return frozenset(panel.event for panel in column.entries)
+
+
 def _criteria(columns: Sequence[TableColumn]) -> _Criteria:
     """What must be said of the columns' AIC and BIC, such as that they cannot be ranked."""
     with_aic = [column for column in columns if column.statistics.get("aic") is not None]
     notes = []
     if len({column.statistic_names["aic"] for column in with_aic}) > 1:
-        notes.append("The AIC of a weighted fit is design-based.")
+        notes.append("The AIC of a weighted or clustered fit is design-based.")
     kinds = {
         (
             column.statistics.get("nobs"),
             column.statistic_names["aic"],
-            frozenset(panel.event for panel in column.entries),
+            _explained(column),
         )
         for column in with_aic
     }
@@ -75,7 +82,7 @@ def _criteria(columns: Sequence[TableColumn]) -> _Criteria:
 
     fits = {i: x.fit for i, x in enumerate(columns) if isinstance(x.fit, LikelihoodFit)}
     try:
-        if len(fits) > 1 and all(fit.spec.sample.sampling.weights for fit in fits.values()):
+        if len(fits) > 1 and all(fit._is_design_based for fit in fits.values()):
             comparison = compare(list(fits.values()))
             on_criteria = comparison.notes[:2]
             bic = dict(zip(fits, comparison.tidy()["bic"], strict=True))

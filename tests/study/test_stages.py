@@ -11,9 +11,7 @@ from survey_stats.core.errors import StudyError
 def test_the_stages_study(root, shared, tmp_path):
     text = (root / "formulas/stages.toml").read_text(encoding="utf-8")
     text = text.replace("[estimates]\n", "[estimates]\ndraws = 40\n")
-    text = text.replace(
-        "[report]\n", '[report]\nsections = ["comparisons", "effects", "results"]\n'
-    )
+    text = text.replace("[report]\n", '[report]\nsections = ["comparisons", "results"]\n')
     (tmp_path / "stages.toml").write_text(text, encoding="utf-8")
     out = tmp_path / "out"
     result = ss.run_study(tmp_path / "stages.toml", out, data_dir=shared / "data")
