@@ -136,7 +136,7 @@ def test_a_set_of_a_posterior_is_validated(survey, population):
     fit = ss.bayes.ologit("stage ~ age", survey[::2], seed=1)
     found = ss.validate(fit, population, outcome=STAGES[3:], folds=2, least=10, draws=50)
     said = survey[::2].stage.isin(STAGES[3:]).groupby(survey.town).mean()
-    assert_allclose(found.areas().groupby("town").observed.first(), said)
+    assert_allclose(found.areas().groupby("town")["observed"].first(), said)
     assert found.passed, found.verdict()
 
 
