@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class LevelSums:
         return cls([replace(everyone, outcome=members[k]) for k in sorted(members)])
 
     def total(self, wanted: Mask) -> Sums:
-        first, *others = (self.levels[k] for k in np.flatnonzero(wanted))
+        first, *others = compress(self.levels, wanted)
         return replace(first, outcome=sum((x.outcome for x in others), first.outcome))
 
     def with_total(self, wanted: Mask, total: Sums) -> "LevelSums":

@@ -309,11 +309,14 @@ def test_a_loaded_fit_predicts_and_simulates_the_same_numbers(fit, counties, tmp
     bands = counties.tidy().query("variable == 'age'").level.unique()
     years = dict(zip(bands, range(20, 90, 10), strict=True))
     some = counties.recode({"age": {"values": years}}).where(state="State of Fable")
-    area_sd = 0.3 if fit.spec.groups else None
+    options = {
+        "area_sd": 0.3 if fit.spec.groups else None,
+        "modelled": ["calls"] if "calls" in fit.spec.variables else None,
+    }
     for ask in (
         lambda f: f.tidy(),
         lambda f: ss.effects(f, outcome=outcome).tidy(),
-        lambda f: ss.simulate(f, some, outcome=outcome, draws=20, area_sd=area_sd).draws,
+        lambda f: ss.simulate(f, some, outcome=outcome, draws=20, **options).draws,
     ):
         pd.testing.assert_frame_equal(ask(loaded), ask(fit), check_exact=True)
     assert repr(loaded) == repr(fit) and repr(loaded.checks()) == repr(fit.checks())
