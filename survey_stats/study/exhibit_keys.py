@@ -34,8 +34,9 @@ _KEYS_OF_KIND = {
     "models": (*_MODEL_SET, *STYLE, *EFFECTS, "effects", "differences"),
     "effects": (*_MODEL_SET, *STYLE, *EFFECTS, "differences"),
     "comparison": _MODEL_SET,
-    "predictions": ("model", *PREDICTIONS, "differences", "digits"),
+    "predictions": ("model", *PREDICTIONS, "differences", "digits", "stacked"),
     "wald": ("model", "terms"),
+    "parallel_lines": ("model",),
     "hypotheses": (
         *("model", *_MODEL_SET, "of", "hypotheses", "adjust", "log", "digits"),
         *dict.fromkeys((*EFFECTS, *PREDICTIONS)),
@@ -60,7 +61,7 @@ PLOTTED = (
     *ONLY_PLOTTED,
 )
 _REQUIRED_WHERE_TAKEN = ("models", "classifiers", "experiment", "formula", "hypotheses")
-_NEED_A_MODEL = ("predictions", "wald", "diagnostics")
+_NEED_A_MODEL = ("predictions", "wald", "parallel_lines", "diagnostics")
 _OPTIONS_OF = {"coefficients": (), "effects": EFFECTS, "predictions": PREDICTIONS}
 
 
@@ -109,6 +110,7 @@ class ExhibitKeys(DesignKeys):
     at: Annotated[Any, BeforeValidator(_at)] = {}
     by: Names = []
     along: str | None = None
+    stacked: bool = False
     at_means: bool = False
     decompose: bool = False
     as_stata: bool = False

@@ -13,11 +13,10 @@ from survey_stats.families.bivariate.events import Event
 from survey_stats.families.bivariate.probabilities import EventProbability
 from survey_stats.families.bivariate.system import System, event_labels
 from survey_stats.families.bivariate.treatment import excluded_variables
+from survey_stats.families.selection.equations import OUTCOME, SELECTION
 from survey_stats.formula.terms import Formula
 from survey_stats.models.estimand import Estimand, Request, Wanted
 from survey_stats.models.quantities import Indices
-
-OUTCOME, SELECTION = 0, 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +88,12 @@ class Heckprobit(System):
         return self.only_in_selection
 
     def draw(self, indices: Indices, rng: np.random.Generator) -> Floats:
+        """A row that lacks the outcome's predictors answers as the other selected rows do."""
         y = super().draw(indices, rng)
+        if (lacking := np.isnan(indices()[0])).any():
+            outcome, selected = y[:, :, ~lacking]
+            share = np.sum(outcome * selected, axis=1) / selected.sum(axis=1).clip(1)
+            y[OUTCOME][:, lacking] = rng.random((len(share), lacking.sum())) < share[:, None]
         y[OUTCOME, y[SELECTION] == 0] = self.unselected
         return y
 
@@ -99,7 +103,8 @@ class Heckprobit(System):
 
     def quantity(self, outcome: Wanted) -> EventProbability:
         """By default the outcome among everyone, which is Stata's ``pmargin``."""
-        return super().quantity(self.default_outcome if outcome is None else outcome)
+        found = super().quantity(self.default_outcome if outcome is None else outcome)
+        return replace(found, first=SELECTION)
 
     @property
     def observable(self) -> dict[str, EventProbability]:

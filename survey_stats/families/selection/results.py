@@ -10,7 +10,7 @@ from survey_stats.estimation import averaging
 from survey_stats.estimation.uncertainty import FIGURES, Asymptotic, Sampled
 from survey_stats.families.bivariate.diagnostics import WEAK_F, RhoDiagnostics
 from survey_stats.families.bivariate.results import SystemFit
-from survey_stats.families.selection.family import OUTCOME, SELECTION
+from survey_stats.families.selection.equations import OUTCOME, SELECTION
 from survey_stats.models.estimand import Question, Request
 from survey_stats.models.naming import coefficients
 from survey_stats.models.setting import AS_OBSERVED

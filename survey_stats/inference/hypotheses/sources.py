@@ -99,10 +99,16 @@ def _of_one(source: Source) -> JointEstimates:
     fit = _fit_of(source)
     notes = fit._error_notes(derived=True)
     if isinstance(source, Effects | Predictions):
+        if source._derived.interval_name != "interval":
+            raise OptionError(
+                "rho is so weakly determined that these figures have profile intervals, and a Wald "
+                "test of them would miss. Use their differences(), the Bayesian fit (ss.bayes), or "
+                "as_stata=True for Stata's test."
+            )
         are_predictions = isinstance(source, Predictions) and not source.across
         names = row_names(source.grid, source.keys, are_predictions=are_predictions)
         subject = f"the {source.title[0].lower()}{source.title[1:]}"
-        realised = source._realised
+        realised = source._derived.realised
         is_rare = _rare_rows(source)
         notes = [*source.notes(), *notes]
     else:
