@@ -74,12 +74,6 @@ class Averages(Result):
         """Realisations of ``_derived.uncertainty`` by estimates."""
         return self._derived.realised
 
-    def _influence(self) -> Floats:
-        """Each row's on each estimate, through the parameters of a fit by likelihood."""
-        assert isinstance(self.fit, LikelihoodFit)
-        axes = self.fit._influence_on_axes()
-        return axes @ self._realised[1 : 1 + axes.shape[1]]
-
     def _summarised(self, level: float) -> pd.DataFrame:
         return self._derived.summarise(level)
 
