@@ -176,7 +176,7 @@ class AugmentedWeighting:
         problem, weights = self.spec.problem, self._weights
         data = setting.apply(problem.cases.data)
         matrix = problem.model_matrix.build(data)
-        has = np.isclose(matrix, problem.matrix, rtol=1e-10, atol=0).all(axis=1)
+        has = np.asarray(np.isclose(matrix, problem.matrix, rtol=1e-10, atol=0).all(axis=1))
         are_enough = self._are_enough(has)
         if setting.names and are_enough.any():
             predicted = self._candidates(data, matrix) @ self._outcome_weights
@@ -235,9 +235,10 @@ class AugmentedWeighting:
         limits.STORED.check(len(sample.units.stratum) * count, "This request", remedy)
         with parallel.single_threaded_blas():
             found = [self._of_setting(setting) for setting in settings]
+        deviations = np.hstack([one.deviations for one in found])
         return Shares(
             estimates=np.concatenate([one.estimates for one in found]),
-            deviations=np.linalg.qr(np.hstack([one.deviations for one in found]), mode="r"),
+            deviations=np.asarray(np.linalg.qr(deviations, mode="r")),
             reasons=[reason for one in found for reason in one.reasons],
         )
 
