@@ -1,15 +1,17 @@
 """The complementary log-log model: P(y = 1) = 1 - exp(-exp(index)), for hazard ratios."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from scipy import special
 
 from survey_stats.core.arrays import Floats
 from survey_stats.families.yes_no import Binary
-from survey_stats.models.family import Derivatives
+from survey_stats.models.family import Derivatives, PymcDistribution
 from survey_stats.models.links import Link
 from survey_stats.models.offsets import OffsetOptions
+from survey_stats.models.quantities import SymbolicIndices
 
 _LARGEST_INDEX = 300.0
 """The hazard stops growing here, so that its square and their sums stay finite."""
@@ -45,6 +47,7 @@ CLOGLOG = Link(
     bounds=(0, 1),
     logit_units=1.4,  # The ratio of its slope to the logit's at a probability of a half: 2 log 2.
     index_units="the log of the cumulative hazard",
+    variance=np.pi**2 / 6,
 )
 
 
@@ -84,3 +87,10 @@ class Cloglog(Binary):
             slopes=[np.where(event, slope, -hazard)],
             curvature=[[np.where(event, slope * decay, hazard)]],
         )
+
+    def pymc_distribution(self, indices: SymbolicIndices) -> PymcDistribution:
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        hazard = pt.exp(indices())
+        return partial(pm.Bernoulli, logit_p=hazard + pt.log1mexp(-hazard))

@@ -1,6 +1,7 @@
 """Poisson regression: log E(y) = index, for counts, rates and risk ratios."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,10 @@ from survey_stats.core.arrays import Floats
 from survey_stats.formula.outcome import Outcome, read_number
 from survey_stats.formula.terms import Formula
 from survey_stats.models import units
-from survey_stats.models.family import Derivatives, Family
+from survey_stats.models.family import Derivatives, Family, PymcDistribution, Tails
 from survey_stats.models.links import LOG
 from survey_stats.models.offsets import OffsetOptions
-from survey_stats.models.quantities import Indices
+from survey_stats.models.quantities import Indices, SymbolicIndices
 
 _OVERDISPERSED = special.ndtri(0.95)
 """The score statistic above which counts vary too much for classical errors."""
@@ -63,6 +64,29 @@ class Poisson(Family):
             return np.array([rng.random(mean.shape) < mean], dtype=float)
         return np.array([rng.poisson(mean)], dtype=float)
 
+    def pymc_distribution(self, indices: SymbolicIndices) -> PymcDistribution | None:
+        import pymc as pm
+
+        if (self.y % 1).any():  # PyMC's Poisson would round these down.
+            return None
+        return partial(pm.Poisson, mu=pm.math.exp(indices()))
+
+    def variance_function(self, mean: Floats) -> Floats:
+        return mean
+
+    def deviances(self, y: Floats, index: Sequence[Floats]) -> Floats:
+        return 2 * special.kl_div(y[0], np.exp(index[0]))
+
+    def tails(self, y: Floats, indices: Indices) -> Tails | None:
+        if self.outcomes[0].is_event or (y % 1).any():
+            return None
+        [count], [index] = y, indices()
+        return Tails(
+            below=np.where(count > 0, special.pdtr(count - 1, np.exp(index)), 0),
+            equal=np.exp(self.log_likelihood(y, [index])),
+            above=special.pdtrc(count, np.exp(index)),
+        )
+
     def rising_towards(self) -> Floats:
         return np.where(self.y == 0, -1.0, 0.0)
 
@@ -75,6 +99,10 @@ class Poisson(Family):
         if self.outcomes[0].is_event:
             return units.PROBABILITY
         return units.amount("expected count", sd=float(self.y.std()))
+
+    def residual_variance(self, ancillary: Floats) -> float:
+        """That of the log of a log-normal variable with the counts' mean as mean and variance."""
+        return float(np.log1p(1 / self.y.mean()))
 
     def why_robust(self, index: Sequence[Floats]) -> str | None:
         [y], mean = self.y, np.exp(index[0])

@@ -1,6 +1,6 @@
 """Fit statistics side by side: information criteria, tests between nested fits, and LOO."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import special
 
 from survey_stats.core.errors import OptionError, SurveyStatsError
+from survey_stats.designs.linearisation import BoundaryTest
 from survey_stats.display.cells import fixed, p_value
 from survey_stats.display.result import FrameResult
 from survey_stats.display.table import Row, Table
@@ -157,9 +158,11 @@ def _likelihood_row(model: AlignedFit, models: Mapping[str, AlignedFit]) -> dict
     if wald := statistics["wald"]:
         row.update(wald=wald.statistic, wald_df=wald.df, wald_p=wald.p_value)
     if nested := [name for name, other in models.items() if other.is_nested_in(model)]:
-        largest = max(nested, key=lambda name: len(models[name].fit.params))
+        largest = max(nested, key=lambda name: models[name].fit._size)
         if test := model.test_against(models[largest]):
             distribution = "χ²" if test.df_denominator is None else "F"
+            if isinstance(test, BoundaryTest):
+                distribution = "χ² mixture"
             row.update(
                 against=largest,
                 test=f"{test.name} {distribution}",
@@ -243,7 +246,9 @@ def _named(fits: object) -> dict[str, RegressionFit]:
     return named
 
 
-def _check_designs(fits: Iterable[LikelihoodFit]) -> None:
+def _check_designs(fits: Collection[LikelihoodFit]) -> None:
+    if len({fit._group_weights for fit in fits}) > 1:
+        raise OptionError("Likelihoods can be compared only under the same group_weights=.")
     designs = [fit.spec.sample.sampling for fit in fits]
     kinds = {(design.cluster, design.strata, bool(design.weights)) for design in designs}
     if len(kinds) > 1 and any(design.weights for design in designs):

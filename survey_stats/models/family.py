@@ -4,7 +4,7 @@ docs/architecture.md walks through writing one.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -25,8 +25,11 @@ from survey_stats.models.estimand import Estimand, Request, Wanted
 from survey_stats.models.identification import Inequalities
 from survey_stats.models.links import Link
 from survey_stats.models.offsets import OffsetOptions
-from survey_stats.models.quantities import IndexQuantity, Indices, Mean
+from survey_stats.models.quantities import IndexQuantity, Indices, Mean, SymbolicIndices
 from survey_stats.multilevel.priors import Prior
+
+PymcDistribution = Callable[..., Any]
+"""It is called with a variable's name, and with ``observed``, ``shape`` and ``dims``."""
 
 
 class Derivatives(NamedTuple):
@@ -36,10 +39,19 @@ class Derivatives(NamedTuple):
     curvature: Sequence[Sequence[Floats | None]]
     """Minus the second derivatives, as a square of arrays, with None where they are zero.
 
-    Their expectations will do if the two add up to the same at the maximum.
+    Their expectations will do if the two add up to the same at the maximum. Quadrature over
+    groups' effects needs them exactly, so with group terms that holds only if it `is_normal`.
     """
     log_likelihood: Floats | None = None
     """Of each row, if it was worked out on the way."""
+
+
+class Tails(NamedTuple):
+    """The probabilities of an outcome below, equal to and above each row's own."""
+
+    below: Floats
+    equal: Floats
+    above: Floats
 
 
 class EquationRole(NamedTuple):
@@ -110,6 +122,10 @@ class Family(ABC):
     """Whether its likelihood is a density, which cannot be ranked against a probability."""
     is_concave: ClassVar[bool] = True
     """Whether the curvature exists, and is positive semi-definite, everywhere."""
+    has_one_index: ClassVar[bool] = True
+    """Whether it always has one equation. It then takes group terms in its fit by likelihood."""
+    is_normal: ClassVar[bool] = False
+    """Whether its log likelihood is quadratic in the index, so that Laplace's method is exact."""
     takes_offsets: ClassVar[bool] = True
     has_cutpoints: ClassVar[bool] = False
     """Whether its `ancillary` parameters are increasing cutpoints, in place of an intercept."""
@@ -196,6 +212,10 @@ class Family(ABC):
         """
         return ancillary
 
+    def residual_variance(self, ancillary: Floats) -> Floats | float | None:
+        """Of an outcome on the scale of the index, under each draw, for intraclass correlations."""
+        return self.link.variance
+
     # Its quantities.
 
     @property
@@ -232,6 +252,26 @@ class Family(ABC):
         """The predictors that are outcomes too. A prediction sums over their values."""
         return ()
 
+    # Its diagnostics. Where one of these gives None, that kind of residual is refused.
+
+    @property
+    def observable(self) -> Mapping[str, IndexQuantity]:
+        """By name, the quantities whose fitted values can be set beside the rows' own answers."""
+        names = self.levels or [outcome.name for outcome in self.outcomes]
+        return {name: self.quantity(name) for name in names}
+
+    def variance_function(self, mean: Floats) -> Floats | None:
+        """The variance of what is observed of such a quantity, apart from any dispersion."""
+        return mean * (1 - mean) if self.is_categorical else None
+
+    def deviances(self, y: Floats, index: Sequence[Floats]) -> Floats | None:
+        """Twice each row's log likelihood short of a perfect fit's, apart from any dispersion."""
+        return -2 * self.log_likelihood(y, index) if self.is_categorical else None
+
+    def tails(self, y: Floats, indices: Indices) -> Tails | None:
+        """For one outcome whose values have an order, under indices of one draw."""
+        return None
+
     # How it is learnt and fitted.
 
     @classmethod
@@ -265,6 +305,14 @@ class Family(ABC):
 
     def sampler_rows(self) -> type | None:
         """A subclass of ``SamplerRows``, if it has a compiled likelihood for the sampler."""
+        return None
+
+    def pymc_distribution(self, indices: SymbolicIndices) -> PymcDistribution | None:
+        """Its outcomes' distribution in ``to_pymc()``, as ``partial(pm.Poisson, mu=...)``.
+
+        With None, one is made from `log_likelihood`, `derivatives` and `draw`. Several outcomes
+        are rows by outcomes. Import PyMC inside the method, as it is slow to load.
+        """
         return None
 
     # How it is shown.

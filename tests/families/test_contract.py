@@ -102,6 +102,8 @@ REGRESSIONS = {
     ),
     "firth": model("logit", "prepared", penalty="firth"),
     "multilevel": model("bayes.probit", "prepared", " + (1 | state)"),
+    "group intercepts": model("logit", "prepared", " + (1 | state)"),
+    "group slopes": model("probit", "prepared", " + (0 + age | state)", quadrature=1),
     "unrelated": partial(ss.bayes.biprobit, "informed ~ experience", "prepared ~ age"),
 }
 MODELS = REGRESSIONS | {
@@ -263,7 +265,10 @@ def test_effects_are_differences_between_predictions(fit):
     low, high = (fit.predict(outcome=outcome, at={"age": age}) for age in changes["age"])
     table = found.tidy()
     assert_allclose(table.estimate, (high - low).groupby(SURVEY.sex).mean())
-    assert ((table.conf_low < table.estimate) & (table.estimate < table.conf_high)).all()
+    if hasattr(fit, "params"):
+        assert ((table.conf_low < table.estimate) & (table.estimate < table.conf_high)).all()
+    else:  # A learner's change in a number only describes it.
+        assert table[["conf_low", "conf_high", "p_value"]].isna().all(axis=None)
     for view in (repr(found), table.to_csv(), ss.table(found).summary().latex()):
         assert "Simulated data" in view
         assert outcome in view
@@ -283,6 +288,22 @@ def test_a_fit_shows_only_what_the_manual_lists(fit, root):
     manual = "".join(page.read_text(encoding="utf-8") for page in (root / "docs").glob("*.md"))
     shown = [name for name in dir(fit) if not name.startswith("_")]
     assert [name for name in shown if not re.search(rf"[`.]{name}[`(]", manual)] == []
+
+
+@regressions
+def test_a_hypothesis_about_one_coefficient_is_its_row(fit):
+    name = fit.spec.slopes[-1]
+    row = ss.hypothesis(fit, f"`{name}`").tidy().iloc[0]
+    assert_allclose([row["estimate"], row["std_error"]], [fit.params[name], fit.bse[name]], 1e-6)
+
+
+@regressions
+def test_diagnostics_find_residuals_that_average_nearly_zero(fit):
+    found = ss.diagnostics(fit)
+    residuals = pd.DataFrame(found.residuals())
+    assert (residuals.mean().abs() < 0.05 * residuals.std()).all()
+    assert len(found.linear_predictor()) == fit.nobs
+    assert found.tidy()["estimate"].notna().all() and "VIF" in str(found)
 
 
 def test_a_refit_uses_the_other_rows(fit):

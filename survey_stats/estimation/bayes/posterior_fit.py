@@ -1,8 +1,9 @@
 """The result of a Bayesian fit."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,6 @@ import xarray as xr
 from survey_stats.core import limits, options, reuse, seeds
 from survey_stats.core.archive import Tree
 from survey_stats.core.arrays import Floats, Mask
-from survey_stats.core.errors import OptionError, suggestion
 from survey_stats.core.provenance import noted
 from survey_stats.designs.survey import Data, SurveyDesign
 from survey_stats.display.table import Table
@@ -24,12 +24,14 @@ from survey_stats.estimation.bayes.priors import Priors
 from survey_stats.estimation.bayes.sampler_options import SamplerOptions
 from survey_stats.estimation.bayes.sampling import Diagnostics, sample_posterior
 from survey_stats.estimation.fit import Diagnostic
+from survey_stats.estimation.group_effects import effects_table
 from survey_stats.estimation.predictor import blocks
 from survey_stats.estimation.regression_fit import Heading, RegressionFit
 from survey_stats.estimation.uncertainty import Sampled, summarise_draws
 from survey_stats.models.family import Family
 from survey_stats.models.regression import Prepared
 from survey_stats.multilevel.area_group import AreaGroup
+from survey_stats.multilevel.priors import LKJ
 
 _LARGEST_IN_IDATA = 100_000_000
 
@@ -65,7 +67,11 @@ class PosteriorFit(RegressionFit):
         return sampled(prepare(type(self.spec.family), self.spec.texts, data, given), given)
 
     def _refit_on(self, rows: Mask) -> Self:
-        """The multilevel solver's draws stand in for the sampler's."""
+        """The solver's draws stand in for the sampler's, unless effects are correlated."""
+        if any(group.pairs for equation in self.spec.equations for group in equation.groups):
+            given = options.values(self._sampler) | {"progress": False}
+            other = sampled(self._model_on(rows), given)
+            return replace(self, spec=other.spec, uncertainty=other.uncertainty)
         model = self._model_on(rows).allowing_for_misfit()
         draws = model.approximate_draws(len(self.uncertainty.values))
         return replace(self, spec=model.spec, uncertainty=Sampled(draws))
@@ -105,13 +111,15 @@ class PosteriorFit(RegressionFit):
 
     @property
     def priors(self) -> dict[str, str]:
-        """The prior in force for each coefficient and standard deviation."""
+        """The prior in force for each coefficient, standard deviation and correlation."""
         both = self._priors.coefficients | self._priors.deviations
         units = self.spec.family.link.logit_units
         for group in self.spec.groups:
             if isinstance(group, AreaGroup):
                 both |= {one.name: one.prior for one in group.hyperparameters(units)}
-        return {name: str(prior) for name, prior in both.items()}
+        found = {name: str(prior) for name, prior in both.items()}
+        deviations = self._priors.deviations.items()
+        return found | {name: f"lkj({x.scale:g})" for name, x in deviations if x.df == LKJ}
 
     @cached_property
     def llf(self) -> float:
@@ -141,7 +149,10 @@ class PosteriorFit(RegressionFit):
 
     @cached_property
     def idata(self) -> Any:
-        """The result for ArviZ, with the pointwise log likelihood if it is under 800 MB."""
+        """The result for ArviZ.
+
+        Its pointwise log likelihood and its replicated outcomes are left out past 800 MB each.
+        """
         shape = (self.diagnostics.chains, self.diagnostics.draws)
         draws = self.uncertainty.values.reshape(*shape, -1).copy()
         posterior = inference_data.posterior(self.spec, draws)
@@ -154,15 +165,58 @@ class PosteriorFit(RegressionFit):
             groups["log_likelihood"] = xr.Dataset(
                 {"outcomes": (("chain", "draw", "row"), pointwise)}
             )
-        coords = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
+            rng = seeds.stream(self._sampler.seed, "replicates")
+            replicates = [
+                inference_data.outcomes(self.spec, y.reshape(len(y), *shape, -1))
+                for _, y in self._replicates(self.uncertainty.values, rng)
+            ]
+            groups["posterior_predictive"] = xr.concat(replicates, "row")
+        groups["observed_data"] = inference_data.outcomes(self.spec, self.spec.y)
         return backend.inference_data(
-            {name: group.assign_coords(coords) for name, group in groups.items()}
+            {name: inference_data.numbered(group) for name, group in groups.items()}
         )
+
+    def to_pymc(self) -> Any:
+        """Write out the model in PyMC, to inspect, change or sample.
+
+        It has this fit's priors and rows. What the fit does to its draws afterwards, under a
+        survey design, is no part of it, and a warning then says so.
+
+        Returns
+        -------
+        pymc.Model
+
+        Examples
+        --------
+        >>> import pandas as pd, survey_stats as ss
+        >>> survey = pd.DataFrame({"told": [0] * 4 + [1] * 4, "ready": [0, 0, 0, 1, 0, 1, 1, 1]})
+        >>> model = ss.bayes.logit("ready ~ told", survey).to_pymc()
+        >>> model.free_RVs, model.observed_RVs
+        ([intercept, slopes], [outcomes])
+        """
+        from survey_stats.estimation.bayes.generative import generative_model
+
+        if not self.spec.sample.sampling.is_classical:
+            warnings.warn(
+                "This fit allows for its weights, clusters or excess variation in ways that a PyMC "
+                "model does not. pm.sample can give other estimates, and intervals that are too "
+                "narrow. See 'Weights and clusters' in docs/bayes.md.",
+                stacklevel=2,
+            )
+        return generative_model(self._model_on(None).allowing_for_misfit())
+
+    def _replicates(
+        self, parameters: Floats, rng: np.random.Generator
+    ) -> Iterator[tuple[slice, Floats]]:
+        """Blocks of the fitted rows, with new outcomes as outcomes by draws by rows."""
+        for rows in blocks(self.nobs, len(parameters)):
+            indices = self._indices(parameters, self.spec.sample.data.iloc[rows])
+            yield rows, self.spec.family.draw(indices, rng)
 
     def group_effects(
         self, group: str, outcome: str | None = None, level: float = 0.95
     ) -> pd.DataFrame:
-        """Summarise the intercept of each level of one group term.
+        """Summarise the intercept, and any slopes, of each level of one group term.
 
         Parameters
         ----------
@@ -176,25 +230,12 @@ class PosteriorFit(RegressionFit):
         Returns
         -------
         DataFrame
-            A row for each level, with its number of ``respondents``.
+            A row for each level and varying ``term``, with its number of ``respondents``.
         """
-        tables = {}
-        for k, equation in enumerate(self.spec.equations):
-            own = equation.split(self.spec.of_equation(k, self.uncertainty.values))
-            for found, effects in zip(equation.groups, own.effects, strict=True):
-                if found.term.name == group and outcome in (None, equation.name):
-                    levels = pd.DataFrame(list(found.levels), columns=list(found.term.columns))
-                    sd = np.zeros(len(effects))
-                    totals = found.effects(levels, effects, sd, seed=0, outcome="")
-                    table = pd.concat([levels, summarise_draws(totals, level)], axis=1)
-                    tables[equation.name] = table.assign(respondents=found.respondents)
-        if not tables:
-            names = [known.term.name for known in self.spec.groups]
-            raise OptionError(
-                f"{outcome or 'The model'} has no (1 | {group}). {suggestion(group, names)}"
-            )
-        table = pd.concat(tables, names=["equation"]).reset_index("equation")
-        return noted(table.reset_index(drop=True), self.caveats)
+        summarise = partial(summarise_draws, level=level)
+        draws = self.uncertainty.values
+        table = effects_table(self.spec, draws, summarise, name=group, outcome=outcome)
+        return noted(table, self.caveats)
 
     def predictive_check(
         self,
@@ -226,11 +267,7 @@ class PosteriorFit(RegressionFit):
             parameters = self._model_on(None).prior_draws(draws, rng)
         else:
             parameters = self.uncertainty.draws(draws, seed)
-        data, family = self.spec.sample.data, self.spec.family
-        replicates = (
-            (rows, family.draw(self._indices(parameters, data.iloc[rows]), rng))
-            for rows in blocks(self.nobs, draws)
-        )
+        replicates = self._replicates(parameters, rng)
         return predictive.compare(self, replicates, by, "Prior" if prior else "Posterior")
 
     def checks(self) -> Table:
@@ -272,7 +309,7 @@ class PosteriorFit(RegressionFit):
 
     def _heading(self, level: float) -> Heading:
         groups = self.spec.groups
-        notes = [*self._error_notes(), self._priors.describe(self.spec.family)]
+        notes = [*self._error_notes(), self._priors.describe(self.spec.family, groups)]
         for group in groups:
             if unknown := self.nobs - sum(group.respondents):
                 notes.append(

@@ -14,14 +14,17 @@ from survey_stats.designs import linearisation
 from survey_stats.estimation import weighting
 from survey_stats.estimation.bayes import density
 from survey_stats.estimation.bayes.axes import choose_axes
-from survey_stats.estimation.bayes.priors import Priors
+from survey_stats.estimation.bayes.priors import Priors, correlations_name
 from survey_stats.estimation.bayes.sampler_rows import SamplerRows
 from survey_stats.estimation.bayes.target import Target, bound
 from survey_stats.estimation.predictor import DrawnIndices
 from survey_stats.models.regression import Prepared, Regression
 from survey_stats.multilevel import solver
+from survey_stats.multilevel.groups import Group
 from survey_stats.multilevel.model import Hyperparameter, Multilevel, Term
 from survey_stats.multilevel.place_terms import CLUSTER
+from survey_stats.multilevel.slope_term import SlopeTerm
+from survey_stats.multilevel.slopes import SlopeGroup
 
 
 def _merged(columns: Sequence[np.ndarray]) -> tuple[Ints, Ints]:
@@ -68,24 +71,28 @@ class PosteriorModel:
         return sorted((group.codes(self.spec.sample.data) for group in groups), key=np.max)
 
     @cached_property
-    def _weights(self) -> Floats:
+    def weights(self) -> Floats:
+        """What each respondent's log likelihood is multiplied by."""
         weights = self.spec.sample.unit_weights
         if not self._codes:
             return weights
         x = np.hstack(self.prepared.matrices)
         return weighting.working_weights(weights, x, self._codes) / self.dispersion
 
+    def _terms_of(self, group: Group, prefix: str) -> list[Term]:
+        data, priors = self.spec.sample.data, self.priors.deviations
+        sd = [priors[prefix + group.sd_of(column)] for column in group.varying]
+        if isinstance(group, SlopeGroup):
+            return [SlopeTerm.of(group, data, sd, priors.get(prefix + correlations_name(group)))]
+        return group.terms(data, sd[0], self.spec.family.link.logit_units, alone=True)
+
     @cached_property
-    def _terms(self) -> list[list[list[Term]]]:
+    def terms(self) -> list[list[list[Term]]]:
         """By equation, each group's terms over the respondents, and last the clusters'."""
-        priors = iter(self.priors.deviations.values())
         units = self.spec.family.link.logit_units
         found = []
         for equation in self.spec.equations:
-            own = [
-                group.terms(self.spec.sample.data, next(priors), units, alone=True)
-                for group in equation.groups
-            ]
+            own = [self._terms_of(group, self.spec.prefix(equation)) for group in equation.groups]
             if self.clusters is not None:
                 sd = Hyperparameter("sd(cluster)", CLUSTER.scaled(1 / units))
                 own.append([Term.intercepts(self.clusters, self.clusters.max() + 1, sd)])
@@ -100,13 +107,14 @@ class PosteriorModel:
     def inputs(self) -> list[object]:
         """All that the posterior depends on. No label is among it."""
         terms = [
-            [[term.members.indices, term.basis, term.loadings] for group in own for term in group]
-            for own in self._terms
+            [[term.row_keys, term.basis, term.loadings] for group in own for term in group]
+            for own in self.terms
         ]
         priors = [*self.priors.coefficients.values(), *self.priors.deviations.values()]
-        rows = [*self.prepared.matrices, *self._offsets, self.spec.y, self._weights, *self._codes]
+        rows = [*self.prepared.matrices, *self._offsets, self.spec.y, self.weights, *self._codes]
         family = [self.spec.family.name, repr(self.spec.family.options)]
-        return [family, rows, terms, repr(priors), self.priors.anchor]
+        pairs = [group.pairs for equation in self.spec.equations for group in equation.groups]
+        return [family, rows, terms, repr(pairs), repr(priors), self.priors.anchor]
 
     @property
     def _kind_of_rows(self) -> type[SamplerRows]:
@@ -145,7 +153,7 @@ class PosteriorModel:
 
     @cached_property
     def _rows(self) -> tuple[Ints, Ints]:
-        members = [term.members.indices for own in self._terms for group in own for term in group]
+        members = [term.row_keys for own in self.terms for group in own for term in group]
         outcomes = [] if self._kind_of_rows.merges_outcomes else list(self.spec.y)
         return _merged([*members, *self.prepared.matrices, *outcomes, *self._offsets])
 
@@ -153,9 +161,9 @@ class PosteriorModel:
     def _distinct(self) -> Multilevel:
         """The whole model over its distinct rows."""
         row, first = self._rows
-        model = self._over(row, first, self._weights)
+        model = self._over(row, first, self.weights)
         terms = []
-        for k, own in enumerate(self._terms):
+        for k, own in enumerate(self.terms):
             into = sparse.eye_array(model.x.shape[0], len(first), k=-k * len(first))
             terms += [
                 replace(term, members=(into @ term.members[first]).tocsr())
@@ -188,7 +196,7 @@ class PosteriorModel:
         if not self._codes or spec.of_kind("dispersion").any():
             return found
         for _ in range(2):
-            totals = np.bincount(row, found._weights).astype(float)
+            totals = np.bincount(row, found.weights).astype(float)
             excess = weighting.dispersion(found._mode, totals, spec.nobs)
             found = replace(found, dispersion=excess)
         return found
@@ -197,13 +205,16 @@ class PosteriorModel:
         """Draws in the specification's order, with any cluster effects integrated out."""
         coefficients, effects = self._distinct.split(latent)
         parts, cluster_sd = [], []
-        for equation, groups in zip(self.spec.equations, self._terms, strict=True):
+        for equation, groups in zip(self.spec.equations, self.terms, strict=True):
             sd, own = [], []
             for k, terms in enumerate(groups):
                 count = sum(len(term.hyperparameters) for term in terms)
                 scales, hyperparameters = np.split(hyperparameters, [count], axis=1)
                 sd.append(scales[:, :1])
-                if k < len(equation.groups):
+                if isinstance(terms[0], SlopeTerm):
+                    levels = len(equation.groups[k].levels)
+                    own.append(terms[0].parameters(scales, effects[0], levels))
+                elif k < len(equation.groups):
                     own.append(equation.groups[k].collect(scales, effects[: len(terms)]))
                 effects = effects[len(terms) :]
             if self.clusters is not None:
@@ -270,6 +281,11 @@ class PosteriorModel:
         hyper = np.where(model.logged, np.abs(hyper), hyper)
         points = np.where(model.logged, np.log(np.abs(hyper)), hyper)
         effects = rng.normal(0, np.exp(model.base_log_sd + points @ model.loadings.T))
+        first = 0
+        for term, start in zip(model.terms, model.starts - model.coefficients, strict=False):
+            own, last = slice(start, start + term.size), first + len(term.hyperparameters)
+            effects[:, own] = term.correlated(hyper[:, first:last], effects[:, own])
+            first = last
         coefficients = np.linalg.solve(self.priors.anchor, anchored).T
         if self._cutpoints:
             coefficients[:, -self._cutpoints :].sort(axis=1)
@@ -291,7 +307,7 @@ class PosteriorModel:
             np.concatenate(np.broadcast_arrays(*indices.for_likelihood()), axis=None),
             unweighted=unweighted.likelihood,
             weights=sample.unit_weights,
-            working=self._weights,
+            working=self.weights,
             sample=sample,
         )
         corrected = draws.copy()

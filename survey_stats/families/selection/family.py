@@ -9,14 +9,14 @@ import numpy as np
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.errors import FormulaError
 from survey_stats.designs.sample import Sample
+from survey_stats.families.bivariate.events import Event
 from survey_stats.families.bivariate.probabilities import EventProbability
 from survey_stats.families.bivariate.system import System, event_labels
 from survey_stats.families.bivariate.treatment import excluded_variables
+from survey_stats.families.selection.equations import OUTCOME, SELECTION
 from survey_stats.formula.terms import Formula
 from survey_stats.models.estimand import Estimand, Request, Wanted
 from survey_stats.models.quantities import Indices
-
-OUTCOME, SELECTION = 0, 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +88,12 @@ class Heckprobit(System):
         return self.only_in_selection
 
     def draw(self, indices: Indices, rng: np.random.Generator) -> Floats:
+        """A row that lacks the outcome's predictors answers as the other selected rows do."""
         y = super().draw(indices, rng)
+        if (lacking := np.isnan(indices()[0])).any():
+            outcome, selected = y[:, :, ~lacking]
+            share = np.sum(outcome * selected, axis=1) / selected.sum(axis=1).clip(1)
+            y[OUTCOME][:, lacking] = rng.random((len(share), lacking.sum())) < share[:, None]
         y[OUTCOME, y[SELECTION] == 0] = self.unselected
         return y
 
@@ -100,6 +105,15 @@ class Heckprobit(System):
         """By default the outcome among everyone, which is Stata's ``pmargin``."""
         found = super().quantity(self.default_outcome if outcome is None else outcome)
         return replace(found, first=SELECTION)
+
+    @property
+    def observable(self) -> dict[str, EventProbability]:
+        """The outcome is seen only given selection."""
+        selected = {SELECTION: True}
+        return {
+            self.outcomes[OUTCOME].name: self._probability(Event({OUTCOME: True}, selected)),
+            self.outcomes[SELECTION].name: self._probability(Event(selected, {})),
+        }
 
     def estimand(self, request: Request) -> Estimand:
         outcome = self.default_outcome if request.outcome is None else request.outcome
