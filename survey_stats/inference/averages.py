@@ -18,7 +18,6 @@ from survey_stats.display.cells import interval, level_text, number, p_value
 from survey_stats.display.result import Result
 from survey_stats.estimation.derived import DerivedFigures
 from survey_stats.estimation.fit import Fit
-from survey_stats.estimation.likelihood_fit import LikelihoodFit
 from survey_stats.formula import values
 from survey_stats.inference.grid import Grid, value_text
 from survey_stats.models.quantities import Quantity

@@ -116,6 +116,11 @@ class Places:
             alike = [x.term for x in spec.groups if frozenset(x.term.columns) in theirs]
             pending = groups
             replaced = [*alike, *of_areas]
+            if sloped := [term.name for term in replaced if term.slopes]:
+                raise PopulationError(
+                    f"The place model has its own term for {sloped[0]}, which would drop the fit's "
+                    f"slopes. Fit (1 | {sloped[0]}) in their place."
+                )
         areas = frames.as_answers(data[population.area]).codes
         places = [*attributes, *spec.group_columns]
         return cls(

@@ -341,3 +341,11 @@ def test_a_loaded_fit_predicts_and_simulates_the_same_numbers(fit, counties, tmp
     ):
         pd.testing.assert_frame_equal(ask(loaded), ask(fit), check_exact=True)
     assert repr(loaded) == repr(fit) and repr(loaded.checks()) == repr(fit.checks())
+
+
+def test_slopes_that_vary_by_place_are_not_dropped_from_area_estimates(counties):
+    fit = ss.logit("prepared ~ informed + (1 + informed | state)", SURVEY)
+    with pytest.raises(ss.errors.PopulationError, match="would drop the fit's slopes"):
+        ss.simulate(fit, counties)
+    with pytest.raises(ss.SurveyStatsError, match=r"sd\(state\)"):
+        ss.hypothesis(fit, "`sd(state)` = 0")

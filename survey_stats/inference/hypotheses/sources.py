@@ -113,6 +113,9 @@ def _of_one(source: Source) -> JointEstimates:
         notes = [*source.notes(), *notes]
     else:
         names = parameter_names(fit.spec)
+        if isinstance(fit.uncertainty, Asymptotic):  # Near zero, an SD's estimate is not normal.
+            deviations = fit.spec.parameters.index[fit.spec.of_kind("sd")]
+            names = [name for name in names if name.text not in deviations]
         subject = "the coefficients"
         realised = _realised_parameters(fit, names)
         rare = _rare_parameters(fit)
