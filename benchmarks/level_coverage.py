@@ -56,6 +56,8 @@ def scored(folder: Path, truth: str, model: str, seed: int) -> list[dict[str, ob
     survey = world.counties.iloc[home].reset_index()[["fips", "state"]]
     survey = survey.join(CELLS.iloc[cell].reset_index(drop=True))
     survey["y"] = 1 + pick(rng, p[home, cell])
+    if truth != "separate":  # The levels have an order, which a user would declare.
+        survey = ss.recode(survey, {"y": {"levels": [1, 2, 3, 4, 5]}})
 
     counties = ss.Population.from_margins(world.margins, area="fips", total="adults")
     start = time.process_time()

@@ -57,7 +57,11 @@ class LevelProbability(IndexQuantity):
         family = self.family
         tree = list(_halved(family, np.ones_like(self.chosen)))
         return Splits(
-            tree=tree, wanted=self.chosen, shares=family.shares, is_ordered=family.is_ordered
+            tree=tree,
+            wanted=self.chosen,
+            shares=family.shares,
+            is_ordered=family.outcomes[0].is_ordered,
+            is_one_scale=family.is_ordered,
         )
 
 
@@ -144,7 +148,9 @@ class Levels(Family):
                 return None
         except FormulaError:
             return None
-        answers: Any = frames.with_levels(np.arange(len(self.levels)), self.levels, self.is_ordered)
+        answers: Any = frames.with_levels(
+            np.arange(len(self.levels)), self.levels, self.outcomes[0].is_ordered
+        )
         if all(map(NUMBER.fullmatch, self.levels)):
             answers = list(map(float, self.levels))
         return condition(text, pd.DataFrame({name: answers})).to_numpy(dtype=bool, na_value=False)

@@ -32,6 +32,8 @@ class Outcome:
     """False for a number, and for an outcome with `levels`."""
     levels: tuple[str, ...] = ()
     """The answers of an ordered or nominal outcome, which are coded 0, 1 and so on."""
+    is_ordered: bool = False
+    """Whether the model, or the user, has put the levels in an order."""
 
 
 def evaluate_outcome(formula: Formula, evaluator: Evaluator) -> values.Value:
@@ -170,6 +172,7 @@ def read_levels(formula: Formula, data: pd.DataFrame, *, ordered: bool) -> tuple
         label=Provenance.of(data).label(name),
         is_event=False,
         levels=tuple(answers.categories),
+        is_ordered=ordered or bool(answers.ordered),
     )
     return outcome, answers.codes.astype(float)
 

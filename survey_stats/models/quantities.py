@@ -110,7 +110,9 @@ class Splits:
     shares: Floats
     """Each level's, among the respondents."""
     is_ordered: bool
-    """Whether the model has them on one scale, with each ``yes`` above its ``no``."""
+    """Whether they have an order, with each ``yes`` above its ``no``."""
+    is_one_scale: bool
+    """Whether the model has one index for them all."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

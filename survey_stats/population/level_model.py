@@ -128,8 +128,10 @@ class LevelModel:
             if distances:
                 within_clusters = self._shift(k, self.directions, distances)
                 shift = self.attenuation[k, :, None, None] * within_clusters
-            if assumed:
+            if assumed and self.splits.is_one_scale:
                 shift += self._shift(k, self.assumed_directions, assumed)[..., None]
+            elif assumed:
+                shift += assumed[k][..., None]
             yield Summand(predictor, self.slopes[k], np.zeros(draws), shift)
 
     def fitted(self, data: pd.DataFrame) -> Floats:
@@ -201,13 +203,13 @@ class LevelModelFitter(AreaModelFitter):
     def _minor_groups(self) -> list[Group]:
         """An ordered fit that has sampled a place model has it only along its scale."""
         groups = list(self.places.pending)
-        if self.splits.is_ordered and self.fit.spec.place_terms:
+        if self.splits.is_one_scale and self.fit.spec.place_terms:
             groups = [*self.places.groups, *groups]
         return [_of_rank(group, _MINOR_RANK) for group in groups]
 
     def level_model(self) -> LevelModel:
         count = len(self._quantities)
-        is_one_scale = self.splits.is_ordered and self.places.area_sd
+        is_one_scale = self.splits.is_one_scale and self.places.area_sd
         plain = LevelModel(
             seed=self.seed,
             places=self.places,

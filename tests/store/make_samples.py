@@ -36,6 +36,6 @@ if __name__ == "__main__":
     for name, fit in fits.items():
         fit.save(folder / f"{name}.fit")
         said[name] = {"nobs": fit.nobs, "predicted": fit.predict(rows[:5], outcome="y").tolist()}
-        said[name]["average"] = fit.average(outcome="y").tolist()
+        said[name]["average"] = fit.average(outcome="y", fixed_predictors=True).tolist()
         said[name] |= {} if name == "classifier" else {"params": fit.params.to_dict()}
     (folder / "expected.json").write_text(json.dumps(said, indent=1) + "\n", encoding="utf-8")
