@@ -315,17 +315,16 @@ class Grid:
             levels=list(self.levels.values()),
         )
 
-    def averages(
-        self, fit: Fit, scenarios: Sequence[Scenario], *, fixed_predictors: bool = True
-    ) -> DerivedFigures:
-        """For each scenario in turn, those of each subgroup and level of the outcome."""
+    def averages(self, fit: Fit, scenarios: Sequence[Scenario]) -> DerivedFigures:
+        """For each scenario of some effects in turn, those of each subgroup and level."""
         with _explaining_terms():
-            return fit._derived(self._question(fit, scenarios), fixed_predictors=fixed_predictors)
+            return fit._derived(replace(self._question(fit, scenarios), is_for_effects=True))
 
     def predictions(self, fit: Fit, *, fixed_predictors: bool) -> DerivedFigures:
         """One for each row of the keys."""
-        scenarios = [(setting,) for setting in self.settings]
-        return self.averages(fit, scenarios, fixed_predictors=fixed_predictors)
+        question = self._question(fit, [(setting,) for setting in self.settings])
+        with _explaining_terms():
+            return fit._derived(question, fixed_predictors=fixed_predictors)
 
     def check_computable(self, scenarios: Sequence[Scenario]) -> None:
         """Build the columns that these scenarios change, to meet any error now and not later."""

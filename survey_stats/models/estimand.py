@@ -79,6 +79,8 @@ class Question:
     """Quantities to average in place of the estimand's own. Each subgroup has them all in turn."""
     as_stata: bool = False
     """Whether Stata's intervals are wanted, even where they miss."""
+    is_for_effects: bool = False
+    """Whether only differences between the scenarios are wanted."""
 
     def quantities(self, scenario: Scenario) -> Sequence[Quantity]:
         return self.levels or [self.estimand.under(scenario[0].names)]

@@ -43,7 +43,9 @@ def test_the_files_of_every_format_open_whole(version):
     for name, expected in said.items():
         fit = ss.load(folder / f"{name}.fit")
         assert_allclose(fit.predict(SIMULATED[:5], outcome="y"), expected["predicted"], atol=1e-6)
-        assert_allclose(fit.average(outcome="y", fixed_predictors=True), expected["average"], atol=1e-5)
+        assert_allclose(
+            fit.average(outcome="y", fixed_predictors=True), expected["average"], atol=1e-5
+        )
         assert fit.nobs == expected["nobs"] and "Simulated data" in repr(fit)
         if "params" in expected:
             assert fit.params.to_dict() == pytest.approx(expected["params"], rel=1e-12)

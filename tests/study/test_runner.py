@@ -278,7 +278,7 @@ def test_a_set_of_models_is_fitted_on_its_common_rows_and_every_exhibit_is_saved
         "figures/areas-ranked.svg",
     }
     assert "tables/model-main.docx" not in saved
-    assert f"{together['other'].aic:.2f}" in (tmp_path / "out/tables/ranks.md").read_text("utf-8")
+    assert f"{together['other'].llf:.2f}" in (tmp_path / "out/tables/ranks.md").read_text("utf-8")
 
     # A table that the study no longer has goes, unless it was edited or renamed.
     (tmp_path / "out/tables/ranks.md").write_text("my own work")

@@ -123,7 +123,9 @@ class MultilevelFit(LikelihoodFit):
         )
 
     def _predictions(self, question: Question, *, fixed_predictors: bool) -> Floats:
-        realised = self._averages(question, resample=not fixed_predictors)
+        """An effect is always one for the population of groups, whose slopes may differ."""
+        resample = question.is_for_effects or not fixed_predictors
+        realised = self._averages(question, resample=resample)
         return realised.reshape(len(realised), -1)
 
     def _draws_to_keep(self) -> Floats:
