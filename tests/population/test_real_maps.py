@@ -87,7 +87,7 @@ def test_a_sampled_place_model_is_a_whole_fit(texas, tmp_path):
     assert repr(loaded) == repr(joint) and "sd(space)" in repr(ss.table(loaded))
     assert_allclose(*(ss.simulate(x, counties(world), draws=20).draws for x in (joint, loaded)))
     assert "sd(context)" in joint.idata["posterior"]["place_term"] and "sd(space)" in joint.priors
-    assert joint.average().estimate == pytest.approx(joint.happened().mean(), abs=0.003)
+    assert joint.average().estimate == pytest.approx(joint.spec.y.mean(), abs=0.003)
     assert joint.predictive_check(prior=True, draws=50).tidy().conf_low[0] < 0.2
     with pytest.raises(ss.SurveyStatsError, match="belongs with its population="):
         ss.simulate(joint, counties(world), space=False)

@@ -46,7 +46,7 @@ def test_a_fit_and_its_effects_share_rows(fit):
         "",
         ["400"] * 2,
     )
-    assert "clustered by site (20 clusters)" in str(table)
+    assert "jackknife over site (20 clusters, t on 19 df)" in str(table)
 
 
 def test_another_reference_level_is_another_block(survey):
