@@ -1,4 +1,4 @@
-"""Logit and probit beside statsmodels' formula interface, on simulated rows.
+"""Logit, probit, Poisson and linear models beside statsmodels' formula interface, on simulated rows.
 
 python benchmarks/logit_speed.py
 """
@@ -18,11 +18,12 @@ def compare(rows: int, model: str) -> str:
     formula = "y ~ " + " + ".join(data.columns)
     data["y"] = (data.x0 - data.x1 + (data.g == "b") + rng.logistic(size=rows) > 0).astype(int)
     ours = seconds(lambda: getattr(ss, model)(formula, data).bse)
-    theirs = seconds(lambda: getattr(smf, model)(formula, data).fit(disp=0).bse)
+    peer = smf.ols if model == "linear" else getattr(smf, model)
+    theirs = seconds(lambda: peer(formula, data).fit(disp=0).bse)
     return f"{model}, {rows:,} rows: {ours:.3f} s, {theirs / ours:.1f} times as fast"
 
 
 if __name__ == "__main__":
     for size in (2_000, 100_000):
-        for kind in ("logit", "probit"):
+        for kind in ("logit", "probit", "poisson", "linear"):
             print(compare(size, kind))
