@@ -1,4 +1,4 @@
-"""Logit, probit, Poisson and linear models beside statsmodels' formula interface, on simulated rows.
+"""Logit, probit, Poisson and linear models beside statsmodels' formulas, on simulated rows.
 
 python benchmarks/logit_speed.py
 """
