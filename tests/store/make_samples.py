@@ -23,6 +23,7 @@ if __name__ == "__main__":
         "logit": ss.logit("y ~ ns(age, 2) + g + flag", rows, weights="w", cluster="site"),
         "probit": ss.probit("y ~ x", rows, penalty="firth"),
         "biprobit": ss.biprobit("flag ~ age + g", "y ~ x + g", rows),
+        "multilevel": ss.logit("y ~ x + (1 + x | site)", rows),
         "bayes-logit": ss.bayes.logit("y ~ x + (1 | site)", rows, **brief),
         "bayes-places": ss.bayes.logit(
             "y ~ x", rows, population=sites, weights="w", time="flag", **brief
