@@ -13,8 +13,9 @@ demo: $(READY)
 gallery: $(READY)
 	$(BIN)/python reports/build.py $(DATA)
 
+# Two workers already fill two cores, and more threads would only wait for each other.
 test: $(READY)
-	$(BIN)/python -m pytest -q -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .
