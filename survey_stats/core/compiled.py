@@ -54,8 +54,13 @@ def _folder(file: Path) -> Path | None:
     return None
 
 
-def kernel(fastmath: Collection[str] = ()) -> Callable[[Callable[..., Any]], Any]:
-    """A decorator. The kernel releases the GIL, and divides by zero as NumPy does."""
+def kernel(
+    fastmath: Collection[str] = (), *, makes_arrays: bool = True
+) -> Callable[[Callable[..., Any]], Any]:
+    """A decorator. The kernel releases the GIL, and divides by zero as NumPy does.
+
+    One that makes no arrays counts no references, which would cost time at every slice.
+    """
 
     def compile_lazily(function: Callable[..., Any]) -> Any:
         folder = _folder(Path(function.__code__.co_filename))
@@ -67,7 +72,7 @@ def kernel(fastmath: Collection[str] = ()) -> Callable[[Callable[..., Any]], Any
                 cache=folder is not None,
                 nogil=True,
                 no_cfunc_wrapper=True,
-                _nrt=True,  # Otherwise it would take after an `inner_kernel` that calls it.
+                _nrt=makes_arrays,  # Unsaid, it would take after a kernel that calls it.
                 error_model="numpy",
                 fastmath=set(fastmath) or False,
             )(function)

@@ -76,12 +76,13 @@ class AreaFeatures:
     def index(self) -> CodeIndex:
         return CodeIndex(self.codes, atlas_of(self.codes))
 
-    def standard_codes(self, column: pd.Series) -> np.ndarray:
+    def standard_codes(self, column: pd.Series) -> pd.api.extensions.ExtensionArray:
         """Areas' codes as the population writes them. Those that it lacks stay as they are."""
         answers = frames.as_answers(column)
         rows = self.index.positions(answers.categories)
         ours = self.codes[rows].astype(str)
-        return frames.per_answer(answers, np.where(rows < 0, answers.categories, ours), None)
+        standard = pd.array(np.where(rows < 0, answers.categories, ours), dtype="str")
+        return standard.take(answers.codes, allow_fill=True)
 
     def rows(self, data: pd.DataFrame) -> Ints:
         """The row of features for each row of the data."""

@@ -76,7 +76,9 @@ def _factorise(block: sparse.csc_array, order: Ints | None = None) -> tuple[Ints
     else:
         block, ordering = block[order][:, order].tocsc(), "NATURAL"
     factors = splu(block, ordering, diag_pivot_thresh=0, relax=1, options={"SymmetricMode": True})
-    lower = sparse.tril(factors.L, -1, "csc")
+    lower = factors.L
+    lower.setdiag(0)
+    lower.eliminate_zeros()
     triangle = Triangle(lower.indptr.astype(np.int32), lower.indices.astype(np.int32), lower.data)
     return order[np.argsort(factors.perm_c)], triangle, factors.U.diagonal()
 
@@ -98,14 +100,18 @@ class Blocks:
 
         The ``root`` of the Schur complement is most of the work, so give it if it is known.
         """
-        block = self.sparse + sparse.diags_array(diagonal[~self.is_dense], format="csc")
+        own = diagonal[~self.is_dense]
+        places = np.arange(len(own) + 1)
+        block = self.sparse + sparse.csc_array((own, places[:-1], places), self.sparse.shape)
         order, lower, pivots = _factorise(block, order)
         cross = self.cross[order]
         _substitute(lower, cross, False)
-        cross /= np.sqrt(pivots)[:, None]
+        cross *= pivots[:, None] ** -0.5
         if root is None:
-            schur = self.dense - cross.T @ cross + np.diag(diagonal[self.is_dense])
-            root = linalg.cholesky(schur, lower=True, check_finite=False)
+            schur = cross.T @ cross
+            np.subtract(self.dense, schur, out=schur)
+            schur[np.diag_indices_from(schur)] += diagonal[self.is_dense]
+            root = linalg.cholesky(schur.T, lower=True, overwrite_a=True, check_finite=False)
         return Cholesky(
             dense_rows=np.flatnonzero(self.is_dense),
             sparse_rows=np.flatnonzero(~self.is_dense)[order],

@@ -1,9 +1,11 @@
 """Summing over a skeleton of the census cells, in each area where that is shown to be accurate.
 
-The skeleton is learnt from made-up places, and tested on others under each real area's weights. An
-area that fails gets the sum over every cell. No area's figure depends on which others are chosen.
+Skeletons of three sizes are learnt from made-up places, and tested on others under each real area's
+weights. An area takes the smallest that passes, or else the sum over every cell. No area's figure
+depends on which others are chosen.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -24,8 +26,8 @@ _MOST_COMBINATIONS = 64
 _EXAMPLES = 1600
 _WIDEST_LOG_ODDS = 3
 """Of an example's typical cell. Further out, a curve has the shape that it has there."""
-_TOLERANCE = 7e-4
-"""In log-odds, which is under 0.02 points. The worst of 1,000 draws may be twice as far off."""
+_TOLERANCE = 6e-4
+"""In log-odds, which is 0.015 points at most. The worst of 1,000 draws may be twice as far off."""
 
 
 def _example_terms(model: CellModel, census: Ints) -> Floats:
@@ -49,30 +51,34 @@ def _example_terms(model: CellModel, census: Ints) -> Floats:
     unit = link.scale / link.logit_units
     centre = rng.uniform(-1, 1, (*shape[:2], 1)) * _WIDEST_LOG_ODDS * unit
     index = some.index.reshape(shape)
-    index = index - index.mean(axis=2, keepdims=True) + centre
-    outcome = (link.inverse(index) - link.inverse(centre)) / (unit * link.derivative(centre))
+    slope = unit * link.derivative(centre)
     if not link.is_distribution:  # Its slope is not held under a quarter, as the logistic's is.
-        outcome *= 4
-    terms = people * outcome
+        slope = slope / 4
+    terms = link.inverse(index + (centre - index.mean(axis=2, keepdims=True)))
+    terms -= link.inverse(centre)
+    terms /= slope
+    terms *= people
     terms[::4] = people[::4]
     return terms.reshape(-1, len(census))
 
 
 @dataclass(frozen=True, kw_only=True)
 class _AbridgedSummer:
-    skeleton: Skeleton
-    abridged: Summer
+    abridged: Sequence[tuple[Skeleton, Summer]]
+    """The smallest first."""
     exact: Summer
 
     def __call__(self, weights: Floats, areas: AreaBatch) -> Sums:
-        sums = self.abridged(self.skeleton.weights(weights), areas)
-        unusual = np.flatnonzero(self.skeleton.worst_errors(weights) > _TOLERANCE)
-        if len(unusual):
-            exact = self.exact(weights[unusual], areas.only(unusual))
-            sums.outcome[:, :, unusual] = exact.outcome
-            sums.people[:, :, unusual] = exact.people
-            sums.target_shares[..., unusual] = exact.target_shares
-        return sums
+        waiting = np.arange(len(weights))
+        parts = []
+        for skeleton, abridged in self.abridged:
+            is_accurate = skeleton.worst_errors(weights[waiting]) <= _TOLERANCE
+            own, waiting = waiting[is_accurate], waiting[~is_accurate]
+            if len(own):
+                parts.append((own, abridged(skeleton.weights(weights[own]), areas.only(own))))
+        if len(waiting):
+            parts.append((waiting, self.exact(weights[waiting], areas.only(waiting))))
+        return Sums.joined(parts)
 
 
 def summer(importance: Floats, model: CellModel) -> Summer:
@@ -81,11 +87,7 @@ def summer(importance: Floats, model: CellModel) -> Summer:
     is_small = model.census < _FEWEST_CELLS or model.draws < _FEWEST_DRAWS
     if is_small or model.combinations > _MOST_COMBINATIONS or model.tilts_the_census:
         return exact
-    skeleton = Skeleton.of(partial(_example_terms, model), importance, model.census_subgroups)
-    if not skeleton.is_worthwhile:
-        return exact
-    return _AbridgedSummer(
-        skeleton=skeleton,
-        abridged=model.of_cells(skeleton.kept).summer(),
-        exact=exact,
-    )
+    terms_of = partial(_example_terms, model)
+    skeletons = Skeleton.ever_finer(terms_of, importance, model.census_subgroups)
+    abridged = [(x, model.of_cells(x.kept).summer()) for x in skeletons if x.is_worthwhile]
+    return _AbridgedSummer(abridged=abridged, exact=exact) if abridged else exact

@@ -1,9 +1,9 @@
 """Each area's share or mean, as a whole distribution of draws."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -83,6 +83,17 @@ class AreaDraws(Result):
         if self.unit.is_share:
             means.clip(0, 1, out=means)
         return means
+
+    def _only(self, positions: Sequence[int]) -> Self:
+        """The draws of a few areas, whose positions are in order, for work that needs no others."""
+        chosen = np.zeros_like(self.population.chosen)
+        chosen[np.flatnonzero(self.population.chosen)[positions]] = True
+        return replace(
+            self,
+            population=replace(self.population, chosen=chosen),
+            sums=self.sums.of_areas(np.array(positions)),
+            _survey=None if self._survey is None else self._survey.iloc[positions],
+        )
 
     @cached_property
     def _baseline(self) -> Floats:

@@ -1,5 +1,6 @@
 """Contrasts between scenarios, within each area."""
 
+import numpy as np
 import pandas as pd
 
 from survey_stats.core.arrays import Floats
@@ -44,20 +45,23 @@ def changes(estimates: AreaDraws, areas: Areas, level: float) -> AreaFigures:
     scenarios = estimates.method.scenarios
     if len(scenarios) == 1:
         raise OptionError("There are no scenarios. Pass scenarios= to ss.simulate.")
-    baseline = estimates.means()
+    asked = estimates.positions(areas)
+    positions = sorted(set(asked))
+    own = estimates if areas is None else estimates._only(positions)
+    baseline = own.means()
     parts = []
     for k, name in enumerate(scenarios[1:], 1):
-        draws = estimates.means(scenario=k)
+        draws = own.means(scenario=k)
         keys = pd.DataFrame({"scenario": name, "baseline": baseline.mean(axis=1)})
         change = summarise_draws((draws - baseline).T, level)
         change.columns = ["change", "change_error", "change_low", "change_high"]
         part = pd.concat([keys, summarise_draws(draws.T, level), change], axis=1)
-        parts.append(part.assign(**_target_columns(estimates, name)))
+        parts.append(part.assign(**_target_columns(own, name)).set_axis(positions))
     figures = pd.concat(parts)
     names = estimates.population.names
     unit = estimates.unit
     shown = estimates.shown(areas)
-    at_baseline = summarise_draws(baseline[shown.positions].T, level)
+    at_baseline = summarise_draws(baseline[np.searchsorted(positions, shown.positions)].T, level)
     rows = []
     for a, first in zip(shown.positions, at_baseline.itertuples(), strict=True):
         rows.append(Row((names.iloc[a],), "heading"))
@@ -73,7 +77,7 @@ def changes(estimates: AreaDraws, areas: Areas, level: float) -> AreaFigures:
     ends = interval_heading(level)
     heading = unit.change_heading("Change")
     return estimates.answer(
-        figures.loc[estimates.positions(areas)],
+        figures.loc[asked],
         title=f"Scenarios: {estimates.event}{shown.remark}",
         header=("Scenario", "From the baseline share", "Estimate", ends, heading, ends),
         rows=rows,

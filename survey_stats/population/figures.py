@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from functools import partial
 from itertools import cycle
 from typing import Any
 
@@ -12,7 +13,6 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
-from scipy import stats
 
 from survey_stats.core import limits
 from survey_stats.core.arrays import Floats
@@ -43,6 +43,13 @@ def _estimate_axis(axes: Axes, estimates: AreaDraws) -> None:
     axes.grid(axis="x")
 
 
+def _kernel_density(draws: Floats, at: Floats) -> Floats:
+    """With a normal kernel, and Scott's bandwidth."""
+    bandwidth = draws.std(ddof=1) * len(draws) ** -0.2
+    distances = np.subtract.outer(at, draws) / bandwidth
+    return np.asarray(np.exp(-(distances**2) / 2).mean(axis=-1) / (bandwidth * np.sqrt(2 * np.pi)))
+
+
 def density(
     axes: Axes,
     draws: Floats,
@@ -55,7 +62,7 @@ def density(
     """The curve and its mean, and with a level its interval shaded."""
     if not draws.std() > 1e-9 * np.abs(draws).max():
         return
-    curve = stats.gaussian_kde(draws)
+    curve = partial(_kernel_density, draws)
     margin = 0.4 * draws.std(ddof=1)
     start, end = np.clip([draws.min() - margin, draws.max() + margin], *bounds)
     grid = np.linspace(start, end, 200)

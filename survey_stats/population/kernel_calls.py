@@ -157,7 +157,8 @@ class CellModel:
         condition = _single(np.empty((0, 0)) if self.condition is None else self.condition)
         return partial(
             _scenario_sums,
-            prepared=replace(self, index=index, condition=condition),
+            prepared=replace(self, index=index, condition=None),
+            condition=condition,
             modelled=self._modelled_odds(np.empty(0)),
             people_vary=self.has_modelled_base or self.tilts_the_census,
         )
@@ -222,6 +223,7 @@ def _scenario_sums(
     areas: AreaBatch,
     *,
     prepared: CellModel,
+    condition: Floats,
     modelled: ModelledOdds,
     people_vary: bool,
 ) -> Sums:
@@ -231,7 +233,7 @@ def _scenario_sums(
         cell=prepared.index,
         area=_single_odds(areas.shift) if is_logit(prepared.link) else _single(areas.shift),
         link=_inverse_link(prepared, areas.shift),
-        condition=prepared.condition,
+        condition=condition,
         runs=_runs(prepared.subgroup_of_cell),
         modelled=modelled._replace(area=_single_odds(areas.modelled_shift)),
         tilts=Tilts(prepared.layout, np.ascontiguousarray(areas.targets)),

@@ -14,6 +14,8 @@ from survey_stats.models.units import Unit
 from survey_stats.population.area_draws import AreaDraws
 
 _MOST_PAIRS = 20_000
+_PAIRS_AT_ONCE = 100
+"""Their differences stay in the processor's cache, and a count of them fits in a byte."""
 _LEAST_CONCORDANCE = 0.6
 _DOUBT = 0.025
 """The chance that is allowed against a claim that areas can be told apart."""
@@ -110,10 +112,13 @@ def separation(gaps: Floats) -> Separation:
         pairs = np.sort(seeds.stream(0, "pairs").integers(count, size=(2, _MOST_PAIRS)), axis=0)
         needier, other = pairs[:, pairs[0] < pairs[1]]
     rounding = _ROUNDING * np.abs(gaps).max()
-    differences = gaps[needier] - gaps[other]
-    right = np.mean(differences > rounding, axis=0)
-    wrong = np.mean(differences < -rounding, axis=0)
-    concordance = (1 + right - wrong) / 2
+    right_less_wrong = np.zeros(gaps.shape[1])
+    for start in range(0, len(needier), _PAIRS_AT_ONCE):
+        some = slice(start, start + _PAIRS_AT_ONCE)
+        differences = gaps[needier[some]] - gaps[other[some]]
+        right_less_wrong += np.sum(differences > rounding, axis=0, dtype=np.int8)
+        right_less_wrong -= np.sum(differences < -rounding, axis=0, dtype=np.int8)
+    concordance = (1 + right_less_wrong / len(needier)) / 2
     low, high = np.quantile(concordance, [_DOUBT, 1 - _DOUBT])
     stands_out = np.mean(gaps[0] > gaps[1:].max(axis=0) + rounding) > 1 - _DOUBT
     return Separation(

@@ -22,6 +22,8 @@ _1 = np.float32(1)
 _SMALL = np.float32(2e-7)
 _NEARLY_1 = np.float32(1 - 5e-7)
 _TINY = np.float32(1e-30)
+_LAST_STEP = 0.03
+"""In log-odds. Halley's method leaves an error of under a quarter of its cube."""
 
 
 class ModelledOdds(NamedTuple):
@@ -69,6 +71,16 @@ class SubgroupRuns(NamedTuple):
     """How many there are; 0 if the sums are wanted only for everyone."""
 
 
+class _Room(NamedTuple):
+    """What the kernel writes in: two results, and three arrays for work."""
+
+    sums: Floats
+    target_shares: Floats
+    cells: Floats
+    means: Floats
+    by_subgroup: Floats
+
+
 @_inner
 def _cell_shares(weights: Floats, modelled: ModelledOdds, d: int, a: int, work: Floats) -> None:
     """Fill the first row of ``work`` with the cells' shares, in draw d and area a.
@@ -104,25 +116,33 @@ def _cell_shares(weights: Floats, modelled: ModelledOdds, d: int, a: int, work: 
 
 
 @_inner
-def _odds_factor(totals: Floats, chances: Floats, share: float, target: float) -> float:
-    """What to multiply the odds by for the share to reach the target, by Newton's method."""
-    if target <= 0 or target >= 1:
-        return 1e20 if target >= 1 else 0.0
-    share = min(max(share, 1e-7), 1 - 1e-7)
-    goal = math.log(target / (1 - target))
-    shift = goal - math.log(share / (1 - share))
+def _newton_step(share: float, slope: float, target: float) -> float:
+    """In the log-odds' shift, on the share's own log-odds, which are nearly straight in it."""
+    share = min(max(share, 1e-9), 1 - 1e-9)
+    shortfall = math.log(target * (1 - share) / (share * (1 - target)))
+    return min(max(shortfall * share * (1 - share) / (slope + 1e-12), -3.0), 3.0)
+
+
+@_inner
+def _odds_factor(totals: Floats, chances: Floats, target: float, first_step: float) -> float:
+    """What to multiply the odds by for the share to reach the target, by Halley's method."""
+    shift = first_step
     for _ in range(60):
         factor = np.float32(math.exp(shift))
-        reached = slope = _0
+        reached = slope = curvature = _0
         for i in range(len(totals)):
             q = chances[i] * factor / (chances[i] * factor + (_1 - chances[i]))
+            variance = totals[i] * q * (_1 - q)
             reached += totals[i] * q
-            slope += totals[i] * q * (_1 - q)
-        share = min(max(float(reached), 1e-9), 1 - 1e-9)
-        step = (goal - math.log(share / (1 - share))) * share * (1 - share) / (slope + 1e-12)
-        shift = min(max(shift + min(max(float(step), -3.0), 3.0), -40.0), 40.0)
-        if abs(step) < 2e-3:
-            break
+            slope += variance
+            curvature += variance * (_1 - q - q)
+        step = _newton_step(float(reached), float(slope), target)
+        if abs(step) < _LAST_STEP:
+            # The second derivative of the share's log-odds, over their first.
+            ratio = curvature / (slope + _TINY)
+            ratio -= slope * (_1 - reached - reached) / (reached * (_1 - reached) + _TINY)
+            return math.exp(shift + step / (1 + step * min(max(float(ratio), -2.0), 2.0) / 2))
+        shift = min(max(shift + step, -40.0), 40.0)
     return math.exp(shift)
 
 
@@ -137,7 +157,7 @@ def _tilt(
     """
     _, size, stride, level, is_shift = layout
     count = len(mass) // size
-    share = _0
+    share = slope = _0
     for outer in range(count // stride):
         totals = work[0, outer * stride :][:stride]
         chances = work[1, outer * stride :][:stride]
@@ -152,12 +172,17 @@ def _tilt(
         for i in range(stride):
             part = own[i]
             total = part + rest[i]
+            chance = _SMALL + _NEARLY_1 * part / (total + _TINY)
             share += part
+            slope += part * (_1 - chance)
             totals[i] = total
-            chances[i] = _SMALL + _NEARLY_1 * part / (total + _TINY)
+            chances[i] = chance
     target = amount + share if is_shift else amount
     target = min(max(target, 0.0), 1.0)
-    factor = np.float32(_odds_factor(work[0, :count], work[1, :count], float(share), float(target)))
+    factor = np.float32(1e20 if target >= 1 else 0)
+    if 0 < target < 1:
+        step = _newton_step(float(share), float(slope), float(target))
+        factor = np.float32(_odds_factor(work[0, :count], work[1, :count], float(target), step))
     equal = _1 / np.float32(size - 1)
     for outer in range(count // stride):
         totals = work[0, outer * stride :][:stride]
@@ -234,7 +259,69 @@ def _means(cell: Floats, area: Floats, runs: SubgroupRuns, link: InverseLink, ou
             out[c] = _1 / (_1 + cell[c] * out[c])
 
 
-@_compiled
+@_inner
+def _tilted_for(scenario: int, row: int, tilts: Tilts, a: int, room: _Room) -> int:
+    """From the row of the room's cells that has the shares, to the one that has them tilted."""
+    turn = 0
+    for t in range(len(tilts.layout)):
+        if tilts.layout[t, 0] == scenario:
+            # Two rows take turns, and the baseline's is kept for later scenarios.
+            source = room.cells[row]
+            row = 2 * min(scenario, 1) + 1 - turn
+            turn = 1 - turn
+            before, after = _tilt(
+                source, room.cells[row], tilts.layout[t], tilts.targets[t, a], room.cells[4:]
+            )
+            room.target_shares[0, t, a] += before
+            room.target_shares[1, t, a] += after
+    return row
+
+
+@kernel(fastmath={"reassoc", "contract"}, makes_arrays=False)
+def _add_up(
+    weights: Floats,
+    cell: Floats,
+    area: Floats,
+    link: InverseLink,
+    condition: Floats,
+    runs: SubgroupRuns,
+    modelled: ModelledOdds,
+    tilts: Tilts,
+    room: _Room,
+) -> None:
+    outcome = room.sums[0]
+    people = room.sums[1]
+    means = room.means
+    by_subgroup = room.by_subgroup
+    for d in range(len(cell)):
+        for a in range(len(weights)):
+            _cell_shares(weights[a], modelled, d=d, a=a, work=room.cells)
+            _means(cell[d], area[d, a], runs=runs, link=link, out=means)
+            baseline = 0
+            for scenario in range(len(outcome)):
+                row = _tilted_for(scenario, baseline, tilts, a, room)
+                if scenario == 0:
+                    baseline = row
+                mass = room.cells[row]
+                if len(condition):
+                    met = room.cells[4]
+                    given = condition[d]
+                    people[scenario, 0, a, d] = _dot(mass, given)
+                    for c in range(len(met)):
+                        met[c] = mass[c] * given[c]
+                    mass = met
+                if not runs.subgroups:
+                    outcome[scenario, 0, a, d] = _dot(mass, means)
+                    continue
+                _subgroup_sums(mass, means, runs=runs, out=by_subgroup)
+                everyone = 0.0
+                for g in range(runs.subgroups):
+                    everyone += by_subgroup[0, g]
+                    outcome[scenario, g + 1, a, d] = by_subgroup[0, g]
+                    people[scenario, g + 1, a, d] = by_subgroup[1, g]
+                outcome[scenario, 0, a, d] = everyone
+
+
 def sums(
     weights: Floats,
     cell: Floats,
@@ -251,53 +338,15 @@ def sums(
     ``condition`` is draws by cells, or has no rows.
     """
     draws, cells = cell.shape
-    areas = len(weights)
-    found = np.ones((2, scenarios, 1 + runs.subgroups, areas, draws))
-    outcome = found[0]
-    people = found[1]
-    shares = np.zeros((2, len(tilts.layout), areas))
-    work = np.empty((8, cells), np.float32)
-    means = np.empty(cells, np.float32)
-    by_subgroup = np.empty((2, runs.subgroups))
-    for d in range(draws):
-        for a in range(areas):
-            _cell_shares(weights[a], modelled, d=d, a=a, work=work)
-            _means(cell[d], area[d, a], runs=runs, link=link, out=means)
-            baseline = work[0]
-            for scenario in range(scenarios):
-                mass = baseline
-                turn = 0
-                for t in range(len(tilts.layout)):
-                    if tilts.layout[t, 0] == scenario:
-                        # Two rows take turns, and the baseline's is kept for later scenarios.
-                        source = mass
-                        mass = work[2 * min(scenario, 1) + 1 - turn]
-                        turn = 1 - turn
-                        before, after = _tilt(
-                            source, mass, tilts.layout[t], amount=tilts.targets[t, a], work=work[4:]
-                        )
-                        shares[0, t, a] += before / draws
-                        shares[1, t, a] += after / draws
-                if scenario == 0:
-                    baseline = mass
-                if len(condition):
-                    met = work[4]
-                    given = condition[d]
-                    for c in range(cells):
-                        met[c] = mass[c] * given[c]
-                    mass = met
-                    people[scenario, 0, a, d] = mass.sum()
-                if not runs.subgroups:
-                    outcome[scenario, 0, a, d] = _dot(mass, means)
-                    continue
-                _subgroup_sums(mass, means, runs=runs, out=by_subgroup)
-                everyone = 0.0
-                for g in range(runs.subgroups):
-                    everyone += by_subgroup[0, g]
-                    outcome[scenario, g + 1, a, d] = by_subgroup[0, g]
-                    people[scenario, g + 1, a, d] = by_subgroup[1, g]
-                outcome[scenario, 0, a, d] = everyone
-    return found, shares
+    room = _Room(
+        sums=np.ones((2, scenarios, 1 + runs.subgroups, len(weights), draws)),
+        target_shares=np.zeros((2, len(tilts.layout), len(weights))),
+        cells=np.empty((8, cells), np.float32),
+        means=np.empty(cells, np.float32),
+        by_subgroup=np.empty((2, runs.subgroups)),
+    )
+    _add_up(weights, cell, area, link, condition, runs, modelled, tilts, room)
+    return room.sums, room.target_shares / draws
 
 
 @_compiled

@@ -24,8 +24,10 @@ _MOST_AT_ONCE = 4096
 """Cells that are decomposed together."""
 _LEAST_GAIN = 2
 """How many times fewer the kept cells must be."""
-_RESIDUAL = 6.5e-4
-"""The root mean square error that may be left in an average cell's term. A sum's is smaller."""
+_RESIDUALS = (2.6e-3, 1.2e-3, 3.2e-4)
+"""The root mean square error that each skeleton leaves in an average cell's term."""
+_LANES = 16
+"""The kernels take this many cells at a time, and any that are left over one by one."""
 _HELD_OUT = 5
 """One example in this many is kept for testing."""
 _CONSTANT = 30
@@ -41,23 +43,34 @@ class _Piece(NamedTuple):
     """Held-out examples by members."""
 
 
-def _piece(terms_of: Callable[[Ints], Floats], importance: Floats, members: Ints) -> _Piece:
+def _pieces(terms_of: Callable[[Ints], Floats], importance: Floats, members: Ints) -> list[_Piece]:
+    """One for each of the `_RESIDUALS`. Each keeps the cells of the one before, and more."""
     examples = terms_of(members)
     held_out, terms = np.split(examples, [len(examples) // _HELD_OUT])
     terms[-1] = _CONSTANT * np.sqrt(len(terms))
     # Pivoting takes next the cell that the others predict worst, among most people.
     scale = np.sqrt(importance[members] / importance[members].mean())
-    products = linalg.blas.dsyrk(1 / len(terms), (terms * scale).T)
-    factor, pivots, rank, _ = linalg.lapack.dpstrf(products, tol=_RESIDUAL**2, overwrite_a=True)
-    if _LEAST_GAIN * rank > min(terms.shape):
-        return _Piece(members, members)
-    taken = pivots[:rank] - 1
-    rows = np.triu(factor[:rank])
-    interpolation = linalg.solve_triangular(rows[:, :rank], rows)[:, np.argsort(pivots)]
-    interpolation *= scale[taken, None] / scale
-    interpolation /= interpolation.sum(axis=0)
-    errors = held_out[:, taken] @ interpolation - held_out
-    return _Piece(members, members[taken], interpolation, errors)
+    terms *= scale
+    products = linalg.blas.dsyrk(1 / len(terms), terms.T)
+    factor, pivots, steps, _ = linalg.lapack.dpstrf(
+        products, tol=_RESIDUALS[-1] ** 2, overwrite_a=True
+    )
+    pieces = []
+    for residual in _RESIDUALS:
+        rank = np.count_nonzero(np.diag(factor)[:steps] >= residual)
+        if rank > 4 * _LANES:
+            rank -= rank % _LANES
+        if _LEAST_GAIN * rank > min(terms.shape):
+            pieces.append(_Piece(members, members))
+            continue
+        taken = pivots[:rank] - 1
+        rows = np.triu(factor[:rank])
+        interpolation = linalg.solve_triangular(rows[:, :rank], rows)[:, np.argsort(pivots)]
+        interpolation *= scale[taken, None] / scale
+        interpolation /= interpolation.sum(axis=0)
+        errors = held_out[:, taken] @ interpolation - held_out
+        pieces.append(_Piece(members, members[taken], interpolation, errors))
+    return pieces
 
 
 @dataclass(frozen=True)
@@ -65,16 +78,17 @@ class Skeleton:
     pieces: Sequence[_Piece]
 
     @classmethod
-    def of(
+    def ever_finer(
         cls, terms_of: Callable[[Ints], Floats], importance: Floats, subgroup_of_cell: Ints
-    ) -> "Skeleton":
+    ) -> list["Skeleton"]:
         """``terms_of`` gives examples by cells. A cell stands only for others of its subgroup."""
         together = []
         for subgroup in np.unique(subgroup_of_cell):
             members = np.flatnonzero(subgroup_of_cell == subgroup)
             together += np.array_split(members, -(-len(members) // _MOST_AT_ONCE))
         with parallel.single_threaded_blas():
-            return cls(parallel.map_blocks(partial(_piece, terms_of, importance), together))
+            found = parallel.map_blocks(partial(_pieces, terms_of, importance), together)
+        return [cls(pieces) for pieces in zip(*found, strict=True)]
 
     @property
     def kept(self) -> Ints:

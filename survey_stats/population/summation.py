@@ -96,9 +96,11 @@ class Summation:
     def _model_of(self, rows: pd.DataFrame) -> CellModel:
         additive = self._additive
         index = additive.cell_index(rows) if additive else self.predictor.linear(rows)
-        index = self.slope[:, None] * index
-        index += self.intercept[:, None]
         modelled = self.modelled
+        # Modelled predictors multiply the cells, and their kernel is in single precision anyway.
+        precision = np.float32 if len(modelled.sizes) else np.float64
+        index = np.multiply(self.slope[:, None], index, dtype=precision)
+        index += self.intercept[:, None].astype(precision)
         varies = self._varies("modelled")
         return CellModel(
             link=self.predictor.link,

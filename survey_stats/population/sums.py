@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from survey_stats.core.arrays import Floats, Mask
+from survey_stats.core.arrays import Floats, Ints, Mask
 
 OUTSIDE_RANGE = (
     "This model lets a share fall outside 0 to 100%. Where it did, it is held at that end; a logit "
@@ -32,6 +32,17 @@ class Sums:
     target_shares: Floats
     """Before and after, by the scenarios' targets, by areas."""
 
+    @classmethod
+    def joined(cls, parts: Sequence[tuple[Ints, "Sums"]]) -> "Sums":
+        """Each part comes with its areas' positions among them all."""
+        positions, sums = zip(*parts, strict=True)
+        together = cls(
+            outcome=np.concatenate([x.outcome for x in sums], axis=2),
+            people=np.concatenate([x.people for x in sums], axis=2),
+            target_shares=np.concatenate([x.target_shares for x in sums], axis=2),
+        )
+        return together.of_areas(np.argsort(np.concatenate(positions)))
+
     def means(self, scenario: int = 0, group: int = 0) -> Floats:
         """Areas by draws; NaN where an area has nobody in the group."""
         with np.errstate(invalid="ignore"):
@@ -44,7 +55,7 @@ class Sums:
             outcome[:, 0] = outcome[:, 1:].sum(axis=1)
         return replace(self, outcome=outcome, people=people)
 
-    def of_areas(self, chosen: Mask) -> "Sums":
+    def of_areas(self, chosen: Mask | Ints) -> "Sums":
         return Sums(
             outcome=self.outcome[:, :, chosen],
             people=self.people[:, :, chosen],

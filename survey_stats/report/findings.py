@@ -114,15 +114,16 @@ def _targets(estimates: Estimates, a: int, scenario: str) -> str:
 def scenario(indicator: Indicator, estimates: Estimates, a: int, k: int) -> str:
     name = estimates.method.scenarios[k]
     cause = f"{name}: moving {_targets(estimates, a, name)}"
-    change = estimates.means(k)[a] - estimates.means()[a]
+    own = estimates._only([a])
+    [change] = own.means(k) - own.means()
     if np.abs(change).max() < _NO_CHANGE * indicator.outcome_scale:
         return f"{cause} changes nothing."
     wording = indicator.wording
     amount = wording.change(change.mean(), *wording.ends(change))
     words = f"{cause} goes with a change of {amount} in the {wording.measure}."
-    if (before := wording.headcount(estimates)) and (after := wording.headcount(estimates, k)):
+    if (before := wording.headcount(own)) and (after := wording.headcount(own, k)):
         # The count follows the share, whichever end is the need, so both move the same way.
-        moved = (after.counts - before.counts)[a].mean() * (-1 if indicator.need == "low" else 1)
+        moved = (after.counts - before.counts).mean() * (-1 if indicator.need == "low" else 1)
         direction = "fewer" if moved < 0 else "more"
         words += f" That is about {how_many(abs(moved))} {direction} {wording.counted}."
     return words
