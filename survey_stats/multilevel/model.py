@@ -7,6 +7,7 @@ independent normals, whose log standard deviations are linear in a few hyperpara
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -92,6 +93,10 @@ class Term:
         return independent
 
 
+def _expanded(by_level: sparse.csr_array, basis: Floats | None) -> Floats:
+    return np.asarray(by_level.toarray() if basis is None else by_level.tocsr() @ basis)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Multilevel:
     """The latent vector is the coefficients, and then each term's effects."""
@@ -157,21 +162,59 @@ class Multilevel:
         members = sparse.hstack([self.x, *(term.members for term in smooth)], "csr")
         return members, linalg.block_diag(np.eye(self.coefficients), *(x.basis for x in smooth))
 
+    @cached_property
+    def _smooth(self) -> list[tuple[sparse.csr_array, Floats, slice]]:
+        """For each term that has a basis: its members, that basis, and its latent values."""
+        return [
+            (term.members, term.basis, slice(start, start + term.size))
+            for term, start in zip(self.terms, self.starts, strict=False)
+            if term.basis is not None
+        ]
+
     def times(self, latent: Floats) -> Floats:
         """The design times a latent vector, or times several as columns."""
-        members, basis = self.dense_design
-        smooth = members @ (basis @ latent[self.dense])
-        return np.asarray(smooth + self.sparse_design @ latent[~self.dense])
+        result = self.x @ latent[: self.coefficients] + self.sparse_design @ latent[~self.dense]
+        for members, basis, own in self._smooth:
+            result += members @ (basis @ latent[own])
+        return np.asarray(result)
 
     def transposed_times(self, values: Floats, rows: slice | None = None) -> Floats:
         """The transposed design of some rows, times a vector or times several as columns."""
-        (members, basis), levels = self.dense_design, self.sparse_design
-        if rows is not None:
-            members, levels = members[rows], levels[rows]
+
+        def sums(members: sparse.csr_array) -> Floats:
+            return np.asarray((members if rows is None else members[rows]).T @ values)
+
         result = np.empty((len(self.dense), *values.shape[1:]))
-        result[self.dense] = basis.T @ (members.T @ values)
-        result[~self.dense] = levels.T @ values
+        result[: self.coefficients] = sums(self.x)
+        result[~self.dense] = sums(self.sparse_design)
+        for members, basis, own in self._smooth:
+            result[own] = basis.T @ sums(members)
         return result
+
+    def dense_products(self, weight: Any) -> tuple[Floats, Floats]:
+        """With X the dense values' design and Z the others', X′ weight X and Z′ weight X."""
+        parts: list[tuple[sparse.csr_array, Floats | None]] = [(self.x, None)]
+        parts += [(members, basis) for members, basis, _ in self._smooth]
+        starts = np.cumsum(
+            [0, self.coefficients, *(basis.shape[1] for _, basis, _ in self._smooth)]
+        )
+        spans = [slice(*ends) for ends in pairwise(starts)]
+        dense = np.empty((starts[-1], starts[-1]))
+        cross = np.empty((self.sparse_design.shape[1], starts[-1]))
+        # The narrower of two parts is expanded first, which is the less work.
+        by_width = np.argsort(np.diff(starts), kind="stable")
+        for turn, j in enumerate(by_width):
+            members, basis = parts[j]
+            weighted = weight @ members
+            cross[:, spans[j]] = _expanded(self.sparse_design.T @ weighted, basis)
+            for i in by_width[turn:]:
+                others, their_basis = parts[i]
+                block = _expanded(others.T @ weighted, basis)
+                if their_basis is not None:
+                    block = their_basis.T @ block
+                dense[spans[j], spans[i]] = block.T
+                dense[spans[i], spans[j]] = block
+        return dense, cross
 
     def split(self, latent: Floats) -> tuple[Floats, list[Floats]]:
         """Draws of the latent vector as the coefficients, and each term's effects."""

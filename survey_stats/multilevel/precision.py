@@ -64,23 +64,58 @@ def _inverse_diagonal(lower: Triangle, pivots: Floats) -> Floats:
     return diagonal
 
 
-def _factorise(block: sparse.csc_array, order: Ints | None = None) -> tuple[Ints, Triangle, Floats]:
-    """The order of elimination, and L and D of the block's L D L′ in that order."""
-    if not block.shape[0]:
-        empty = Triangle(
-            starts=np.zeros(1, np.int32), rows=np.empty(0, np.int32), values=np.empty(0)
+@dataclass(frozen=True, kw_only=True)
+class SparseFactor:
+    """The sparse block as L D L′, with its rows in the order of elimination."""
+
+    order: Ints
+    lower: Triangle
+    pivots: Floats
+
+    @classmethod
+    def of(cls, block: sparse.csc_array, order: Ints | None = None) -> "SparseFactor":
+        """If an ``order`` is given, the block's rows and columns are in that order already."""
+        if not block.shape[0]:
+            empty = Triangle(np.zeros(1, np.int32), np.empty(0, np.int32), np.empty(0))
+            return cls(order=np.empty(0, np.intp), lower=empty, pivots=np.empty(0))
+        ordering = "MMD_AT_PLUS_A" if order is None else "NATURAL"
+        options = {"SymmetricMode": True}
+        factors = splu(block, ordering, diag_pivot_thresh=0, relax=1, panel_size=1, options=options)
+        lower = factors.L
+        lower.setdiag(0)
+        lower.eliminate_zeros()
+        eliminated = np.argsort(factors.perm_c)
+        return cls(
+            order=eliminated if order is None else order[eliminated],
+            lower=Triangle(
+                lower.indptr.astype(np.int32), lower.indices.astype(np.int32), lower.data
+            ),
+            pivots=factors.U.diagonal(),
         )
-        return np.empty(0, np.intp), empty, np.empty(0)
-    if order is None:
-        order, ordering = np.arange(block.shape[0]), "MMD_AT_PLUS_A"
-    else:
-        block, ordering = block[order][:, order].tocsc(), "NATURAL"
-    factors = splu(block, ordering, diag_pivot_thresh=0, relax=1, options={"SymmetricMode": True})
-    lower = factors.L
-    lower.setdiag(0)
-    lower.eliminate_zeros()
-    triangle = Triangle(lower.indptr.astype(np.int32), lower.indices.astype(np.int32), lower.data)
-    return order[np.argsort(factors.perm_c)], triangle, factors.U.diagonal()
+
+    def forward(self, right: Floats) -> Floats:
+        """(L √D)⁻¹ times each column, from the block's own order to that of elimination."""
+        result = np.ascontiguousarray(right[self.order])
+        _substitute(self.lower, result, False)
+        result *= self.pivots[:, None] ** -0.5
+        return result
+
+    def backward(self, right: Floats) -> Floats:
+        """(√D L′)⁻¹ times each column, in the order of elimination."""
+        result = np.ascontiguousarray(right * self.pivots[:, None] ** -0.5)
+        _substitute(self.lower, result, True)
+        return result
+
+    def solve(self, right: Floats) -> Floats:
+        """The block's inverse times each column, in its own order."""
+        result = np.empty_like(right)
+        result[self.order] = self.backward(self.forward(right))
+        return result
+
+
+def plus_diagonal(block: sparse.csc_array, diagonal: Floats) -> sparse.csc_array:
+    places = np.arange(len(diagonal) + 1)
+    return block + sparse.csc_array((diagonal, places[:-1], places), block.shape)
 
 
 @dataclass(frozen=True)
@@ -93,90 +128,98 @@ class Blocks:
     """Sparse rows by dense columns."""
     sparse: sparse.csc_array
 
-    def factor(
-        self, diagonal: Floats, order: Ints | None = None, root: Floats | None = None
-    ) -> "Cholesky":
-        """The factor of this matrix plus a diagonal. ``order`` is that of the sparse block.
+    def factor(self, diagonal: Floats, order: Ints | None = None) -> "Cholesky":
+        """The factor of this matrix plus a diagonal. ``order`` is that of the sparse block."""
+        block = plus_diagonal(self.sparse, diagonal[~self.is_dense])
+        if order is not None:
+            block = block[order][:, order].tocsc()
+        of_sparse = SparseFactor.of(block, order)
+        return self.completed(of_sparse, self.schur_complement(of_sparse), diagonal)
 
-        The ``root`` of the Schur complement is most of the work, so give it if it is known.
-        """
-        own = diagonal[~self.is_dense]
-        places = np.arange(len(own) + 1)
-        block = self.sparse + sparse.csc_array((own, places[:-1], places), self.sparse.shape)
-        order, lower, pivots = _factorise(block, order)
-        cross = self.cross[order]
-        _substitute(lower, cross, False)
-        cross *= pivots[:, None] ** -0.5
-        if root is None:
-            schur = cross.T @ cross
-            np.subtract(self.dense, schur, out=schur)
-            schur[np.diag_indices_from(schur)] += diagonal[self.is_dense]
-            root = linalg.cholesky(schur.T, lower=True, overwrite_a=True, check_finite=False)
-        return Cholesky(
-            dense_rows=np.flatnonzero(self.is_dense),
-            sparse_rows=np.flatnonzero(~self.is_dense)[order],
-            lower=lower,
-            pivots=pivots,
-            cross=cross,
-            root=root,
-        )
+    def schur_complement(self, of_sparse: SparseFactor) -> Floats:
+        """The dense block, once the sparse one is eliminated. This is most of a factor's work."""
+        cross = of_sparse.forward(self.cross)
+        explained = cross.T @ cross
+        return np.asarray(np.subtract(self.dense, explained, out=explained))
+
+    def completed(self, of_sparse: SparseFactor, schur: Floats, diagonal: Floats) -> "Cholesky":
+        """The whole factor, given the `schur_complement`, which it overwrites."""
+        schur[np.diag_indices_from(schur)] += diagonal[self.is_dense]
+        root = linalg.cholesky(schur.T, lower=True, overwrite_a=True, check_finite=False)
+        return Cholesky(blocks=self, of_sparse=of_sparse, root=root)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Cholesky:
     """Q = R′R, where R has the rows [√D L′, cross] and [0, root′], the sparse values first."""
 
-    dense_rows: Ints
-    sparse_rows: Ints
-    lower: Triangle
-    pivots: Floats
-    cross: Floats
+    blocks: Blocks
+    of_sparse: SparseFactor
     root: Floats
 
     @property
-    def size(self) -> int:
-        return len(self.dense_rows) + len(self.sparse_rows)
+    def dense_rows(self) -> Ints:
+        return np.flatnonzero(self.blocks.is_dense)
+
+    @property
+    def sparse_rows(self) -> Ints:
+        """In the order of elimination."""
+        return np.flatnonzero(~self.blocks.is_dense)[self.of_sparse.order]
+
+    @property
+    def lower(self) -> Triangle:
+        return self.of_sparse.lower
+
+    @property
+    def pivots(self) -> Floats:
+        return self.of_sparse.pivots
+
+    @property
+    def cross(self) -> Floats:
+        """It is as large as the matrix, so it is not kept."""
+        return self.of_sparse.forward(self.blocks.cross)
 
     @property
     def log_determinant(self) -> float:
         return float(np.log(self.pivots).sum() + 2 * np.log(np.diag(self.root)).sum())
 
-    def _dense_solve(self, right: Floats, trans: str) -> Floats:
+    def dense_solve(self, right: Floats, trans: str) -> Floats:
+        """The inverse of the root ("N"), or of its transpose ("T"), times each column."""
         return np.asarray(
             linalg.solve_triangular(self.root, right, trans=trans, lower=True, check_finite=False)
         )
 
-    def _sparse_backward(self, right: Floats) -> Floats:
-        result = np.ascontiguousarray(right / np.sqrt(self.pivots)[:, None])
-        _substitute(self.lower, result, True)
-        return result
-
     def coloured(self, white: Floats) -> Floats:
         """R⁻¹ times each column. Standard normal columns become draws with precision Q."""
         result = np.empty_like(white)
-        dense = self._dense_solve(white[self.dense_rows], "T")
-        remainder = white[self.sparse_rows] - self.cross @ dense
-        result[self.dense_rows] = dense
-        result[self.sparse_rows] = self._sparse_backward(remainder)
+        dense_rows, sparse_rows = self.dense_rows, self.sparse_rows
+        dense = self.dense_solve(white[dense_rows], "T")
+        remainder = white[sparse_rows] - self.of_sparse.forward(self.blocks.cross @ dense)
+        result[dense_rows] = dense
+        result[sparse_rows] = self.of_sparse.backward(remainder)
         return result
 
     def solve(self, right: Floats) -> Floats:
         """Q⁻¹ times a vector, or times each column."""
-        white = right.reshape(self.size, -1).copy()
-        part = white[self.sparse_rows]
-        _substitute(self.lower, part, False)
-        part /= np.sqrt(self.pivots)[:, None]
-        white[self.sparse_rows] = part
-        remainder = white[self.dense_rows] - self.cross.T @ part
-        white[self.dense_rows] = self._dense_solve(remainder, "N")
-        return self.coloured(white).reshape(right.shape)
+        is_dense, cross = self.blocks.is_dense, self.blocks.cross
+        columns = right.reshape(len(is_dense), -1)
+        of_levels = columns[~is_dense]
+        remainder = columns[is_dense] - cross.T @ self.of_sparse.solve(of_levels)
+        result = np.empty(columns.shape)
+        result[is_dense] = dense = self.dense_solve(self.dense_solve(remainder, "N"), "T")
+        result[~is_dense] = self.of_sparse.solve(of_levels - cross @ dense)
+        return result.reshape(right.shape)
 
     def variances(self) -> Floats:
         """The diagonal of Q⁻¹."""
-        inverse_root = self._dense_solve(np.eye(len(self.root)), "T")
-        through_dense = self._sparse_backward(self.cross @ inverse_root)
-        from_dense = np.einsum("ij,ij->i", through_dense, through_dense)
-        result = np.empty(self.size)
+        inverse_root = self.dense_solve(np.eye(len(self.root)), "T")
+        through_dense = self.of_sparse.backward(self.cross)
+        # The inverse is triangular, so the first half of its columns need half of the rows.
+        half = len(inverse_root) // 2
+        first = through_dense[:, :half] @ inverse_root[:half, :half]
+        second = through_dense @ inverse_root[:, half:]
+        from_dense = np.einsum("ij,ij->i", first, first) + np.einsum("ij,ij->i", second, second)
+        result = np.empty(len(self.blocks.is_dense))
         result[self.dense_rows] = np.sum(inverse_root**2, axis=1)
         result[self.sparse_rows] = _inverse_diagonal(self.lower, self.pivots) + from_dense
         return result

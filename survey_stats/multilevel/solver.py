@@ -16,6 +16,7 @@ from scipy import linalg, special, stats
 from survey_stats.core import parallel, seeds
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import ConvergenceError
+from survey_stats.multilevel import related_factors
 from survey_stats.multilevel.model import Multilevel
 from survey_stats.multilevel.precision import Blocks, Cholesky
 from survey_stats.multilevel.prior_densities import log_hyperprior
@@ -31,10 +32,10 @@ _KEPT = 25
 """How many of the proposed hyperparameters are resampled."""
 _BORROWED = 4
 """How many of those a model takes from a `SharedShape`."""
-_LARGEST_KEPT_ROOT = 500_000
+_LARGEST_KEPT_FACTOR = 600_000
 
-Roots = dict[bytes, Floats]
-"""The Schur complement's Cholesky factor at each proposal, for drawing there without more work."""
+Known = dict[bytes, "Conditional"]
+"""By their points, those of the proposals, for drawing there without more work."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,36 +57,36 @@ class Quadratic:
         if probes is not None:
             index = index[:, None] + np.hstack([probes, -probes])
         score, weight = model.likelihood.derivatives(index)
-        members, basis = model.dense_design
         levels = model.sparse_design
         p = model.coefficients
-        weighted = weight @ members
-        dense = basis.T @ ((members.T @ weighted) @ basis)
+        dense, cross = model.dense_products(weight)
         dense[:p, :p] += model.prior_precision
         linear_term = model.transposed_times(score + weight @ fitted)
         linear_term[:p] += model.prior_precision @ model.prior_mean
         precision = Blocks(
             is_dense=model.dense,
             dense=dense,
-            cross=np.ascontiguousarray((levels.T @ weighted) @ basis),
+            cross=cross,
             sparse=(levels.T @ weight @ levels).tocsc(),
         )
         return cls(model=model, precision=precision, linear_term=linear_term, weight=weight)
 
-    def _effects_precision(self, point: Floats) -> Floats:
+    def effects_precision(self, point: Floats) -> Floats:
         """The diagonal that the effects' prior adds to Q; zero for the coefficients."""
         return np.append(np.zeros(self.model.coefficients), self.model.sd(point) ** -2)
 
-    def given(self, point: Floats, root: Floats | None = None) -> "Conditional":
+    def given(self, point: Floats) -> "Conditional":
         """The latent vector's distribution at these hyperparameters."""
-        prior_precision = self._effects_precision(point)
-        factor = self.precision.factor(prior_precision, root=root)
+        prior_precision = self.effects_precision(point)
+        factor = self.precision.factor(prior_precision)
+        mean = factor.solve(self.linear_term)
         return Conditional(
             quadratic=self,
             point=point,
             prior_precision=prior_precision,
             factor=factor,
-            mean=factor.solve(self.linear_term),
+            mean=mean,
+            quadratic_form=float(self.linear_term @ mean),
         )
 
     def made_concave(self, point: Floats, latent: Floats) -> "Quadratic":
@@ -97,7 +98,7 @@ class Quadratic:
         last = self.model.coefficients - 1
         blocks = self.precision
         least = 1 / np.linalg.inv(self.model.prior_precision)[last, last]
-        prior_precision = self._effects_precision(point)
+        prior_precision = self.effects_precision(point)
         unit = np.zeros(len(prior_precision))
         unit[last] = 1
         # Q may have no Cholesky factor yet, so an ample ridge is added, and then taken off again.
@@ -124,6 +125,22 @@ class Conditional:
     """Of each effect; zero for the coefficients, whose prior is in the quadratic."""
     factor: Cholesky
     mean: Floats
+    quadratic_form: float
+    """b′ Q⁻¹ b."""
+
+    def moved_to(self, point: Floats, factor: Cholesky) -> "Conditional":
+        """At other hyperparameters. Only the change is solved for, so a close factor will do."""
+        prior_precision = self.quadratic.effects_precision(point)
+        residual = (self.prior_precision - prior_precision) * self.mean
+        mean = self.mean + factor.solve(residual)
+        return replace(
+            self,
+            point=point,
+            prior_precision=prior_precision,
+            factor=factor,
+            mean=mean,
+            quadratic_form=self.quadratic_form + float(residual @ mean),
+        )
 
     @property
     def log_posterior(self) -> float:
@@ -131,7 +148,7 @@ class Conditional:
         model = self.quadratic.model
         prior_log_determinant = np.log(self.prior_precision[model.coefficients :]).sum()
         log_determinant_ratio = prior_log_determinant - self.factor.log_determinant
-        log_marginal = float(self.quadratic.linear_term @ self.mean + log_determinant_ratio) / 2
+        log_marginal = float(self.quadratic_form + log_determinant_ratio) / 2
         log_prior, _ = log_hyperprior(self.point, model.hyperpriors, model.logged)
         return log_marginal + log_prior
 
@@ -204,7 +221,21 @@ def solve(model: Multilevel) -> Conditional:
     )
 
 
-def _hyperparameter_draws(mode: Conditional, roots: Roots) -> Floats:
+def _log_posteriors(mode: Conditional, points: Floats, known: Known) -> Floats:
+    quadratic = mode.quadratic
+    if mode.factor.root.size + mode.factor.lower.values.size > _LARGEST_KEPT_FACTOR:
+        return np.array(parallel.map_blocks(lambda x: quadratic.given(x).log_posterior, points))
+    if quadratic.model.likelihood.concave and related_factors.are_worthwhile(mode.factor):
+        diagonals = np.array([quadratic.effects_precision(point) for point in points])
+        factors = related_factors.related_factors(mode.factor, diagonals)
+        found = parallel.map_blocks(lambda x: mode.moved_to(*x), zip(points, factors, strict=True))
+    else:
+        found = parallel.map_blocks(quadratic.given, points)
+    known |= {one.point.tobytes(): one for one in found}
+    return np.array([one.log_posterior for one in found])
+
+
+def _hyperparameter_draws(mode: Conditional, known: Known) -> Floats:
     """Equally likely points, by importance resampling from a t distribution around the mode."""
     count = len(mode.point)
     if not count:
@@ -218,15 +249,7 @@ def _hyperparameter_draws(mode: Conditional, roots: Roots) -> Floats:
     points = mode.point + linalg.solve_triangular(root.T, standard.T).T.clip(-4, 4)
     squared_distance = np.sum(standard**2, axis=1)
     log_proposal = -(_PROPOSAL_DF + count) / 2 * np.log1p(squared_distance / _PROPOSAL_DF)
-
-    def log_posterior(point: Floats) -> float:
-        found = mode.quadratic.given(point)
-        if found.factor.root.size <= _LARGEST_KEPT_ROOT:
-            roots[point.tobytes()] = found.factor.root
-        return found.log_posterior
-
-    log_target = parallel.map_blocks(log_posterior, points)
-    weights = special.softmax(log_target - log_proposal)
+    weights = special.softmax(_log_posteriors(mode, points, known) - log_proposal)
     # Truncating the largest ratios trades a little bias for much less noise (Ionides 2008).
     weights = np.minimum(weights, _PROPOSALS**-0.5)
     cumulative = np.cumsum(weights) / weights.sum()
@@ -244,9 +267,9 @@ class SharedShape:
 
     distances: Floats | None = None
 
-    def points(self, mode: Conditional, rng: np.random.Generator, roots: Roots) -> Floats:
+    def points(self, mode: Conditional, rng: np.random.Generator, known: Known) -> Floats:
         if self.distances is None or self.distances.shape[1] != len(mode.point):
-            points = _hyperparameter_draws(mode, roots)
+            points = _hyperparameter_draws(mode, known)
             self.distances = points - mode.point
             return points
         return np.asarray(mode.point + rng.permutation(self.distances)[:_BORROWED])
@@ -265,15 +288,15 @@ def posterior_draws(
     how a draw is made conditional on its own offsets.
     """
     with parallel.single_threaded_blas():
-        roots: Roots = {}
-        kept = (shape or SharedShape()).points(mode, rng, roots)
+        known: Known = {}
+        kept = (shape or SharedShape()).points(mode, rng, known)
         distinct, point_of_kept = np.unique(kept, axis=0, return_inverse=True)
         point_of_draw = point_of_kept.ravel()[rng.permutation(count) % len(kept)]
         latent = seeds.normal_draws(rng, count, len(mode.mean))
 
         def fill(k: int) -> None:
             rows = np.flatnonzero(point_of_draw == k)
-            found = mode.quadratic.given(distinct[k], roots.get(distinct[k].tobytes()))
+            found = known.get(distinct[k].tobytes()) or mode.quadratic.given(distinct[k])
             draws = found.mean[:, None] + found.factor.coloured(latent[rows].T)
             if linear_terms is not None:
                 draws += found.factor.solve(linear_terms[:, rows])

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -6,7 +8,7 @@ from scipy import sparse, special
 from survey_stats.estimation import weighting
 from survey_stats.models.binary_rows import BinaryRows
 from survey_stats.models.links import LOG, LOGIT, PROBIT
-from survey_stats.multilevel import solver
+from survey_stats.multilevel import related_factors, solver
 from survey_stats.multilevel.model import Hyperparameter, Multilevel, Term, indicators
 from survey_stats.multilevel.precision import Blocks
 from survey_stats.multilevel.priors import Prior
@@ -43,6 +45,60 @@ def test_crossed_groups_are_factored_as_dense_algebra_would():
     assert_allclose(root @ root.T, inverse, atol=1e-12)
     assert_allclose(factor.variances(), np.diag(inverse))
     assert factor.log_determinant == pytest.approx(-np.linalg.slogdet(inverse)[1])
+
+
+@pytest.fixture(scope="module")
+def field():
+    """Areas in regions, with a field of 80 functions; and its design, written out."""
+    rng = np.random.default_rng(2)
+    area = rng.zipf(1.3, 3000) % 400
+    basis = rng.normal(size=(400, 80)) / np.arange(1, 81) ** 0.75
+    x = np.column_stack([np.ones(3000), 2000 + 10 * rng.normal(size=3000)])
+    y = rng.random(3000) < special.expit(0.2 * (basis @ rng.normal(size=80))[area])
+    model = logit_model(x, y.astype(float), area)
+    sd = Hyperparameter("sd", Prior.normal(0, 1))
+    smooth = Term(
+        members=indicators(area, 400),
+        basis=basis,
+        hyperparameters=[sd],
+        loadings=np.ones((80, 1)),
+        log_sd=np.zeros(80),
+    )
+    terms = [*model.terms, smooth, Term.intercepts(area % 20, 20, sd)]
+    design = np.hstack([x, terms[0].members.toarray(), basis[area], terms[2].members.toarray()])
+    return solver.solve(replace(model, terms=terms)), design
+
+
+def test_interpolated_factors_give_the_posterior_that_dense_algebra_does(field, monkeypatch):
+    mode, design = field
+    quadratic = mode.quadratic
+    gram = design.T @ (quadratic.weight @ design)
+    gram[:2, :2] += quadratic.model.prior_precision
+    points = mode.point + np.random.default_rng(3).normal(0, 0.5, (40, 3))
+    diagonals = np.array([quadratic.effects_precision(point) for point in points])
+    computed = []
+    exactly = Blocks.schur_complement
+    monkeypatch.setattr(Blocks, "schur_complement", lambda *x: computed.append(1) or exactly(*x))
+    factors = related_factors.related_factors(mode.factor, diagonals)
+    assert len(computed) < 20
+    for point, diagonal, factor in list(zip(points, diagonals, factors, strict=True))[::4]:
+        found = mode.moved_to(point, factor)
+        covariance = np.linalg.inv(gram + np.diag(diagonal))
+        mean, variances = covariance @ quadratic.linear_term, np.diag(covariance)
+        assert np.all(abs(found.mean - mean) < 0.02 * np.sqrt(variances))
+        assert_allclose(factor.variances(), variances, rtol=0.02)
+        assert factor.log_determinant == pytest.approx(-np.linalg.slogdet(covariance)[1], abs=0.05)
+        assert found.quadratic_form == pytest.approx(quadratic.linear_term @ mean, abs=0.05)
+
+
+def test_diagonals_that_differ_only_in_the_dense_rows_need_one_schur_complement(field):
+    mode, _ = field
+    diagonals = [
+        mode.quadratic.effects_precision(mode.point + np.array([0, x, 0])) for x in (-1, 1)
+    ]
+    factors = related_factors.related_factors(mode.factor, np.array(diagonals))
+    for diagonal, factor in zip(diagonals, factors, strict=True):
+        assert_allclose(factor.root, mode.quadratic.precision.factor(diagonal).root, atol=1e-6)
 
 
 def test_the_solver_agrees_with_lme4(survey, r_results):
