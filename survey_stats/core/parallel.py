@@ -16,6 +16,7 @@ from threadpoolctl import ThreadpoolController
 
 from survey_stats.core.errors import OptionError
 from survey_stats.core.reuse import ACTIVE_CACHE, ResultCache
+from survey_stats.core.settings import settings, using
 
 _WARM_UP = 10
 """Seconds that the first items may spend on imports and compiling."""
@@ -82,12 +83,15 @@ def _libraries_after(imports: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _alone(work: Callable[[Item], Result], item: Item, kept: ResultCache | None) -> Result:
+def alone(
+    work: Callable[[Item], Result], item: Item, kept: ResultCache | None, min_cell: int
+) -> Result:
+    """A worker knows nothing of its caller's cache and settings unless it is told."""
     import joblib
 
     ACTIVE_CACHE.set(kept)
 
-    with single_threaded(), joblib.parallel_config(backend="loky", n_jobs=1):
+    with using(min_cell), single_threaded(), joblib.parallel_config(backend="loky", n_jobs=1):
         return work(item)
 
 
@@ -102,12 +106,18 @@ def _workers() -> tuple[int, bool]:
     return count, remote
 
 
+def has_spare_cores() -> bool:
+    """Whether work may use several of this machine's."""
+    workers, remote = _workers()
+    return workers != 1 and not remote
+
+
 def _spread(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     import joblib
 
     workers, remote = _workers()
     kept = None if remote else ACTIVE_CACHE.get()
-    jobs = (joblib.delayed(_alone)(work, item, kept) for item in items)
+    jobs = (joblib.delayed(alone)(work, item, kept, settings.min_cell) for item in items)
     if remote:  # Dask cannot yield results in order as they come, so they come in batches.
         while batch := list(islice(jobs, _BATCH)):
             yield from joblib.Parallel(workers)(batch)
@@ -134,8 +144,7 @@ def map_compiled_fits(
     """`map_fits` for work that mostly releases the GIL. Threads serve it, and start at once."""
     from survey_stats.core.progress import progress_bar
 
-    workers, remote = _workers()
-    if remote or workers == 1:
+    if not has_spare_cores():
         return list(map_fits(work, items, label, progress))
     with progress_bar(progress) as bar, single_threaded():
         task = bar.add_task(label, total=len(items))
@@ -173,7 +182,7 @@ def map_fits(
                     saving = seconds_left - seconds_left / joblib.effective_n_jobs(workers)
                     if saving > _WORTH_WORKERS:
                         break
-                yield _alone(work, item, ACTIVE_CACHE.get())
+                yield alone(work, item, ACTIVE_CACHE.get(), settings.min_cell)
                 done += 1
                 bar.advance(task)
         if done < len(items):

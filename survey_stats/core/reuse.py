@@ -132,6 +132,12 @@ def reuse(
         _trim(active.folder)
 
 
+def is_kept(key: object) -> bool:
+    """Whether `recall` would find a result for these inputs."""
+    active = ACTIVE_CACHE.get()
+    return active is not None and not active.fresh and _path(active.folder, key).exists()
+
+
 def recall(inputs: Callable[[], object], compute: Callable[[], Tree]) -> Tree:
     """The kept result for these inputs if `reuse` is on and there is one, or else a new one.
 

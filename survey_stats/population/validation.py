@@ -1,7 +1,7 @@
 """Leaving whole areas out of the survey, and seeing how well they are estimated."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -46,6 +46,9 @@ _OPTIONS = (
 _SIZE_CLASSES = {"Smaller half": 0.5, "Next two fifths": 0.9, "Largest tenth": 1.0}
 _SMALL_FOLDS = 10
 """Where the well-sampled areas go one at a time, the others go in this many groups."""
+
+FoldDraws = dict[str, Floats]
+"""Each method's draws for the areas of one fold."""
 
 
 def _respondents(plan: SimulationPlan, time: Any) -> Respondents:
@@ -145,7 +148,7 @@ class ValidationPlan:
 
     def without(
         self, fit: Fit, draws: int, seed: int, fold: Ints, imputed_outcome: Mask | None = None
-    ) -> dict[str, Floats]:
+    ) -> FoldDraws:
         """Each method's draws for some areas, from the survey without them."""
         population = self.plan.population
         left_out = np.flatnonzero(population.chosen)[fold]
@@ -171,7 +174,7 @@ class ValidationPlan:
         overall = simpler_methods.overall_mean(self.respondents, kept)
         return found | {"national": np.full((len(fold), 1), overall), "paper": paper}
 
-    def scored(self, results: list[dict[str, Floats]], level: float) -> pd.DataFrame:
+    def scored(self, results: list[FoldDraws], level: float) -> pd.DataFrame:
         """A row for each method and sampled area."""
         areas = self.sampled.loc[np.concatenate(self.folds)]
         parts = []
@@ -208,7 +211,7 @@ class _OnImputations:
     def per_fold(self) -> int:
         return max(math.ceil(len(self.each) / len(self.each[0].folds)), 2)
 
-    def without(self, number: int) -> dict[str, Floats]:
+    def without(self, number: int) -> FoldDraws:
         """As `ValidationPlan.without`, for the fold of this number."""
         draws = max(math.ceil(self.draws / self.per_fold), FEWEST_DRAWS)
         results = []
@@ -235,6 +238,89 @@ class _OnImputations:
         if self.fit._imputed_outcomes(self.fit.fits[0]).any():
             note += " Imputed outcomes count in what respondents said, which flatters every method."
         return note
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrossValidation:
+    """The work of `validate`, fold by fold."""
+
+    fit: Fit
+    checked: ValidationPlan
+    on_imputations: _OnImputations | None
+    least: int
+    draws: int
+    seed: int
+
+    @classmethod
+    def of(
+        cls,
+        fit: Fit,
+        population: Population,
+        *,
+        least: int,
+        folds: int | str,
+        seed: int,
+        options: Mapping[str, Any],
+        draws: int = 1000,
+    ) -> "CrossValidation":
+        check_arguments(fit, population)
+        each = [
+            ValidationPlan.of(spec, population, least=least, folds=folds, **options)
+            for spec in fit.spec.each
+        ]
+        checked, turns = each[0], None
+        if isinstance(fit, PooledFit):
+            turns = _OnImputations(fit=fit, each=each, draws=draws, seed=seed)
+            checked = replace(checked, sampled=mean_table([one.sampled for one in each]))
+        return cls(
+            fit=fit, checked=checked, on_imputations=turns, least=least, draws=draws, seed=seed
+        )
+
+    def without(self, number: int) -> FoldDraws:
+        if self.on_imputations:
+            return self.on_imputations.without(number)
+        return self.checked.without(self.fit, self.draws, self.seed, self.checked.folds[number])
+
+    def _each_fold(self, done: Sequence[FoldDraws], progress: bool | None) -> list[FoldDraws]:
+        left = range(len(done), len(self.checked.folds))
+        is_compiled = isinstance(self.fit, RegressionFit) and not self.on_imputations
+        spread = parallel.map_compiled_fits if is_compiled else parallel.map_fits
+        return [*done, *spread(self.without, left, "Validating", progress)]
+
+    def result(
+        self,
+        level: float,
+        *,
+        progress: bool | None = None,
+        identity: Identity = (),
+        done: Sequence[FoldDraws] = (),
+    ) -> Validation:
+        """``done`` has the first folds' results. An ``identity`` lets `reuse` keep them all."""
+        checked = self.checked
+        results = reuse.recall(
+            lambda: identity or None, lambda: {"folds": self._each_fold(done, progress)}
+        )["folds"]
+        plan = checked.plan
+        nouns = plan.population.territory.nouns
+        wave = plan.places.last_wave
+        whole = identity and (*identity, "whole")
+        return Validation(
+            event=f"{plan.label}, in {wave}" if wave else plan.label,
+            unit=plan.exposure.unit,
+            level=level,
+            least=self.least,
+            caveats=plan.population.caveats_with(self.fit),
+            note=(
+                f"All {len(checked.sampled):,} sampled {nouns[1]} were left out, in "
+                f"{len(checked.folds)} groups, and everything was fitted again without them."
+                f"{self.on_imputations.note if self.on_imputations else ''}"
+            ),
+            nouns=nouns,
+            region=plan.places.region,
+            _areas=checked.scored(results, level),
+            _scoring=checked.scoring,
+            _estimates=partial(simulation.run, self.fit, plan, self.draws, self.seed, whole),
+        )
 
 
 def validate(
@@ -285,72 +371,8 @@ def validate(
     >>> validate(fit, counties, folds=2).tidy()["method"].tolist()
     ['model', 'region', 'national', 'paper']
     """
-    return cross_validate(
-        fit,
-        population,
-        least=least,
-        folds=folds,
-        draws=draws,
-        level=level,
-        seed=seed,
-        progress=progress,
-        options=options,
-    )
-
-
-def cross_validate(
-    fit: Fit,
-    population: Population,
-    *,
-    least: int,
-    folds: int | str,
-    level: float,
-    seed: int,
-    options: Mapping[str, Any],
-    draws: int = 1000,
-    progress: bool | None = None,
-    identity: Identity = (),
-) -> Validation:
-    """As `validate`. An ``identity`` that fixes the other arguments lets `reuse` keep the folds."""
     check_level(level)
-    check_arguments(fit, population)
-    each = [
-        ValidationPlan.of(spec, population, least=least, folds=folds, **options)
-        for spec in fit.spec.each
-    ]
-    checked, on_imputations = each[0], ""
-    run_folds: Callable[[str, bool | None], Iterable[dict[str, Floats]]]
-    if isinstance(fit, PooledFit):
-        turns = _OnImputations(fit=fit, each=each, draws=draws, seed=seed)
-        run_folds = partial(parallel.map_fits, turns.without, range(len(checked.folds)))
-        checked = replace(checked, sampled=mean_table([one.sampled for one in each]))
-        on_imputations = turns.note
-    else:
-        work = partial(checked.without, fit, draws, seed)
-        spread = parallel.map_compiled_fits if isinstance(fit, RegressionFit) else parallel.map_fits
-        run_folds = partial(spread, work, checked.folds)
-    results = reuse.recall(
-        lambda: identity or None, lambda: {"folds": list(run_folds("Validating", progress))}
-    )["folds"]
-    plan = checked.plan
-    nouns = plan.population.territory.nouns
-    wave = plan.places.last_wave
-    return Validation(
-        event=f"{plan.label}, in {wave}" if wave else plan.label,
-        unit=plan.exposure.unit,
-        level=level,
-        least=least,
-        caveats=plan.population.caveats_with(fit),
-        note=(
-            f"All {len(checked.sampled):,} sampled {nouns[1]} were left out, in "
-            f"{len(checked.folds)} groups, and everything was fitted again without them."
-            f"{on_imputations}"
-        ),
-        nouns=nouns,
-        region=plan.places.region,
-        _areas=checked.scored(results, level),
-        _scoring=checked.scoring,
-        _estimates=partial(
-            simulation.run, fit, plan, draws, seed, identity and (*identity, "whole")
-        ),
+    work = CrossValidation.of(
+        fit, population, least=least, folds=folds, draws=draws, seed=seed, options=options
     )
+    return work.result(level, progress=progress)

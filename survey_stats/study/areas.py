@@ -1,6 +1,7 @@
 """A study's area estimates, their validation and its Monte Carlos: checked first, then run."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -8,7 +9,9 @@ from typing import Any
 import numpy as np
 
 import survey_stats as ss
+from survey_stats.core import reuse
 from survey_stats.core.errors import OptionError, listing
+from survey_stats.core.head_start import head_start
 from survey_stats.core.reuse import Identity
 from survey_stats.core.settings import settings
 from survey_stats.display.table import Table
@@ -25,7 +28,7 @@ from survey_stats.population.regions import Regions
 from survey_stats.population.residents import Residents
 from survey_stats.population.simulation import check_no_benchmark, estimate
 from survey_stats.population.subpopulation import restricted
-from survey_stats.population.validation import ValidationPlan, cross_validate
+from survey_stats.population.validation import CrossValidation, ValidationPlan
 from survey_stats.population.validation_result import Validation
 from survey_stats.report.indicator_options import check_reportable
 from survey_stats.study.area_keys import IndicatorKeys
@@ -118,7 +121,7 @@ def area_checks(
     if study.estimates.regions is not None:
         yield "estimates.regions", partial(Regions.of, population, study.estimates.regions)
     if own := study.validation:
-        spec = specs[own.model or study.estimating_model]
+        spec = specs[study.validated_model]
         options = _validation_options(study, spec)
         check = partial(ValidationPlan.of, spec, population, least=own.least, folds=own.folds)
         yield "validation", partial(check, **options)
@@ -173,24 +176,32 @@ class AreaWork:
         )
         return found
 
-    def validation(self) -> Validation | None:
+    @contextmanager
+    def validating(self) -> Iterator[Callable[[], Validation]]:
+        """Begin the validation in idle time. The value is a function that finishes it."""
         study = self.study
-        if (own := study.validation) is None:
-            return None
-        fit = self._fit(own.model)
-        found = cross_validate(
+        assert study.validation is not None
+        name = study.validated_model
+        fit = self.fits[name]
+        work = CrossValidation.of(
             fit,
             self.population,
-            least=own.least,
-            folds=own.folds,
-            level=study.level,
+            least=study.validation.least,
+            folds=study.validation.folds,
             seed=study.seed,
             options=_validation_options(study, fit.spec),
-            identity=(*self.identity, "validation"),
         )
-        if own.model in (None, study.estimating_model):
-            return found
-        return replace(found, model=study.labels[own.model])
+        identity = (*self.identity, "validation")
+        count = 0 if reuse.is_kept(identity) else len(work.checked.folds)
+        with head_start(work.without, count) as finished:
+
+            def finish() -> Validation:
+                found = work.result(study.level, identity=identity, done=finished())
+                if name == study.estimating_model:
+                    return found
+                return replace(found, model=study.labels[name])
+
+            yield finish
 
     def monte_carlo(self, name: str) -> Table:
         """For the chosen areas, or for all if there are none."""

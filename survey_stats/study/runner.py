@@ -1,8 +1,9 @@
 """Running a study file from end to end."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from survey_stats.estimation.fit import Fit
 from survey_stats.imputation.impute import carry_out
 from survey_stats.population.estimates import Estimates
 from survey_stats.population.indicator_set import IndicatorSet
+from survey_stats.population.validation_result import Validation
 from survey_stats.report import exhibits
 from survey_stats.report.document import Report
 from survey_stats.study import identity, products, report_options
@@ -52,11 +54,20 @@ def check_study(path: str | PathLike[str], data_dir: str | PathLike[str] | None 
         return Inputs(study=study, path=path, data_dir=folder, files=[path]).load()
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Run:
     inputs: Inputs
     say: Say
     cache: ResultCache
+    until_the_end: ExitStack
+    fits: dict[str, Fit] = field(default_factory=dict)
+    finish_validation: Callable[[], Validation] | None = None
+
+    @cached_property
+    def areas(self) -> AreaWork:
+        inputs = self.inputs
+        assert inputs.population is not None
+        return AreaWork(inputs.study, inputs.population, self.fits, identity.of_estimates(inputs))
 
     @contextmanager
     def step(self, place: str, message: str = "") -> Iterator[None]:
@@ -78,18 +89,29 @@ class _Run:
                 many = carry_out(plan, m=keys.m, iterations=keys.iterations, seed=study.seed)
             self.inputs.take_imputations(many)
 
-    def fits(self, analyses: Analyses) -> dict[str, Fit]:
+    def _take(self, name: str, fit: Fit) -> None:
         study = self.inputs.study
-        models = {}
+        self.fits[name] = fit
+        if study.validation and name == study.validated_model:
+            with self.step("validation"):
+                self.finish_validation = self.until_the_end.enter_context(self.areas.validating())
+
+    def fit(self, analyses: Analyses) -> dict[str, Fit]:
+        """Every fit, in the file's order."""
+        study = self.inputs.study
         # The quick models go first, so that a separation error does not wait for a sampler.
         for name in sorted(study.models, key=lambda x: study.models[x].estimator.is_bayesian):
             model = study.models[name]
             with self.step(f"models.{name}", f"Fitting {name} ({model.kind})"):
-                models[name] = model.estimator.fit(*self.inputs.arguments(name))
+                fit = model.estimator.fit(*self.inputs.arguments(name))
+            self._take(name, fit)
         for place in analysis_keys(study):
             with self.step(place, f"Running {place}"):
                 analyses.run(place)
-        return {name: models.get(name) or analyses.fit(name) for name in study.labels}
+        for name in study.labels:
+            if name not in self.fits:
+                self._take(name, analyses.fit(name))
+        return {name: self.fits[name] for name in study.labels}
 
     def results(self, fits: dict[str, Fit], analyses: Analyses) -> dict[str, object]:
         study = self.inputs.study
@@ -112,34 +134,30 @@ class _Run:
             results |= {exhibit.name: exhibit for exhibit in own}
         return results
 
-    def indicators(self, fits: dict[str, Fit]) -> StudyIndicators | None:
+    def indicators(self) -> StudyIndicators | None:
         study = self.inputs.study
         if (population := self.inputs.population) is None:
             return None
-        work = AreaWork(study, population, fits, identity.of_estimates(self.inputs))
         estimates = {}
         for place, keys in study.estimated.items():
             message = f"Simulating {len(population):,} areas"
             with self.step(place, f"{message}: {keys.label}" if study.indicators else message):
-                estimates[place] = work.estimates(place)
+                estimates[place] = self.areas.estimates(place)
         return StudyIndicators(study, estimates)
 
     def report(
         self, fits: dict[str, Fit], analyses: Analyses, indicators: StudyIndicators | None
     ) -> Report:
         study = self.inputs.study
-        population = self.inputs.population
         labels = study.labels
         results = self.results(fits, analyses)
         validation = None
-        if population is not None:
-            work = AreaWork(study, population, fits, identity.of_estimates(self.inputs))
-            if study.validation:
-                with self.step("validation", "Validating on left-out areas"):
-                    validation = work.validation()
-            for name in study.monte_carlo:
-                with self.step(f"monte_carlo.{name}"):
-                    results[f"monte_carlo-{name}"] = work.monte_carlo(name)
+        if self.finish_validation:
+            with self.step("validation", "Validating on left-out areas"):
+                validation = self.finish_validation()
+        for name in study.monte_carlo:
+            with self.step(f"monte_carlo.{name}"):
+                results[f"monte_carlo-{name}"] = self.areas.monte_carlo(name)
         return ss.Report(
             study.title,
             {labels[name]: fit for name, fit in fits.items()},
@@ -202,11 +220,11 @@ def run_study(
     for place in inputs.rows.attrs.get("unmatched", []):
         say(f"County left unknown: {place['place']!r} ({place['rows']:,} rows): {place['reason']}")
     analyses = Analyses(inputs.study, inputs.survey)
-    with using(inputs.study.min_cell), ss.reuse(fresh=fresh) as cache:
-        run = _Run(inputs, say, cache)
+    with using(inputs.study.min_cell), ss.reuse(fresh=fresh) as cache, ExitStack() as stack:
+        run = _Run(inputs, say, cache, stack)
         run.impute()
-        fits = run.fits(analyses)
-        indicators = run.indicators(fits)
+        fits = run.fit(analyses)
+        indicators = run.indicators()
         report = run.report(fits, analyses, indicators)
         say("Writing the report")
         written = products.write(out, inputs, report, fits)

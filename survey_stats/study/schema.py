@@ -188,6 +188,10 @@ class Study(Section):
     def estimating_model(self) -> str:
         return str(self.first_estimated.model)
 
+    @property
+    def validated_model(self) -> str:
+        return (self.validation and self.validation.model) or self.estimating_model
+
     def _check_indicators(self) -> None:
         labels = self.labels
         shared = self.estimates
