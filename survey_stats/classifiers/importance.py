@@ -98,8 +98,8 @@ def permutation_losses(fit: ClassifierFit, fold: Ints, test: Cases | None) -> Fl
     def inputs() -> object:
         if not learner.kind:
             return None  # The code of a user's own estimator may have changed.
-        grid = repr([learner.kind, learner.scaling, learner.candidates])
-        return ["shuffled", problem.cache_key, grid, fold, fit._tuning.packed()["choices"]]
+        choices = fit._tuning.packed()["choices"]
+        return ["shuffled", problem.cache_key, learner.cache_key, fold, choices]
 
     def compute() -> dict[str, Floats]:
         increases = np.empty((len(fold), len(fit.spec.variables)))

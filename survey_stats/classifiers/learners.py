@@ -118,6 +118,11 @@ class Learner:
     """Which built-in learner it is, if any."""
 
     @property
+    def cache_key(self) -> str:
+        """All that a built-in learner's results depend on, besides the problem."""
+        return repr((self.kind, self.scaling, self.candidates))
+
+    @property
     def candidates(self) -> list[LearnerSettings]:
         grids = [self.grid] if isinstance(self.grid, Mapping) else self.grid
         if not (

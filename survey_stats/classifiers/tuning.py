@@ -163,7 +163,7 @@ def tune(
     def cache_key() -> object:
         if not all(learner.kind for learner in learners.values()):
             return None  # The code of a user's own estimator may have changed.
-        grids = repr([(name, x.kind, x.scaling, x.candidates) for name, x in learners.items()])
+        grids = [(name, x.cache_key) for name, x in learners.items()]
         return [problem.cache_key, grids, fold, metric, nested]
 
     def run() -> Tree:
