@@ -107,7 +107,7 @@ def entry(column: pd.Series) -> CodebookEntry:
     answers = frames.as_answers(column).remove_unused_categories()
     counts = answers.value_counts()
     texts = pd.Series(answers.categories, dtype="str")
-    numeric = numerals.are_numerals(texts, ".") | numerals.are_numerals(texts, ",")
+    numeric = numerals.are_numerals(texts, ".,")
     mostly_numbers = numeric.mean() > 0.5 and not isinstance(column.dtype, pd.CategoricalDtype)
     unanswered = set(non_answers(answers))
     if mostly_numbers:

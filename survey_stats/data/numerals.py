@@ -4,11 +4,20 @@ import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from survey_stats.core.arrays import Floats, Mask
 
 NO_NUMBER = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", ".", "NULL", "null", "<NA>")
 """How programs write a missing number. In a column of words these stay answers."""
+_CODE = "0[0-9]+|[0-9]{16,}"
+
+
+def _match(texts: pd.Series, pattern: str) -> Mask:
+    """By Arrow itself, since pandas takes longer to inspect a pattern than Arrow to apply it."""
+    found = pc.match_substring_regex(pa.array(texts.array, pa.large_string()), f"^(?:{pattern})$")
+    return np.asarray(found.fill_null(False))
 
 
 def _pattern(decimal: str) -> str:
@@ -17,18 +26,28 @@ def _pattern(decimal: str) -> str:
     return f"[-+−]?({whole}({point}[0-9]*)?|{point}[0-9]+)([eE][-+]?[0-9]+)?"
 
 
+def _either(decimals: str) -> str:
+    return "|".join(map(_pattern, decimals))
+
+
 def is_numeral(text: str) -> bool:
     """Under either decimal mark."""
-    return any(re.fullmatch(_pattern(decimal), text) for decimal in ".,")
+    return bool(re.fullmatch(_either(".,"), text))
 
 
-def are_numerals(texts: pd.Series, decimal: str) -> Mask:
-    return np.asarray(texts.str.fullmatch(_pattern(decimal)), dtype=bool)
+def are_numerals(texts: pd.Series, decimals: str) -> Mask:
+    """Under any of these decimal marks."""
+    return _match(texts, _either(decimals))
+
+
+def is_code(text: str) -> bool:
+    """Whether digits would be damaged as a number: a ZIP or FIPS code, or a very long ID."""
+    return bool(re.fullmatch(_CODE, text))
 
 
 def are_codes(texts: pd.Series) -> bool:
-    """Whether digits would be damaged as numbers: ZIP and FIPS codes, and very long IDs."""
-    return bool(texts.str.fullmatch("0[0-9]+|[0-9]{16,}").any())
+    """Whether any of them is a code."""
+    return bool(_match(texts, _CODE).any())
 
 
 def may_be_lists(texts: pd.Series) -> bool:
@@ -56,8 +75,10 @@ def to_floats(texts: pd.Series, decimal: str) -> Floats:
 
 def tidy_numbers(values: Floats) -> np.ndarray:
     """Integers where every value is one, as pandas would read them."""
-    whole = np.all((values == np.round(values)) & (np.abs(values) < 2**53))
-    return values.astype(np.int64) if whole else values
+    for rows in (values[:100], values):  # The first rows often settle it.
+        if not np.all((rows == np.round(rows)) & (np.abs(rows) < 2**53)):
+            return values
+    return values.astype(np.int64)
 
 
 def retyped(answers: pd.Categorical) -> np.ndarray | pd.Categorical:

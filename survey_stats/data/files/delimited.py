@@ -1,6 +1,6 @@
 """Delimited text as people save it, without guessing where it is ambiguous."""
 
-import io
+import math
 import re
 from collections import Counter, deque
 from collections.abc import Mapping
@@ -21,16 +21,29 @@ from survey_stats.data.files.layout import FileLayout, Source, find_layout
 
 _LONGEST_LABEL = 80
 _LAST_ROWS = 4
-_PIECE = 1 << 20
+_PIECE = 1 << 16
+_ROWS_FOR_THREADS = 20_000
+"""Shorter columns are done so soon that threads would only wait for each other."""
+_LEAST_BLOCK = 1 << 20
+_LARGEST_BLOCK = 1 << 24
 _TOTAL = re.compile(r"(grand |column )?(totals?|sums?)( ?[:(].*)?")
 _SUMMARY = re.compile(r"|(totals?|all)\b.*|(mean|average)s?:?")
 _STRAY_QUOTE = "If a quotation mark is part of an answer, give quotes=False."
 
 
-def _ragged_error(row: arrow_csv.InvalidRow, source: Source, layout: FileLayout) -> DataError:
-    start = row.text.partition("\n")[0]
-    position = f"\n{source.text}\n".find(f"\n{start}\n", layout.body)
-    line = source.text.count("\n", 0, position) + 1
+def _ragged_error(
+    rows: list[arrow_csv.InvalidRow], source: Source, layout: FileLayout
+) -> DataError:
+    """For the first in the file. Each thread reports the first of its own block."""
+    text = source.text.to_pybytes()
+    framed = b"\n" + text + b"\n"
+
+    def line_of(row: arrow_csv.InvalidRow) -> int:
+        start = row.text.partition("\n")[0]
+        return text.count(b"\n", 0, framed.find(f"\n{start}\n".encode(), layout.body)) + 1
+
+    row = min(rows, key=line_of)
+    line, start = line_of(row), row.text.partition("\n")[0]
     if '"' in row.text:
         other_cause = _STRAY_QUOTE
     else:
@@ -43,18 +56,38 @@ def _ragged_error(row: arrow_csv.InvalidRow, source: Source, layout: FileLayout)
     )
 
 
-def _body(source: Source, layout: FileLayout) -> bytes:
-    """The rows as UTF-8. They are encoded piece by piece, which spares copies of a large file."""
-    text, start, separator = source.text, layout.body, layout.separator
-    # Arrow sees a quotation mark only at a field's very start.
-    if source.quoted and text.find('"', start) >= 0 and text.find(f'{separator} "', start) >= 0:
-        text, start = re.sub(f'("[^"]*")|(?<=[{separator}]) +(?=")', r"\1", text[start:]), 0
-    text, body = text.rstrip("\x1a"), io.BytesIO()
-    for at in range(start, len(text), _PIECE):
-        body.write(text[at : at + _PIECE].encode())
-    # A last row of our own shows whether an open quotation mark swallowed the end of the file.
-    body.write(("\n" + separator.join("\0" * len(layout.names))).encode())
-    return body.getvalue()
+def _holds(text: pa.Buffer, part: str) -> bool:
+    """A buffer cannot be searched, so it is copied a piece at a time."""
+    wanted, view = part.encode(), memoryview(text)
+    starts = range(0, len(view), _PIECE)
+    return any(wanted in view[at : at + _PIECE + len(wanted)].tobytes() for at in starts)
+
+
+def _rows(source: Source, layout: FileLayout) -> pa.Buffer:
+    """Without the marks with which DOS ended a file."""
+    end = len(source.text)
+    while end > layout.body and source.text[end - 1] == 0x1A:
+        end -= 1
+    return source.text[layout.body : end]
+
+
+def _for_quotes(rows: pa.Buffer, layout: FileLayout) -> pa.Buffer:
+    """With a last row of our own, which an open quotation mark would swallow."""
+    separator = layout.separator
+    if _holds(rows, f'{separator} "'):  # Arrow sees a quotation mark only at a field's very start.
+        rows = re.sub(f'("[^"]*")|(?<=[{separator}]) +(?=")'.encode(), rb"\1", rows.to_pybytes())
+    last = ("\n" + separator.join("\0" * len(layout.names))).encode()
+    body = pa.allocate_buffer(len(rows) + len(last))
+    with pa.FixedSizeBufferWriter(body) as writer:
+        writer.write(rows)
+        writer.write(last)
+    return body
+
+
+def _block_size(size: int) -> int:
+    """Blocks are parsed side by side. They are few, since no row may be longer than one."""
+    blocks = 2 * math.ceil((size + 1) / (2 * _LARGEST_BLOCK))
+    return max(size // blocks + 1, _LEAST_BLOCK)
 
 
 def _fields(source: Source, layout: FileLayout) -> pa.Table:
@@ -69,15 +102,23 @@ def _fields(source: Source, layout: FileLayout) -> pa.Table:
         return "error"
 
     places = [str(i) for i in range(len(layout.names))]
-    body = _body(source, layout)
+    body = _rows(source, layout)
+    if not len(body):
+        return pa.table(dict.fromkeys(places, pa.array([], pa.string())))
+    has_quotes = source.quoted and _holds(body, '"')
+    if has_quotes:
+        body = _for_quotes(body, layout)
+    block = _block_size(len(body))
     try:
         table = arrow_csv.read_csv(
-            pa.py_buffer(body),
-            arrow_csv.ReadOptions(column_names=places, use_threads=False, block_size=1 << 24),
+            body,
+            arrow_csv.ReadOptions(
+                column_names=places, use_threads=len(body) > block, block_size=block
+            ),
             arrow_csv.ParseOptions(
                 delimiter=layout.separator,
-                quote_char='"' if source.quoted else False,
-                newlines_in_values=True,
+                quote_char='"' if has_quotes else False,
+                newlines_in_values=has_quotes,
                 invalid_row_handler=on_ragged,
             ),
             arrow_csv.ConvertOptions(
@@ -91,7 +132,9 @@ def _fields(source: Source, layout: FileLayout) -> pa.Table:
     except pa.ArrowInvalid as problem:
         if not ragged:
             raise DataError(f"{name} cannot be read as a table: {problem}") from None
-        raise _ragged_error(ragged[0], source, layout) from None
+        raise _ragged_error(ragged, source, layout) from None
+    if not has_quotes:
+        return table
     if table[-1][-1].as_py() != "\0":
         raise DataError(
             f"A quotation mark in row {len(table):,} of {name} is never closed. {_STRAY_QUOTE}"
@@ -171,13 +214,14 @@ def _columns(source: Source, layout: FileLayout, names: list[str]) -> Mapping[st
     has_points = options.decimal == "." if options.decimal else layout.separator == ","
 
     def read(i: int) -> FileColumn:
-        fields = table[i].combine_chunks()
+        fields = table[i]
         is_text = (names[i] or f"Unnamed: {i}").casefold() in as_typed
         numbers = None if is_text else PlainNumbers.of(fields, has_points=has_points)
         return numbers or TextColumn.of(fields)
 
+    in_turn = parallel.map_blocks if table.num_rows >= _ROWS_FOR_THREADS else map
     columns = {}
-    for i, column in enumerate(parallel.map_blocks(read, range(table.num_columns))):
+    for i, column in enumerate(in_turn(read, range(table.num_columns))):
         has_values = isinstance(column, PlainNumbers) or len(column.texts) > 0
         if isinstance(column, TextColumn) and not source.is_sheet and options.quotes is None:
             _check_quotes(column, layout, source.name)
@@ -189,7 +233,11 @@ def _columns(source: Source, layout: FileLayout, names: list[str]) -> Mapping[st
             )
         if names[i] or has_values:
             columns[names[i] or f"Unnamed: {i}"] = column
-    filled = np.any([column.is_filled for column in columns.values()], axis=0)
+    filled = np.zeros(table.num_rows, dtype=bool)
+    for column in columns.values():
+        filled |= column.is_filled
+        if filled.all():
+            break
     if not filled.any():
         raise DataError(
             f"{source.name} has column names on line {layout.header_line}, but no rows. If that "

@@ -2,12 +2,15 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from itertools import islice
 from typing import Literal
+
+import pyarrow as pa
 
 from survey_stats.core.errors import DataError, listing
 from survey_stats.data.files import exports, headings
@@ -16,6 +19,7 @@ from survey_stats.data.files.options import Options
 
 _SEPARATORS = ",;\t|"
 _ROWS_EXAMINED = 200
+_BYTES_EXAMINED = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -24,17 +28,27 @@ class FileLine:
     number: int
     start: int
     end: int
+    """Both count bytes."""
 
     @property
     def filled(self) -> int:
-        return sum(map(bool, self.cells))
+        return len(self.cells) - self.cells.count("")
+
+
+def _single_spaced(fields: list[str]) -> list[str]:
+    """Few rows need it, and one look at a whole row costs less than one at each field."""
+    row = "|".join(["", *fields, ""])
+    if row.isprintable() and "  " not in row and "| " not in row and " |" not in row:
+        return fields
+    return [" ".join(field.split()) for field in fields]
 
 
 @dataclass(frozen=True)
 class Source:
     """A file's text, or a sheet written as text."""
 
-    text: str
+    text: pa.Buffer
+    """In UTF-8."""
     name: str
     options: Options
     _: KW_ONLY
@@ -46,17 +60,27 @@ class Source:
     def quoted(self) -> bool:
         return self.is_sheet or self.options.quotes is not False
 
-    def lines(self, separator: str, characters: int | None = None) -> Iterator[FileLine]:
-        """Those that hold anything, up to any with a field too long to be an answer."""
-        stream = io.StringIO(self.text[:characters])
-        start = 0
+    def lines(self, separator: str, within: float = math.inf) -> Iterator[FileLine]:
+        """Those that hold anything and start ``within`` so many bytes.
+
+        They stop at any with a field too long to be an answer.
+        """
+        start = end = 0
+
+        def decoded() -> Iterator[str]:
+            nonlocal end
+            for line in io.BufferedReader(pa.BufferReader(self.text)):
+                if end >= within:
+                    return
+                end += len(line)
+                yield line.decode()
+
         quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
-        reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, quoting=quoting)
+        reader = csv.reader(decoded(), delimiter=separator, skipinitialspace=True, quoting=quoting)
         try:
             for row, fields in enumerate(reader, 1):
                 number = row if self.is_sheet else reader.line_num
-                end = stream.tell()
-                cells = [" ".join(field.split()) for field in fields]
+                cells = _single_spaced(fields)
                 if any(cells):
                     yield FileLine(cells, number, start, end)
                 start = end
@@ -73,7 +97,7 @@ class FileLayout:
     """How many fields the header has."""
     header_line: int
     body: int
-    """Where the data start in the text."""
+    """The byte at which the data start."""
     quotes_text: bool
     """Whether every name is quoted, as R writes files. An unquoted NA is then missing."""
     questions: Sequence[str]
@@ -87,11 +111,26 @@ def _regularity(lines: list[FileLine]) -> tuple[float, int]:
     return count / max(len(lines), 1), width
 
 
+def _lines_under_each(source: Source, separators: str, count: int) -> dict[str, list[FileLine]]:
+    """The first lines. Separators that they lack all give the same, so only one is tried."""
+    found: dict[str, list[FileLine]] = {}
+    for separator in separators:
+        if separator in found:
+            continue
+        found[separator] = lines = list(islice(source.lines(separator, _BYTES_EXAMINED), count))
+        if len(lines) == count:
+            text = source.text[: lines[-1].end].to_pybytes()
+            lacking = [x for x in separators if x.encode() not in text]
+            if separator in lacking:
+                found |= dict.fromkeys(lacking, lines)
+    return {x: found[x] for x in separators}
+
+
 def _separated(source: Source) -> tuple[str, list[FileLine]]:
     options = source.options
     count = _ROWS_EXAMINED + max(options.header or 0, options.start or 0)
     candidates = "," if source.is_sheet else (options.sep or _SEPARATORS)
-    found = {x: list(islice(source.lines(x, 5_000_000), count)) for x in candidates}
+    found = _lines_under_each(source, candidates, count)
     first_line = options.header or 0
     tables = {x: [line for line in found[x] if line.number >= first_line] for x in found}
     regularity = {x: _regularity(lines) for x, lines in tables.items()}
@@ -209,7 +248,8 @@ def find_layout(source: Source) -> FileLayout:
     if options.names and len(options.names) != width:
         raise DataError(f"names= has {len(options.names)} names, and {file} {width} columns.")
     names = list(options.names) or names or [f"V{i + 1}" for i in range(width)]
-    quoted = re.fullmatch(r'("[^"]*".?)+\s*', source.text[lines[first].start : lines[first].end])
+    header = source.text[lines[first].start : lines[first].end].to_pybytes().decode()
+    quoted = re.fullmatch(r'("[^"]*".?)+\s*', header)
     notes = _set_aside(lines[:first], "above the names", file)
     if after > first + 1 or not found.lines:
         if found.source:

@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, PasswordError
 
-from survey_stats.core.answers import answer_text
 from survey_stats.core.errors import DataError, OptionError, listing, suggestion
 from survey_stats.data.files.layout import Source
 from survey_stats.data.files.options import Options
@@ -87,10 +87,10 @@ def read_sheet(path: Path, options: Options) -> Source:
         if options.leaves_out(number):
             writer.writerow([])
         else:
-            writer.writerow([x if isinstance(x, str) else answer_text(x) for x in row])
+            # The writer spells text and numbers itself, but a whole number must lose its ".0".
+            writer.writerow([int(x) if type(x) is float and x.is_integer() else x for x in row])
     # A sheet's numbers are written here with points, whatever the spreadsheet shows.
     if options.decimal:
         options = replace(options, decimal=".")
-    return Source(
-        text.getvalue(), path.name, options, is_sheet=True, heading_row=_heading_row(merged)
-    )
+    utf8 = pa.py_buffer(text.getvalue().encode())
+    return Source(utf8, path.name, options, is_sheet=True, heading_row=_heading_row(merged))
