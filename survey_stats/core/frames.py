@@ -17,6 +17,8 @@ from survey_stats.core.errors import DataError, listing, suggestion
 from survey_stats.core.provenance import Provenance
 
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_POWERS_OF_TEN = 10.0 ** np.arange(23)
+"""Those that a double holds exactly."""
 
 # Files with replicate weights have hundreds of columns, and pandas warns at each one that we add.
 warnings.filterwarnings("ignore", category=pd.errors.PerformanceWarning, module="survey_stats")
@@ -115,9 +117,9 @@ def widened(single: np.ndarray) -> Floats:
     """Single-precision numbers as the decimals that were typed: 0.7, not 0.699999988."""
     x = single.astype(np.float64)
     with np.errstate(all="ignore"):
-        magnitude = np.floor(np.log10(np.abs(x)))
+        magnitude = np.nan_to_num(np.floor(np.log10(np.abs(x))), posinf=0, neginf=0).astype(int)
         for digits in (7, 6):
-            power = 10.0 ** np.clip(digits - 1 - magnitude, 0, 22)
+            power = _POWERS_OF_TEN.take(digits - 1 - magnitude, mode="clip")
             short = np.round(x * power) / power
             x = np.where(short.astype(np.float32) == single, short, x)
     return x

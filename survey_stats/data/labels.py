@@ -91,16 +91,18 @@ def as_levels(
         for own in sharing.values()
         if len(own) > 1
     ]
-    places = np.append(pd.Index(list(sharing)).get_indexer(texts), -1)
+    position = {text: i for i, text in enumerate(sharing)}
+    places = np.array([*(position[text] for text in texts), -1])
     levels = (Label(text, own) for text, own in sharing.items())
-    return frames.with_levels(places[rows], levels, ordered), notes
+    return frames.with_levels(places.take(rows), levels, ordered), notes
 
 
 def labelled_column(
     codes: Floats, labels: Labels, ordered: bool
 ) -> tuple[np.ndarray | pd.Categorical, list[str]]:
     """Levels or numbers, and notes on what was merged or set aside."""
-    present = np.unique(codes[~np.isnan(codes)]).tolist()
+    distinct = np.unique(codes) if labels else codes[:0]
+    present = distinct[~np.isnan(distinct)].tolist()
     if not labels.keys() & present:
         return numerals.tidy_numbers(codes), []
     unanswered = _non_answers(present, labels)

@@ -210,3 +210,33 @@ def test_only_bare_numerals_are_read_as_numbers(tmp_path, fields, expected):
     file = tmp_path / "rows.csv"
     file.write_text("name,value\n" + "".join(f"row,{field}\n" for field in fields))
     np.testing.assert_array_equal(ss.read(file)["value"].tolist(), expected)
+
+
+def _two_blocks(tmp_path, last: str, first: str = "1,7,Yes"):
+    """A file that is large enough to be parsed in two halves."""
+    (path := tmp_path / "large.csv").write_text(
+        "\n".join(["n,zip,kit", first, *["2,33101,No"] * 110_000, last, ""])
+    )
+    return path
+
+
+def test_a_late_row_settles_the_type_of_its_whole_column(tmp_path):
+    data = ss.read(_two_blocks(tmp_path, "0.5,02134, No "))
+    assert data.iloc[[0, 1, -1]].to_dict("list") == {
+        "n": [1, 2, 0.5],
+        "zip": ["7", "33101", "02134"],
+        "kit": ["Yes", "No", "No"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "message"),
+    [
+        ("1,7,Yes", "1,7", "Line 110003 of"),
+        ("1,7,Sí", "1,7,Yes,No", "Line 110003 of"),
+        ('1,7,"Yes', "1,7,No", "never closed"),
+    ],
+)
+def test_a_fault_in_a_large_file_is_placed(first, last, message, tmp_path):
+    with pytest.raises(DataError, match=message):
+        ss.read(_two_blocks(tmp_path, last, first))
