@@ -5,7 +5,7 @@ Their make-up, their risk, every place effect and every respondent are invented.
 follows the county paper's coefficients.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial, reduce
 from typing import NamedTuple
@@ -15,7 +15,7 @@ import pandas as pd
 from scipy.special import expit
 
 from survey_stats.core import limits, seeds
-from survey_stats.core.arrays import Floats
+from survey_stats.core.arrays import Floats, Ints
 from survey_stats.core.provenance import Provenance, Step
 from survey_stats.data import county_paper as paper
 from survey_stats.data.florida_counties import AGES, LEVELS, counties, make_up
@@ -33,6 +33,7 @@ _COUNTY_SD = 0.3
 """Both are lasting place effects, in log-odds."""
 _FEWEST_ADULTS = 15_000
 """The survey does not reach smaller counties."""
+_AT_ONCE = 2048
 _SHARED = 0.7
 """The correlation between two indicators' county effects."""
 
@@ -95,12 +96,13 @@ class FloridaExample:
 
 def _margins(areas: pd.DataFrame, shares: Mapping[str, Floats]) -> pd.DataFrame:
     places = areas[["fips", "county", "state", "region", "simulated_risk"]]
-    parts = [places.assign(variable="adults", level="total", count=areas["adults"])]
-    for name, levels in LEVELS.items():
-        for level, share in zip(levels, shares[name].T, strict=True):
-            count = (areas["adults"] * share).round(1)
-            parts.append(places.assign(variable=name, level=level, count=count))
-    return pd.concat(parts).sort_values("fips", kind="stable", ignore_index=True)
+    cells = [("adults", "total"), *((name, x) for name, levels in LEVELS.items() for x in levels)]
+    adults = areas[["adults"]].to_numpy()
+    counts = np.hstack([adults, *((adults * shares[name]).round(1) for name in LEVELS)])
+    variable, level = (list(x) * len(areas) for x in zip(*cells, strict=True))
+    table = places.loc[places.index.repeat(len(cells))]
+    table = table.assign(variable=variable, level=level, count=counts.ravel())
+    return table.sort_values("fips", kind="stable", ignore_index=True)
 
 
 def _log_odds(indicator: _Indicator) -> Floats:
@@ -134,6 +136,16 @@ def _truth(
         log_odds = _log_odds(_INDICATORS[name])
         columns[name] = np.concatenate([_true_shares(log_odds, own, shares) for own in place])
     return pd.DataFrame(columns, index)
+
+
+def _drawn_levels(rng: np.random.Generator, shares: Floats, home: Ints) -> Ints:
+    """Each respondent's, by their county's shares. In blocks, as everyone's shares are a lot."""
+    blocks = np.split(home, range(_AT_ONCE, len(home), _AT_ONCE))
+    return np.concatenate([rng.multinomial(1, shares[own]).argmax(axis=1) for own in blocks])
+
+
+def _texts(levels: Sequence[str], codes: Ints) -> pd.api.extensions.ExtensionArray:
+    return pd.array(list(levels), dtype="str").take(codes)
 
 
 def florida(seed: int = 1, respondents: int = 1500) -> FloridaExample:
@@ -173,7 +185,7 @@ def florida(seed: int = 1, respondents: int = 1500) -> FloridaExample:
     chance = np.sqrt(areas["adults"]) * (areas["adults"] >= _FEWEST_ADULTS)
     wave = np.repeat(np.arange(len(WAVES)), respondents)
     home = rng.choice(len(areas), len(wave), p=chance / chance.sum())
-    drawn = {name: rng.multinomial(1, shares[name][home]).argmax(axis=1) for name in LEVELS}
+    drawn = {name: _drawn_levels(rng, shares[name], home) for name in LEVELS}
     survey = areas.loc[home, ["state", "county"]].reset_index(drop=True)
     survey.insert(0, "wave", pd.Categorical.from_codes(wave, list(WAVES), ordered=True))
 
@@ -187,10 +199,10 @@ def florida(seed: int = 1, respondents: int = 1500) -> FloridaExample:
         place = np.array([lasting, lasting + indicator.rise + further])
         log_odds = _log_odds(indicator)
         chances = expit(log_odds[tuple(drawn.values())] + place[wave, home])
-        survey[name] = np.where(rng.random(len(wave)) < chances, "Yes", "No")
+        survey[name] = _texts(["No", "Yes"], (rng.random(len(wave)) < chances).astype(int))
         places[name] = place
     for name, levels in LEVELS.items():
-        survey[name] = (AGES if name == "age" else np.array(levels))[drawn[name]]
+        survey[name] = AGES[drawn[name]] if name == "age" else _texts(levels, drawn[name])
 
     steps = (Step("Simulated respondents in two waves", len(survey)),)
     index = pd.MultiIndex.from_product([WAVES, areas["fips"]], names=["wave", "fips"])
