@@ -1,6 +1,7 @@
 """What raking did to a survey: its margins before and after, and the cost in precision."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,25 +16,30 @@ from survey_stats.population.raking_targets import RakingTarget
 _BLANK = ("",) * 4
 
 
-def _of_margin(target: RakingTarget, before: Floats, after: Floats) -> pd.DataFrame:
+class _Level(NamedTuple):
     """Shares are among those who answered."""
+
+    variable: str
+    level: str
+    respondents: int
+    before: float
+    after: float
+    target: float
+
+
+def _of_margin(target: RakingTarget, before: Floats, after: Floats) -> list[_Level]:
     count = len(target.levels)
-    totals = [np.bincount(target.of_row, x, count)[:count] for x in (None, before, after)]
-    return pd.DataFrame(
-        {
-            "variable": target.label,
-            "level": target.levels,
-            "respondents": totals[0],
-            "before": totals[1] / totals[1].sum(),
-            "after": totals[2] / totals[2].sum(),
-            "target": target.shares,
-        }
+    respondents, *totals = (
+        np.bincount(target.of_row, x, count)[:count] for x in (None, before, after)
     )
+    shares = (x / x.sum() for x in totals)
+    figures = zip(target.levels, respondents, *shares, target.shares, strict=True)
+    return [_Level(target.label, *own) for own in figures]
 
 
-def _level_rows(margin: pd.DataFrame) -> Iterator[Row]:
-    yield Row((margin["variable"].iloc[0], *_BLANK), "heading")
-    for level in margin.itertuples():
+def _level_rows(margin: Sequence[_Level]) -> Iterator[Row]:
+    yield Row((margin[0].variable, *_BLANK), "heading")
+    for level in margin:
         shares = map(percent, (level.before, level.after, level.target))
         cells = (level.level, fixed(level.respondents), *shares)
         yield Row(cells, "indented", rare=level.respondents < settings.min_cell)
@@ -82,4 +88,5 @@ def before_and_after(
         facts=caveats,
         notes=tuple(notes),
     )
-    return Figures(table, pd.concat(margins, ignore_index=True), caveats=caveats)
+    levels = pd.DataFrame([level for margin in margins for level in margin])
+    return Figures(table, levels, caveats=caveats)

@@ -74,6 +74,16 @@ def _level_codes(column: pd.Series, levels: Sequence[object]) -> tuple[Ints, Int
     return answers.codes.astype(np.intp), np.where(places >= 0, places, unknown), words
 
 
+def _cell_of_row(cells: Sequence[Ints], rows: Sequence[Ints]) -> Ints:
+    """Given each variable's codes on both sides; −1 for a row that is in no cell."""
+    if len(cells) > 1:
+        as_index = pd.MultiIndex.from_arrays
+        return np.asarray(as_index(cells).get_indexer(as_index(rows)))
+    places = np.full(max(cells[0].max(), rows[0].max()) + 2, -1)
+    places[cells[0]] = np.arange(len(cells[0]))
+    return places.take(rows[0])
+
+
 def _given(data: pd.DataFrame, key: Any, margin: Any) -> tuple[RakingTarget, float]:
     """A margin as the user wrote it, and what it adds up to."""
     names = listed(key)
@@ -88,10 +98,9 @@ def _given(data: pd.DataFrame, key: Any, margin: Any) -> tuple[RakingTarget, flo
     parts = zip(names, zip(*cells, strict=True), strict=True)
     coded = [_level_codes(frames.column(data, name), levels) for name, levels in parts]
     theirs, ours, words = zip(*coded, strict=True)
-    known = pd.MultiIndex.from_arrays(ours)
-    if known.has_duplicates:
+    if len(set(zip(*ours, strict=True))) < len(cells):
         raise OptionError(f"The margin of {listing(names)} gives some level twice.")
-    of_row = known.get_indexer(pd.MultiIndex.from_arrays(theirs))
+    of_row = _cell_of_row(ours, theirs)
     levels = [", ".join(cell) for cell in zip(*words, strict=True)]
     return _answered(data, names, levels, counts.astype(float), of_row), float(counts.sum())
 
@@ -123,6 +132,19 @@ def _of_mapping(data: pd.DataFrame, margins: Mapping[Any, Any]) -> Targets:
     return Targets([target for target, _ in found], total)
 
 
+def _in_order(cells: pd.DataFrame, population: Population) -> Ints:
+    """The cells' places, with each variable's levels as the population's table listed them."""
+    listed_levels = {name: x for block in population.blocks for name, x in block.order.items()}
+    ranks = []
+    for name, column in cells.items():
+        answers = frames.as_answers(column)
+        own = listed_levels.get(frames.spelling(name, listed_levels) or name, [])
+        places = pd.Index(own, dtype=object).get_indexer(answers.categories)
+        is_recoded = answers.ordered or (places < 0).any()
+        ranks.append(answers.codes if is_recoded else places[answers.codes])
+    return np.lexsort(ranks[::-1])
+
+
 def _of_population(data: pd.DataFrame, population: Population, names: Sequence[str]) -> Targets:
     """The chosen areas together. Each area's shares count for its number of people."""
     if unknown := [x for x in names if not frames.spelling(x, population.variables)]:
@@ -134,6 +156,8 @@ def _of_population(data: pd.DataFrame, population: Population, names: Sequence[s
     margins = population.respelt(names).margins_of(names)
     found = []
     for cells, shares in zip(margins.cells, margins.shares, strict=True):
+        order = _in_order(cells, population)
+        cells, shares = cells.iloc[order], shares[:, order]
         levels = [", ".join(map(answer_text, cell)) for cell in cells.itertuples(index=False)]
         of_row = raking.cell_of_row(data, cells, "the survey")
         found.append(_answered(data, list(cells.columns), levels, people @ shares, of_row))

@@ -1,7 +1,7 @@
 """Reading a long table of margins, or a table of cells, into areas and blocks of counts."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,8 @@ class CountBlock:
     cells: pd.DataFrame
     counts: Floats
     """Areas by cells."""
+    order: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The levels of each variable in plain text, as the table first lists them."""
 
     def among(self, names: Collection[str]) -> list[str]:
         """Its variables that have these names."""
@@ -75,6 +77,16 @@ def _attributes(table: pd.DataFrame, rows: Ints, index: pd.Index) -> tuple[pd.Da
     return constant.reindex(range(len(index))).set_axis(index), varying
 
 
+def _listed_levels(table: pd.DataFrame) -> dict[str, list[str]]:
+    """Of the columns of plain text. Numbers and declared levels have an order of their own."""
+    found = {}
+    for name, column in table.items():
+        if not (frames.is_numeric(column) or isinstance(column.dtype, pd.CategoricalDtype)):
+            answers = frames.as_answers(column)
+            found[name] = list(answers.categories[pd.unique(answers.codes[answers.codes >= 0])])
+    return found
+
+
 def read_margins(margins: pd.DataFrame, area: str) -> tuple[pd.DataFrame, dict[str, CountBlock]]:
     """The areas with their attributes, and one block per variable."""
     names = [area, "variable", "level", "count"]
@@ -115,7 +127,10 @@ def read_margins(margins: pd.DataFrame, area: str) -> tuple[pd.DataFrame, dict[s
         table = np.full((len(index), len(levels.categories)), absent)
         table[rows[chosen], levels.codes] = counts[chosen]
         distinct = pd.Categorical(levels.categories, levels.categories)
-        blocks[name] = CountBlock(pd.DataFrame({name: numerals.retyped(distinct)}), table)
+        cells = pd.DataFrame({name: numerals.retyped(distinct)})
+        is_number = frames.is_numeric(cells[name])
+        order = {} if is_number else _listed_levels(level[chosen].to_frame(name))
+        blocks[name] = CountBlock(cells, table, order)
     return attributes, blocks
 
 
@@ -135,7 +150,9 @@ def read_cells(cells: pd.DataFrame, area: str, count: str) -> tuple[pd.DataFrame
     limits.STORED.check(len(index) * len(first), "This table of cells", "Drop any ID column.")
     table = np.zeros((len(index), len(first)))
     np.add.at(table, (rows, cell), _counts(counts))
-    return attributes, CountBlock(others[varying].iloc[first].reset_index(drop=True), table)
+    distinct = others[varying].iloc[first].reset_index(drop=True)
+    order = _listed_levels(distinct.iloc[np.argsort(first)])
+    return attributes, CountBlock(distinct, table, order)
 
 
 def read_total(total: str, areas: pd.DataFrame, blocks: dict[str, CountBlock]) -> pd.Series:

@@ -55,6 +55,22 @@ def test_every_form_of_margins_gives_the_same_errors(rows):
     assert_allclose(errors[1:], [errors[0]] * 3, rtol=1e-6)
 
 
+@pytest.mark.parametrize("form", ["margins", "cells"])
+def test_a_populations_levels_are_listed_in_its_order(form):
+    rows = pd.DataFrame({"income": ["High", "Low", "Middle"] * 10})
+    table = pd.DataFrame({"town": "A", "income": ["Low", "Middle", "High"], "count": [50, 30, 20]})
+    if form == "margins":
+        table = table.rename(columns={"income": "level"}).assign(variable="income")
+        population = ss.Population.from_margins(table, area="town")
+    else:
+        population = ss.Population.from_cells(table, area="town", count="count")
+    raked = ss.calibrate(rows, population)
+    margin = raked.margins.tidy()
+    assert margin["level"].tolist() == ["Low", "Middle", "High"]
+    assert_allclose(margin["after"], [0.5, 0.3, 0.2])
+    assert_allclose(shares(raked, "income"), [0.2, 0.5, 0.3])
+
+
 def test_a_joint_margin_is_poststratification(rows):
     cells = pd.Series([10, 20, 15, 20, 25, 10], pd.MultiIndex.from_product([["F", "M"], [*"abc"]]))
     raked = ss.calibrate(rows, {("sex", "agegrp"): cells})
