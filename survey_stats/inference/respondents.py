@@ -145,7 +145,11 @@ def as_numbers(value: Value) -> Floats | None:
 
 def correlation_influence(a: Floats, b: Floats, r: Floats | float) -> Floats:
     """Each row's influence on the correlation r of standardised a and b: ab − r (a² + b²) / 2."""
-    return a * b - r * (a**2 + b**2) / 2
+    influence = a * a  # The steps are in place, since new arrays would take most of the time.
+    influence += b * b
+    influence *= -r / 2
+    influence += a * b
+    return influence
 
 
 def correlation_matrix(above: Floats, size: int) -> Floats:

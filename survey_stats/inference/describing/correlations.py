@@ -1,7 +1,8 @@
 """Correlation tables, weighted and with design-based tests where the survey has a design."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import pandas as pd
 from scipy import special
 
 from survey_stats.core import limits, options
-from survey_stats.core.arrays import Floats
+from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import DataError, OptionError, check_choice, check_level, listing
 from survey_stats.core.settings import settings
 from survey_stats.designs import linearisation
@@ -121,20 +122,44 @@ def _scores(name: str, value: Value, method: str) -> Floats | None:
 
 
 class _Standardised(NamedTuple):
-    a: Floats
-    b: Floats
-    sd: Floats
-    r: float
+    z: Floats
+    sd: float
 
 
-def _standardised(pair: Floats, weights: Floats, method: str) -> _Standardised:
-    weights = weights / weights.sum()
-    scores = np.array([weighted_ranks(x, weights) for x in pair]) if method == "spearman" else pair
-    centred = scores - (scores @ weights)[:, None]
-    sd = np.sqrt(np.einsum("ki,ki,i->k", centred, centred, weights))
-    centred /= sd[:, None]
-    a, b = centred
-    return _Standardised(a, b, sd, r=np.clip(weights @ (a * b), -1, 1))
+def _standardised(x: Floats, shares: Floats, method: str) -> _Standardised:
+    """Under weights that add up to one."""
+    scores = weighted_ranks(x, shares) if method == "spearman" else x
+    z = scores - scores @ shares
+    sd = np.sqrt(np.einsum("i,i,i", z, z, shares))
+    z /= sd
+    return _Standardised(z, sd)
+
+
+def _product_moment(a: Floats, b: Floats, shares: Floats) -> np.float64:
+    return np.float64(np.einsum("i,i,i", a, b, shares).clip(-1, 1))
+
+
+class _Answers:
+    """One sample's variables, among those of its rows that answered."""
+
+    def __init__(
+        self, scores: Mapping[str, Floats], sample: Sample, rows: Mask | slice, method: str
+    ) -> None:
+        self.sample, self.rows, self.method = sample, rows, method
+        self.scores = {name: x[rows] for name, x in scores.items()}
+        weights = sample.weights[rows]
+        self.shares = weights / weights.sum()
+        self.standardised = {
+            name: _standardised(x, self.shares, method)
+            for name, x in self.scores.items()
+            if len(x) >= settings.min_cell and np.ptp(x)
+        }
+        """Of those that vary, among enough respondents."""
+
+    def correlation_under(self, weights: Floats, pair: Sequence[str]) -> Floats:
+        shares = weights[self.rows] / weights[self.rows].sum()
+        a, b = (_standardised(self.scores[name], shares, self.method).z for name in pair)
+        return np.array([_product_moment(a, b, shares)])
 
 
 def _classical(r: float, n: int, *, method: str, level: float) -> _Inference:
@@ -155,31 +180,31 @@ def _design_based(r: float, uncertainty: Asymptotic, level: float) -> _Inference
     )
 
 
-def _correlate(pair: Floats, sample: Sample, *, method: str, level: float) -> _Correlation:
-    """Of the two rows of ``pair``, with an interval made on Fisher's z."""
-    is_known = ~np.isnan(pair[0] + pair[1])
-    n = int(np.count_nonzero(is_known))
-    known = slice(None) if is_known.all() else is_known
-    pair = np.ascontiguousarray(pair[:, known])
-    if n < settings.min_cell or not np.ptp(pair, axis=1).all():
+def _correlate(answers: _Answers, pair: Sequence[str], level: float) -> _Correlation:
+    """With an interval made on Fisher's z."""
+    sample, shares, method = answers.sample, answers.shares, answers.method
+    n = len(shares)
+    if not all(name in answers.standardised for name in pair):
         return _Correlation(nobs=n)
-    weights = sample.weights[known] / sample.weights[known].sum()
-    a, b, sd, r = _standardised(pair, weights, method)
-
-    def under(other_weights: Floats) -> Floats:
-        return np.array([_standardised(pair, other_weights[known], method).r])
+    a, b = (answers.standardised[name] for name in pair)
+    r = _product_moment(a.z, b.z, shares)
 
     with np.errstate(divide="ignore", invalid="ignore"):
         if sample.sampling.method == "classical":
             inference = _classical(r, n, method=method, level=level)
         else:
-            of_row = correlation_influence(a, b, r)
+            of_row = correlation_influence(a.z, b.z, r)
             if method == "spearman":  # A respondent also moves everyone else's rank.
-                of_row += weighted_ranks(-pair[0], weights * (b - r * a)) / sd[0]
-                of_row += weighted_ranks(-pair[1], weights * (a - r * b)) / sd[1]
-                of_row -= weights @ of_row
-            influence = np.zeros(len(sample.weights))
-            influence[known] = weights * of_row
+                x, y = (answers.scores[name] for name in pair)
+                of_row += weighted_ranks(-x, shares * (b.z - r * a.z)) / a.sd
+                of_row += weighted_ranks(-y, shares * (a.z - r * b.z)) / b.sd
+                of_row -= shares @ of_row
+            of_row *= shares
+            influence = of_row
+            if n < len(sample.weights):
+                influence = np.zeros(len(sample.weights))
+                influence[answers.rows] = of_row
+            under = partial(answers.correlation_under, pair=pair)
             uncertainty = linearised(np.array([r]), influence[:, None], sample, under)
             inference = _design_based(r, uncertainty, level)
         low, high = np.tanh(np.arctanh(r) + inference.margin * np.array([-1, 1]))
@@ -192,6 +217,22 @@ def _correlate(pair: Floats, sample: Sample, *, method: str, level: float) -> _C
         conf_low=low,
         conf_high=high,
     )
+
+
+def _of_each_pair(
+    scores: Mapping[str, Floats], sample: Sample, *, method: str, level: float
+) -> list[_Correlation]:
+    """Variables that everyone answered are standardised once, for all their pairs."""
+    whole = {name: x for name, x in scores.items() if not np.isnan(x).any()}
+    everyone = _Answers(whole, sample, slice(None), method)
+    found = []
+    for a, b in combinations(scores, 2):
+        answers = everyone
+        if not (a in whole and b in whole):
+            rows = ~np.isnan(scores[a] + scores[b])
+            answers = _Answers({a: scores[a], b: scores[b]}, sample, rows, method)
+        found.append(_correlate(answers, (a, b), level))
+    return found
 
 
 def _pooled(each: Sequence[_Correlation], sample: Sample, level: float) -> dict[str, float]:
@@ -275,10 +316,13 @@ def correlations(
     if len(scores) < 2:
         raise OptionError("A correlation needs two or more numbers or yes/no variables.")
     limits.CORRELATED.check(len(scores), "This table", "Name fewer with variables=.")
+    split = {name: people.split(x) for name, x in scores.items()}
+    by_sample = [
+        _of_each_pair({name: x[k] for name, x in split.items()}, own, method=method, level=level)
+        for k, own in enumerate(people.samples)
+    ]
     rows = []
-    for a, b in combinations(scores, 2):
-        parts = zip(people.samples, people.split(scores[a]), people.split(scores[b]), strict=True)
-        each = [_correlate(np.array(pair), own, method=method, level=level) for own, *pair in parts]
+    for (a, b), *each in zip(combinations(scores, 2), *by_sample, strict=True):
         figures = _pooled(each, sample, level) if people.is_pooled else each[0]._asdict()
         rows.append({"variable": a, "other": b} | figures)
     table = pd.DataFrame(rows)

@@ -131,7 +131,7 @@ class SurveyEstimates(GroupedEstimates):
         rows = [x for own in subjects for _ in range(len(groups)) for x in own]
         places = np.concatenate([np.repeat(np.arange(len(groups)), len(own)) for own in subjects])
         keys = groups.keys.iloc[places].reset_index(drop=True)
-        named = pd.DataFrame({"variable": [x.variable for x in rows]})
+        named = {"variable": [x.variable for x in rows]}
         if "quantile" not in table:
             named["level"] = [x.level for x in rows]
         if taken := [name for name in keys if name in (*named, *table, "note")]:
@@ -142,10 +142,11 @@ class SurveyEstimates(GroupedEstimates):
         notes = [*notes, *groups.notes(people)]
         if (found.nobs < settings.min_cell).any():
             notes.append(f"Figures from fewer than {settings.min_cell} respondents are not shown.")
+        design_notes = people.notes()
         return cls._of(
             people.first,
-            pd.concat([named, keys, table], axis=1),
-            [*notes, *people.notes()],
+            pd.concat([pd.DataFrame(named), keys, table], axis=1),
+            [*notes, *design_notes],
             level=level,
             _noun=noun,
             _title=f"{title}, by {groups.label}" if groups.labels else title,
@@ -154,7 +155,7 @@ class SurveyEstimates(GroupedEstimates):
             _group_label=groups.label,
             _estimated=found,
             _sample=people.first,
-            _design_notes=tuple(people.notes()),
+            _design_notes=tuple(design_notes),
         )
 
     @property

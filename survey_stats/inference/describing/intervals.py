@@ -57,8 +57,8 @@ def with_intervals(
 
     Under the method "log" the figures are totals, and ``are_shares`` marks those that count people.
     """
-    table = found.table()
-    estimate, error = table["estimate"].to_numpy(), table["std_error"].to_numpy()
+    columns = found.columns()
+    estimate, error = columns["estimate"], columns["std_error"]
     margin = critical_value(found.df, level) * error
     limits = Limits(estimate - margin, estimate + margin)
     if method == "log":
@@ -78,17 +78,16 @@ def with_intervals(
         is_exact = _is_extreme(share) if method == "logit" else are_shares
         if is_exact.any():
             limits = limits.where(is_exact, _korn_graubard(share, error, found, level))
-    after = list(table).index("std_error") + 1
-    table.insert(after, "conf_high", np.where(np.isnan(error), np.nan, limits.high))
-    table.insert(after, "conf_low", np.where(np.isnan(error), np.nan, limits.low))
-    return table
+    first = {name: columns.pop(name) for name in ("nobs", "estimate", "std_error")}
+    low, high = np.where(np.isnan(error), np.nan, limits)
+    return pd.DataFrame(first | {"conf_low": low, "conf_high": high} | columns)
 
 
-def interval_notes(method: str, shares: pd.Series) -> list[str]:
+def interval_notes(method: str, shares: Floats) -> list[str]:
     """``shares`` are the estimates to which the method was applied."""
-    if method == "wald" or shares.empty:
+    if method == "wald" or not len(shares):
         return []
     notes = [_NOTES[method]]
-    if method == "logit" and _is_extreme(shares.to_numpy()).any():
+    if method == "logit" and _is_extreme(shares).any():
         notes.append("At 0% and 100% they are Korn and Graubard's.")
     return notes

@@ -26,6 +26,7 @@ from survey_stats.inference.describing.weighted_totals import (
     estimated,
     means_of,
     of_numbers,
+    scores_in_cells,
 )
 
 
@@ -40,7 +41,7 @@ def read_variables(
 
 
 def _each_group(groups: Groups) -> sparse.csr_array:
-    return sparse.csr_array(sparse.eye_array(len(groups)))
+    return scores_in_cells(np.arange(len(groups)), len(groups))
 
 
 def _joined(by_variable: Sequence[Sequence[OfTotals]]) -> list[OfTotals]:
@@ -85,7 +86,7 @@ def _described(
     table = intervals.with_intervals(
         found, are_shares=are_shares, are_positive=are_positive, method=interval, level=level
     )
-    transformed = table["estimate"][are_positive if are_totals else are_shares]
+    transformed = table["estimate"].to_numpy()[are_positive if are_totals else are_shares]
     notes = [*intervals.interval_notes(interval, transformed), *_cluster_notes(found)]
     if are_totals and abs(people.whole_weights.mean() - 1) < 0.25:
         notes.append("The weights add up to about the sample's size, so totals are on that scale.")

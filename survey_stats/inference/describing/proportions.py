@@ -1,5 +1,6 @@
 """An outcome's share at each level of some variables, and tests of the differences."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -99,6 +100,13 @@ def _known(data: pd.DataFrame, names: Sequence[str]) -> Mask:
     return ~np.any([frames.is_missing(frames.column(data, name)) for name in names], axis=0)
 
 
+def _among(data: pd.DataFrame, names: Sequence[str], rows: Mask) -> pd.DataFrame:
+    """These rows of a frame that has these columns. A survey's many others are not copied."""
+    if rows.all():
+        return data
+    return data.loc[rows, list(dict.fromkeys(frames.spelling(x, data.columns) for x in names))]
+
+
 def _levels(node: Node, data: pd.DataFrame) -> pd.Categorical:
     evaluator = Evaluator.on(data, columns_in([node]))
     screening.screen(node, evaluator)
@@ -109,7 +117,7 @@ def _levels(node: Node, data: pd.DataFrame) -> pd.Categorical:
         raise node.error(
             "Shares are compared between levels. Make bands, as in cut(age, c(17, 44, 64, Inf))."
         )
-    answers = values.answers(value).remove_unused_categories()
+    answers = frames.without_unused(values.answers(value))
     if not 2 <= len(answers.categories) <= MOST_LEVELS or answers.isna().any():
         raise node.error(
             f"This has {len(answers.categories):,} levels; it needs from 2 to {MOST_LEVELS}."
@@ -149,9 +157,9 @@ def _wald_tests(people: DescribedSamples, y: Ints, codes: Ints, size: int, level
     realised = uncertainty.realised
     differences = realised[:, 1:] - realised[:, :1]
     table = uncertainty.summarise(differences, level)
-    is_testable = found.has_error[1:] & found.has_error[0] & (table["std_error"] > 1e-9)
-    table.loc[~is_testable, table.columns != "estimate"] = np.nan
+    is_testable = found.has_error[1:] & found.has_error[0] & (table["std_error"].to_numpy() > 1e-9)
     if not is_testable.all():
+        table.loc[~is_testable, table.columns != "estimate"] = np.nan
         return _Tested(realised[0], table, None)
     return _Tested(
         realised[0], table, association.joint_wald(uncertainty, differences, people.first)
@@ -165,13 +173,13 @@ def _rao_scott_tests(
     shares, table, _ = _wald_tests(people, y, codes, size, level)
     cells = association.cell_shares(people, codes, y, (size, 2))
     places = np.arange(2 * size).reshape(size, 2)
-    has_error = table["std_error"].notna().to_numpy()
+    has_error = ~np.isnan(table["std_error"].to_numpy())
+    statistics, p_values = (table[name].to_numpy(copy=True) for name in ("statistic", "p_value"))
     for k in np.flatnonzero(has_error).tolist():
         if test := association.rao_scott(cells, places[[0, k + 1]]):
-            table.loc[k, "statistic"] = np.copysign(
-                np.sqrt(test.statistic), shares[k + 1] - shares[0]
-            )
-            table.loc[k, "p_value"] = test.p_value
+            statistics[k] = np.copysign(np.sqrt(test.statistic), shares[k + 1] - shares[0])
+            p_values[k] = test.p_value
+    table = table.assign(statistic=statistics, p_value=p_values)
     return _Tested(shares, table, association.rao_scott(cells, places) if has_error.any() else None)
 
 
@@ -181,7 +189,7 @@ def _compare(
     """Each level's share, and its difference from the first level's."""
     columns = columns_in([node])
     rows = (y >= 0) & _known(data, columns)
-    answers = _levels(node, data[rows])
+    answers = _levels(node, _among(data, columns, rows))
     size = len(answers.categories)
     codes = np.full(len(y), -1)
     codes[rows] = answers.codes
@@ -191,7 +199,7 @@ def _compare(
         tested = _wald_tests(people, y, codes, size, level)
     else:
         tested = _rao_scott_tests(people, y, codes, size, level)
-    differences = tested.table.set_axis(range(1, size)).reindex(range(size))
+    differences = np.vstack([np.full(tested.table.shape[1], np.nan), tested.table.to_numpy(float)])
     few = people.are_rare(codes, size, people.is_imputed(columns))
     differences[few | few[0]] = np.nan
     keys = {
@@ -200,7 +208,8 @@ def _compare(
         "nobs": np.round(people.counts(codes, size)).astype(int),
         "share": np.where(few, np.nan, tested.shares),
     }
-    return tested._replace(table=pd.DataFrame(keys).join(differences))
+    figures = dict(zip(tested.table.columns, differences.T, strict=True))
+    return tested._replace(table=pd.DataFrame(keys | figures))
 
 
 def _notes(table: pd.DataFrame, people: DescribedSamples, test: str) -> list[str]:
@@ -210,7 +219,7 @@ def _notes(table: pd.DataFrame, people: DescribedSamples, test: str) -> list[str
     else:
         joint_test = _TESTS[test]
         notes = [f"Each variable is taken alone, with {joint_test} tests."]
-    if table["variable"].value_counts().max() > 2:
+    if max(Counter(table["variable"]).values()) > 2:
         notes.append(f"The p beside a variable is for all its levels ({joint_test}).")
     if table["share"].isna().any():
         notes.append(f"Levels of fewer than {settings.min_cell} respondents are not shown.")
@@ -270,7 +279,7 @@ def proportions(
     if not answered.any():
         raise parsed.outcome.error("The outcome is missing in every row.")
     screening.screen(parsed.outcome, Evaluator.on(rows, parsed.outcome_columns), answered)
-    outcome, observed = read_event(parsed, rows[answered])
+    outcome, observed = read_event(parsed, _among(rows, parsed.outcome_columns, answered))
     y = np.full(len(rows), -1)
     y[answered] = observed
 

@@ -111,11 +111,15 @@ class DescribedSamples:
 
     def split(self, stacked: np.ndarray) -> list[np.ndarray]:
         """Each imputation's own rows."""
+        if not self.is_pooled:
+            return [stacked]
         return np.split(stacked, np.cumsum([len(x.weights) for x in self.samples])[:-1])
 
     def counts(self, codes: Ints, size: int) -> Floats:
         """How many rows have each code from zero up, on average over the imputations."""
-        return np.bincount(codes + 1, minlength=size + 1)[1:] / len(self.samples)
+        is_known = codes >= 0
+        known = codes if is_known.all() else codes[is_known]
+        return np.bincount(known, minlength=size) / len(self.samples)
 
     def are_rare(self, codes: Ints, size: int, is_imputed: Mask) -> Mask:
         """Whether too few respondents themselves gave each answer."""
@@ -296,29 +300,31 @@ class Groups:
         rows = sum(len(sample.weights) for sample in people.samples)
         codes = np.zeros(rows, dtype=np.intp)
         is_known = np.ones(rows, dtype=bool)
-        keys = pd.DataFrame(index=range(1))
         names = [] if by is None else listed(by)
         if not names:
+            keys = pd.DataFrame(index=range(1))
             return cls(keys=keys, labels=(), codes=codes, is_known=is_known)
         if len(set(names)) < len(names):
             raise OptionError("by= names some variable twice.")
 
         readings = [people.read(name, as_levels=True) for name in names]
+        levels: dict[str, np.ndarray] = {}
         for reading in readings:
             answers = _levels_of(reading)
             size = len(answers.categories)
             is_known &= answers.codes >= 0
-            if keys.columns.empty:
+            if not levels:
                 codes, found = answers.codes.astype(np.intp), np.arange(size)
             else:
                 combined = codes * size + answers.codes
                 codes[is_known], found = pd.factorize(combined[is_known], sort=True)
-            keys = keys.iloc[found // max(size, 1)].reset_index(drop=True)
-            keys[reading.name] = list(map(str, answers.categories.to_numpy()[found % max(size, 1)]))
+            earlier, own = np.divmod(found, max(size, 1))
+            levels = {name: x[earlier] for name, x in levels.items()}
+            levels[reading.name] = answers.categories.to_numpy()[own]
         codes[~is_known] = -1
 
         is_imputed = np.logical_or.reduce([reading.is_imputed for reading in readings])
-        is_shown = ~people.are_rare(codes, len(keys), is_imputed)
+        is_shown = ~people.are_rare(codes, len(found), is_imputed)
         if not is_shown.any():
             raise DataError(
                 f"No group of by={by!r} has {settings.min_cell} respondents. Make fewer groups."
@@ -326,7 +332,7 @@ class Groups:
         limits.DESCRIBED.check(int(is_shown.sum()), f"by={by!r}", "Make fewer groups.")
         renumbered = np.append(np.where(is_shown, np.cumsum(is_shown) - 1, -1), -1)
         return cls(
-            keys=keys[is_shown].reset_index(drop=True),
+            keys=pd.DataFrame({name: list(map(str, x[is_shown])) for name, x in levels.items()}),
             labels=tuple(reading.label for reading in readings),
             codes=codes if is_shown.all() else renumbered[codes],
             is_known=is_known,

@@ -39,23 +39,22 @@ def scores_in_cells(cells: Ints, size: int, amounts: Floats | None = None) -> sp
         cells, amounts = cells[is_in], amounts.compress(is_in, axis=0)
         starts[1:] = np.cumsum(is_in)
     columns = np.empty((len(cells), width), dtype=np.int32)
-    columns[:, 0] = cells * width
+    np.multiply(cells, width, out=columns[:, 0], casting="unsafe")
     for k in range(1, width):
         columns[:, k] = columns[:, 0] + k
-    return sparse.csr_array(
-        (amounts.ravel(), columns.ravel(), starts * width), (rows, size * width)
-    )
+    starts *= width
+    return sparse.csr_array((amounts.ravel(), columns.ravel(), starts), (rows, size * width))
 
 
-def _cell_products(scores: sparse.csr_array, weights: Floats) -> sparse.csr_array:
+def _cell_products(scores: sparse.csr_array, weighted: sparse.csr_array) -> sparse.csr_array:
     """Of `scores_in_cells`. A row is in one cell, so they are a block for each cell."""
     counts = np.diff(scores.indptr)
     width, size = int(counts.max(initial=1)), scores.shape[1]
-    amounts = scores.data.reshape(-1, width)
+    amounts = weighted.data.reshape(-1, width)
     if len(amounts) < len(counts):
         amounts = np.zeros((len(counts), width))
-        amounts[counts > 0] = scores.data.reshape(-1, width)
-    blocks = scores.T @ (amounts * weights[:, None])
+        amounts[counts > 0] = weighted.data.reshape(-1, width)
+    blocks = scores.T @ amounts
     columns = np.add.outer(np.arange(size) // width * width, np.arange(width))
     entries = (blocks.ravel(), columns.ravel(), np.arange(size + 1) * width)
     return sparse.csr_array(entries, (size, size))
@@ -63,13 +62,17 @@ def _cell_products(scores: sparse.csr_array, weights: Floats) -> sparse.csr_arra
 
 def in_each(sets: Floats | sparse.csr_array, pattern: Floats) -> sparse.csr_array:
     """The same combinations of totals within each set of groups: their Kronecker product."""
-    of_set, group = sets.nonzero()
+    held = sparse.csr_array(sets) if isinstance(sets, np.ndarray) else sets
+    of_set = np.repeat(np.arange(sets.shape[0]), np.diff(held.indptr))
     figure, total = pattern.nonzero()
     height, width = pattern.shape
-    rows, columns = np.add.outer(of_set * height, figure), np.add.outer(group * width, total)
-    entries = np.outer(sets[of_set, group], pattern[figure, total])
+    rows = np.add.outer(of_set * height, figure).ravel()
+    columns = np.add.outer(held.indices * width, total).ravel()
+    entries = np.outer(held.data, pattern[figure, total]).ravel()
     shape = (sets.shape[0] * height, sets.shape[1] * width)
-    return sparse.csr_array((entries.ravel(), (rows.ravel(), columns.ravel())), shape)
+    by_row = np.argsort(rows, kind="stable")
+    starts = np.searchsorted(rows[by_row], np.arange(shape[0] + 1))
+    return sparse.csr_array((entries[by_row], columns[by_row], starts), shape)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,13 +112,17 @@ class OfTotals:
     def answered(self, totals: Floats) -> Floats:
         """The part of some totals that counts all who answered each figure's variable."""
         sizes = self.sizes or (self.base.shape[0],)
-        variable = scores_in_cells(np.repeat(np.arange(len(sizes)), sizes), len(sizes))
-        return np.asarray(variable @ (((variable.T @ self.base) > 0) @ totals))
+        variable = np.repeat(np.arange(len(sizes)), sizes)
+        is_counted = np.zeros((len(sizes), len(totals)), dtype=bool)
+        is_counted[np.repeat(variable, np.diff(self.base.indptr)), self.base.indices] = True
+        return np.asarray((is_counted @ totals)[variable])
 
-    def products(self, weights: Floats) -> sparse.csr_array:
+    def products(self, weights: Floats, weighted: sparse.csr_array) -> sparse.csr_array:
         """The scores' weighted cross-products within each variable, which is all a figure needs."""
-        blocks = [_cell_products(scores, weights) for scores in self.parts or [self.scores]]
-        return blocks[0] if len(blocks) == 1 else sparse.csr_array(sparse.block_diag(blocks))
+        if not self.parts:
+            return _cell_products(self.scores, weighted)
+        blocks = [_cell_products(scores, _weighted(scores, weights)) for scores in self.parts]
+        return sparse.csr_array(sparse.block_diag(blocks))
 
     def under(self, weights: Floats) -> Floats:
         return self.at(weights @ self.scores)
@@ -139,20 +146,21 @@ def of_numbers(
     x: Floats, groups: Ints, sets: Floats | sparse.csr_array, *, per: Floats | None = None
 ) -> OfTotals:
     """The mean in each set of groups, or the ratio to the total of ``per``."""
-    ones = np.ones(len(x))
-    cells = np.where(np.isnan(x if per is None else x + per), -1, groups)
+    is_unknown = np.isnan(x) if per is None else np.isnan(x) | np.isnan(per)
+    cells = np.where(is_unknown, -1, groups) if is_unknown.any() else groups
+    amounts = np.ones((len(x), 2 if per is None else 3))  # The last column counts respondents.
     if per is None:
         # Totals of centred numbers keep the digits of a small variance about a large mean.
         # Centred on a median, a constant is exactly zero.
         some = x[np.flatnonzero(cells >= 0)[:_ROWS_TO_TRY]]
         centre = float(np.median(some)) if len(some) else 0.0
-        amounts = [x - centre, ones]
+        np.subtract(x, centre, out=amounts[:, 0])
         above, below, base = [1, centre], [0, 1], [0, 1]
     else:
-        amounts = [x, per, ones]
+        amounts[:, 0], amounts[:, 1] = x, per
         above, below, base = [1, 0, 0], [0, 1, 0], [0, 0, 1]
     return OfTotals(
-        scores=scores_in_cells(cells, sets.shape[1], np.column_stack(amounts)),
+        scores=scores_in_cells(cells, sets.shape[1], amounts),
         above=in_each(sets, np.array([above], dtype=float)),
         below=in_each(sets, np.array([below], dtype=float)),
         base=in_each(sets, np.array([base], dtype=float)),
@@ -164,7 +172,10 @@ def of_answers(
 ) -> OfTotals:
     """Each level's share, in each set of groups."""
     size = shown.shape[1]
-    cells = np.where((codes < 0) | (groups < 0), -1, groups * size + codes)
+    cells = groups.astype(np.intp)
+    cells *= size
+    cells += codes
+    cells[(codes < 0) | (groups < 0)] = -1
     base = in_each(sets, np.ones_like(shown))
     scores = scores_in_cells(cells, sets.shape[1] * size)
     return OfTotals(scores=scores, above=in_each(sets, shown), below=base, base=base)
@@ -236,6 +247,9 @@ class Estimated:
         return np.full(len(self.nobs), np.inf if df is None else df, dtype=float)
 
     def table(self) -> pd.DataFrame:
+        return pd.DataFrame(self.columns())
+
+    def columns(self) -> dict[str, np.ndarray]:
         """Without intervals. Figures from too few respondents are blank."""
         uncertainty = self.uncertainty
         of_errors = {"std_error": uncertainty.errors, "deff": self.deff, "deft": self.deft}
@@ -250,7 +264,7 @@ class Estimated:
                 uncertainty.between_share(uncertainty.realised) > 1e-12, fmi, 0
             )
         shown = {name: np.where(self.is_shown, x, np.nan) for name, x in figures.items()}
-        return pd.DataFrame({"nobs": np.round(self.nobs).astype(int)} | shown)
+        return {"nobs": np.round(self.nobs).astype(int)} | shown
 
 
 def _degrees_of_freedom(sample: Sample) -> int | None:
@@ -262,7 +276,8 @@ def _degrees_of_freedom(sample: Sample) -> int | None:
 
 
 def _weighted(scores: sparse.csr_array, weights: Floats) -> sparse.csr_array:
-    amounts = scores.data * np.repeat(weights, np.diff(scores.indptr))
+    amounts = np.repeat(weights, np.diff(scores.indptr))
+    amounts *= scores.data
     return sparse.csr_array((amounts, scores.indices, scores.indptr), scores.shape)
 
 
@@ -296,18 +311,20 @@ def _root(
     return linearisation.symmetric_root(variance) * scale[:, None]
 
 
-def _spans_clusters(figures: OfTotals, sample: Sample) -> Mask:
+def _spans_clusters(figures: OfTotals, nobs: Floats, sample: Sample) -> Mask:
     if not sample.sampling.cluster or sample.sampling.replication or figures.below is None:
         return np.ones(figures.base.shape[0], dtype=bool)
 
-    def among(rows: slice) -> Mask:
-        in_unit = scores_in_cells(sample.units.of_row[rows], len(sample.units.stratum))
-        respondents = figures.base @ (figures.scores[rows].T @ in_unit)
-        return np.asarray((respondents > 0).sum(axis=1) > 1)
-
-    # A few rows settle it for all but small groups.
-    spans = among(slice(None, None, 1 + len(sample.weights) // _ROWS_TO_TRY))
-    return spans if spans.all() else among(slice(None))
+    # A figure that has some respondents in the even units and some in the odd has two of them.
+    # That settles it for all but small groups.
+    is_odd = (np.arange(len(sample.units.stratum)) % 2.0).take(sample.units.of_row)
+    in_odd = figures.base @ (figures.scores.T @ is_odd)
+    spans: Mask = (in_odd > 0) & (in_odd < nobs)
+    if spans.all():
+        return spans
+    in_unit = scores_in_cells(sample.units.of_row, len(sample.units.stratum))
+    respondents = figures.base @ (figures.scores.T @ in_unit)
+    return np.asarray((respondents > 0).sum(axis=1) > 1)
 
 
 class _SimpleSample(NamedTuple):
@@ -352,7 +369,7 @@ def estimated_in(figures: OfTotals, sample: Sample, whole_weights: Floats) -> Es
     limits.DESCRIBED.check(scores.shape[1], "This table", "Ask for fewer variables or groups.")
     weighted, by_total = _weighted(scores, weights), scores.T
     totals = by_total @ weights
-    sums = _Sums(by_total @ np.ones(len(weights)), totals, figures.products(weights))
+    sums = _Sums(by_total @ np.ones(len(weights)), totals, figures.products(weights, weighted))
     estimate = figures.at(totals)
     has_value = np.isfinite(estimate)
     estimate = np.where(has_value, estimate, 0)
@@ -368,13 +385,13 @@ def estimated_in(figures: OfTotals, sample: Sample, whole_weights: Floats) -> Es
     if figures.below is not None:
         root[np.isnan(simple.variance)] = 0  # All that is there is rounding.
 
-    weight = figures.base @ totals
+    nobs, weight = figures.base @ sums.plain, figures.base @ totals
     squares = figures.base @ (by_total @ weights**2)
     found = Estimated(
         uncertainty=Asymptotic(estimate, root, _degrees_of_freedom(sample)),
         has_value=has_value,
-        has_error=_spans_clusters(figures, sample),
-        nobs=figures.base @ sums.plain,
+        has_error=_spans_clusters(figures, nobs, sample),
+        nobs=nobs,
         weight=weight,
         effective_size=weight**2 / np.where(squares > 0, squares, 1),
         deff=deff,
