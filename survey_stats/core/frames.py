@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pandas.api import types
 
 from survey_stats.core.answers import Label, answer_key, answer_text
-from survey_stats.core.arrays import Floats, Mask
+from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.core.errors import DataError, listing, suggestion
 from survey_stats.core.provenance import Provenance
 
@@ -136,6 +136,19 @@ def as_floats(values: pd.Series) -> Floats:
     return np.asarray(values.to_numpy(dtype=np.float64, na_value=np.nan))
 
 
+def ranked_integers(x: Ints) -> tuple[Ints, Ints]:
+    """Each one's place among the distinct values, and those in order."""
+    if not len(x) or int(x.max()) - int(x.min()) > len(x):
+        codes, distinct = pd.factorize(x, sort=True)
+        return codes, distinct
+    # Numbers of groups lie close together, and a table of them all is quicker than hashing.
+    lowest = x.min()
+    above = x - lowest
+    is_used = np.bincount(above) > 0
+    places = above if is_used.all() else (np.cumsum(is_used) - 1).take(above)
+    return places, lowest + np.flatnonzero(is_used)
+
+
 def _level_key(text: str) -> str:
     """Equal for spellings of one answer. The space sets apart those that keep their case."""
     keeps_case = isinstance(text, Label) or (len(text) == 1 and text.isalpha())
@@ -151,6 +164,15 @@ _of_plain_text = lru_cache(16)(_texts_and_keys)
 """A column of places is read many times over. A `Label` equals its text, so none may come here."""
 
 
+def _coded_text(values: pd.Series) -> tuple[Ints, list[str]]:
+    """As ``factorize``, without its conversions. Missing text has the code −1."""
+    coded = pa.array(values.array, pa.large_string()).dictionary_encode()
+    if isinstance(coded, pa.ChunkedArray):
+        coded = coded.combine_chunks()
+    codes = coded.indices.fill_null(-1) if coded.null_count else coded.indices
+    return codes.to_numpy(), coded.dictionary.to_pylist()
+
+
 def as_answers(values: pd.Series, as_spelt: bool = False) -> pd.Categorical:
     """Any column as text levels. Blank text is missing.
 
@@ -162,15 +184,18 @@ def as_answers(values: pd.Series, as_spelt: bool = False) -> pd.Categorical:
     if declared:
         codes, distinct = values.array.codes, values.array.categories.tolist()
         order = np.arange(len(distinct))
+    elif values.dtype == "str":
+        codes, texts = _coded_text(values)
+        order = np.array(texts, dtype=object).argsort()
+        distinct = [texts[i] for i in order]
     else:
         if values.dtype == object and not (is_numeric(values) or is_logical(values)):
             values = values.map(answer_text, na_action="ignore")
         elif values.dtype == np.float32:
             values = pd.Series(as_floats(values))
         codes, found = values.array.factorize()
-        plain = np.asarray(found, dtype=object) if values.dtype == "str" else found
-        order = plain.argsort()
-        distinct = plain.take(order).tolist()
+        order = found.argsort()
+        distinct = found.take(order).tolist()
         if values.dtype.kind in "iu":  # Each has one spelling, and groups' numbers can be many.
             places = np.append(np.argsort(order), -1)
             return with_levels(places.take(codes), map(str, distinct))
@@ -202,7 +227,7 @@ def alike(spellings: Iterable[str]) -> list[list[str]]:
 def with_levels(codes: np.ndarray, levels: Iterable[str], ordered: bool = False) -> pd.Categorical:
     """A categorical whose levels stay as they are. pandas would turn labels into plain text."""
     dtype = pd.CategoricalDtype(pd.Index(list(levels), dtype=object), ordered)
-    return pd.Categorical.from_codes(codes, dtype=dtype)
+    return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
 
 
 def without_unused(answers: pd.Categorical) -> pd.Categorical:
@@ -219,6 +244,8 @@ def without_unused(answers: pd.Categorical) -> pd.Categorical:
 def is_missing(values: pd.Series) -> Mask:
     if values.dtype == np.int64:
         return np.zeros(len(values), dtype=bool)
+    if values.dtype == np.float64:
+        return np.asarray(np.isnan(values.to_numpy()))
     if values.dtype == "str":
         text = pa.array(values.array, pa.large_string())
         is_blank = pc.or_(pc.utf8_is_space(text), pc.equal(pc.binary_length(text), 0))

@@ -57,6 +57,8 @@ class Provenance:
     """What was set aside, merged or retyped in each column, in sentences."""
     layout: tuple[str, ...] = ()
     """Which lines of the file were set aside, which concerns every column."""
+    unasked: dict[str, list[str]] = field(default_factory=dict)
+    """The waves that did not have each column when they were stacked."""
 
     @classmethod
     def of(cls, data: pd.DataFrame) -> "Provenance":

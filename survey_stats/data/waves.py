@@ -158,6 +158,10 @@ def _record(waves: Mapping[str, pd.DataFrame], data: pd.DataFrame) -> Provenance
         codes |= record.codes
     scales = [record.scales for record in records.values()]
     shared = {name: x for name, x in scales[0].items() if all(own.get(name) == x for own in scales)}
+    lacking = {
+        name: [wave for wave, rows in waves.items() if frames.spelling(name, rows.columns) is None]
+        for name in data.columns[1:]
+    }
     return Provenance(
         labels=labels,
         descriptions=descriptions,
@@ -169,6 +173,7 @@ def _record(waves: Mapping[str, pd.DataFrame], data: pd.DataFrame) -> Provenance
         codes=codes,
         changes=changes,
         layout=tuple(x for record in records.values() for x in record.layout),
+        unasked={name: own for name, own in lacking.items() if own},
     )
 
 

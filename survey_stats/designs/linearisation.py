@@ -90,9 +90,9 @@ def _lonely(units: Units) -> Mask:
 
 def check_units(sample: Sample) -> None:
     """Refuse a design from which no variance can be estimated."""
-    sampling, units = sample.sampling, sample.units
-    if sampling.replication:
+    if sample.sampling.replication:
         return
+    sampling, units = sample.sampling, sample.units
     if units.counts.max() == 1 or min(units.cluster_counts) == 1:
         where = "each stratum" if sampling.strata else "the rows used"
         raise DataError(
@@ -127,7 +127,7 @@ def one_way_samples(sample: Sample) -> list[Sample]:
         is_jackknifed = sample.sampling.method == "jackknife" and (is_few or is_asked)
         vce = "jackknife" if is_jackknifed else "cluster"
         sampling = Sampling(cluster=sample.sampling.clusters[way % 2], vce=vce)
-        samples.append(replace(sample, sampling=sampling, units=units))
+        samples.append(replace(sample, sampling=sampling, known_units=units))
     return samples
 
 
@@ -149,8 +149,7 @@ def _stratum_factors(sample: Sample) -> Floats:
 
 
 def _stratum_sums(totals: Matrix, units: Units) -> Floats:
-    count = len(units.stratum)
-    members = sparse.csc_array((np.ones(count), units.stratum, np.arange(count + 1)))
+    members = units.stratum_members
     if isinstance(totals, SplitMatrix):
         return np.asarray(totals.combined(members))
     return np.asarray(members @ totals)
@@ -291,10 +290,11 @@ def square_root(variance: Floats, naive: Floats, whiten: Floats, names: Sequence
 
 
 def _kind_of_errors(sample: Sample) -> str:
-    sampling, units = sample.sampling, sample.units
+    sampling = sample.sampling
     if sampling.replication:
         text = sampling.replication.description
         return f"{text}, each of them raked" if sampling.raking else text
+    units = sample.units
     names = " and ".join(sample.provenance.label(name) for name in sampling.clusters)
     facts = [" and ".join(f"{count:,}" for count in units.cluster_counts) + " clusters"]
     if sampling.method == "survey":

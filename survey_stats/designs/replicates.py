@@ -81,8 +81,8 @@ class Replication:
 
     def factors(self, data: pd.DataFrame, weights: Floats) -> Floats:
         """What each replicate multiplies each row's weight by, replicates by rows."""
-        found = _read(data, self.columns)
-        return found if self.are_factors else np.divide(found, weights, out=found)
+        columns = _read(data, self.columns)
+        return _factors(columns, weights, self.are_factors)
 
     def deviations(self, changes: Floats) -> Floats:
         """From each replicate's estimates less the full sample's, a root of their covariance."""
@@ -109,19 +109,29 @@ class Replication:
         return units
 
 
-def _read(data: pd.DataFrame, names: Sequence[str]) -> Floats:
+def _read(data: pd.DataFrame, names: Sequence[str]) -> list[Floats]:
+    """Each replicate's column, which is not copied if it is in double precision."""
     limits.STORED.check(len(names) * len(data), "These replicate weights")
-    found = np.empty((len(names), len(data)))
-    for row, name in zip(found, names, strict=True):
+    found = []
+    for name in names:
         column = frames.column(data, name)
         if not frames.is_numeric(column):
             raise DataError(f"The replicate weights in {name!r} must be numbers.")
-        row[:] = frames.as_floats(column)
-        if bad := len(row) - np.count_nonzero(np.isfinite(row)):
+        found.append(frames.as_floats(column))
+        if bad := len(data) - np.count_nonzero(np.isfinite(found[-1])):
             raise DataError(
                 f"The replicate weights in {name!r} are missing in {bad:,} rows that have a "
                 "weight. Were they merged in from another file, for only some respondents?"
             )
+    return found
+
+
+def _factors(columns: Sequence[Floats], weights: Floats, are_factors: bool) -> Floats:
+    if are_factors:
+        return np.array(columns)
+    found = np.empty((len(columns), len(weights)))
+    for row, column in zip(found, columns, strict=True):
+        np.divide(column, weights, out=row)
     return found
 
 
@@ -167,9 +177,16 @@ def _check_options(given: ReplicateOptions) -> None:
         raise OptionError(f"df= must be a number of at least 1, not {given.df!r}.")
 
 
-def _check_scale(values: Floats, weights: Floats, names: Sequence[str], are_factors: bool) -> None:
+def _check_scale(
+    columns: Sequence[Floats], weights: Floats, names: Sequence[str], are_factors: bool
+) -> None:
     """Over the replicates, a row's weight averages its full-sample weight."""
-    means = values.mean(axis=0)
+    means, totals = np.zeros(len(weights)), np.empty(len(columns))
+    for r, column in enumerate(columns):
+        means += column
+        totals[r] = column @ weights if are_factors else column.sum()
+    means /= len(columns)
+    totals /= weights.sum()
     as_weights, as_factors = (np.median(np.abs(x - 1)) for x in (means / weights, means))
     if are_factors and as_weights < as_factors / 2:
         raise DataError("These replicate columns are weights already. Leave factors= out.")
@@ -178,7 +195,6 @@ def _check_scale(values: Floats, weights: Floats, names: Sequence[str], are_fact
             "These replicate columns average 1 whatever a row's weight is, so they seem to be "
             "factors to multiply the weights by. If so, pass factors=True."
         )
-    totals = (values @ weights if are_factors else values.sum(axis=1)) / weights.sum()
     if not 0.8 < (typical := np.median(totals)) < 1.25:
         raise DataError(
             f"The replicate weights add up to {typical:.3g} times the full-sample weights. Do "
@@ -226,7 +242,8 @@ def _multipliers(given: ReplicateOptions, strata: Ints) -> Floats:
 
 def _check_spread(factors: Floats, multipliers: Floats, method: str) -> None:
     """Under any method, Σ c (factor − 1)² is about one for each row. A wrong method shows here."""
-    squares = (factors - 1) ** 2
+    squares = factors - 1
+    squares *= squares
     spread = float(np.median(multipliers @ squares))
     if 0.6 < spread < 1.6:
         return
@@ -259,17 +276,20 @@ def declared(
     _check_options(given)
     method, are_factors = str(given.method), bool(given.factors)
     names = _columns(data, given.replicates or [], reserved)
-    if not are_factors and (data.loc[weights == 0, names].fillna(0) != 0).any(axis=None):
+    is_zero = weights == 0
+    may_clash = is_zero.any() and not are_factors
+    if may_clash and (data.loc[is_zero, names].fillna(0) != 0).any(axis=None):
         raise DataError(
             "Some rows have replicate weights but a full-sample weight of zero. Do the replicates "
             "belong to another weight? If not, drop those rows."
         )
     used = weights > 0
-    values, weights = _read(data if used.all() else data.loc[used, names], names), weights[used]
-    _check_scale(values, weights, names, are_factors)
-    factors = values if are_factors else np.divide(values, weights, out=values)
+    columns, weights = _read(data if used.all() else data.loc[used, names], names), weights[used]
+    _check_scale(columns, weights, names, are_factors)
     if len(weights) > _ROWS_TO_CHECK and method != "jackknife":
-        factors = factors[:, np.linspace(0, len(weights) - 1, _ROWS_TO_CHECK).astype(int)]
+        rows = np.linspace(0, len(weights) - 1, _ROWS_TO_CHECK).astype(int)
+        columns, weights = [column.take(rows) for column in columns], weights[rows]
+    factors = _factors(columns, weights, are_factors)
     _check_full_sample_copy(factors, names)
     strata = _jackknife_strata(factors) if method == "jackknife" else np.zeros(len(names), np.intp)
     multipliers = _multipliers(given, strata)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -40,14 +41,27 @@ class Sample:
     """Which rows of the frame as given are used."""
     weights: Floats
     sampling: Sampling
-    units: Units
+    known_units: Units | None
+    """None where only the replicate weights show them."""
     missing: Mapping[str, int]
     """How many rows each column was missing in. A row may count under several."""
     provenance: Provenance
-    replicate_factors: Floats | None = None
-    """What each replicate multiplies each row's weight by, replicates by rows."""
     imputed: Mapping[str, Mask] = field(default_factory=dict)
     """Which of these rows had each column filled in by imputation."""
+
+    @cached_property
+    def replicate_factors(self) -> Floats | None:
+        """What each replicate multiplies each row's weight by, replicates by rows."""
+        replication = self.sampling.replication
+        return replication.factors(self.data, self.weights) if replication else None
+
+    @cached_property
+    def units(self) -> Units:
+        if self.known_units is not None:
+            return self.known_units
+        replication, factors = self.sampling.replication, self.replicate_factors
+        assert replication is not None and factors is not None
+        return Units.unstratified(replication.implied_units(factors))
 
     def with_imputed(self, imputed: Mapping[str, Mask]) -> Self:
         """Given which rows of the whole frame had."""
@@ -62,7 +76,7 @@ class Sample:
     def for_counting(self, rows: Mask) -> Self:
         """With only these rows' answers. Its weights and units no longer match them."""
         imputed = {name: own[rows] for name, own in self.imputed.items()}
-        return replace(self, data=self.data[rows], imputed=imputed)
+        return replace(self, data=self.data[rows], known_units=self.units, imputed=imputed)
 
     @property
     def unit_weights(self) -> Floats:
@@ -90,21 +104,24 @@ class _Flow:
             self.kept[rows] = False
             self.record = self.record.after(step, int(self.kept.sum()))
 
-    def _drop_unasked(self, name: str, rows: Mask) -> None:
-        """A wave in which nobody has an answer did not ask, which is not the same as refusing."""
+    def _drop_whole_waves(self, name: str, rows: Mask) -> None:
+        """All in a wave may have refused. Only `stack` can tell that one never asked."""
         if self.waves is None:
             return
+        unasked = self.record.unasked
+        absent_from = unasked.get(frames.spelling(name, unasked) or name, [])
         for wave, is_missing in pd.Series(rows).groupby(
             self.waves.reset_index(drop=True), observed=True, sort=False
         ):
             if is_missing.all():
-                step = f"Not asked in {wave}: {self.record.label(name)}"
+                reason = "Not asked" if wave in absent_from else "No answers"
+                step = f"{reason} in {wave}: {self.record.label(name)}"
                 self.drop(step, np.isin(np.arange(len(rows)), is_missing.index))
 
     def drop_missing(self, name: str, rows: Mask) -> None:
         if rows.any():
             self.missing[name] = int(rows.sum())
-            self._drop_unasked(name, rows)
+            self._drop_whole_waves(name, rows)
             self.drop(f"Missing: {self.record.label(name)}", rows)
 
 
@@ -134,7 +151,7 @@ def _subpopulation(
 
 
 def _is_missing(data: pd.DataFrame, names: Sequence[str]) -> Mask:
-    return np.asarray(np.any([frames.is_missing(frames.column(data, x)) for x in names], axis=0))
+    return reduce(np.logical_or, (frames.is_missing(frames.column(data, x)) for x in names))
 
 
 def select_rows(
@@ -144,7 +161,6 @@ def select_rows(
     *,
     conditions: Sequence[Condition],
     members: BooleanArray | None,
-    reads_replicates: bool = True,
 ) -> Sample:
     """Keep the rows in which every raw column that the model needs is known.
 
@@ -187,19 +203,14 @@ def select_rows(
         in_design = drawn if sampling.raking else kept | outside
     units = units_of(data, sampling, in_design, kept)
     used = data.copy(deep=False) if kept.all() else data[kept]
-    factors = None
-    if reads_replicates and (replication := sampling.replication):
-        factors = replication.factors(used, weights[kept])
-        if not sampling.cluster:
-            units = Units.unstratified(replication.implied_units(factors))
+    are_implied = sampling.replication and not sampling.cluster
     has_few = bool(sampling.cluster) and min(units.cluster_counts) < ENOUGH_CLUSTERS
     return Sample(
         data=flow.record.attach(used),
         rows=kept,
         weights=weights[kept],
         sampling=replace(sampling, has_few_clusters=has_few),
-        units=units,
+        known_units=None if are_implied else units,
         missing=flow.missing,
         provenance=flow.record,
-        replicate_factors=factors,
     )

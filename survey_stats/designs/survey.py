@@ -61,18 +61,13 @@ class SurveyDesign(Publishable):
                 )
         return formulas
 
-    def sample(self, formulas: list[Formula], *, reads_replicates: bool = True) -> Sample:
-        """The rows that these formulas can use. Without replicates, it is only a check."""
+    def sample(self, formulas: list[Formula]) -> Sample:
+        """The rows that these formulas can use."""
         members = None
         if self.sampling.subpop and not self.is_selected:
             members = self.sampling.members(self.data)
         return select_rows(
-            formulas,
-            self.data,
-            self.sampling,
-            conditions=self.conditions,
-            members=members,
-            reads_replicates=reads_replicates,
+            formulas, self.data, self.sampling, conditions=self.conditions, members=members
         )
 
     def keeping(self, name: str, text: str, meets: BooleanArray) -> Self:
@@ -236,5 +231,5 @@ def design(data: Data, **sampling: Any) -> SurveyDesign:
     declared = as_design(data, options.among(Sampling, sampling))
     declared = with_replicates(declared, options.among(ReplicateOptions, sampling))
     # A fault in the design's columns is reported where they are named.
-    declared.sample([], reads_replicates=False)
+    declared.sample([])
     return replace(declared, data=declared.data.copy(deep=False))

@@ -1,6 +1,7 @@
 """The units that were sampled independently, and their strata."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -17,6 +18,12 @@ from survey_stats.designs.sampling import Sampling
 
 _FEW_UNITS = 4096
 """Where a table of units starts. One sized for all the rows would not stay in the cache."""
+
+
+def membership(group: Ints, count: int) -> sparse.csc_array:
+    """Groups by members, given each member's group. A product with it sums within the groups."""
+    members = len(group)
+    return sparse.csc_array((np.ones(members), group, np.arange(members + 1)), (count, members))
 
 
 @dataclass(frozen=True)
@@ -51,9 +58,12 @@ class Units:
     @property
     def members(self) -> sparse.csc_array:
         """Units by rows."""
-        rows = len(self.of_row)
-        entries = (np.ones(rows), self.of_row, np.arange(rows + 1))
-        return sparse.csc_array(entries, (len(self.stratum), rows))
+        return membership(self.of_row, len(self.stratum))
+
+    @cached_property
+    def stratum_members(self) -> sparse.csc_array:
+        """Strata by units."""
+        return membership(self.stratum, len(self.counts))
 
     def totals(self, scores: Matrix | sparse.csr_array) -> Floats:
         """Each unit's, of these rows by columns."""
@@ -65,7 +75,9 @@ class Units:
             return np.asarray(scores.combined(self.members))
         count, width = len(self.stratum), scores.shape[1]
         scores = scores.tocsr()
-        places = np.repeat(self.of_row * width, np.diff(scores.indptr)) + scores.indices
+        places = np.repeat(self.of_row, np.diff(scores.indptr))
+        places *= width
+        places += scores.indices
         totals = np.bincount(places, scores.data, count * width)
         return totals.reshape(count, width).astype(float, copy=False)
 
@@ -121,9 +133,20 @@ def _identifiers(column: pd.Series) -> pd.Categorical:
 
 def _cluster_codes(column: pd.Series) -> Ints:
     """Clusters are never named, so numbers need not become text."""
+    if column.dtype == np.int64:
+        return frames.ranked_integers(column.to_numpy())[0]
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
         return pd.factorize(column.to_numpy(), size_hint=_FEW_UNITS)[0]
     return _identifiers(column).codes.astype(np.intp)
+
+
+def _strata(column: pd.Series) -> tuple[Ints, tuple[str, ...]]:
+    """Each row's stratum, and their names."""
+    if column.dtype == np.int64:
+        codes, numbers = frames.ranked_integers(column.to_numpy())
+        return codes, tuple(map(str, numbers.tolist()))
+    answers = _identifiers(column)
+    return answers.codes.astype(np.intp), tuple(answers.categories)
 
 
 def _fractions(column: pd.Series, units: Units) -> Floats:
@@ -156,9 +179,7 @@ def units_of(data: pd.DataFrame, sampling: Sampling, in_design: Mask, used: Mask
     stratum = np.zeros(len(data), dtype=np.intp)
     names: tuple[str, ...] = ("all",)
     if sampling.strata:
-        answers = _identifiers(data[sampling.strata])
-        stratum = answers.codes.astype(np.intp)
-        names = tuple(answers.categories)
+        stratum, names = _strata(data[sampling.strata])
     if not sampling.raking and not np.array_equal(in_design, used):
         # As in Stata, a stratum with no member of the subpopulation is no part of the design.
         in_design = in_design & np.isin(stratum, stratum[used])
@@ -167,7 +188,9 @@ def units_of(data: pd.DataFrame, sampling: Sampling, in_design: Mask, used: Mask
     if clusters:
         # Unit numbers often start again in each stratum, so a unit is the pair.
         span = int(clusters[0].max()) + 1
-        unit, pairs = pd.factorize((stratum * span + clusters[0])[drawn], size_hint=_FEW_UNITS)
+        pair = stratum[drawn] * span
+        pair += clusters[0][drawn]
+        unit, pairs = pd.factorize(pair, size_hint=_FEW_UNITS)
         units = Units(unit, pairs // span, names)
     else:
         units = Units(np.arange(np.count_nonzero(in_design)), stratum[drawn], names)

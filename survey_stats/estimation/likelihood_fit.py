@@ -124,7 +124,7 @@ class LikelihoodFit(RegressionFit):
         value, _, information = likelihood.objective(point)
         maximum = likelihood.maximum_at(point, value, information)
         factor, _ = self._small_sample(spec)
-        found = np.sqrt(factor) * maximum.deviations(replace(spec.sample, units=units))
+        found = np.sqrt(factor) * maximum.deviations(replace(spec.sample, known_units=units))
         axes = np.linalg.pinv(normal.root / normal.errors[:, None], rtol=1e-7)
         return np.asarray(found @ prepared.whiten.T / normal.errors @ axes.T)
 

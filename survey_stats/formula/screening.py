@@ -113,8 +113,9 @@ def screen_formula(formula: Formula, data: pd.DataFrame, rows: Rows = ...) -> No
     # Plain text that enters as a factor has nothing to screen here, and is slow to convert.
     names = [*formula.outcome_columns, *formula.predictor_columns]
     computed = columns_in(node for node in nodes if node.kind != "name")
-    wanted = (x for x in names if x in computed or frames.column(data, x).dtype != "str")
-    evaluator = Evaluator.on(data, wanted)
+    columns = {name: frames.column(data, name) for name in names}
+    wanted = {name: x for name, x in columns.items() if name in computed or x.dtype != "str"}
+    evaluator = Evaluator({name: values.from_column(x) for name, x in wanted.items()}, source=data)
     for node in nodes:
         screen(node, evaluator, rows)
     for name in (node.value for node in formula.factors if node.kind == "name"):

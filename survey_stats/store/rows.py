@@ -119,16 +119,14 @@ def unpack(saved: Tree, sampling: Sampling) -> Sample:
         layout=tuple(saved["layout"]),
         **{part: saved[part] for part in BY_COLUMN},
     )
-    replication = sampling.replication
     return Sample(
         data=record.attach(data),
         rows=saved["used"],
         weights=saved["weights"],
         sampling=sampling,
-        units=_unpacked_units(saved["units"]),
+        known_units=_unpacked_units(saved["units"]),
         missing=saved["missing"],
         provenance=record,
-        replicate_factors=replication.factors(data, saved["weights"]) if replication else None,
     )
 
 

@@ -21,6 +21,15 @@ def test_waves_that_mean_the_same_are_merged():
     assert list(merged.cat.categories) == ["Low", "Medium", "High"] and merged.cat.ordered
 
 
+def test_a_wave_that_all_refused_in_is_not_said_to_have_gone_unasked():
+    answers = pd.DataFrame({"y": [1.0, 4, 2, 8], "x": [1, 2, 3, 5]})
+    refused = ss.recode(answers.assign(x="Refused"), missing=["Refused"])
+    both = ss.stack({"2019": answers[["y"]], "2021": refused, "2023": answers})
+    flow = ss.sample_flow(ss.linear("y ~ X", both)).tidy()
+    assert flow["step"].tolist()[1:] == ["Not asked in 2019: X", "No answers in 2021: X"]
+    assert flow["left"].tolist() == [12, 8, 4]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -112,3 +112,15 @@ def test_a_study_declares_its_design_once(survey, tmp_path):
         result.fits["main"].bse, ss.logit("y ~ x", survey, subpop="site <= 10", **DESIGN).bse
     )
     assert "survey design" in (tmp_path / "out/tables/shares.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("numbers", [[-3, 0, 2], [7, 10**12, 2**62]], ids=["close", "far apart"])
+def test_any_integers_may_number_the_strata_and_clusters(numbers):
+    rng = np.random.default_rng(1)
+    stratum, psu = rng.integers(3, size=(2, 90))
+    rows = pd.DataFrame({"y": rng.normal(size=90), "h": stratum, "psu": psu})
+    renumbered = rows.assign(h=np.take(numbers, stratum), psu=np.take(numbers, psu))
+    totals = (rows.y - rows.y.mean()).groupby([stratum, psu]).sum() / 90
+    expected = np.sqrt(3 * totals.groupby(level=0).var().sum())
+    found = ss.means(renumbered, "y", strata="h", cluster="psu").tidy()
+    assert found["std_error"].item() == pytest.approx(expected)

@@ -111,7 +111,7 @@ class Hierarchy:
         if sampling.cluster:
             self._check_within(units.of_row, f"clusters of {sampling.cluster}")
             linearisation.check_units(sample)
-            return replace(sample, units=replace(units, raking=None))
+            return replace(sample, known_units=replace(units, raking=None))
         if not self.has_independent_units:
             first, second = (self.groups[k].term.name for k in self.outermost[:2])
             raise OptionError(
@@ -136,7 +136,7 @@ class Hierarchy:
                 fpc=None,
                 has_few_clusters=count < ENOUGH_CLUSTERS,
             ),
-            units=Units(top, holders(top, strata), units.stratum_names),
+            known_units=Units(top, holders(top, strata), units.stratum_names),
         )
         linearisation.check_units(found)
         return found

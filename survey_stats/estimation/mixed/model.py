@@ -13,6 +13,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from survey_stats.core.arrays import Floats, Ints, Mask
+from survey_stats.designs.units import membership
 from survey_stats.estimation.mixed.elimination import EffectsShape, Elimination, Nesting
 from survey_stats.estimation.mixed.hierarchy import Hierarchy, holders
 from survey_stats.estimation.mixed.level_weights import LevelWeights
@@ -170,8 +171,7 @@ class MixedModel:
         held = np.arange(len(self.z))
         for k, own in enumerate(codes):
             holder = holders(held, own)
-            entries = (np.ones(len(holder)), holder, np.arange(len(holder) + 1))
-            members.append(sparse.csc_array(entries, (self.shapes[k].levels, len(holder))))
+            members.append(membership(holder, self.shapes[k].levels))
             one_row = holders(own, np.arange(len(own)))
             later = self.places[one_row, self.hierarchy.columns[k][-1] + 1 :]
             above.append(later - self.starts[k + 1])
