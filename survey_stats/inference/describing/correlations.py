@@ -129,7 +129,7 @@ class _Standardised(NamedTuple):
 def _standardised(x: Floats, shares: Floats, method: str) -> _Standardised:
     """Under weights that add up to one."""
     scores = weighted_ranks(x, shares) if method == "spearman" else x
-    z = scores - scores @ shares
+    z = scores - np.einsum("i,i", scores, shares)  # BLAS would wake its threads for too little.
     sd = np.sqrt(np.einsum("i,i,i", z, z, shares))
     z /= sd
     return _Standardised(z, sd)
