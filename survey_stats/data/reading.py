@@ -16,7 +16,7 @@ from survey_stats.data.files import labelled, workbook
 from survey_stats.data.files.delimited import read_table
 from survey_stats.data.files.layout import Source
 from survey_stats.data.files.options import Options
-from survey_stats.data.files.text import opening, read_utf8
+from survey_stats.data.files.text import opening, read_text
 from survey_stats.data.labels import relabelled
 from survey_stats.data.missing import Missing
 from survey_stats.data.recoding import recode
@@ -41,12 +41,11 @@ def _parquet(path: Path, options: Options) -> tuple[pd.DataFrame, Provenance]:
 
 def _delimited(path: Path, options: Options) -> Source:
     remedy = 'Name its encoding, as in encoding="cp1252" or encoding="utf-16".'
-    text = read_utf8(path, options.encoding or "utf-8", remedy)
+    text = read_text(path, options.encoding or "utf-8", remedy)
     if options.skip or options.end:
-        lines = enumerate(text.to_pybytes().split(b"\n"), 1)
-        kept = (b"" if options.leaves_out(number) else line for number, line in lines)
-        text = pa.py_buffer(b"\n".join(kept))
-    return Source(text, path.name, options)
+        lines = enumerate(text.split("\n"), 1)
+        text = "\n".join("" if options.leaves_out(number) else line for number, line in lines)
+    return Source(pa.py_buffer(text.encode()), path.name, options)
 
 
 def _read(path: Path, options: Options) -> tuple[pd.DataFrame, Provenance]:

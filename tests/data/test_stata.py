@@ -77,3 +77,20 @@ def test_a_file_that_was_cut_short_is_refused(version, tmp_path):
     path.write_bytes(path.read_bytes()[:-200])
     with pytest.raises(DataError, match=r"a\.dta cannot be read"):
         ss.read(path)
+
+
+def test_a_file_of_text_alone_and_names_in_another_encoding(tmp_path):
+    path = tmp_path / "a.dta"
+    pd.DataFrame({"town": ["Ponce", "Lares"]}).to_stata(path, write_index=False)
+    assert ss.read(path)["town"].tolist() == ["Ponce", "Lares"]
+    pd.DataFrame({"town": ["Ponce"], "xx": [3]}).to_stata(path, write_index=False)
+    path.write_bytes(path.read_bytes().replace(b"xx", "да".encode("cp1251")))
+    assert ss.read(path, encoding="cp1251").to_dict("list") == {"town": ["Ponce"], "да": [3]}
+
+
+def test_a_file_that_lost_only_its_value_labels_is_refused(tmp_path):
+    rows = pd.DataFrame({"kit": pd.Categorical(["Yes", "No"])})
+    rows.to_stata(path := tmp_path / "a.dta", version=118)
+    path.write_bytes(path.read_bytes()[:-40])
+    with pytest.raises(DataError, match=r"a\.dta cannot be read"):
+        ss.read(path)

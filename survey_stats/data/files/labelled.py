@@ -1,5 +1,6 @@
 """Stata, SPSS and SAS files, with their labels and declared missing codes."""
 
+import warnings
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -14,7 +15,6 @@ from survey_stats.core import frames
 from survey_stats.core.answers import answer_key, answer_text
 from survey_stats.core.errors import DataError
 from survey_stats.core.provenance import Provenance
-from survey_stats.data.files import stata
 from survey_stats.data.files.options import Options
 from survey_stats.data.labels import as_levels, labelled_column
 from survey_stats.data.missing import Declared, by_column, declared_note
@@ -54,20 +54,39 @@ def _with_dates(read: Any) -> tuple[pd.DataFrame, Any, list[str]]:
     return data, about, far
 
 
-def _stata(read: Any, path: Path, encoding: str | None) -> tuple[pd.DataFrame, Any, list[str]]:
-    """As `_with_dates`. Only dates and long strings need ReadStat to convert each cell."""
+def _check_stata_is_whole(path: Path) -> None:
+    """The value labels come last, and a file that lost them would pass for one of plain numbers."""
+    with path.open("rb") as file:
+        is_tagged = file.read(11) == b"<stata_dta>"  # From Stata 13 on.
+        file.seek(max(path.stat().st_size - 1024, 0))
+        if is_tagged and b"</stata_dta>" not in file.read():
+            raise DataError(f"{path.name} cannot be read: its end is missing. Copy it again.")
+
+
+def _stata(read: Any, path: Path) -> tuple[pd.DataFrame, Any, list[str]]:
+    """As `_with_dates`. ReadStat hands over each cell by itself, so pandas reads the numbers.
+
+    pandas cannot be told an encoding, so all text is still ReadStat's.
+    """
     about = read(metadataonly=True, output_format="dict")[1]
-    converted = [*_dated(about), *stata.long_strings(about)]
-    columns = stata.read_records(path, about, encoding, without=converted)
+    _check_stata_is_whole(path)
+    texts = [name for name, kind in about.readstat_variable_types.items() if kind == "string"]
+    converted = [*texts, *_dated(about)]
+    columns: dict[str, pd.Series] = {}
     far: list[str] = []
     if converted:
         data, _, far = _with_dates(partial(read, usecols=converted))
         columns |= dict(data.items())
-    return (
-        pd.DataFrame({name: columns[name] for name in about.column_names}, copy=False),
-        about,
-        far,
-    )
+    plain = {k: name for k, name in enumerate(about.column_names) if name not in columns}
+    with (
+        warnings.catch_warnings(action="ignore", category=UnicodeWarning),
+        pd.read_stata(path, iterator=True, convert_dates=False, convert_categoricals=False) as file,
+    ):
+        spelt = list(file.variable_labels())
+        numbers = file.read(columns=[spelt[k] for k in plain], preserve_dtypes=True)
+    columns |= dict(zip(plain.values(), (x for _, x in numbers.items()), strict=True))
+    data = pd.DataFrame({name: columns[name] for name in about.column_names}, copy=False)
+    return data, about, far
 
 
 def _open(
@@ -79,15 +98,15 @@ def _open(
     options = {"encoding": encoding} if encoding and path.suffix.lower() != ".por" else {}
     reader = getattr(pyreadstat, f"read_{READERS[path.suffix.lower()]}")
     read = partial(reader, str(path), **options)
-    refusals = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, EOFError)
+    refusals = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError)
     try:
         is_stata = path.suffix.lower() == ".dta"
-        data, about, far = _stata(read, path, encoding) if is_stata else _with_dates(read)
+        data, about, far = _stata(read, path) if is_stata else _with_dates(read)
         sets = about.value_labels
         catalogues = (path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat"))
         if path.suffix.lower() == ".sas7bdat" and (found := [x for x in catalogues if x.exists()]):
             sets = pyreadstat.read_sas7bcat(str(found[0]), **options)[1].value_labels
-    except (*refusals, UnicodeError, LookupError) as problem:
+    except (*refusals, LookupError) as problem:
         raise DataError(
             f"{path.name} cannot be read: {problem}. If the file is whole and its ending is right, "
             'name its encoding, as in encoding="cp1252".'
@@ -127,8 +146,8 @@ def _column(
         levels, notes = as_levels(left, labels)
         order = pd.Index(sorted(levels.categories, key=str.casefold), dtype=object)
         return levels.reorder_categories(order), set_aside, notes
-    if codes.dtype == np.int64 and not (labels or declared.numbers):
-        return codes, 0, []
+    if codes.dtype.kind == "i" and not (labels or declared.numbers):
+        return codes.astype(np.int64), 0, []
     x, set_aside = frames.as_floats(codes), 0
     if declared.numbers:
         gone = np.isin(x, declared.numbers)

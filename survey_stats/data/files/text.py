@@ -7,12 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import pyarrow as pa
-
 from survey_stats.core.errors import DataError, OptionError, closest
-
-_PIECE = 1 << 16
-"""Characters at a time. So few stay in the cache, and a large file is never held twice."""
 
 
 @contextmanager
@@ -29,8 +24,7 @@ def opening(path: Path) -> Iterator[None]:
         raise DataError(f"{path} cannot be read: {problem}.") from None
 
 
-def _pieces(path: Path, encoding: str, remedy: str) -> Iterator[str]:
-    not_text = DataError(f"{path.name} is not {encoding} text. {remedy}")
+def read_text(path: Path, encoding: str, remedy: str) -> str:
     try:
         name = codecs.lookup(encoding).name
         opener = gzip.open if path.suffix.lower() == ".gz" else open
@@ -38,28 +32,11 @@ def _pieces(path: Path, encoding: str, remedy: str) -> Iterator[str]:
             opening(path),
             opener(path, "rt", encoding="utf-8-sig" if name == "utf-8" else name) as file,
         ):
-            while piece := file.read(_PIECE):
-                if "\0" in piece:
-                    raise not_text
-                yield piece
+            text: str = file.read()
     except LookupError:
         raise OptionError(f"encoding={encoding!r} is not a text encoding. {remedy}") from None
     except UnicodeError:
-        raise not_text from None
-
-
-def read_text(path: Path, encoding: str, remedy: str) -> str:
-    return "".join(_pieces(path, encoding, remedy))
-
-
-def read_utf8(path: Path, encoding: str, remedy: str) -> pa.Buffer:
-    """The same text in the form that Arrow parses."""
-    with opening(path):
-        text = pa.allocate_buffer(path.stat().st_size, resizable=True)
-    end = 0
-    for piece in map(str.encode, _pieces(path, encoding, remedy)):
-        start, end = end, end + len(piece)
-        if end > len(text):
-            text.resize(2 * end)
-        memoryview(text).cast("B")[start:end] = piece
-    return text[:end]
+        text = "\0"
+    if "\0" in text:
+        raise DataError(f"{path.name} is not {encoding} text. {remedy}")
+    return text
