@@ -1,5 +1,6 @@
 """nutpie and ArviZ behind one door. The differences between their versions live here."""
 
+import ctypes
 import timeit
 import warnings
 from collections import deque
@@ -49,6 +50,19 @@ def _useful_cores(target: Target) -> int:
     return min(parallel.cores(), 1 + int(seconds / _GIL_HANDOVER_SECONDS))
 
 
+def _hold_thread_state() -> int:
+    """Keep Python's record of this thread, until `_release_thread_state` is given the result.
+
+    A chain's thread is not Python's own, so that record would be made and destroyed for every
+    gradient. Mapping its memory each time takes a third of the sampler's time.
+    """
+    return int(ctypes.pythonapi.PyGILState_Ensure())
+
+
+def _release_thread_state(held: int) -> None:
+    ctypes.pythonapi.PyGILState_Release(held)
+
+
 def _start_chain(
     target: Target, start: Floats, points: Floats, on_draw: Callable[[], None], **settings: Any
 ) -> Any:
@@ -59,12 +73,19 @@ def _start_chain(
 
     numbers = count(-settings["tune"])
     tries = count()
+    held = 0
 
     def keep(point: Floats) -> dict[str, Floats]:
         """nutpie would copy each draw three times, so it is given a number in its place."""
+        nonlocal held
         on_draw()
-        if (number := next(numbers)) >= 0:
+        number = next(numbers)
+        if number == -settings["tune"]:
+            held = _hold_thread_state()
+        if number >= 0:
             points[number] = point
+        if number == len(points) - 1:
+            _release_thread_state(held)
         return {"number": np.array([float(number)])}
 
     compiled = from_pyfunc(
