@@ -54,8 +54,14 @@ def _folder(file: Path) -> Path | None:
     return None
 
 
-def kernel(fastmath: Collection[str] = ()) -> Callable[[Callable[..., Any]], Any]:
-    """A decorator. The kernel releases the GIL, and divides by zero as NumPy does."""
+def kernel(
+    fastmath: Collection[str] = (), *, inline: bool = False, by_address: bool = False
+) -> Callable[[Callable[..., Any]], Any]:
+    """A decorator. The kernel releases the GIL, and divides by zero as NumPy does.
+
+    With ``inline``, a kernel that calls it takes in its source, and it is not first compiled alone.
+    With ``by_address``, it can be an argument of another kernel.
+    """
 
     def compile_lazily(function: Callable[..., Any]) -> Any:
         folder = _folder(Path(function.__code__.co_filename))
@@ -66,7 +72,8 @@ def kernel(fastmath: Collection[str] = ()) -> Callable[[Callable[..., Any]], Any
             return numba.njit(
                 cache=folder is not None,
                 nogil=True,
-                no_cfunc_wrapper=True,
+                inline="always" if inline else "never",
+                no_cfunc_wrapper=not by_address,
                 _nrt=True,  # Otherwise it would take after an `inner_kernel` that calls it.
                 error_model="numpy",
                 fastmath=set(fastmath) or False,

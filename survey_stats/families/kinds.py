@@ -3,11 +3,12 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
 
-from survey_stats.core import options
+from survey_stats.core import options, parallel
 from survey_stats.core.archive import Tree
 from survey_stats.designs.imputations import Imputations
 from survey_stats.estimation import likelihood_fit, on_imputations
@@ -113,12 +114,13 @@ class ByLikelihood(Kind):
         return prepared.spec
 
     def _fit(self, texts: Sequence[str], data: Any, given: Mapping[str, Any]) -> RegressionFit:
-        prepared = likelihood_fit.prepare(self.family, texts, data, given)
-        if prepared.spec.groups:
-            from survey_stats.estimation.mixed import fit as multilevel
+        with parallel.single_threaded_blas() if self.family.has_threads else nullcontext():
+            prepared = likelihood_fit.prepare(self.family, texts, data, given)
+            if prepared.spec.groups:
+                from survey_stats.estimation.mixed import fit as multilevel
 
-            return multilevel.estimated(multilevel.prepare(prepared, given))
-        return likelihood_fit.fit_class(prepared.spec.family)._estimated(prepared)
+                return multilevel.estimated(multilevel.prepare(prepared, given))
+            return likelihood_fit.fit_class(prepared.spec.family)._estimated(prepared)
 
     def restored(self, prepared: Prepared, saved: Tree, given: Mapping[str, Any]) -> RegressionFit:
         if prepared.spec.groups:

@@ -21,7 +21,7 @@ from survey_stats.estimation.bayes.target import Target
 
 caches.give_libraries_a_cache()
 
-_GIL_HANDOVER_SECONDS = 3e-5
+_GIL_HANDOVER_SECONDS = 1e-5
 
 
 @cache

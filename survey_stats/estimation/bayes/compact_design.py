@@ -22,6 +22,8 @@ _inner = inner_kernel(fastmath={"contract"})
 
 _ROWS_PER_TABLE_ROW = 16
 """A table this much shorter than the design costs little beside its look-ups."""
+_FEWEST_IN_BLOCK = 4
+"""Fewer columns are quicker to multiply out than to look up."""
 
 
 def _crossed(codes: Ints, values: np.ndarray) -> Ints:
@@ -66,7 +68,7 @@ class _Block:
 
 
 def _gathered(x: sparse.csc_array, parts: Sequence[Ints]) -> tuple[list[int], list[_Block]]:
-    """One equation's columns of many values, and its blocks. A part's columns stay together."""
+    """One equation's columns to multiply out, and its blocks. A part's columns stay together."""
     used = np.diff(x.indptr) > 0
     singly = [_Block.of(x, columns) for columns in parts if used[columns].any()]
     continuous = []
@@ -76,7 +78,10 @@ def _gathered(x: sparse.csc_array, parts: Sequence[Ints]) -> tuple[list[int], li
             continuous.append(int(block.columns[0]))
         elif not any(earlier.absorb(block) for earlier in reversed(blocks)):
             blocks.append(block)
-    return continuous, blocks
+    for block in blocks:
+        if len(block.columns) < _FEWEST_IN_BLOCK:
+            continuous += block.columns.tolist()
+    return continuous, [block for block in blocks if len(block.columns) >= _FEWEST_IN_BLOCK]
 
 
 class CompactDesign(NamedTuple):
@@ -92,7 +97,7 @@ class CompactDesign(NamedTuple):
     block_starts: np.ndarray
     """Where the index of each block's equation starts."""
     continuous: Bands
-    """The columns of many values, transposed."""
+    """The columns that are in no block, transposed."""
     continuous_columns: np.ndarray
 
     @classmethod

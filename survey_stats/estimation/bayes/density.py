@@ -3,8 +3,8 @@
 PyTensor takes tens of seconds to compile this graph for each new model. These kernels are
 compiled once and cached; the tests hold them equal to the same model in ``generative.py``.
 
-A point is one z for each hyperparameter, each coefficient and each effect. A family's kernel calls
-`expand`, replaces the indices by its log likelihood's slopes in them, and calls `complete`.
+A point is one z for each hyperparameter, each coefficient and each effect. After `expand`, a
+family replaces the indices by its log likelihood's slopes in them, and `complete` does the rest.
 """
 
 import math
@@ -33,7 +33,7 @@ from survey_stats.estimation.bayes.products import (
 from survey_stats.estimation.bayes.slope_density import Slopes
 from survey_stats.multilevel.prior_densities import log_hyperprior, log_prior
 
-_compiled = kernel(fastmath={"contract"})
+_compiled = kernel(fastmath={"contract"}, inline=True)
 _inner = inner_kernel(fastmath={"contract"})
 
 
@@ -53,6 +53,14 @@ class Expanded(NamedTuple):
     """Of each effect's prior."""
     variance: Floats
     """Of each effect, given all before it."""
+    values: Floats
+    """``hyper`` and then ``theta``, which are views of it."""
+
+
+@_inner
+def _softplus(x: float) -> float:
+    """log(1 + exp(x))."""
+    return (x if x > 0 else 0.0) + math.log1p(math.exp(-abs(x)))
 
 
 @_inner
@@ -62,7 +70,7 @@ def _order(coefficients: Floats, gap_scales: Floats) -> None:
     below = coefficients[first - 1]
     for k in range(len(gap_scales)):
         raw = coefficients[first + k]
-        gap = gap_scales[k] * np.logaddexp(0.0, (raw - below) / gap_scales[k])
+        gap = gap_scales[k] * _softplus((raw - below) / gap_scales[k])
         coefficients[first + k] = coefficients[first + k - 1] + gap
         below = raw
 
@@ -86,7 +94,7 @@ def _through_order(coefficients: Floats, gap_scales: Floats, adjoint: Floats) ->
 
 @_inner
 def _place_coefficients(m: CoefficientArrays, z: Floats, found: Expanded) -> None:
-    hyper, theta, _, scale, standard, _, _ = found
+    hyper, theta, _, scale, standard, _, _, _ = found
     for j in range(len(z)):
         scale[j] = m.noise[j]
     for k in range(len(hyper)):
@@ -104,7 +112,7 @@ def _place_effects(
     m: EffectArrays, slopes: Slopes | None, z: Floats, found: Expanded, pulls: Floats
 ) -> None:
     """``pulls`` is room for the weights' pull on each tied effect, and starts as zeros."""
-    hyper, theta, _, scales, standard, precision, variance = found
+    hyper, theta, _, scales, standard, precision, variance, _ = found
     u, scale = theta[len(standard) :], scales[len(standard) :]
     for j in range(len(z)):
         precision[j] = m.log_sd[j]
@@ -131,14 +139,16 @@ def _place_effects(
 def expand(m: Posterior, point: Floats) -> Expanded:
     count, p = len(m.hyper_centre), len(m.coefficients.centre)
     effects = len(point) - count - p
+    values = np.zeros(count + m.columns)
     found = Expanded(
-        np.empty(count),
-        np.zeros(m.columns),
+        values[:count],
+        values[count:],
         np.empty(len(m.x.offset)),
         np.empty(p + effects),
         np.empty(p),
         np.empty(effects),
         np.empty(effects),
+        values,
     )
     for k in range(count):
         found.hyper[k] = m.hyper_centre[k] + m.hyper_scale[k] * point[k]
@@ -161,7 +171,7 @@ def _complete_effects(
     room: Floats,
 ) -> float:
     """The effects' log prior and log |Jacobian|. Their gradient goes back as far as it can."""
-    hyper, theta, _, scales, standard, precision, variance = found
+    hyper, theta, _, scales, standard, precision, variance, _ = found
     u, scale = theta[len(standard) :], scales[len(standard) :]
     add_band_dots(m.functions, adjoint[len(z) :], adjoint)
     for j in range(len(z)):
@@ -203,7 +213,7 @@ def _complete_coefficients(
     in_hyper: Floats,
 ) -> float:
     """The same for the coefficients. ``in_z`` comes in as the gradient in their scaled z."""
-    hyper, theta, _, scale, _, _, _ = found
+    hyper, theta, _, scale, _, _, _, _ = found
     total = 0.0
     for i in range(len(z)):
         value, slope = log_prior(band_dot(m.anchor, i, theta), m.priors[i])

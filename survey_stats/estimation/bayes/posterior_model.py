@@ -12,12 +12,11 @@ from survey_stats.core import seeds
 from survey_stats.core.arrays import Floats, Ints, Mask
 from survey_stats.designs import linearisation
 from survey_stats.estimation import weighting
-from survey_stats.estimation.bayes import density
 from survey_stats.estimation.bayes.axes import choose_axes
 from survey_stats.estimation.bayes.posterior_arrays import Posterior
 from survey_stats.estimation.bayes.priors import Priors, correlations_name
 from survey_stats.estimation.bayes.sampler_rows import SamplerRows
-from survey_stats.estimation.bayes.target import Target, bound
+from survey_stats.estimation.bayes.target import Target
 from survey_stats.estimation.predictor import DrawnIndices
 from survey_stats.models.regression import Prepared, Regression
 from survey_stats.multilevel import solver
@@ -265,17 +264,18 @@ class PosteriorModel:
             equations=len(self.spec.equations),
             cutpoints=self._cutpoints,
         )
-        expand = bound(density.expand, posterior)
-        places = np.argsort(axes.order)
+        density = rows.log_posterior(posterior)
+        count = len(model.hyperparameters)
+        places = count + np.argsort(axes.order)
 
         def parameters(points: Floats) -> Floats:
-            found = [expand(point) for point in np.ascontiguousarray(points)]
-            hyper = np.array([one.hyper for one in found])
+            found = np.array([density.values(point) for point in np.ascontiguousarray(points)])
+            hyper = found[:, :count]
             hyper = np.where(model.logged, np.exp(hyper), hyper)
-            return self._collected(hyper, np.array([one.theta[places] for one in found]))
+            return self._collected(hyper, found.take(places, axis=1))
 
-        centre = np.zeros(len(model.hyperparameters) + len(axes.order))
-        return Target(rows.log_posterior(posterior), parameters, centre)
+        centre = np.zeros(count + len(axes.order))
+        return Target(density.log_density, parameters, centre)
 
     def approximate_draws(self, count: int, seed: int = 0) -> Floats:
         """The solver's normal approximation, in the place of sampling."""

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from functools import partial
+from typing import ClassVar, NamedTuple, Self
 
 import numba
 import numpy as np
@@ -11,16 +12,22 @@ from survey_stats.core.arrays import Floats, Ints
 from survey_stats.estimation.bayes import density
 from survey_stats.estimation.bayes.density import Expanded
 from survey_stats.estimation.bayes.posterior_arrays import Posterior
-from survey_stats.estimation.bayes.target import bound
 from survey_stats.models.family import Family
 from survey_stats.models.family_rows import FamilyRows
 
-LogPosterior = Callable[[Floats], tuple[float, Floats]]
+
+class Density(NamedTuple):
+    """Two functions of a point on the sampler's axes."""
+
+    log_density: Callable[[Floats], tuple[float, Floats]]
+    """With its gradient."""
+    values: Callable[[Floats], Floats]
+    """See `Expanded`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class SamplerRows(FamilyRows):
-    """This serves any family, in NumPy. A subclass may compile the same for one of them."""
+    """This serves any family, in NumPy. `CompiledRows` is for one that has a kernel."""
 
     merges_outcomes: ClassVar[bool] = False
     """Whether respondents who differ only in their outcomes can share a row."""
@@ -31,10 +38,10 @@ class SamplerRows(FamilyRows):
         totals = np.bincount(row, weights).astype(float)
         return cls(family=family, y=np.ascontiguousarray(family.y[:, first]), weights=totals)
 
-    def log_posterior(self, posterior: Posterior) -> LogPosterior:
-        """As a function of a point, with its gradient."""
-        expand = bound(density.expand, posterior)
+    def log_posterior(self, posterior: Posterior) -> Density:
+        # Numba would otherwise work out the arrays' types on every call, while holding the GIL.
         vector = numba.float64[::1]
+        expand = partial(density.expand.compile((numba.typeof(posterior), vector)), posterior)
         expanded = numba.types.NamedUniTuple(vector, len(Expanded._fields), Expanded)
         types = (numba.typeof(posterior), vector, expanded, numba.float64)
         complete = density.complete.compile(types)
@@ -55,4 +62,4 @@ class SamplerRows(FamilyRows):
                     shared[k] = np.sum(self.weights * slopes[equations + k])
             return complete(posterior, point, found, value)
 
-        return evaluate
+        return Density(evaluate, values=lambda point: expand(point).values)

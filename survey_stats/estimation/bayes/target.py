@@ -2,21 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
-
-import numba
 
 from survey_stats.core.arrays import Floats
-
-
-def bound(kernel: Any, data: Any) -> Callable[[Floats], Any]:
-    """A Numba kernel of some data and a point, as a function of the point, compiled or loaded now.
-
-    Numba would otherwise work out the data's types on every call, while holding the GIL. Nothing
-    checks the point, which must be a contiguous vector of doubles.
-    """
-    return partial(kernel.compile((numba.typeof(data), numba.float64[::1])), data)
 
 
 @dataclass(frozen=True)

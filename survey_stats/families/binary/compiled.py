@@ -1,4 +1,4 @@
-"""The compiled log posterior of a logit or a probit."""
+"""The sampler's log likelihood of a logit or a probit."""
 
 import math
 from dataclasses import dataclass
@@ -8,39 +8,34 @@ import numpy as np
 
 from survey_stats.core import vectorised
 from survey_stats.core.arrays import Floats, Ints
-from survey_stats.core.compiled import kernel
-from survey_stats.estimation.bayes.density import complete, expand
-from survey_stats.estimation.bayes.posterior_arrays import Posterior
+from survey_stats.estimation.bayes.compiled_posterior import (
+    CompiledRows,
+    Likelihood,
+    likelihood_kernel,
+)
 from survey_stats.estimation.bayes.products import dot
-from survey_stats.estimation.bayes.sampler_rows import LogPosterior, SamplerRows
-from survey_stats.estimation.bayes.target import bound
 from survey_stats.models.binary_rows import BinaryRows
 from survey_stats.models.links import PROBIT
 from survey_stats.models.normal import LOG_ROOT_2PI, MILLS_REACH, log_cdf_and_hazard, mills_ratio
 
-_compiled = kernel(fastmath={"contract"})
 
-
-@_compiled
-def _logit(data: tuple[Posterior, Floats, Floats], point: Floats) -> tuple[float, Floats]:
+@likelihood_kernel
+def _logit(index: Floats, y: Floats, weights: Floats, constants: Floats) -> float:
     """With weights w and shares y of yeses, Σ w (y × index − log(1 + exp(index)))."""
-    posterior, weights, shares = data
-    found = expand(posterior, point)
-    index, values = found.indices, np.empty(len(weights))
+    shares, values = y[0], np.empty(len(weights))
+    for i in range(len(weights)):  # The processor overlaps the rows of two short loops better.
+        values[i] = vectorised.exp(-abs(index[i]))
     for i in range(len(weights)):
-        x = index[i]
-        small = vectorised.exp(-abs(x))
+        x, small = index[i], values[i]
         values[i] = (shares[i] - (x > 0)) * x - vectorised.log(1 + small)
         index[i] = weights[i] * (shares[i] - (1.0 if x > 0 else small) / (1 + small))
-    return complete(posterior, point, found, dot(weights, values))
+    return dot(weights, values)
 
 
-@_compiled
-def _probit(data: tuple[Posterior, Floats, Floats], point: Floats) -> tuple[float, Floats]:
+@likelihood_kernel
+def _probit(index: Floats, y: Floats, weights: Floats, constants: Floats) -> float:
     """Σ w (y log Φ(index) + (1 − y) log Φ(−index))."""
-    posterior, weights, shares = data
-    found = expand(posterior, point)
-    index, values, slopes = found.indices, np.empty(len(weights)), np.empty(len(weights))
+    shares, values, slopes = y[0], np.empty(len(weights)), np.empty(len(weights))
     for i in range(len(weights)):
         x = index[i]
         unlikely = 1 - shares[i] if x > 0 else shares[i]
@@ -57,11 +52,11 @@ def _probit(data: tuple[Posterior, Floats, Floats], point: Floats) -> tuple[floa
             values[i] = shares[i] * log_yes + (1 - shares[i]) * log_no
             slopes[i] = shares[i] * yes_hazard - (1 - shares[i]) * no_hazard
         index[i] = weights[i] * slopes[i]
-    return complete(posterior, point, found, dot(weights, values))
+    return dot(weights, values)
 
 
 @dataclass(frozen=True, kw_only=True)
-class CompiledBinaryRows(SamplerRows):
+class CompiledBinaryRows(CompiledRows):
     """Respondents with the same predictors share a row, which counts their noes and yeses."""
 
     binomial: BinaryRows
@@ -83,6 +78,6 @@ class CompiledBinaryRows(SamplerRows):
     def derivatives(self, index: Floats) -> tuple[Floats, Any]:
         return self.binomial.derivatives(index)
 
-    def log_posterior(self, posterior: Posterior) -> LogPosterior:
+    def likelihood(self) -> Likelihood:
         compiled = _probit if self.family.link.name == PROBIT.name else _logit
-        return bound(compiled, (posterior, self.weights, self.y[0].copy()))
+        return Likelihood(compiled, self.y)

@@ -16,7 +16,13 @@ import numpy as np
 from survey_stats.core import vectorised
 from survey_stats.core.arrays import Floats
 from survey_stats.core.compiled import inner_kernel, kernel
-from survey_stats.models.normal import LOG_ROOT_2PI, log_cdf_and_hazard, vector_cdf, vector_exp
+from survey_stats.models.normal import (
+    LOG_ROOT_2PI,
+    log_cdf_and_hazard,
+    vector_cdf,
+    vector_exp,
+    vector_exp2,
+)
 
 _compiled = kernel()
 _vectorised = kernel(fastmath={"contract"})
@@ -26,6 +32,8 @@ _SMALLEST_IN_BULK = 1e-4
 UNBOUNDED = 12.0
 _MOST_NODES = 128
 _LOG_2PI = 2 * LOG_ROOT_2PI
+_PER_SQUARE = -1 / (8 * math.log(2))
+"""The eighth in A and B, for an exponent of two."""
 
 
 def _gauss_legendre_table() -> Floats:
@@ -62,37 +70,63 @@ def quadrature(t: float) -> Floats:
 
 
 @_vectorised
-def _bulk(h: Floats, k: Floats, sign: Floats, rule: Floats) -> Floats:
-    """Φ₂ at correlation sign × rho, to an absolute 1e-14; 0 where there is no rule."""
-    p = np.zeros(len(h))
-    for node in range(rule.shape[1]):
-        up, down, weight = rule[0, node] / 8, rule[1, node] / 8, rule[2, node]
-        for i in range(len(h)):
-            apart, along = (h[i] - sign[i] * k[i]) ** 2, (h[i] + sign[i] * k[i]) ** 2
-            p[i] += sign[i] * weight * vector_exp(-apart * (up + 0.125) - along * (down + 0.125))
+def _bells(x: Floats) -> Floats:
+    """exp(−x² / 2)."""
+    bells = np.empty(len(x))
+    for i in range(len(x)):
+        bells[i] = vector_exp(-x[i] * x[i] / 2)
+    return bells
+
+
+@_vectorised
+def _bulk(h: Floats, k: Floats, sign: Floats, rule: Floats) -> tuple[Floats, Floats, Floats]:
+    """Φ₂ at correlation sign × rho, to an absolute 1e-14; and the `_bells` of h and of k.
+
+    Φ₂ is 0 where there is no rule.
+    """
+    p, of_h, of_k = np.zeros(len(h)), _bells(h), _bells(k)
     if not rule.shape[1]:
-        return p
+        return p, of_h, of_k
+    apart, along = np.empty(len(h)), np.empty(len(h))
     for i in range(len(h)):
-        p[i] += vector_cdf(h[i], vector_exp(-(h[i] ** 2) / 2)) * vector_cdf(
-            k[i], vector_exp(-(k[i] ** 2) / 2)
-        )
-    return p
+        apart[i] = (h[i] - sign[i] * k[i]) ** 2
+        along[i] = (h[i] + sign[i] * k[i]) ** 2
+    for node in range(rule.shape[1]):
+        up, down = (rule[0, node] + 1) * _PER_SQUARE, (rule[1, node] + 1) * _PER_SQUARE
+        weight = rule[2, node]
+        for i in range(len(h)):
+            p[i] += weight * vector_exp2(apart[i] * up + along[i] * down)
+    for i in range(len(h)):
+        apart[i] = vector_cdf(h[i], of_h[i])
+    for i in range(len(h)):
+        p[i] = sign[i] * p[i] + apart[i] * vector_cdf(k[i], of_k[i])
+    return p, of_h, of_k
 
 
 @_vectorised
 def _bulk_slope(
-    h: Floats, k: Floats, sign: Floats, t: float, p: Floats, in_h: Floats, in_t: Floats
+    h: Floats,
+    k: Floats,
+    sign: Floats,
+    t: float,
+    p: Floats,
+    bells: Floats,
+    in_h: Floats,
+    in_t: Floats,
 ) -> None:
-    """∂ log Φ₂ / ∂h = φ(h) Φ(v) / Φ₂ with v = k cosh t − h sinh t, and the slope in t."""
+    """∂ log Φ₂ / ∂h = φ(h) Φ(v) / Φ₂ with v = k cosh t − h sinh t, and the slope in t.
+
+    ``bells`` are those of h. The processor overlaps the rows of short loops better than of one.
+    """
     cosh, sinh = math.cosh(t), math.sinh(t)
+    v = np.empty(len(h))
     for i in range(len(h)):
-        v = k[i] * cosh - sign[i] * h[i] * sinh
-        scale, bell = (
-            vector_exp(-(h[i] ** 2) / 2) * math.exp(-LOG_ROOT_2PI) / p[i],
-            vector_exp(-v * v / 2),
-        )
-        in_h[i] = scale * vector_cdf(v, bell)
-        in_t[i] = scale * bell * (math.exp(-LOG_ROOT_2PI) / cosh)
+        v[i] = k[i] * cosh - sign[i] * h[i] * sinh
+    of_v = _bells(v)
+    for i in range(len(h)):
+        scale = bells[i] * math.exp(-LOG_ROOT_2PI) / p[i]
+        in_h[i] = scale * vector_cdf(v[i], of_v[i])
+        in_t[i] = scale * of_v[i] * (math.exp(-LOG_ROOT_2PI) / cosh)
 
 
 @_compiled
@@ -140,13 +174,22 @@ def _careful(h: float, k: float, t: float) -> float:
     return np.logaddexp(upper + math.log(-math.expm1(min(lower - upper, 0.0))), rest)
 
 
+@_inner
+def _is_in_bulk(h: float, k: float, p: float) -> bool:
+    return (p > _SMALLEST_IN_BULK) & (not math.isnan(h + k))
+
+
 @_vectorised
-def _logarithms(h: Floats, k: Floats, sign: Floats, t: float, p: Floats, out: Floats) -> None:
+def _logarithms(h: Floats, k: Floats, sign: Floats, t: float, p: Floats, out: Floats) -> int:
+    """Fill ``out`` with log Φ₂, and count the rows that are not in the bulk."""
+    others = 0
     for i in range(len(h)):
         out[i] = vectorised.log(p[i])
-    for i in range(len(h)):
-        if not p[i] > _SMALLEST_IN_BULK or math.isnan(h[i] + k[i]):
+        others += not _is_in_bulk(h[i], k[i], p[i])
+    for i in range(len(h) if others else 0):
+        if not _is_in_bulk(h[i], k[i], p[i]):
             out[i] = _careful(h[i], k[i], sign[i] * t)
+    return others
 
 
 @_compiled
@@ -155,10 +198,13 @@ def score(h: Floats, k: Floats, sign: Floats, t: float, rule: Floats) -> Floats:
 
     ``rule`` is ``quadrature(t)``, which the caller works out once for all its rows.
     """
-    p, out = _bulk(h, k, sign, rule), np.empty((4, len(h)))
-    _logarithms(h, k, sign, t, p, out[0])
-    _bulk_slope(h, k, sign, t, p, out[1], out[3])
-    _bulk_slope(k, h, sign, t, p, out[2], out[3])
+    p, of_h, of_k = _bulk(h, k, sign, rule)
+    out = np.empty((4, len(h)))
+    others = _logarithms(h, k, sign, t, p, out[0])
+    _bulk_slope(h, k, sign, t, p, of_h, out[1], out[3])
+    _bulk_slope(k, h, sign, t, p, of_k, out[2], out[3])
+    if not others:
+        return out
     cosh, sinh = math.cosh(t), math.sinh(t)
     for i in range(len(h)):
         if not p[i] > _SMALLEST_IN_BULK:
@@ -192,7 +238,8 @@ def curvature(
 def _log_cdf(h: Floats, k: Floats, sign: Floats, t: Floats) -> Floats:
     result = np.empty(h.shape)
     for d in range(len(t)):
-        _logarithms(h[d], k[d], sign, t[d], _bulk(h[d], k[d], sign, quadrature(t[d])), result[d])
+        p, _, _ = _bulk(h[d], k[d], sign, quadrature(t[d]))
+        _logarithms(h[d], k[d], sign, t[d], p, result[d])
     return np.minimum(result, 0)
 
 

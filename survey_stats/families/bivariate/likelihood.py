@@ -12,8 +12,11 @@ from survey_stats.families.bivariate import cdf
 
 _summing = kernel(fastmath={"reassoc", "contract"})
 
-_CHUNK = 256
-"""Rows whose columns stay in the processor's cache while their products are summed."""
+_CHUNK = 544
+"""Rows whose columns stay in the processor's cache while their products are summed.
+
+At a power of two, the columns would compete for the same places in it.
+"""
 _BLOCK = 8192
 """Rows per task. It is fixed, so sums are taken in the same order on any number of cores."""
 
@@ -65,9 +68,10 @@ def _totals(
         for j in range(p):
             side, coefficient = int(j >= first), params[j]
             source = x[side][j - side * first, low : low + size]
+            column, own = columns[j], index[side]
             for i in range(size):
-                columns[j, i] = source[i]
-                index[side, i] += coefficient * source[i]
+                column[i] = source[i]
+                own[i] += coefficient * source[i]
         rows = row_derivatives(index, signs[:, low : low + size].copy(), params[p])
         value = slope = bend_in_t = 0.0
         for i in range(size):

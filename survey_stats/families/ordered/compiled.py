@@ -1,17 +1,18 @@
-"""The compiled log posterior of an ordered logit or probit."""
+"""The sampler's log likelihood of an ordered logit or probit."""
 
 import math
 
 import numpy as np
 
 from survey_stats.core import vectorised
-from survey_stats.core.arrays import Floats, Ints
+from survey_stats.core.arrays import Floats
 from survey_stats.core.compiled import kernel
-from survey_stats.estimation.bayes.density import complete, expand
-from survey_stats.estimation.bayes.posterior_arrays import Posterior
+from survey_stats.estimation.bayes.compiled_posterior import (
+    CompiledRows,
+    Likelihood,
+    likelihood_kernel,
+)
 from survey_stats.estimation.bayes.products import dot
-from survey_stats.estimation.bayes.sampler_rows import LogPosterior, SamplerRows
-from survey_stats.estimation.bayes.target import bound
 from survey_stats.models.links import PROBIT
 from survey_stats.models.normal import LOG_ROOT_2PI, log_cdf_and_hazard, vector_cdf, vector_exp
 
@@ -64,18 +65,17 @@ def _cdf_and_density(x: Floats, probit: bool) -> tuple[Floats, Floats]:
     return cdf, density
 
 
-@kernel(fastmath={"contract"})
-def _log_posterior(
-    data: tuple[Posterior, Ints, Floats, bool], point: Floats
-) -> tuple[float, Floats]:
-    """A row's probability is a plain difference, unless that is so small that it loses digits."""
-    posterior, levels, weights, probit = data
-    found = expand(posterior, point)
-    n, count = len(weights), len(posterior.coefficients.gap_scales) + 1
-    index, cutpoints = found.indices, found.indices[n : n + count]
+@likelihood_kernel
+def _log_likelihood(index: Floats, y: Floats, weights: Floats, constants: Floats) -> float:
+    """A row's probability is a plain difference, unless that is so small that it loses digits.
+
+    The constants are the number of cutpoints, and whether it is a probit.
+    """
+    n, count, probit = len(weights), int(constants[0]), constants[1] > 0
+    cutpoints = index[n : n + count]
     low, high = np.empty(n), np.empty(n)
     for i in range(n):
-        k = levels[i]
+        k = int(y[0, i])
         low[i] = cutpoints[k - 1] - index[i] if k > 0 else -math.inf
         high[i] = cutpoints[k] - index[i] if k < count else math.inf
     below, in_low = _cdf_and_density(low, probit)
@@ -90,16 +90,17 @@ def _log_posterior(
     for i in range(n):
         if not up_to[i] - below[i] > _SMALLEST_PLAIN:
             values[i], in_low[i], in_high[i] = _log_between(low[i], high[i], probit)
-        in_cutpoints[levels[i]] += weights[i] * in_low[i]
-        in_cutpoints[levels[i] + 1] += weights[i] * in_high[i]
+        k = int(y[0, i])
+        in_cutpoints[k] += weights[i] * in_low[i]
+        in_cutpoints[k + 1] += weights[i] * in_high[i]
         index[i] = -weights[i] * (in_low[i] + in_high[i])
     for k in range(count):
         cutpoints[k] = in_cutpoints[k + 1]
-    return complete(posterior, point, found, dot(weights, values))
+    return dot(weights, values)
 
 
-class CompiledOrderedRows(SamplerRows):
-    def log_posterior(self, posterior: Posterior) -> LogPosterior:
+class CompiledOrderedRows(CompiledRows):
+    def likelihood(self) -> Likelihood:
         is_probit = self.family.link.name == PROBIT.name
-        data = (posterior, self.y[0].astype(np.intp), self.weights, is_probit)
-        return bound(_log_posterior, data)
+        cutpoints = len(self.family.ancillary)
+        return Likelihood(_log_likelihood, self.y, constants=(cutpoints, is_probit))
