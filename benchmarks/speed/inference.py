@@ -52,26 +52,17 @@ def _recursive(x: Inputs) -> Any:
     return ss.biprobit("informed ~ distance + trust + sex", outcome, x.survey)
 
 
-def _with_its_fit(
-    name: str, ours: Callable[[Any], object], theirs: Callable[[Any], object]
-) -> Case:
-    """For work of a few milliseconds, much of which a fit keeps once it has been asked for."""
-
-    def our_job(x: Inputs) -> Work:
-        rows = x.survey
-        return lambda: ours(ss.logit(FORMULA, rows))
-
-    def their_job(x: Inputs) -> Work:
-        x.peer_fit()
-        return lambda: theirs(x.peer_fit())
-
-    return Case(f"{name}: with its fit", our_job, Peer("statsmodels", their_job))
+def _table(x: Inputs) -> Work:
+    fits = {"Small": ss.logit(_SMALLER, x.survey), "Large": x.fit}
+    return lambda: ss.table(fits).to_latex()
 
 
-def _latex_by_statsmodels(fit: Any) -> str:
+def _table_by_statsmodels(x: Inputs) -> Work:
+    import statsmodels.formula.api as smf
     from statsmodels.iolib.summary2 import summary_col
 
-    return summary_col([fit], stars=True).as_latex()
+    fits = [smf.logit(_SMALLER, x.survey).fit(disp=False), x.peer_fit()]
+    return lambda: summary_col(fits, stars=True).as_latex()
 
 
 def _influence_by_statsmodels(x: Inputs) -> Work:
@@ -147,15 +138,21 @@ CASES = [
         "Fit.probability_draws", _of_fit(lambda fit: fit.probability_draws()), size=Size(rows=5000)
     ),
     Case("Fit.average", _of_fit(lambda fit: fit.average({"informed": 1}))),
-    _with_its_fit("Fit.summary", lambda fit: str(fit.summary()), lambda fit: str(fit.summary())),
-    Case("Fit.checks", _of_fit(lambda fit: str(fit.checks()))),
-    _with_its_fit(
-        "wald", lambda fit: ss.wald(fit).tidy(), lambda fit: fit.wald_test_terms(scalar=True).table
+    Case(
+        "Fit.summary",
+        _of_fit(lambda fit: str(fit.summary())),
+        _statsmodels(lambda fit: str(fit.summary())),
     ),
-    _with_its_fit(
+    Case("Fit.checks", _of_fit(lambda fit: str(fit.checks()))),
+    Case(
+        "wald",
+        _of_fit(lambda fit: ss.wald(fit).tidy()),
+        _statsmodels(lambda fit: fit.wald_test_terms(scalar=True).table),
+    ),
+    Case(
         "hypothesis",
-        lambda fit: ss.hypothesis(fit, _HYPOTHESIS).tidy(),
-        lambda fit: fit.t_test(_HYPOTHESIS).summary_frame(),
+        _of_fit(lambda fit: ss.hypothesis(fit, _HYPOTHESIS).tidy()),
+        _statsmodels(lambda fit: fit.t_test(_HYPOTHESIS).summary_frame()),
     ),
     Case(
         "compare",
@@ -168,6 +165,6 @@ CASES = [
         Peer("statsmodels", _influence_by_statsmodels),
     ),
     Case("diagnose", _of(_recursive, ss.diagnose), size=Size(rows=2000)),
-    _with_its_fit("table", lambda fit: ss.table({"Logit": fit}).to_latex(), _latex_by_statsmodels),
+    Case("table", _table, Peer("statsmodels", _table_by_statsmodels)),
     Case("Table.save: Word, Excel, LaTeX, HTML", _every_format, grows=None),
 ]

@@ -124,6 +124,14 @@ def _beside_statsmodels(name: str, outcome: str, theirs: str, **options: Any) ->
     return Case(name, _ours(name, formula), _statsmodels(theirs, formula, **options), size=_SMALL)
 
 
+def _multilevel(name: str, outcome: str, likelihood: str) -> list[Case]:
+    ours, peer = _ours(name, f"{outcome} ~ {_NESTED}"), _gpboost(outcome, likelihood)
+    return [
+        Case(f"{name}: multilevel, small", ours, peer, size=_SMALL, grows=None),
+        Case(f"{name}: multilevel", ours, peer, size=Size(rows=20_000)),
+    ]
+
+
 CASES = [
     _beside_statsmodels("logit", "prepared", "logit"),
     _beside_statsmodels("probit", "prepared", "probit"),
@@ -159,18 +167,8 @@ CASES = [
         Peer("svy", _design_by_svy),
     ),
     Case("logit: 80 replicate weights", _replicates, Peer("svy", _replicates_by_svy)),
-    Case(
-        "logit: multilevel",
-        _ours("logit", f"prepared ~ {_NESTED}"),
-        _gpboost("prepared", "bernoulli_logit"),
-        size=Size(rows=20_000),
-    ),
-    Case(
-        "linear: multilevel",
-        _ours("linear", f"days ~ {_NESTED}"),
-        _gpboost("days", "gaussian"),
-        size=Size(rows=20_000),
-    ),
+    *_multilevel("logit", "prepared", "bernoulli_logit"),
+    *_multilevel("linear", "days", "gaussian"),
     Case(
         "logit: a factor's levels",
         _ours("logit", WITH_DISTRICT),

@@ -1,6 +1,7 @@
 """The units that were sampled independently, and their strata."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -37,7 +38,7 @@ class Units:
     def unstratified(cls, of_row: Ints) -> Self:
         return cls(of_row, np.zeros(of_row.max() + 1, dtype=np.intp), ("all",))
 
-    @property
+    @cached_property
     def counts(self) -> Floats:
         """Of the units in each stratum."""
         return np.bincount(self.stratum).astype(float)

@@ -178,7 +178,7 @@ def kept_with_next(table: TableContent) -> list[bool]:
     ]
 
 
-def _some_columns(table: AnyTable, chosen: Sequence[int]) -> AnyTable:
+def some_columns(table: AnyTable, chosen: Sequence[int]) -> AnyTable:
     def spans(line: tuple[Span, ...]) -> tuple[Span, ...]:
         owners = [k for k, span in enumerate(line) for _ in range(span.width)]
         widths = Counter(owners[j] for j in chosen)
@@ -195,9 +195,11 @@ def _some_columns(table: AnyTable, chosen: Sequence[int]) -> AnyTable:
     )
 
 
-def parts(table: AnyTable, page: Page, metrics: TypeMetrics = _ANY_TYPE) -> list[AnyTable]:
-    """A table too wide for any page, as several. Columns under one heading stay together."""
-    _, least = _needs(table, metrics)
+def split(table: AnyTable, fits: Callable[[list[int]], bool]) -> list[AnyTable]:
+    """As many tables as its columns need, each with the stub. Those under a heading stay together.
+
+    ``fits`` says whether there is room for some columns.
+    """
     stub = list(range(table.stub))
     headings = table.spans[-1] if table.spans else table.head[-1]
     ends = accumulate(span.width for span in headings)
@@ -205,9 +207,15 @@ def parts(table: AnyTable, page: Page, metrics: TypeMetrics = _ANY_TYPE) -> list
     for start, end in pairwise([table.stub, *(end for end in ends if end > table.stub)]):
         group = [list(range(start, end))] if end - start <= 4 else [[j] for j in range(start, end)]
         for columns in group:
-            if chosen[-1] and not _holds(page, [least[j] for j in stub + chosen[-1] + columns]):
+            if chosen[-1] and not fits(stub + chosen[-1] + columns):
                 chosen.append([])
             chosen[-1] += columns
-    found = [_some_columns(table, stub + columns) for columns in chosen]
+    return [some_columns(table, stub + columns) for columns in chosen]
+
+
+def parts(table: AnyTable, page: Page, metrics: TypeMetrics = _ANY_TYPE) -> list[AnyTable]:
+    """A table too wide for any page, as several."""
+    _, least = _needs(table, metrics)
+    found = split(table, lambda columns: _holds(page, [least[j] for j in columns]))
     found[1:] = [replace(part, title=f"{table.title} (continued)") for part in found[1:]]
     return [*(replace(part, notes=()) for part in found[:-1]), found[-1]]

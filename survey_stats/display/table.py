@@ -3,6 +3,8 @@
 Each renderer is imported on first use, so that printing a table loads no other format's code.
 """
 
+import shutil
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,7 +27,11 @@ class Displayed(ABC):
     def summary(self) -> "Table": ...
 
     def __repr__(self) -> str:
-        return self.summary().text()
+        if sys.stdout is None or not sys.stdout.isatty():
+            return self.summary().text()
+        from survey_stats.display import terminal
+
+        return terminal.text(self.summary(), shutil.get_terminal_size().columns)
 
     def _repr_html_(self) -> str:
         return self.to_html()

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
-from survey_stats.designs.sample import Sample
 from survey_stats.display.cells import fixed, level_text, p_value
 from survey_stats.display.precision import Precision
 from survey_stats.display.table import Row, Table
-from survey_stats.formula.model_matrix import ModelMatrix
+from survey_stats.models.equation import Equation
 from survey_stats.models.regression import Regression
 from survey_stats.models.term_labels import coefficient_labels, stubs
 
@@ -23,11 +23,9 @@ _FORMATS: dict[str, tuple[str, Callable[[float], str]]] = {
 }
 
 
-def term_rows(
-    model_matrix: ModelMatrix, sample: Sample, cells: dict[str, tuple[str, ...]]
-) -> list[Row]:
+def term_rows(spec: Regression, equation: Equation, cells: dict[str, tuple[str, ...]]) -> list[Row]:
     """One row per name in ``cells``; a factor's levels come under a heading with its reference."""
-    labels = coefficient_labels(model_matrix, sample, {})
+    labels = coefficient_labels(equation.model_matrix, spec.sample, {}, spec.rare_terms(equation))
     rows = [
         replace(row, cells=(*row.cells, *cells[term.names[0]])) if term else row
         for row, term in stubs(list(labels.values()))
@@ -43,13 +41,14 @@ def coefficient_table(
     estimates: pd.DataFrame, spec: Regression, frame: Table, *, level: float, digits: int | None
 ) -> Table:
     """Fill ``frame``, which has the title, notes and first two headings, with tidy estimates."""
+    columns = {name: values.tolist() for name, values in estimates.items()}
     shown = {
         name: style
         for name, style in _FORMATS.items()
-        if name in estimates and estimates[name].notna().any()
+        if name in columns and pd.notna(columns[name]).any()
     }
-    has_errors = estimates["std_error"].notna().any()
-    pairs = list(zip(estimates["estimate"], estimates["std_error"], strict=True))
+    has_errors = pd.notna(columns["std_error"]).any()
+    pairs = list(zip(columns["estimate"], columns["std_error"], strict=True))
     precision = Precision.of(pairs, digits, usual=4)
 
     def row_cells(row: dict[str, float]) -> tuple[str, ...]:
@@ -59,21 +58,22 @@ def coefficient_table(
         others = (render(row[name]) for name, (_, render) in shown.items())
         return (printed.estimate, printed.interval, *errors, *others)
 
-    def cells(part: pd.DataFrame) -> dict[str, tuple[str, ...]]:
-        return {row["term"]: row_cells(row) for row in part.to_dict("records")}
+    def cells(part: list[dict[str, Any]]) -> dict[str, tuple[str, ...]]:
+        return {row["term"]: row_cells(row) for row in part}
 
     rows: list[Row] = []
-    left = estimates
+    left = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    ancillary = spec.ancillary_names
     for equation, role in zip(spec.equations, spec.family.equations, strict=True):
         name = equation.name
-        own = (left["equation"] == name) & ~left["term"].isin(spec.ancillary_names)
-        panel = term_rows(equation.model_matrix, spec.sample_of(equation), cells(left[own]))
+        own = [row for row in left if row["equation"] == name and row["term"] not in ancillary]
+        panel = term_rows(spec, equation, cells(own))
         if name != equation.outcome.name:
             panel.insert(0, Row((role.label,), "panel"))
         elif len(spec.equations) > 1:
             panel.insert(0, Row((spec.sample.provenance.label(name),), "panel"))
         rows += [replace(row, rare=True) for row in panel] if role.is_rare else panel
-        left = left[~own]
+        left = [row for row in left if row["equation"] != name or row["term"] in ancillary]
     rows += _closing_rows(cells(left))
     headings = [estimates.attrs.get(name, heading) for name, (heading, _) in shown.items()]
     if has_errors:

@@ -311,7 +311,7 @@ class LikelihoodFit(RegressionFit):
     def _estimates(self, level: float) -> pd.DataFrame:
         normal, shown = self.uncertainty, self._in_params
         table = normal.wald(normal.centre[shown], normal.errors[shown], level)
-        table.index = self.spec.parameters.index[shown]
+        table.index = self.spec.parameter_names[shown]
         for one in self.spec.family.ancillary:
             if one.transformed and not one.is_dispersion:
                 own = table.loc[one.name]
@@ -326,8 +326,9 @@ class LikelihoodFit(RegressionFit):
         return [f"pseudo R2 = {self.prsquared:.4f}"]
 
     def _heading(self, level: float) -> Heading:
-        weighted = self.spec.sample.sampling.weights
-        likelihood = "Log pseudolikelihood (mean weight 1)" if weighted else "Log likelihood"
+        likelihood = self._statistic_names()["llf"]
+        if self.spec.sample.sampling.weights:
+            likelihood += " (mean weight 1)"
         figures = [f"{likelihood} = {self._scaled_llf:,.3f}", *self._goodness_of_fit()]
         criteria = {
             "design-based AIC" if self._is_design_based else "AIC": self.aic,

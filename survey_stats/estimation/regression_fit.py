@@ -25,7 +25,6 @@ from survey_stats.models.estimand import Question
 from survey_stats.models.family import Family
 from survey_stats.models.links import SymmetricLink
 from survey_stats.models.quantities import IndexQuantity, Quantity
-from survey_stats.models.rarity import rare_coefficients
 from survey_stats.models.regression import Regression
 from survey_stats.models.response import Response
 
@@ -149,18 +148,18 @@ class RegressionFit(Fit):
 
     @property
     def params(self) -> pd.Series:
-        return pd.Series(self._mean_parameters()[0], self.spec.parameters.index)[self._in_params]
+        return pd.Series(self._mean_parameters()[0], self.spec.parameter_names)[self._in_params]
 
     def cov_params(self) -> pd.DataFrame:
         """The covariance of `params`."""
-        names = self.spec.parameters.index[self._in_params]
+        names = self.spec.parameter_names[self._in_params]
         return pd.DataFrame(self.uncertainty.covariance(self._in_params), names, names)
 
     @property
     def bse(self) -> pd.Series:
         shown = self._in_params
         variances = np.diag(self.uncertainty.covariance(shown))
-        return pd.Series(np.sqrt(variances), self.spec.parameters.index[shown])
+        return pd.Series(np.sqrt(variances), self.spec.parameter_names[shown])
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """The ends of 1 − alpha intervals in columns 0 and 1, as in statsmodels."""
@@ -170,14 +169,11 @@ class RegressionFit(Fit):
     def tidy(self, level: float = 0.95) -> pd.DataFrame:
         """One row per term, keyed by ``equation`` and ``term``, with intervals of this level."""
         estimates = self._estimates(level)
-        table = self.spec.parameters
-        keys = dict(
-            zip(table.index, zip(table["equation"], table["term"], strict=True), strict=True)
-        )
+        keys = {x.name: (x.equation, x.term) for x in self.spec.listed_parameters}
         for one in self.spec.family.ancillary:
             if one.transformed:
                 keys[one.transformed.name] = (one.equation, one.transformed.name)
-        equations, terms = zip(*(keys[name] for name in estimates.index), strict=True)
+        equations, terms = zip(*(keys[name] for name in estimates.index.tolist()), strict=True)
         tidy = estimates.reset_index(drop=True)
         tidy.insert(0, "term", terms)
         tidy.insert(0, "equation", equations)
@@ -188,7 +184,7 @@ class RegressionFit(Fit):
         table = self.tidy(level)
         spec, rare = self.spec, set()
         for equation, role in zip(spec.equations, spec.family.equations, strict=True):
-            terms = rare_coefficients(equation.model_matrix, spec.sample_of(equation))
+            terms = spec.rare_terms(equation)
             if role.is_rare:
                 terms = set(table["term"])
             rare |= {(equation.name, term) for term in terms}
@@ -210,7 +206,7 @@ class RegressionFit(Fit):
             baseline odds or rate.
         """
         check_ratios(self.spec.family, odds=False)
-        coefficients = self.spec.parameters.index[self.spec.of_kind("coefficient")]
+        coefficients = self.spec.parameter_names[self.spec.of_kind("coefficient")]
         table = self.tidy(level)[self._estimates(level).index.isin(coefficients)].copy()
         ends = ["estimate", "conf_low", "conf_high"]
         with np.errstate(over="ignore"):

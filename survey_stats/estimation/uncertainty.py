@@ -60,22 +60,26 @@ def two_sided(statistic: Any, df: Floats | int | None) -> Any:
     return 2 * (special.ndtr(-abs(statistic)) if df is None else special.stdtr(df, -abs(statistic)))
 
 
-def wald_table(
+def wald_columns(
     estimate: Floats, error: Floats, df: Floats | int | None, level: float
-) -> pd.DataFrame:
+) -> dict[str, Floats]:
     with np.errstate(divide="ignore", invalid="ignore"):
         statistic = estimate / error
     margin = critical_value(df, level) * error
-    return pd.DataFrame(
-        {
-            "estimate": estimate,
-            "std_error": error,
-            "statistic": statistic,
-            "p_value": two_sided(statistic, df),
-            "conf_low": estimate - margin,
-            "conf_high": estimate + margin,
-        }
-    )
+    return {
+        "estimate": estimate,
+        "std_error": error,
+        "statistic": statistic,
+        "p_value": two_sided(statistic, df),
+        "conf_low": estimate - margin,
+        "conf_high": estimate + margin,
+    }
+
+
+def wald_table(
+    estimate: Floats, error: Floats, df: Floats | int | None, level: float
+) -> pd.DataFrame:
+    return pd.DataFrame(wald_columns(estimate, error, df, level))
 
 
 @dataclass(frozen=True)

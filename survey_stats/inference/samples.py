@@ -49,7 +49,7 @@ def _same_respondents(first: Regression, others: pd.DataFrame) -> bool:
 
 def _row_order(ours: pd.Index, theirs: pd.Index) -> Ints:
     """By the rows' labels if those are the same, and otherwise as they stand."""
-    if ours.is_unique and theirs.is_unique and ours.isin(theirs).all():
+    if not ours.equals(theirs) and ours.is_unique and theirs.is_unique and ours.isin(theirs).all():
         return theirs.get_indexer(ours)
     return np.arange(len(ours))
 
@@ -72,13 +72,15 @@ def _align(pair: str, first: Regression, other: Regression) -> Alignment:
         )
     rows = _row_order(first.sample.data.index, other.sample.data.index)
     matches = [
-        [k for k, y in enumerate(other.y[:, rows]) if np.array_equal(y, wanted)]
+        [k for k, y in enumerate(other.y.take(rows, axis=1)) if np.array_equal(y, wanted)]
         for wanted in first.y
     ]
     same_outcomes = all(matches) and len(first.y) == len(other.y)
     if not same_outcomes and events[0] != events[1]:
         raise different_outcomes
-    if not (same_outcomes and _same_respondents(first, other.sample.data.iloc[rows])):
+    is_in_order = np.array_equal(rows, np.arange(len(rows)))
+    others = other.sample.data if is_in_order else other.sample.data.iloc[rows]
+    if not (same_outcomes and _same_respondents(first, others)):
         raise OptionError(f"{pair} use as many rows, but not the same ones. {_REMEDY}")
     if not np.allclose(first.sample.unit_weights, other.sample.unit_weights[rows], rtol=1e-6):
         raise OptionError(f"{pair} have different weights, so their likelihoods differ in kind.")

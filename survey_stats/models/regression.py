@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from scipy import linalg
 from survey_stats.core import frames, parallel
 from survey_stats.core.arrays import Floats, Mask
 from survey_stats.core.errors import DataError, FormulaError
+from survey_stats.core.settings import settings
 from survey_stats.core.split_matrix import Matrix, SplitMatrix, side_by_side, sums_of_squares
 from survey_stats.designs.sample import Sample
 from survey_stats.designs.survey import SurveyDesign
@@ -22,10 +23,18 @@ from survey_stats.models import identification
 from survey_stats.models.equation import Equation
 from survey_stats.models.estimand import Estimand, Request, Wanted
 from survey_stats.models.family import Family
+from survey_stats.models.rarity import rare_coefficients
 from survey_stats.models.specification import Specification
 from survey_stats.multilevel.groups import Group
 from survey_stats.multilevel.place_terms import PlaceTerms
 from survey_stats.multilevel.slopes import SlopeGroup
+
+
+class Parameter(NamedTuple):
+    name: str
+    equation: str
+    term: str
+    kind: str
 
 
 def _in_full(matrices: Sequence[Matrix]) -> list[Floats]:
@@ -81,6 +90,27 @@ class Regression(Specification):
         """With only the rows that it learns from, for counting the respondents in its levels."""
         return self.sample if equation.rows.all() else self.sample.for_counting(equation.rows)
 
+    def rare_terms(self, equation: Equation) -> set[str]:
+        """Its `rare_coefficients`. They take a pass over the rows, and every table needs them."""
+        key = (equation.name, settings.min_cell)
+        if key not in self._rare_terms:
+            found = rare_coefficients(equation.model_matrix, self.sample_of(equation))
+            self._rare_terms[key] = found
+        return self._rare_terms[key]
+
+    @cached_property
+    def _rare_terms(self) -> dict[tuple[str, int], set[str]]:
+        return {}
+
+    def rare_parameters(self) -> set[str]:
+        """The names of those that would give a figure for a level that too few respondents have."""
+        rare: set[str] = set()
+        for k, equation in enumerate(self.equations):
+            if self.family.equations[k].is_rare:
+                rare.update(x.name for x in self.listed_parameters if x.equation == equation.name)
+            rare.update(self.prefix(equation) + term for term in self.rare_terms(equation))
+        return rare
+
     def matrices(self) -> list[Floats]:
         """The `compact_matrices` as plain arrays."""
         return _in_full(self.compact_matrices())
@@ -114,39 +144,43 @@ class Regression(Specification):
         return f"{equation.name}:" if len(self.equations) > 1 else ""
 
     @cached_property
-    def parameters(self) -> pd.DataFrame:
-        """The ``equation``, ``term`` and ``kind`` of each parameter in order, by its name.
+    def listed_parameters(self) -> list[Parameter]:
+        """In order.
 
         The kinds are coefficient; a group term's sd, effect and shape (such as a correlation);
         ancillary and dispersion.
         """
-        names, rows = [], []
+        found = []
         for equation in self.equations:
             own = [(term, "coefficient") for term in equation.model_matrix.names]
             own += [(group.sd_name, "sd") for group in equation.groups]
             own += [parameter for group in equation.groups for parameter in group.parameters]
-            names += [self.prefix(equation) + term for term, _ in own]
-            rows += [(equation.name, term, kind) for term, kind in own]
+            prefix = self.prefix(equation)
+            found += [Parameter(prefix + term, equation.name, term, kind) for term, kind in own]
         for one in self.family.ancillary:
-            names.append(one.name)
-            rows.append(
-                (one.equation, one.name, "dispersion" if one.is_dispersion else "ancillary")
-            )
-        return pd.DataFrame(rows, index=names, columns=["equation", "term", "kind"])
+            kind = "dispersion" if one.is_dispersion else "ancillary"
+            found.append(Parameter(one.name, one.equation, one.name, kind))
+        return found
+
+    @cached_property
+    def parameter_names(self) -> pd.Index:
+        return pd.Index([x.name for x in self.listed_parameters])
+
+    @cached_property
+    def parameters(self) -> pd.DataFrame:
+        """The ``equation``, ``term`` and ``kind`` of the `listed_parameters`, by their names."""
+        rows = [x[1:] for x in self.listed_parameters]
+        return pd.DataFrame(rows, index=self.parameter_names, columns=Parameter._fields[1:])
 
     def of_kind(self, *kinds: str) -> Mask:
         """Which of the `parameters` are of these kinds."""
-        return np.array([kind in kinds for kind in self._kinds], dtype=bool)
-
-    @cached_property
-    def _kinds(self) -> list[str]:
-        return list(self.parameters["kind"].tolist())
+        return np.array([x.kind in kinds for x in self.listed_parameters], dtype=bool)
 
     @property
     def slopes(self) -> list[str]:
         """The names of the coefficients other than intercepts."""
-        table = self.parameters[self.of_kind("coefficient")]
-        return list(table.index[table["term"] != INTERCEPT])
+        coefficients = (x for x in self.listed_parameters if x.kind == "coefficient")
+        return [x.name for x in coefficients if x.term != INTERCEPT]
 
     @property
     def ancillary_names(self) -> list[str]:

@@ -134,12 +134,11 @@ def term_label(
 
 
 def coefficient_labels(
-    model_matrix: ModelMatrix, sample: Sample, chosen: Mapping[str, str]
+    model_matrix: ModelMatrix, sample: Sample, chosen: Mapping[str, str], rare: Collection[str]
 ) -> dict[str, TermLabel]:
-    """By the coefficients' names."""
+    """By the coefficients' names. ``rare`` has the `rare_coefficients`."""
     nodes = {node.text: node for node in model_matrix.codings}
     labels = {**sample.provenance.labels, **chosen}
-    rare = rare_coefficients(model_matrix, sample)
     counts = Counter(level for coding in model_matrix.codings.values() for level in coding.levels)
     ambiguous = {level for level, count in counts.items() if count > 1}
     found = {}
@@ -162,7 +161,8 @@ def variance_labels(
     groups = {**sample.provenance.labels, **chosen}.get(group.term.name, group.term.name)
     columns = {INTERCEPT: TermLabel(INTERCEPT, label=INTERCEPT)}
     if isinstance(group, SlopeGroup):
-        columns = coefficient_labels(group.model_matrix, sample, chosen)
+        withheld = rare_coefficients(group.model_matrix, sample)
+        columns = coefficient_labels(group.model_matrix, sample, chosen, withheld)
     words = [f"{x.label}: {x.level}" if x.level else x.label for x in columns.values()]
     rare = [x.rare for x in columns.values()]
     found = {}

@@ -100,7 +100,9 @@ def _equation_terms(
     spec: Regression, equation: Equation, chosen: Mapping[str, str]
 ) -> dict[str, TermLabel]:
     """By their ``term`` in the fit's tidy table."""
-    terms = coefficient_labels(equation.model_matrix, spec.sample_of(equation), chosen)
+    terms = coefficient_labels(
+        equation.model_matrix, spec.sample, chosen, spec.rare_terms(equation)
+    )
     if INTERCEPT in terms:
         terms[INTERCEPT] = replace(CONSTANT, rare=terms[INTERCEPT].rare)
     for group in equation.groups:

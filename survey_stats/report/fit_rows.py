@@ -9,7 +9,7 @@ from survey_stats.display.cells import Stars, fixed, p_value
 from survey_stats.display.precision import Precision
 from survey_stats.display.table import Row
 from survey_stats.estimation.likelihood_fit import LikelihoodFit
-from survey_stats.inference.comparison import compare, likelihood_notes, statistic_name
+from survey_stats.inference.comparison import Comparison, compare, likelihood_notes, statistic_name
 from survey_stats.inference.samples import align_samples
 from survey_stats.report.columns import TableColumn
 
@@ -36,10 +36,10 @@ _STATISTICS = {
 }
 _DEFAULT = [key for key in _STATISTICS if key not in ("pseudo_r2", "loo")]
 _NOT_COMPARABLE = (
-    "AIC and BIC cannot be compared between columns with different rows, designs or outcomes, or "
-    "between a density and a probability."
+    "{} cannot be compared between columns with different rows, designs or outcomes, or between a "
+    "density and a probability."
 )
-_OTHER_ROWS = "AIC and BIC cannot be compared between columns with different numbers of rows."
+_OTHER_ROWS = "{} cannot be compared between columns with different numbers of rows."
 
 
 class StatisticRow(NamedTuple):
@@ -68,28 +68,40 @@ def _explained(column: TableColumn) -> frozenset[str]:
     return frozenset(panel.event for panel in column.entries)
 
 
-def _criteria(columns: Sequence[TableColumn]) -> _Criteria:
-    """What must be said of the columns' AIC and BIC, such as that they cannot be ranked."""
+def _on_design_based(comparison: Comparison, shown: Sequence[str]) -> Sequence[str]:
+    """A comparison's first note is on both criteria, and its second on the BIC."""
+    if len(shown) > 1:
+        return comparison.notes[:2]
+    [name] = shown
+    if comparison.tidy()["aic"].isna().all():
+        return [_NOT_COMPARABLE.format(name)]
+    source = f"{name} is the design-based one of Lumley and Scott (2015)."
+    return [source, comparison.notes[1]] if name == "BIC" else [source]
+
+
+def _criteria(columns: Sequence[TableColumn], shown: Sequence[str]) -> _Criteria:
+    """What must be said of the columns' AIC or BIC, such as that they cannot be ranked."""
+    subject = " and ".join(shown)
     with_aic = [column for column in columns if column.statistics.get("aic") is not None]
     notes = []
-    if len({column.statistic_names["aic"] for column in with_aic}) > 1:
+    if "AIC" in shown and len({column.statistic_names["aic"] for column in with_aic}) > 1:
         notes.append("The AIC of a weighted or clustered fit is design-based.")
     if len({(column.statistic_names["aic"], _explained(column)) for column in with_aic}) > 1:
-        return _Criteria([*notes, _NOT_COMPARABLE])
+        return _Criteria([*notes, _NOT_COMPARABLE.format(subject)])
     if len({column.statistics.get("nobs") for column in with_aic}) > 1:
-        return _Criteria([*notes, _OTHER_ROWS])
+        return _Criteria([*notes, _OTHER_ROWS.format(subject)])
 
     fits = {i: x.fit for i, x in enumerate(columns) if isinstance(x.fit, LikelihoodFit)}
     try:
         if len(fits) > 1 and all(fit._is_design_based for fit in fits.values()):
             comparison = compare(list(fits.values()))
-            on_criteria = comparison.notes[:2]
+            on_criteria = _on_design_based(comparison, shown)
             bic = dict(zip(fits, comparison.tidy()["bic"], strict=True))
             return _Criteria([*notes, *on_criteria], design_bic=bic)
-        if fits:
+        if len(fits) > 1:
             align_samples({str(i): fit.spec for i, fit in fits.items()})
     except OptionError:
-        notes.append(_NOT_COMPARABLE)
+        notes.append(_NOT_COMPARABLE.format(subject))
     return _Criteria(notes)
 
 
@@ -153,8 +165,8 @@ def fit_rows(
         notes += likelihood_notes(
             x.fit for x in columns if x.fit and x.statistics.get("llf") is not None
         )
-    if "aic" in wanted or "bic" in wanted:
-        criteria = _criteria(columns)
+    if shown := [key.upper() for key in ("aic", "bic") if key in wanted]:
+        criteria = _criteria(columns, shown)
         notes += criteria.notes
         for i, bic in (criteria.design_bic or {}).items():
             columns[i] = replace(columns[i], statistics={**columns[i].statistics, "bic": bic})

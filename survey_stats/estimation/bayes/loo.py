@@ -5,10 +5,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.estimation.bayes import backend
+
+
+def _log_sum_exp(x: Floats, axis: int) -> Floats:
+    """SciPy's, which allows for signs and weights, takes several times as long."""
+    largest = np.nan_to_num(x.max(axis=axis, keepdims=True), neginf=0)
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(np.exp(x - largest).sum(axis=axis)) + largest.squeeze(axis))
 
 
 @dataclass(frozen=True)
@@ -31,12 +37,12 @@ class Loo:
         """From unweighted log likelihoods, in blocks of draws by rows."""
         parts = []
         for block in blocks:
-            fitted = special.logsumexp(block, axis=0) - math.log(len(block))
+            fitted = _log_sum_exp(block, axis=0) - math.log(len(block))
             left_out, k = fitted.copy(), np.zeros_like(fitted)
             if (varies := np.ptp(block, axis=0) >= 1e-9).any():  # Equal ratios have no tail to fit.
                 rows = block.T[varies]
                 ratios, k[varies] = backend.smoothed_ratios(-rows, efficiency)
-                left_out[varies] = special.logsumexp(ratios + rows, axis=1)
+                left_out[varies] = _log_sum_exp(ratios + rows, axis=1)
             parts.append([left_out, fitted, k])
         left_out, fitted, k = np.hstack(parts)
         highest = min(1 - 1 / math.log10(len(block)), 0.7)

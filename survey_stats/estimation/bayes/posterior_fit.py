@@ -34,6 +34,8 @@ from survey_stats.multilevel.area_group import AreaGroup
 from survey_stats.multilevel.priors import LKJ
 
 _LARGEST_IN_IDATA = 100_000_000
+_COPIES_IN_LOO = 10
+"""Of a block's log likelihoods. Together they should stay in the processor's cache."""
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -149,7 +151,8 @@ class PosteriorFit(RegressionFit):
     def loo(self) -> Loo:
         """Leave-one-out cross-validation, one respondent at a time."""
         draws = self.uncertainty.values
-        parts = (self._pointwise(draws, rows) for rows in blocks(self.nobs, len(draws)))
+        some_rows = blocks(self.nobs, _COPIES_IN_LOO * len(draws))
+        parts = (self._pointwise(draws, rows) for rows in some_rows)
         efficiency = self.diagnostics.by_parameter["ess_bulk"].mean() / len(draws)
         return Loo.of(parts, self.spec.sample.unit_weights, min(efficiency, 1))
 

@@ -14,7 +14,7 @@ from survey_stats.display.precision import Precision
 from survey_stats.display.result import FrameResult
 from survey_stats.display.table import Row, Table
 from survey_stats.estimation.pooling import Pooled
-from survey_stats.estimation.uncertainty import Asymptotic, summarise_draws
+from survey_stats.estimation.uncertainty import Asymptotic, summarise_draws, wald_columns
 from survey_stats.inference.describing.estimates import SurveyEstimates
 from survey_stats.inference.hypotheses.sources import JointEstimates, Source, joint_estimates
 from survey_stats.inference.hypotheses.statements import Hypotheses, Statement, read_statements
@@ -141,16 +141,23 @@ def _departures(statements: Sequence[Statement], estimates: JointEstimates) -> A
 
 def _wald_figures(
     statements: Sequence[Statement], departures: Asymptotic, level: float
-) -> pd.DataFrame:
-    table = departures.summarise(departures.realised, level)
+) -> dict[str, Floats]:
+    if isinstance(departures, Pooled):
+        figures = _columns(departures.summarise(departures.realised, level))
+    else:
+        figures = wald_columns(departures.centre, departures.errors, departures.df, level)
     null = np.array([statement.null for statement in statements])
     is_ratio = np.array([statement.is_ratio for statement in statements])
-    for column in ("estimate", "conf_low", "conf_high"):
-        values = table[column].to_numpy()
-        with np.errstate(over="ignore", invalid="ignore"):
-            table[column] = np.where(is_ratio, null * np.exp(values), null + values)
-    table["std_error"] *= np.where(is_ratio, table["estimate"], 1)
-    return table
+    with np.errstate(over="ignore", invalid="ignore"):
+        for column in ("estimate", "conf_low", "conf_high"):
+            values = figures[column]
+            figures[column] = np.where(is_ratio, null * np.exp(values), null + values)
+    figures["std_error"] = figures["std_error"] * np.where(is_ratio, figures["estimate"], 1)
+    return figures
+
+
+def _columns(table: pd.DataFrame) -> dict[str, Floats]:
+    return {name: values.to_numpy() for name, values in table.items()}
 
 
 def _joint_test(departures: Asymptotic, estimates: JointEstimates) -> Test | None:
@@ -175,7 +182,7 @@ def _joint_test(departures: Asymptotic, estimates: JointEstimates) -> Test | Non
     return estimates.wald_test(values[kept], slopes[:, kept].T @ slopes[:, kept])
 
 
-def _adjusted(p_values: pd.Series, adjust: str) -> Floats:
+def _adjusted(p_values: Floats, adjust: str) -> Floats:
     from statsmodels.stats.multitest import multipletests
 
     return np.asarray(multipletests(p_values, method="fdr_bh" if adjust == "fdr" else adjust)[1])
@@ -243,7 +250,7 @@ def hypothesis(
     facts, notes = [], []
     if estimates.is_posterior:
         draws = np.column_stack([_realised(x, estimates) for x in statements])
-        figures = summarise_draws(draws, level)
+        figures = _columns(summarise_draws(draws, level))
         figures["probability_above"] = np.mean(draws > null, axis=0)
     else:
         departures = _departures(statements, estimates)
@@ -258,11 +265,15 @@ def hypothesis(
         if adjust:
             figures["p_adjusted"] = _adjusted(figures["p_value"], adjust)
             notes.append(f"p is adjusted {_ADJUSTMENTS[adjust]}. The intervals are not.")
-    figures.insert(0, "hypothesis", [statement.label for statement in statements])
-    figures.insert(3, "null", null)
+    leading = {
+        "hypothesis": [statement.label for statement in statements],
+        "estimate": figures.pop("estimate"),
+        "std_error": figures.pop("std_error"),
+        "null": null,
+    }
     return HypothesisTests(
         caveats=estimates.caveats,
-        _figures=figures,
+        _figures=pd.DataFrame(leading | figures),
         joint=joint,
         level=level,
         _title=f"Hypotheses about {estimates.subject}",

@@ -84,9 +84,10 @@ def place_of(text: str, names: Sequence[EstimateName]) -> int:
 def parameter_names(spec: Regression) -> list[EstimateName]:
     """Of the coefficients, group terms' SDs and ancillary parameters, raw and transformed."""
     columns = {name: column for _, column, name in coefficients(spec)}
-    table = spec.parameters[spec.of_kind("coefficient", "sd", "ancillary")]
     names = []
-    for text, equation, term in zip(table.index, table["equation"], table["term"], strict=True):
+    for text, equation, term, kind in spec.listed_parameters:
+        if kind not in ("coefficient", "sd", "ancillary"):
+            continue
         spellings = [term, term.replace("[T.", "[")]
         if (column := columns.get(text)) and len(column.parts) == 2:
             spellings += [":".join(reversed(x.split(":"))) for x in spellings]

@@ -69,7 +69,7 @@ def _fit_of(source: object) -> RegressionFit:
 
 
 def _realised_parameters(fit: RegressionFit, names: Sequence[EstimateName]) -> Floats:
-    uncertainty, index = fit.uncertainty, fit.spec.parameters.index
+    uncertainty, index = fit.uncertainty, [x.name for x in fit.spec.listed_parameters]
     if isinstance(uncertainty, Asymptotic):
         realised = np.vstack([uncertainty.centre, uncertainty.root.T])
     else:
@@ -83,15 +83,6 @@ def _realised_parameters(fit: RegressionFit, names: Sequence[EstimateName]) -> F
                 own[1:] = transformed.derivative(raw[:1]) * raw[1:]
             columns[transformed.name] = own
     return np.column_stack([columns[name.text] for name in names])
-
-
-def _rare_parameters(fit: RegressionFit) -> set[str]:
-    """Those that reports leave out."""
-    shown = fit._tidy_for_reports(0.95)
-    keys = set(zip(shown["equation"], shown["term"], strict=True))
-    table = fit.spec.parameters
-    own = zip(table.index, table["equation"], table["term"], strict=True)
-    return {name for name, equation, term in own if (equation, term) not in keys}
 
 
 def _rare_rows(averages: Averages) -> Mask:
@@ -122,11 +113,11 @@ def _of_one(source: Source) -> JointEstimates:
     else:
         names = parameter_names(fit.spec)
         if isinstance(fit.uncertainty, Asymptotic):  # Near zero, an SD's estimate is not normal.
-            deviations = fit.spec.parameters.index[fit.spec.of_kind("sd")]
+            deviations = {x.name for x in fit.spec.listed_parameters if x.kind == "sd"}
             names = [name for name in names if name.text not in deviations]
         subject = "the coefficients"
         realised = _realised_parameters(fit, names)
-        rare = _rare_parameters(fit)
+        rare = fit.spec.rare_parameters()
         is_rare = np.array([name.text in rare for name in names])
     return JointEstimates(
         subject=subject,
