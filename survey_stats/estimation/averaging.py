@@ -29,6 +29,8 @@ _IN_CACHE = 65_536
 """Draws times rows whose arithmetic stays in the processor's cache."""
 _WORTH_COMPILING = 200_000_000
 """Draws times rows times scenarios that take longer than Numba does to load."""
+_WORTH_THREADS = 30_000
+"""Draws times rows below which threads mostly wait for each other's turn at the GIL."""
 _FEW_COLUMNS = 2
 """A change in this many is added to the index. With more, their old part is first taken out."""
 
@@ -95,8 +97,13 @@ class _Block:
 
     def _before(self, index: Index, columns: Ints) -> Matrix:
         """Some columns of the baseline's matrix."""
-        model_matrix = self.spec.equations[index.equation].model_matrix
-        build = partial(self.rows.matrix, model_matrix, index.given, columns)
+
+        def build() -> Matrix:
+            if isinstance(whole := self.baseline(index).matrix, np.ndarray):
+                return whole[:, columns]
+            model_matrix = self.spec.equations[index.equation].model_matrix
+            return self.rows.matrix(model_matrix, index.given, columns)
+
         return self._once((index, "columns", columns.tobytes()), build)
 
     def _without(self, index: Index, columns: Ints, coefficients: Floats) -> Floats:
@@ -269,7 +276,12 @@ def averages(
                 own[0] += _compiled_sums(changed, rows.weights, quantity.link)
                 own[1] += rows.weights.sum(axis=0)
 
-        parallel.map_blocks(add_compiled if is_compiled else add_scenario, range(len(scenarios)))
+        add_one = add_compiled if is_compiled else add_scenario
+        if len(parameters) * len(rows.weights) > _WORTH_THREADS:
+            parallel.map_blocks(add_one, range(len(scenarios)))
+        else:
+            for k in range(len(scenarios)):
+                add_one(k)
 
     with parallel.single_threaded_blas():
         for rows in everyone:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -75,9 +76,12 @@ class RespondentRows(EvaluationRows):
     def matrix(self, model_matrix: ModelMatrix, setting: Setting, columns: Ints) -> Matrix:
         names = model_matrix.variables_behind(columns)
         alike = names <= dict(setting.values).keys()
-        return model_matrix.compact(
-            setting.apply(self.data[:1] if alike else self.data, names), columns
-        )
+        people = self._first if alike else self.data
+        return model_matrix.compact(setting.apply(people, names), columns)
+
+    @cached_property
+    def _first(self) -> pd.DataFrame:
+        return self.data[:1]
 
     def group_effects(
         self, equation: Equation, parameters: Floats, setting: Setting, terms: Sequence[bool]

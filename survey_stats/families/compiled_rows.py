@@ -9,7 +9,7 @@ from survey_stats.core import vectorised
 from survey_stats.core.arrays import Floats
 from survey_stats.estimation.bayes.compiled_posterior import (
     CompiledRows,
-    Likelihood,
+    LikelihoodCall,
     likelihood_kernel,
 )
 from survey_stats.estimation.bayes.products import dot
@@ -62,16 +62,16 @@ def _cloglog(index: Floats, y: Floats, weights: Floats, constants: Floats) -> fl
 
 
 class CompiledCloglogRows(CompiledRows):
-    def likelihood(self) -> Likelihood:
-        return Likelihood(_cloglog, self.y)
+    def likelihood(self) -> LikelihoodCall:
+        return LikelihoodCall(_cloglog, self.y)
 
 
 class CompiledLinearRows(CompiledRows):
-    def likelihood(self) -> Likelihood:
-        return Likelihood(_linear, self.y, constants=(self.weights.sum(),))
+    def likelihood(self) -> LikelihoodCall:
+        return LikelihoodCall(_linear, self.y, constants=(self.weights.sum(),))
 
 
 class CompiledPoissonRows(CompiledRows):
-    def likelihood(self) -> Likelihood:
+    def likelihood(self) -> LikelihoodCall:
         log_factorials = float(self.weights @ special.gammaln(self.y[0] + 1))
-        return Likelihood(_poisson, self.y, constants=(log_factorials,))
+        return LikelihoodCall(_poisson, self.y, constants=(log_factorials,))

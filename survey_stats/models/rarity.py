@@ -73,6 +73,12 @@ def rare_coefficients(model_matrix: ModelMatrix, sample: Sample) -> set[str]:
     }
 
 
+def _tally(answers: pd.Categorical) -> dict[str, int]:
+    codes = answers.codes
+    counts = np.bincount(codes[codes >= 0], minlength=len(answers.categories))
+    return dict(zip(answers.categories, counts.tolist(), strict=True))
+
+
 def level_counter(
     name: str, model_matrices: Sequence[ModelMatrix], sample: Sample
 ) -> Callable[[object], int]:
@@ -96,12 +102,15 @@ def level_counter(
         found = (evaluate(node) for evaluate, (_, node) in zip(evaluators, uses, strict=True))
         return [values.answers(x) for x in found if np.ndim(getattr(x, "answers", x)) == 1]
 
-    counts = [
-        own.value_counts().to_dict() for own in levels(data[name][~sample.is_imputed([name])])
-    ]
+    is_imputed = sample.is_imputed([name])
+    given = data[name][~is_imputed] if is_imputed.any() else data[name]
+    counts = [_tally(own) for own in levels(given)]
+    is_plain = all(node.kind == "name" for _, node in uses)
 
     @cache
     def count(value: object) -> int:
+        if is_plain and counts and isinstance(value, str) and all(value in n for n in counts):
+            return min(n[value] for n in counts)
         own = levels(pd.Series([value], dtype=object, name=name))
         return min(
             (n.get(x[0], len(data)) for n, x in zip(counts, own, strict=True)), default=len(data)

@@ -126,7 +126,13 @@ class Specification(ABC):
 
     def usage(self, name: str, wide: bool = False) -> Usage:
         """How one of the `inputs` enters the model."""
-        return usage(name, self.model_matrices, self.informing.data, wide)
+        if (name, wide) not in self._usages:
+            self._usages[name, wide] = usage(name, self.model_matrices, self.informing.data, wide)
+        return self._usages[name, wide]
+
+    @cached_property
+    def _usages(self) -> dict[tuple[str, bool], Usage]:
+        return {}
 
     @property
     def group_columns(self) -> list[str]:

@@ -195,3 +195,31 @@ def test_published_figures_stand_beside_a_model(data):
     ]:
         with pytest.raises(ss.SurveyStatsError, match=message):
             ss.table([fit, frame], **options)
+
+
+@pytest.mark.parametrize("options", [{"vce": "robust"}, {"cluster": "site"}, {"weights": "w"}, {}])
+def test_a_summary_and_a_table_give_the_likelihood_one_name(data, options):
+    fit = ss.logit("y ~ x", data, **options)
+    name = "Log pseudolikelihood" if options else "Log likelihood"
+    assert name in by_label(ss.table(fit))
+    assert any(fact.startswith(name) for fact in fit.summary().facts)
+
+
+@pytest.mark.parametrize(("shown", "other"), [("AIC", "BIC"), ("BIC", "AIC")])
+def test_notes_name_only_the_criterion_that_is_shown(data, shown, other):
+    small, plain = ss.logit("y ~ x", data, weights="w"), ss.logit("y ~ x", data)
+    for fits in (
+        [small, ss.logit("y ~ x + g", data, weights="w")],
+        [small, plain],
+        [plain, ss.logit("y ~ x", data[50:])],
+    ):
+        notes = " ".join(ss.table(fits, statistics=[shown.lower()]).summary().notes)
+        assert shown in notes
+        assert other not in notes
+
+
+def test_a_fit_follows_a_later_change_of_min_cell(data, monkeypatch):
+    fit = ss.logit("y ~ x + g", data)
+    assert not any(row.rare for row in fit.summary().rows)
+    monkeypatch.setattr(ss.settings, "min_cell", len(data))
+    assert any(row.rare for row in fit.summary().rows)

@@ -29,7 +29,7 @@ _LIKELIHOOD = numba.types.FunctionType(
 )
 
 
-class Likelihood(NamedTuple):
+class LikelihoodCall(NamedTuple):
     """A `likelihood_kernel`, and the outcomes and constants that it is given."""
 
     kernel: Any
@@ -72,7 +72,7 @@ def _at_point(bundle: Any, only_values: bool, point: Floats) -> tuple[float, Flo
 
 @dataclass(frozen=True, kw_only=True)
 class CompiledRows(SamplerRows):
-    def likelihood(self) -> Likelihood:
+    def likelihood(self) -> LikelihoodCall:
         raise NotImplementedError
 
     def log_posterior(self, posterior: Posterior) -> Density:

@@ -51,7 +51,9 @@ class ParameterOrder:
     model: MixedModel
 
     def _of(self, names: list[str]) -> Ints:
-        return np.asarray(self.spec.parameters.index.get_indexer(names))
+        listed = enumerate(self.spec.listed_parameters)
+        places = {x.name: k for k, x in listed if x.kind != "effect"}
+        return np.array([places[name] for name in names], np.intp)
 
     @cached_property
     def fixed(self) -> Ints:
@@ -96,25 +98,27 @@ class ParameterOrder:
         root = model.whitening @ triangle
         sd = np.linalg.norm(root, axis=1)
         directions = root / np.where(sd > 0, sd, 1)[:, None]
-        found = np.empty(len(self.spec.parameters))
+        found = np.empty(len(self.spec.listed_parameters))
         found[self.fixed] = whiten @ point[: model.first_entry]
         found[self.sd] = sd
         found[self.correlations] = (directions @ directions.T)[tuple(self.pairs)].clip(-1, 1)
         found[self.effects] = in_own_units(model, triangle, effects[:, None])[:, 0]
         return found
 
-    def _coefficients_of_groups(self) -> Floats:
+    def _coefficients_of_groups(self, x: Floats) -> Floats:
         """For intercepts, the columns that are constant within groups; for slopes, their mean."""
-        [x], hierarchy = self.spec.matrices(), self.model.hierarchy
+        hierarchy = self.model.hierarchy
         found = []
         for group, codes in zip(hierarchy.groups, hierarchy.codes, strict=True):
             one_of_each = holders(codes, np.arange(len(codes)))
-            constant = np.sum((x == x[one_of_each[codes]]).all(axis=0))
+            alike = one_of_each[codes]
+            constant = sum(np.array_equal(column, column[alike]) for column in x.T)
             constant += self.spec.family.has_cutpoints
             found += [constant if name == INTERCEPT else 1 for name in group.varying]
         return np.array(found, dtype=float)
 
-    def joint(self, estimates: MixedEstimates) -> JointNormal:
+    def joint(self, estimates: MixedEstimates, x: Floats) -> JointNormal:
+        """``x`` is the model matrix, in its own units."""
         return JointNormal(
             estimates.centre,
             estimates.root,
@@ -128,7 +132,7 @@ class ParameterOrder:
                 errors=np.linalg.norm(estimates.root[self.sd], axis=1),
                 reach=estimates.reach,
                 groups=self.levels.astype(float),
-                coefficients=self._coefficients_of_groups(),
+                coefficients=self._coefficients_of_groups(x),
             ),
             effects=self.effects,
             sd_of_effect=np.repeat(np.arange(len(self.sd)), self.levels),
@@ -214,14 +218,19 @@ def estimate(
         linearisation.square_root(variance[:first, :first], naive[:first, :first], whiten, names)
     axes = linearisation.symmetric_root(variance)
 
-    mode = Laplace(model).mode(point)
+    mode = Laplace(model, at.means).mode(point)
     assert mode is not None
     directions = np.eye(len(point))[:, free]
     moves = model.mode_slopes(point, mode)[:, free]
-    slopes = _slopes(
-        lambda h: places.parameters(point + directions @ h, mode.effects + moves @ h, whiten),
-        len(naive),
-    )
+
+    def with_entries_moved(h: Floats) -> Floats:
+        moved = point + directions[:, first:] @ h
+        return places.parameters(moved, mode.effects + moves[:, first:] @ h, whiten)
+
+    slopes = np.zeros((len(spec.listed_parameters), len(naive)))
+    slopes[places.effects, :first] = in_own_units(model, model.triangle(point), moves[:, :first])
+    if len(naive) > first:
+        slopes[:, first:] = _slopes(with_entries_moved, len(naive) - first)
     slopes[places.fixed] = whiten @ directions[:first]
     centre = places.parameters(point, at.means, whiten)
 

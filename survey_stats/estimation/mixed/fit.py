@@ -71,12 +71,11 @@ class MultilevelFit(LikelihoodFit):
     # Estimating.
 
     @classmethod
-    def _of(
-        cls, spec: Regression, model: MixedModel, own: MultilevelOptions, found: MixedEstimates
-    ) -> Self:
+    def _of(cls, spec: Regression, ready: PreparedMultilevel, found: MixedEstimates) -> Self:
+        prepared, model, own = ready
         return cls(
             spec=spec,
-            uncertainty=ParameterOrder(spec, model).joint(found),
+            uncertainty=ParameterOrder(spec, model).joint(found, prepared.matrices[0]),
             llf=found.llf,
             aic=found.aic,
             _model=model,
@@ -382,12 +381,8 @@ def estimated(ready: PreparedMultilevel) -> MultilevelFit:
     maximum = search.maximise(model, without_groups.point, own.quadrature)
     sampling = spec.sample.sampling
     if sampling.is_classical and not sampling.vce and model.hierarchy.allows_sandwich:
-        parameters = ParameterOrder(spec, model).parameters(
-            maximum.point, maximum.at.means, prepared.whiten
-        )
-        spec = spec.robust_because(
-            spec.family.why_robust(caveats.conditional_index(spec, parameters))
-        )
+        index = model.conditional_index(maximum.point, maximum.at.means)
+        spec = spec.robust_because(spec.family.why_robust(index))
     found = estimate(
         spec,
         maximum,
@@ -396,13 +391,14 @@ def estimated(ready: PreparedMultilevel) -> MultilevelFit:
         typical=plain.start(),
         llf_without_groups=without_groups.value,
     )
-    return MultilevelFit._of(spec, model, own, found)
+    return MultilevelFit._of(spec, ready, found)
 
 
 def restored(prepared: Prepared, saved: Tree, given: Mapping[str, Any]) -> MultilevelFit:
     own = options.read(MultilevelOptions, given)
+    ready = PreparedMultilevel(prepared, _model(prepared, own), own)
     found = MixedEstimates(**{x.name: saved[x.name] for x in fields(MixedEstimates)})
-    return MultilevelFit._of(prepared.spec, _model(prepared, own), own, found)
+    return MultilevelFit._of(prepared.spec, ready, found)
 
 
 def fit(

@@ -31,7 +31,8 @@ def lies_within(inner: Ints, outer: Ints) -> bool:
 
 
 def check_varies_within(spec: Regression, term: str, codes: Ints) -> None:
-    if lies_within(codes, np.unique(spec.y[0], return_inverse=True)[1]):
+    y = spec.y[0]
+    if np.array_equal(y, y[holders(codes, np.arange(len(y)))][codes]):
         raise DataError(
             f"{spec.outcomes[0]} is the same for everyone in each group of {term}, so nothing is "
             "left to vary within them. Fit one row for each group, or take the term out and give "

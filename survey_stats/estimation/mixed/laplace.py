@@ -16,15 +16,15 @@ _STEP = 1e-4
 
 
 class Laplace:
-    """Each search for the mode starts from the last one found."""
+    """Each search for the mode starts from the last one found, and the first from ``effects``."""
 
     nodes = 1
     slack = 1e-4
     """How far rounding may set the value at odds with the gradient."""
 
-    def __init__(self, model: MixedModel) -> None:
+    def __init__(self, model: MixedModel, effects: Floats | None = None) -> None:
         self.model = model
-        self._effects: Floats = np.zeros(model.starts[-1])
+        self._effects: Floats = np.zeros(model.starts[-1]) if effects is None else effects
 
     def mode(self, point: Floats) -> Mode | None:
         if mode := self.model.mode(point, self._effects, _MODE_TOLERANCE):
@@ -87,15 +87,31 @@ class Laplace:
         scores = np.column_stack([model.x * in_index[:, None], *in_ancillary, in_entries])
         return scores * weights[:, None], skew
 
-    def evaluate(self, point: Floats, *, exactly: bool = False) -> Evaluation | None:
+    def evaluate(
+        self, point: Floats, *, exactly: bool = False, information: Floats | None = None
+    ) -> Evaluation | None:
         """Unless asked for ``exactly``, the coefficients' information leaves out the determinant.
 
-        That is exact for a normal outcome, and otherwise near enough to steer by.
+        That is exact for a normal outcome, and otherwise near enough to steer by. The caller may
+        have the ``information`` already.
         """
-        model = self.model
         if not (mode := self.mode(point)):
             return None
         scores, skew = self._scores(point, mode)
+        if information is None:
+            information = self._information(point, mode, scores.sum(axis=0), exactly=exactly)
+        if not np.isfinite(information).all():
+            return None
+        return Evaluation(
+            value=mode.value - self.model.log_determinant(mode.factor) / 2,
+            scores=scores,
+            information=information,
+            means=mode.effects + skew,
+            curvature=mode.curvature,
+        )
+
+    def _information(self, point: Floats, mode: Mode, score: Floats, *, exactly: bool) -> Floats:
+        model = self.model
         width = model.x.shape[1]
         weighted = model.weights.rows * mode.curvature
         across = mode.matrix.T @ (model.x * weighted[:, None])
@@ -113,19 +129,10 @@ class Laplace:
                 self._scores(beside, near)[0].sum(axis=0) if near else np.full(len(point), np.nan)
             )
 
-        score = scores.sum(axis=0)
         for k in range(0 if exactly and not model.family.is_normal else width, len(point)):
             if exactly:
                 bend = (score_beside(k, -_STEP) - score_beside(k, _STEP)) / (2 * _STEP)
             else:
                 bend = (score - score_beside(k, _STEP)) / _STEP
             information[k] = information[:, k] = bend
-        if not np.isfinite(information).all():
-            return None
-        return Evaluation(
-            value=mode.value - model.log_determinant(mode.factor) / 2,
-            scores=scores,
-            information=information,
-            means=mode.effects + skew,
-            curvature=mode.curvature,
-        )
+        return information

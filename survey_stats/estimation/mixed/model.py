@@ -164,6 +164,16 @@ class MixedModel:
         shape = (len(loadings), self.starts[-1])
         return sparse.csr_array((loadings.ravel(), self.places.ravel(), starts), shape)
 
+    def conditional_index(self, point: Floats, effects: Floats) -> list[Floats]:
+        """The `indices` given v. A row of unknown group has no effect of that term."""
+        loadings = self.z @ self.triangle(point)
+        hierarchy = self.hierarchy
+        for group, codes, own in zip(
+            hierarchy.groups, hierarchy.codes, hierarchy.columns, strict=True
+        ):
+            loadings[np.ix_(codes >= len(group.levels), own)] = 0
+        return self.indices(self.fixed_index(point) + self.spread(loadings) @ effects, point)
+
     @cached_property
     def _nesting(self) -> Nesting:
         codes, members, above = self.hierarchy.codes, [], []

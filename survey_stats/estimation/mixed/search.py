@@ -127,8 +127,9 @@ def _of_normal(model: MixedModel, start: Floats) -> MixedMaximum:
     """The profile's maximum is checked on the rows, and is otherwise only a start."""
     rule = Laplace(model)
     with suppress(ConvergenceError, np.linalg.LinAlgError):
-        point = NormalProfile.of(model, start).maximum(start)
-        if at := rule.evaluate(point, exactly=True):
+        profile = NormalProfile.of(model, start)
+        point = profile.maximum()
+        if at := rule.evaluate(point, exactly=True, information=profile.information(point)):
             is_peak = np.linalg.eigvalsh(at.information)[0] > 0
             if is_peak and at.score @ newton.uphill(at.score, at.information) < _EXACT:
                 return MixedMaximum(model=model, point=point, at=at, nodes=1)

@@ -10,7 +10,7 @@ from survey_stats.core import vectorised
 from survey_stats.core.arrays import Floats, Ints
 from survey_stats.estimation.bayes.compiled_posterior import (
     CompiledRows,
-    Likelihood,
+    LikelihoodCall,
     likelihood_kernel,
 )
 from survey_stats.estimation.bayes.products import dot
@@ -78,6 +78,6 @@ class CompiledBinaryRows(CompiledRows):
     def derivatives(self, index: Floats) -> tuple[Floats, Any]:
         return self.binomial.derivatives(index)
 
-    def likelihood(self) -> Likelihood:
+    def likelihood(self) -> LikelihoodCall:
         compiled = _probit if self.family.link.name == PROBIT.name else _logit
-        return Likelihood(compiled, self.y)
+        return LikelihoodCall(compiled, self.y)

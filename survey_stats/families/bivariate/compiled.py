@@ -5,7 +5,7 @@ import numpy as np
 from survey_stats.core.arrays import Floats
 from survey_stats.estimation.bayes.compiled_posterior import (
     CompiledRows,
-    Likelihood,
+    LikelihoodCall,
     likelihood_kernel,
 )
 from survey_stats.estimation.bayes.products import dot
@@ -30,7 +30,7 @@ def _log_likelihood(index: Floats, signs: Floats, weights: Floats, constants: Fl
 
 
 class CompiledBivariateRows(CompiledRows):
-    def likelihood(self) -> Likelihood:
+    def likelihood(self) -> LikelihoodCall:
         first, second = 2 * self.y - 1
         signs = np.array([first, second, first * second])
-        return Likelihood(_log_likelihood, signs)
+        return LikelihoodCall(_log_likelihood, signs)

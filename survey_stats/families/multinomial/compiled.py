@@ -6,7 +6,7 @@ from survey_stats.core import vectorised
 from survey_stats.core.arrays import Floats
 from survey_stats.estimation.bayes.compiled_posterior import (
     CompiledRows,
-    Likelihood,
+    LikelihoodCall,
     likelihood_kernel,
 )
 from survey_stats.estimation.bayes.products import dot
@@ -39,8 +39,8 @@ def _log_likelihood(index: Floats, y: Floats, weights: Floats, constants: Floats
 
 
 class CompiledMultinomialRows(CompiledRows):
-    def likelihood(self) -> Likelihood:
+    def likelihood(self) -> LikelihoodCall:
         names = [role.name for role in self.family.equations]
         of_level = np.array([names.index(x) if x in names else -1 for x in self.family.levels])
         chosen = of_level[self.y.astype(np.intp)]
-        return Likelihood(_log_likelihood, chosen, constants=(len(names),))
+        return LikelihoodCall(_log_likelihood, chosen, constants=(len(names),))

@@ -9,7 +9,7 @@ from survey_stats.core.arrays import Floats
 from survey_stats.core.compiled import kernel
 from survey_stats.estimation.bayes.compiled_posterior import (
     CompiledRows,
-    Likelihood,
+    LikelihoodCall,
     likelihood_kernel,
 )
 from survey_stats.estimation.bayes.products import dot
@@ -100,7 +100,7 @@ def _log_likelihood(index: Floats, y: Floats, weights: Floats, constants: Floats
 
 
 class CompiledOrderedRows(CompiledRows):
-    def likelihood(self) -> Likelihood:
+    def likelihood(self) -> LikelihoodCall:
         is_probit = self.family.link.name == PROBIT.name
         cutpoints = len(self.family.ancillary)
-        return Likelihood(_log_likelihood, self.y, constants=(cutpoints, is_probit))
+        return LikelihoodCall(_log_likelihood, self.y, constants=(cutpoints, is_probit))

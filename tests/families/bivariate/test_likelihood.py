@@ -10,7 +10,7 @@ from scipy import integrate, special
 from survey_stats.core import parallel
 from survey_stats.families.bivariate import cdf
 from survey_stats.families.bivariate.likelihood import BivariateLikelihood, row_derivatives
-from survey_stats.models.normal import vector_cdf, vector_exp
+from survey_stats.models.normal import vector_cdf, vector_exp, vector_exp2
 
 INDEX = st.floats(-12, 12)
 
@@ -127,3 +127,9 @@ def test_the_vectorised_normal_functions_are_as_accurate_as_they_say():
 
     x = np.linspace(-12, 12, 5001)
     assert_allclose(both(x), [np.exp(-x * x / 2), special.ndtr(x)], rtol=0, atol=1e-14)
+
+
+def test_the_quick_power_of_two_is_as_accurate_as_it_says():
+    x = np.linspace(-60, 0, 5001)
+    compiled = numba.njit(lambda one: vector_exp2(one))
+    assert_allclose([compiled(one) for one in x], np.exp2(x), rtol=2e-14)
