@@ -10,6 +10,7 @@ from survey_stats.core.errors import ConvergenceError, LimitError, OptionError
 from survey_stats.estimation import jackknife, newton
 from survey_stats.estimation.mixed.laplace import Laplace
 from survey_stats.estimation.mixed.model import Evaluation, MixedModel
+from survey_stats.estimation.mixed.normal_products import NestedProducts
 from survey_stats.estimation.mixed.normal_profile import NormalProfile
 from survey_stats.estimation.mixed.options import FEWEST_NODES
 from survey_stats.estimation.mixed.quadrature import Quadrature
@@ -28,6 +29,7 @@ _NEAR = 1e-2
 _EXACT = 1e-10
 """The same, for an estimate that needs no further step."""
 _START = 0.5
+_SMALLER_STARTS = np.geomspace(_START, 0.05, 12)
 _ITERATIONS = 80
 
 
@@ -137,6 +139,26 @@ def _of_normal(model: MixedModel, start: Floats) -> MixedMaximum:
     return _by(rule, start)
 
 
+def _nearer_start(model: MixedModel, start: Floats) -> Floats:
+    """With smaller variances, if the likelihood's normal approximation is highest there.
+
+    Far above a small variance the likelihood is not concave, and Newton's method wanders.
+    """
+    found = model.family.derivatives(model.family.y, model.indices(model.fixed_index(start), start))
+    curvature = np.broadcast_to(np.asarray(found.curvature[0][0]), len(model.x))
+    curvature = np.maximum(curvature, 1e-3 * curvature.mean())
+    weights = replace(model.weights, rows=model.weights.rows * curvature)
+    residuals = found.slopes[0] / curvature
+    products = NestedProducts.of(replace(model, weights=weights), residuals[:, None])
+    for k in np.flatnonzero(np.equal(*model.entries)) + model.first_entry:
+        trials = np.tile(start, (len(_SMALLER_STARTS), 1))
+        trials[:, k] = _SMALLER_STARTS
+        triangles = np.array([model.triangle(trial) for trial in trials])
+        squares, log_determinant = products.reduced(triangles * model.family.link.scale)
+        start = trials[np.argmin(squares.ravel() + log_determinant)]
+    return start
+
+
 def _work(model: MixedModel, nodes: int) -> int:
     return len(model.z) * int(nodes ** model.z.shape[1])
 
@@ -194,7 +216,7 @@ def maximise(model: MixedModel, without_groups: Floats, nodes: int | None) -> Mi
     start = np.append(without_groups, np.where(rows == columns, _START, 0))
     with np.errstate(all="ignore"):  # A step may overshoot.
         if nodes is None and (ladder := affordable(model)):
-            return _until_settled(model, start, ladder)
+            return _until_settled(model, _nearer_start(model, start), ladder)
         if model.family.is_normal:
             return _of_normal(model, start)
         if nodes is None or nodes == 1:

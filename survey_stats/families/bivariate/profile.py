@@ -27,8 +27,12 @@ class Peak(NamedTuple):
     """None if athrho was fixed."""
 
 
-def climb(likelihood: BivariateLikelihood, start: Floats) -> Peak:
-    """To the nearest maximum well inside the boundary."""
+def climb(likelihood: BivariateLikelihood, start: Floats, gain: float = 2e-15) -> Peak:
+    """To the nearest maximum well inside the boundary.
+
+    A step that promises a smaller relative ``gain`` is the last. By default that is one whose gain
+    is lost in the rounding of the sum, so that no pass could confirm it.
+    """
     information: Floats = np.eye(len(start))
 
     def objective(params: Floats) -> tuple[float, Floats, Floats]:
@@ -40,9 +44,8 @@ def climb(likelihood: BivariateLikelihood, start: Floats) -> Peak:
 
     if abs(start[-1]) >= EDGE:
         raise ConvergenceError("rho is at the boundary.")
-    # A step whose gain is lost in the rounding of the sum is taken without a pass to confirm it.
     point, value = newton.maximise(
-        objective, start, iterations=25, longest_step=1, negligible_gain=2e-15
+        objective, start, iterations=25, longest_step=1, negligible_gain=gain
     )
     if np.linalg.eigvalsh(information).min() < 1e-9 * len(likelihood.weights):
         raise ConvergenceError("The likelihood is flat at its maximum.")
@@ -57,6 +60,8 @@ class RhoProfile:
     separate: Floats | None = None
     """Coefficients near those of two separate probits, if some are at hand."""
     known: dict[float, Peak] = field(default_factory=dict)
+    gain: float = 1e-10
+    """The relative gain at which the search for each point stops."""
 
     def climb_from(self, start: Floats) -> Peak:
         peak = climb(self.likelihood, start)
@@ -77,7 +82,7 @@ class RhoProfile:
             return value, score[:-1], curvature[:-1, :-1]
 
         if athrho not in self.known:
-            best, value = newton.maximise(objective, self._start(athrho), negligible_gain=1e-10)
+            best, value = newton.maximise(objective, self._start(athrho), negligible_gain=self.gain)
             self.known[athrho] = Peak(np.append(best, athrho), value)
         return self.known[athrho]
 

@@ -15,6 +15,8 @@ from survey_stats.families.bivariate.profile import EDGE, Peak, RhoProfile, clim
 from survey_stats.models.regression import Prepared
 
 _PILOT_ROWS = 3000
+_PILOT_GAIN = 1e-4
+"""Nearer to its own maximum than this, a pilot is no nearer to that of all the rows."""
 _WEAK_IF_RECURSIVE, _WEAK_IF_UNRELATED = 0.1, 0.5
 """A standard error of athrho above which the whole profile is searched."""
 
@@ -44,9 +46,9 @@ def _start(profile: RhoProfile) -> Floats:
     """Two separate probits or, for many rows, the whole model on a few thousand of them."""
     if (step := len(profile.likelihood.weights) // _PILOT_ROWS) > 2:
         with suppress(ConvergenceError):
-            pilot = RhoProfile(profile.likelihood.thinned(step))
+            pilot = RhoProfile(profile.likelihood.thinned(step), gain=_PILOT_GAIN)
             separate = pilot.at(0.0).point
-            start = climb(pilot.likelihood, separate).point
+            start = climb(pilot.likelihood, separate, _PILOT_GAIN).point
             profile.separate = separate[:-1]
             return start
     return profile.at(0.0).point
