@@ -59,6 +59,13 @@ def excluded_variables(
     )
 
 
+def _has_two_answers(column: pd.Series, y: Floats) -> bool:
+    if column.dtype.kind in "biuf" and np.array_equal(frames.as_floats(column), y):
+        return True
+    answers = frames.as_answers(pd.Series(column.unique()))
+    return len(answers.remove_unused_categories().categories) <= 2
+
+
 def find_treatment(
     model_matrices: Sequence[ModelMatrix],
     matrices: Sequence[Floats],
@@ -91,8 +98,8 @@ def find_treatment(
             "probabilities of such a model do not add to one. Keep one direction only."
         )
     i, name = feeding[0]
-    levels = frames.as_answers(pd.Series(data[name].unique())).remove_unused_categories().categories
-    if len(formulas[i].outcome_columns) > 1 or len(levels) > 2:
+    column = data[name]
+    if len(formulas[i].outcome_columns) > 1 or not _has_two_answers(column, y[i]):
         raise FormulaError(
             f"{name!r} is in one equation's outcome and among the other's predictors, but is more "
             "than that yes/no outcome. Make the outcome a column with ss.recode, and use it in "
@@ -102,7 +109,7 @@ def find_treatment(
         equation=i,
         column=name,
         label=labels.get(name, name),
-        answers=(data[name].iloc[int(y[i].argmin())], data[name].iloc[int(y[i].argmax())]),
+        answers=(column.iloc[int(y[i].argmin())], column.iloc[int(y[i].argmax())]),
         excluded=excluded_variables(
             model_matrices[i], model_matrices[1 - i], matrices[i], matrices[1 - i]
         ),
