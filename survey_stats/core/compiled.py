@@ -55,10 +55,15 @@ def _folder(file: Path) -> Path | None:
 
 
 def kernel(
-    fastmath: Collection[str] = (), *, inline: bool = False, by_address: bool = False
+    fastmath: Collection[str] = (),
+    *,
+    makes_arrays: bool = True,
+    inline: bool = False,
+    by_address: bool = False,
 ) -> Callable[[Callable[..., Any]], Any]:
     """A decorator. The kernel releases the GIL, and divides by zero as NumPy does.
 
+    One that makes no arrays counts no references, which would cost time at every slice.
     With ``inline``, a kernel that calls it takes in its source, and it is not first compiled alone.
     With ``by_address``, it can be an argument of another kernel.
     """
@@ -74,7 +79,7 @@ def kernel(
                 nogil=True,
                 inline="always" if inline else "never",
                 no_cfunc_wrapper=not by_address,
-                _nrt=True,  # Otherwise it would take after an `inner_kernel` that calls it.
+                _nrt=makes_arrays,  # Unsaid, it would take after a kernel that calls it.
                 error_model="numpy",
                 fastmath=set(fastmath) or False,
             )(function)
