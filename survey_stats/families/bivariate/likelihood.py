@@ -7,10 +7,12 @@ import numpy as np
 
 from survey_stats.core import parallel
 from survey_stats.core.arrays import Floats
-from survey_stats.core.compiled import kernel
+from survey_stats.core.compiled import inner_kernel, kernel
 from survey_stats.families.bivariate import cdf
 
 _summing = kernel(fastmath={"reassoc", "contract"})
+
+_Four = tuple[float, float, float, float]
 
 _CHUNK = 544
 """Rows whose columns stay in the processor's cache while their products are summed.
@@ -38,21 +40,33 @@ def row_derivatives(index: Floats, signs: Floats, t: float) -> Floats:
     return out
 
 
+@inner_kernel(fastmath={"reassoc", "contract"})
+def _plus(sums: _Four, factor: float, x: _Four) -> _Four:
+    return (
+        sums[0] + factor * x[0],
+        sums[1] + factor * x[1],
+        sums[2] + factor * x[2],
+        sums[3] + factor * x[3],
+    )
+
+
 @_summing
 def _add_products(a: Floats, b: Floats, into: Floats) -> None:
-    """Add a b′ on and above the diagonal, two rows by four. BLAS is slow on shapes this small."""
-    for j in range(0, len(a), 2):
+    """Add a b′ on and above the diagonal, four rows by four. BLAS is slow on shapes this small."""
+    last_a, last_b = len(a) - 1, len(b) - 1
+    for j in range(0, len(a), 4):
+        j1, j2, j3 = min(j + 1, last_a), min(j + 2, last_a), min(j + 3, last_a)
         for m in range(j, len(b), 4):
-            j1, last = min(j + 1, len(a) - 1), len(b) - 1
-            m1, m2, m3 = min(m + 1, last), min(m + 2, last), min(m + 3, last)
-            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = 0.0
+            m1, m2, m3 = min(m + 1, last_b), min(m + 2, last_b), min(m + 3, last_b)
+            s0 = s1 = s2 = s3 = (0.0, 0.0, 0.0, 0.0)
             for i in range(a.shape[1]):
-                u, v, b0, b1, b2, b3 = a[j, i], a[j1, i], b[m, i], b[m1, i], b[m2, i], b[m3, i]
-                s0, s1, s2, s3 = s0 + u * b0, s1 + u * b1, s2 + u * b2, s3 + u * b3
-                s4, s5, s6, s7 = s4 + v * b0, s5 + v * b1, s6 + v * b2, s7 + v * b3
-            for k, total in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
-                if j + k // 4 < len(a) and m + k % 4 < len(b):
-                    into[j + k // 4, m + k % 4] += total
+                x = (b[m, i], b[m1, i], b[m2, i], b[m3, i])
+                s0, s1 = _plus(s0, a[j, i], x), _plus(s1, a[j1, i], x)
+                s2, s3 = _plus(s2, a[j2, i], x), _plus(s3, a[j3, i], x)
+            sums = (s0, s1, s2, s3)
+            for row in range(min(4, len(a) - j)):
+                for column in range(min(4, len(b) - m)):
+                    into[j + row, m + column] += sums[row][column]
 
 
 @_summing
