@@ -23,7 +23,7 @@ from survey_stats.models.estimand import Question
 from survey_stats.models.links import LOGIT, PROBIT, Link
 from survey_stats.models.quantities import FIRST, Index, IndexQuantity
 from survey_stats.models.regression import Regression
-from survey_stats.models.setting import AS_OBSERVED, Scenario
+from survey_stats.models.setting import AS_OBSERVED, Scenario, Setting
 
 _IN_CACHE = 65_536
 """Draws times rows whose arithmetic stays in the processor's cache."""
@@ -106,6 +106,16 @@ class _Block:
 
         return self._once((index, "columns", columns.tobytes()), build)
 
+    def _after(self, index: Index, setting: Setting, columns: Ints) -> Matrix:
+        """The same under a setting. A number that is its own column is moved there."""
+        model_matrix = self.spec.equations[index.equation].model_matrix
+        if len(columns) == 1 and len(setting.shifts) == 1:
+            column, [(name, amount)] = model_matrix.columns[columns[0]], setting.shifts
+            is_own = column.variables == (name,) and column.parts == ((name, ""),)
+            if is_own and name not in dict(setting.values):
+                return np.asarray(self._before(index, columns)) + amount
+        return self.rows.matrix(model_matrix, setting, columns)
+
     def _without(self, index: Index, columns: Ints, coefficients: Floats) -> Floats:
         """The baseline's index without some columns. A factor's levels all start from this."""
 
@@ -128,7 +138,7 @@ class _Block:
         added: Matrix = np.zeros((1, 0))
         values = added
         if len(columns):
-            added = values = self.rows.matrix(equation.model_matrix, setting, columns)
+            added = values = self._after(index, setting, columns)
         if len(columns) > _FEW_COLUMNS:
             base = self._without(index, columns, coefficients)
         elif len(columns):

@@ -218,7 +218,7 @@ def estimate(
         linearisation.square_root(variance[:first, :first], naive[:first, :first], whiten, names)
     axes = linearisation.symmetric_root(variance)
 
-    mode = Laplace(model, at.means).mode(point)
+    mode = at.mode if at.mode and free.all() else Laplace(model, at.means).mode(point)
     assert mode is not None
     directions = np.eye(len(point))[:, free]
     moves = model.mode_slopes(point, mode)[:, free]

@@ -108,6 +108,7 @@ class Laplace:
             information=information,
             means=mode.effects + skew,
             curvature=mode.curvature,
+            mode=mode,
         )
 
     def _information(self, point: Floats, mode: Mode, score: Floats, *, exactly: bool) -> Floats:

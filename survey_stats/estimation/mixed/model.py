@@ -36,6 +36,8 @@ class Evaluation(NamedTuple):
     """Of v."""
     curvature: Floats
     """Each row's, in its index, from which the precision of v follows."""
+    mode: "Mode | None" = None
+    """If the rule found it exactly, at this very point."""
 
     @property
     def score(self) -> Floats:
