@@ -7,7 +7,8 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import cache, lru_cache
 from itertools import islice
 from typing import TypeVar
@@ -44,6 +45,20 @@ def single_threaded_blas() -> AbstractContextManager[object]:
     return limit
 
 
+_kept_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("kept_pool", default=None)
+
+
+@contextmanager
+def own_threads() -> Iterator[None]:
+    """For many short calls of `map_blocks`. Its threads last between them, and BLAS has one."""
+    with single_threaded_blas(), ThreadPoolExecutor(cores()) as pool:
+        before = _kept_pool.set(pool)
+        try:
+            yield
+        finally:
+            _kept_pool.reset(before)
+
+
 def map_blocks(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Results in the items' order. The work should release the GIL, as compiled kernels do."""
     queue = deque(enumerate(items))
@@ -62,7 +77,8 @@ def map_blocks(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
 
     # The caller works too, so a single block needs no thread at all.
     others = min(cores(), len(queue)) - 1
-    with ThreadPoolExecutor(max(others, 1)) as pool:
+    kept = _kept_pool.get()
+    with nullcontext(kept) if kept else ThreadPoolExecutor(max(others, 1)) as pool:
         running = [pool.submit(drain) for _ in range(others)]
         drain()
     for task in running:

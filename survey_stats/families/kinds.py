@@ -114,7 +114,7 @@ class ByLikelihood(Kind):
         return prepared.spec
 
     def _fit(self, texts: Sequence[str], data: Any, given: Mapping[str, Any]) -> RegressionFit:
-        with parallel.single_threaded_blas() if self.family.has_threads else nullcontext():
+        with parallel.own_threads() if self.family.has_threads else nullcontext():
             prepared = likelihood_fit.prepare(self.family, texts, data, given)
             if prepared.spec.groups:
                 from survey_stats.estimation.mixed import fit as multilevel
