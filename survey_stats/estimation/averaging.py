@@ -23,12 +23,14 @@ from survey_stats.models.estimand import Question
 from survey_stats.models.links import LOGIT, PROBIT, Link
 from survey_stats.models.quantities import FIRST, Index, IndexQuantity
 from survey_stats.models.regression import Regression
-from survey_stats.models.setting import AS_OBSERVED, Scenario
+from survey_stats.models.setting import AS_OBSERVED, Scenario, Setting
 
 _IN_CACHE = 65_536
 """Draws times rows whose arithmetic stays in the processor's cache."""
 _WORTH_COMPILING = 200_000_000
 """Draws times rows times scenarios that take longer than Numba does to load."""
+_WORTH_THREADS = 30_000
+"""Draws times rows below which threads mostly wait for each other's turn at the GIL."""
 _FEW_COLUMNS = 2
 """A change in this many is added to the index. With more, their old part is first taken out."""
 
@@ -95,9 +97,24 @@ class _Block:
 
     def _before(self, index: Index, columns: Ints) -> Matrix:
         """Some columns of the baseline's matrix."""
-        model_matrix = self.spec.equations[index.equation].model_matrix
-        build = partial(self.rows.matrix, model_matrix, index.given, columns)
+
+        def build() -> Matrix:
+            if isinstance(whole := self.baseline(index).matrix, np.ndarray):
+                return whole[:, columns]
+            model_matrix = self.spec.equations[index.equation].model_matrix
+            return self.rows.matrix(model_matrix, index.given, columns)
+
         return self._once((index, "columns", columns.tobytes()), build)
+
+    def _after(self, index: Index, setting: Setting, columns: Ints) -> Matrix:
+        """The same under a setting. A number that is its own column is moved there."""
+        model_matrix = self.spec.equations[index.equation].model_matrix
+        if len(columns) == 1 and len(setting.shifts) == 1:
+            column, [(name, amount)] = model_matrix.columns[columns[0]], setting.shifts
+            is_own = column.variables == (name,) and column.parts == ((name, ""),)
+            if is_own and name not in dict(setting.values):
+                return np.asarray(self._before(index, columns)) + amount
+        return self.rows.matrix(model_matrix, setting, columns)
 
     def _without(self, index: Index, columns: Ints, coefficients: Floats) -> Floats:
         """The baseline's index without some columns. A factor's levels all start from this."""
@@ -121,7 +138,7 @@ class _Block:
         added: Matrix = np.zeros((1, 0))
         values = added
         if len(columns):
-            added = values = self.rows.matrix(equation.model_matrix, setting, columns)
+            added = values = self._after(index, setting, columns)
         if len(columns) > _FEW_COLUMNS:
             base = self._without(index, columns, coefficients)
         elif len(columns):
@@ -269,7 +286,12 @@ def averages(
                 own[0] += _compiled_sums(changed, rows.weights, quantity.link)
                 own[1] += rows.weights.sum(axis=0)
 
-        parallel.map_blocks(add_compiled if is_compiled else add_scenario, range(len(scenarios)))
+        add_one = add_compiled if is_compiled else add_scenario
+        if len(parameters) * len(rows.weights) > _WORTH_THREADS:
+            parallel.map_blocks(add_one, range(len(scenarios)))
+        else:
+            for k in range(len(scenarios)):
+                add_one(k)
 
     with parallel.single_threaded_blas():
         for rows in everyone:
