@@ -3,7 +3,6 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
@@ -23,6 +22,9 @@ _DATA = (
     "the model needs are left out."
 )
 _RETURNS = "Fit\n    It prints as a table, and goes into `effects`, `table` and `simulate`."
+
+_WIDE = 200
+"""With fewer coefficients, waking BLAS's threads takes longer than they save."""
 
 
 @dataclass(frozen=True)
@@ -114,13 +116,16 @@ class ByLikelihood(Kind):
         return prepared.spec
 
     def _fit(self, texts: Sequence[str], data: Any, given: Mapping[str, Any]) -> RegressionFit:
-        with parallel.own_threads() if self.family.has_threads else nullcontext():
+        with parallel.own_threads():
             prepared = likelihood_fit.prepare(self.family, texts, data, given)
-            if prepared.spec.groups:
-                from survey_stats.estimation.mixed import fit as multilevel
+            estimated = likelihood_fit.fit_class(prepared.spec.family)._estimated
+            if not prepared.spec.groups and sum(map(len, prepared.whitening)) < _WIDE:
+                return estimated(prepared)
+        if not prepared.spec.groups:
+            return estimated(prepared)
+        from survey_stats.estimation.mixed import fit as multilevel
 
-                return multilevel.estimated(multilevel.prepare(prepared, given))
-            return likelihood_fit.fit_class(prepared.spec.family)._estimated(prepared)
+        return multilevel.estimated(multilevel.prepare(prepared, given))
 
     def restored(self, prepared: Prepared, saved: Tree, given: Mapping[str, Any]) -> RegressionFit:
         if prepared.spec.groups:

@@ -127,8 +127,6 @@ class Family(ABC):
     """Whether it always has one equation. It then takes group terms in its fit by likelihood."""
     is_normal: ClassVar[bool] = False
     """Whether its log likelihood is quadratic in the index, so that Laplace's method is exact."""
-    has_threads: ClassVar[bool] = False
-    """Whether its fit by likelihood uses every core itself, so that BLAS must keep to one."""
     takes_offsets: ClassVar[bool] = True
     has_cutpoints: ClassVar[bool] = False
     """Whether its `ancillary` parameters are increasing cutpoints, in place of an intercept."""

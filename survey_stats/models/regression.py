@@ -327,7 +327,7 @@ def specify(
             _with_place_groups(equation, place_terms, data) if place_terms else equation
         )
     y.flags.writeable = False
-    matrices = [equation.fitted_matrix(data) for equation in equations]
+    matrices = parallel.map_blocks(lambda equation: equation.fitted_matrix(data), equations)
     family = kind.learn(
         sample,
         matrices,

@@ -56,7 +56,6 @@ class System(YesNoOutcomes):
     ancillary = (ATHRHO,)
     is_concave = False
     has_one_index = False
-    has_threads = True
     takes_offsets = False
     coefficient_name = "probit coefficient"
 
