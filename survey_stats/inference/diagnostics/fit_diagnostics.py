@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from survey_stats.core import limits, seeds
+from survey_stats.core import limits, parallel, seeds
 from survey_stats.core.arrays import Floats
 from survey_stats.core.errors import LimitError, OptionError, check_level
 from survey_stats.core.settings import settings
@@ -165,7 +165,8 @@ class FitDiagnostics(Result):
         [0.5, 0.5, 0.5, 0.5]
         """
         fit = self._by_likelihood("Influence")
-        return influence(fit, AtEstimate.of(fit))
+        with parallel.single_threaded_blas():
+            return influence(fit, AtEstimate.of(fit))
 
     # Tables.
 

@@ -68,18 +68,15 @@ def influence(fit: LikelihoodFit, at: AtEstimate) -> pd.DataFrame:
     information, whiten = (x[np.ix_(kept, kept)] for x in (at.information, at.whiten))
     inverse = np.linalg.inv(information)
     per_row = len(inverse) * (len(fit.spec.equations) + len(fit.spec.family.ancillary))
-    parts = [
-        _deletions(at.likelihood.of_rows(rows), at.point, inverse)
-        for rows in blocks(fit.nobs, per_row)
-    ]
-    change = np.vstack([part.change for part in parts])
     root = np.linalg.solve(whiten, fit.uncertainty.root[kept])
-    table = pd.DataFrame(
-        change @ whiten.T / fit.uncertainty.errors[kept],
-        index=fit.spec.sample.data.index,
-        columns=[f"dfbetas({name})" for name in fit.spec.parameters.index[kept]],
-    )
-    distance = np.sum(change @ information * change, axis=1) / np.sum(information @ root * root)
-    table.insert(0, "cooks_distance", distance)
-    table.insert(0, "leverage", np.concatenate([part.leverage for part in parts]))
-    return table
+    design_effects = np.sum(information @ root * root)
+    to_dfbetas = whiten / fit.uncertainty.errors[kept, None]
+    table = np.empty((2 + len(inverse), fit.nobs))
+    for rows in blocks(fit.nobs, per_row):
+        leverage, change = _deletions(at.likelihood.of_rows(rows), at.point, inverse)
+        table[0, rows] = leverage
+        table[1, rows] = np.einsum("ip,ip->i", change @ information, change) / design_effects
+        np.matmul(to_dfbetas, change.T, out=table[2:, rows])
+    dfbetas = [f"dfbetas({name})" for name in fit.spec.parameters.index[kept]]
+    names = ["leverage", "cooks_distance", *dfbetas]
+    return pd.DataFrame(table.T, index=fit.spec.sample.data.index, columns=names, copy=False)
