@@ -15,8 +15,8 @@ Work = Callable[[], object]
 SCENARIOS = {f"{share:.0%} informed": {"informed": share} for share in (0.55, 0.6)}
 
 
-def _case(name: str, job: Job, also: tuple[str, ...] = ()) -> Case:
-    return Case(name, job, size=Size(rows=7000), grows="areas", also=also)
+def _case(name: str, job: Job, also: tuple[str, ...] = (), superlinear: str = "") -> Case:
+    return Case(name, job, size=Size(rows=7000), grows="areas", also=also, superlinear=superlinear)
 
 
 def _of_estimates(ask: Callable[[Any], object]) -> Job:
@@ -92,7 +92,11 @@ CASES = [
         "Estimates.priorities",
         _of_estimates(lambda found: found.priorities(top=10, weight="risk").tidy()),
     ),
-    _case("Estimates.ranks", _of_estimates(lambda found: found.ranks().tidy())),
+    _case(
+        "Estimates.ranks",
+        _of_estimates(lambda found: found.ranks().tidy()),
+        superlinear="Each draw's areas are sorted, which grows as n log n: 14 times here.",
+    ),
     _case("Estimates.geojson", _of_estimates(lambda found: found.geojson())),
     _case("indicators", _indicators),
     _case(
