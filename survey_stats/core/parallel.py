@@ -26,6 +26,8 @@ _WORTH_WORKERS = 10
 _BATCH = 256
 _IDLE = 10
 """Seconds after which an unused worker stops, and gives back its few hundred megabytes."""
+_WIDE = 200
+"""With fewer coefficients, waking BLAS's threads takes longer than they save."""
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -58,6 +60,11 @@ def own_threads() -> Iterator[None]:
             yield
         finally:
             _kept_pool.reset(before)
+
+
+def threads_for(coefficients: int) -> AbstractContextManager[object]:
+    """`own_threads` for work on a narrow model. A wide one keeps BLAS's."""
+    return own_threads() if coefficients < _WIDE else nullcontext()
 
 
 def map_blocks(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -23,9 +23,6 @@ _DATA = (
 )
 _RETURNS = "Fit\n    It prints as a table, and goes into `effects`, `table` and `simulate`."
 
-_WIDE = 200
-"""With fewer coefficients, waking BLAS's threads takes longer than they save."""
-
 
 @dataclass(frozen=True)
 class Kind(ABC):
@@ -118,14 +115,12 @@ class ByLikelihood(Kind):
     def _fit(self, texts: Sequence[str], data: Any, given: Mapping[str, Any]) -> RegressionFit:
         with parallel.own_threads():
             prepared = likelihood_fit.prepare(self.family, texts, data, given)
-            estimated = likelihood_fit.fit_class(prepared.spec.family)._estimated
-            if not prepared.spec.groups and sum(map(len, prepared.whitening)) < _WIDE:
-                return estimated(prepared)
-        if not prepared.spec.groups:
-            return estimated(prepared)
-        from survey_stats.estimation.mixed import fit as multilevel
+        if prepared.spec.groups:
+            from survey_stats.estimation.mixed import fit as multilevel
 
-        return multilevel.estimated(multilevel.prepare(prepared, given))
+            return multilevel.estimated(multilevel.prepare(prepared, given))
+        with parallel.threads_for(sum(map(len, prepared.whitening))):
+            return likelihood_fit.fit_class(prepared.spec.family)._estimated(prepared)
 
     def restored(self, prepared: Prepared, saved: Tree, given: Mapping[str, Any]) -> RegressionFit:
         if prepared.spec.groups:

@@ -165,7 +165,7 @@ class FitDiagnostics(Result):
         [0.5, 0.5, 0.5, 0.5]
         """
         fit = self._by_likelihood("Influence")
-        with parallel.single_threaded_blas():
+        with parallel.threads_for(len(fit.uncertainty.centre)):
             return influence(fit, AtEstimate.of(fit))
 
     # Tables.
